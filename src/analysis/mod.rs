@@ -1,0 +1,1 @@
+//! Facts about a graph, in side tables. Nothing here changes a graph.

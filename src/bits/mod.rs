@@ -1,0 +1,1 @@
+//! Words as and, xor and not gates.

@@ -1,0 +1,1 @@
+//! Runs a graph. This is the reference for every test.

@@ -1,0 +1,105 @@
+//! Interned text: names, source locations and the notes that formats attach to nodes.
+
+use std::fmt;
+use std::num::NonZeroU32;
+
+use hashbrown::DefaultHashBuilder;
+use indexmap::IndexSet;
+
+use super::{Graph, Node};
+
+/// A string interned in a [`Graph`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Name(NonZeroU32);
+
+/// An interned list of key and text pairs that rivus carries along but gives no meaning, such as
+/// LLVM's attributes and loop metadata. Nodes with different notes are different operations.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Notes(u32);
+
+impl Notes {
+    /// The empty list.
+    pub const NONE: Notes = Notes(0);
+}
+
+/// Where in the source program a node comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Location {
+    /// The source file's path.
+    pub file: Name,
+    /// The line, from 1.
+    pub line: u32,
+    /// The column, from 1, or 0 if it is not known.
+    pub column: u32,
+}
+
+/// A [`Location`] that outlives its graph, for errors and reports.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SourceLine {
+    /// The source file's path.
+    pub file: String,
+    /// The line, from 1.
+    pub line: u32,
+    /// The column, from 1, or 0 if it is not known.
+    pub column: u32,
+}
+
+impl fmt::Display for SourceLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)?;
+        if self.column > 0 {
+            write!(f, ":{}", self.column)?;
+        }
+        Ok(())
+    }
+}
+
+type NoteList = Box<[(Name, Name)]>;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Names {
+    strings: IndexSet<Box<str>, DefaultHashBuilder>,
+    notes: IndexSet<NoteList, DefaultHashBuilder>,
+}
+
+impl Graph {
+    /// Interns `text`.
+    pub fn intern(&mut self, text: &str) -> Name {
+        let strings = &mut self.names.strings;
+        let known = strings.get_index_of(text);
+        let index = known.unwrap_or_else(|| strings.insert_full(text.into()).0);
+        Name(NonZeroU32::MIN.saturating_add(index as u32))
+    }
+
+    /// The text that `name` stands for.
+    pub fn text(&self, name: Name) -> &str {
+        &self.names.strings[name.0.get() as usize - 1]
+    }
+
+    /// Interns a list of keys and texts, in the given order.
+    pub fn intern_notes(&mut self, pairs: &[(&str, &str)]) -> Notes {
+        if pairs.is_empty() {
+            return Notes::NONE;
+        }
+        let list = pairs.iter().map(|(key, text)| (self.intern(key), self.intern(text))).collect();
+        Notes(self.names.notes.insert_full(list).0 as u32 + 1)
+    }
+
+    /// The keys and texts of `notes`.
+    pub fn read_notes(&self, notes: Notes) -> impl Iterator<Item = (&str, &str)> {
+        let list = notes.0.checked_sub(1).map(|index| &self.names.notes[index as usize]);
+        list.into_iter().flatten().map(|&(key, text)| (self.text(key), self.text(text)))
+    }
+
+    /// The first text under `key` in `notes`.
+    pub fn note(&self, notes: Notes, key: &str) -> Option<&str> {
+        self.read_notes(notes).find(|&(found, _)| found == key).map(|(_, text)| text)
+    }
+
+    /// Where `node` comes from or, failing that, the nearest node around it.
+    pub fn source_line(&self, node: Node) -> Option<SourceLine> {
+        let location = self.ancestors(node).find_map(|node| self.location(node))?;
+        let Location { file, line, column } = location;
+        Some(SourceLine { file: self.text(file).to_owned(), line, column })
+    }
+}

@@ -1,0 +1,73 @@
+//! Orders in which to visit nodes and regions.
+//!
+//! Each returns a list, so the caller may edit the graph as it goes. The orders depend only on the
+//! edges and on the order in which nodes were made.
+
+use super::{Graph, Node, Region};
+
+/// Runs one level of a recursion over nested regions, on a new piece of stack if need be.
+pub(crate) fn deeper<T>(level: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(256 << 10, 4 << 20, level)
+}
+
+impl Graph {
+    /// The nodes of `region`, each after those that it uses, and otherwise oldest first.
+    pub fn top_down(&self, region: Region) -> Vec<Node> {
+        let list = &self.regions[region].nodes;
+        let mut seen = vec![false; list.len()];
+        let mut first_visit = |node: Node| {
+            let data = &self.nodes[node];
+            data.parent == region && !std::mem::replace(&mut seen[data.position as usize], true)
+        };
+        let (mut order, mut path) = (Vec::with_capacity(list.len()), Vec::new());
+        for start in self.nodes(region) {
+            if first_visit(start) {
+                path.push((start, self.inputs(start)));
+            }
+            while let Some((node, inputs)) = path.last_mut() {
+                match inputs
+                    .find_map(|origin| self.producer(origin).filter(|&node| first_visit(node)))
+                {
+                    Some(producer) => path.push((producer, self.inputs(producer))),
+                    None => {
+                        order.push(*node);
+                        path.pop();
+                    }
+                }
+            }
+        }
+        order
+    }
+
+    /// The nodes of `region`, each before those that it uses.
+    pub fn bottom_up(&self, region: Region) -> Vec<Node> {
+        let mut order = self.top_down(region);
+        order.reverse();
+        order
+    }
+
+    /// `region` and all regions inside it, each before those that it holds.
+    pub fn regions_within(&self, region: Region) -> Vec<Region> {
+        let (mut order, mut pending) = (Vec::new(), vec![region]);
+        while let Some(region) = pending.pop() {
+            order.push(region);
+            pending.extend(self.nodes(region).flat_map(|node| self.regions(node)).rev());
+        }
+        order
+    }
+
+    /// All nodes in `region` at any depth, region by region.
+    pub fn nodes_within(&self, region: Region) -> impl Iterator<Item = Node> {
+        self.regions_within(region).into_iter().flat_map(|region| self.nodes(region))
+    }
+
+    /// `node`, then the nodes around it, innermost first.
+    pub fn ancestors(&self, node: Node) -> impl Iterator<Item = Node> {
+        std::iter::successors(Some(node), |&node| self.owner(self.parent(node)))
+    }
+
+    /// The function or variable that `node` is part of.
+    pub fn enclosing_symbol(&self, node: Node) -> Option<Node> {
+        self.ancestors(node).find(|&node| self.symbol(node).is_some())
+    }
+}

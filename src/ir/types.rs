@@ -1,0 +1,363 @@
+//! Interned types, and their sizes in memory.
+
+use std::fmt;
+
+use hashbrown::DefaultHashBuilder;
+use indexmap::IndexMap;
+
+use super::Layout;
+
+/// A type interned in a graph's [`Types`]. The associated constants are valid in every graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Type(u32);
+
+impl Type {
+    /// A memory state.
+    pub const MEM: Type = Type(0);
+    /// The I/O state.
+    pub const IO: Type = Type(1);
+    /// A pointer into address space 0.
+    pub const PTR: Type = Type(2);
+    /// A truth value, which is also the predicate of a two-way choice.
+    pub const I1: Type = Type(3);
+    /// An 8-bit integer.
+    pub const I8: Type = Type(4);
+    /// A 16-bit integer.
+    pub const I16: Type = Type(5);
+    /// A 32-bit integer.
+    pub const I32: Type = Type(6);
+    /// A 64-bit integer.
+    pub const I64: Type = Type(7);
+
+    /// Whether values of this type order effects instead of carrying data.
+    pub fn is_state(self) -> bool {
+        self == Type::MEM || self == Type::IO
+    }
+}
+
+/// What a [`Type`] is.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TypeKind {
+    /// A memory state.
+    Mem,
+    /// The I/O state.
+    Io,
+    /// The predicate of a choice among three or more arms. Two arms are chosen by an `i1`.
+    Control(u32),
+    /// An integer of this many bits.
+    Int(u32),
+    /// A floating-point number.
+    Float(FloatKind),
+    /// A pointer into this address space.
+    Pointer(u32),
+    /// This many elements, one after the other.
+    Array(u64, Type),
+    /// This many scalar lanes.
+    Vector(u32, Type),
+    /// A record.
+    Struct(StructType),
+    /// What a symbol holds if it is a function. No value has this type.
+    Function(Signature),
+    /// A type known only by name, such as a struct that is declared but not defined.
+    Opaque(Box<str>),
+}
+
+/// A floating-point format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum FloatKind {
+    /// IEEE binary16.
+    Half,
+    /// The 16-bit "brain" format.
+    BFloat,
+    /// IEEE binary32.
+    Float,
+    /// IEEE binary64.
+    Double,
+    /// The x87's extended precision.
+    #[strum(serialize = "x86_fp80")]
+    X87,
+    /// IEEE binary128.
+    Fp128,
+    /// PowerPC's pair of doubles.
+    #[strum(serialize = "ppc_fp128")]
+    DoubleDouble,
+}
+
+impl FloatKind {
+    /// The width of the encoding.
+    pub fn bits(self) -> u32 {
+        match self {
+            FloatKind::Half | FloatKind::BFloat => 16,
+            FloatKind::Float => 32,
+            FloatKind::Double => 64,
+            FloatKind::X87 => 80,
+            FloatKind::Fp128 | FloatKind::DoubleDouble => 128,
+        }
+    }
+}
+
+/// The fields of a record.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct StructType {
+    /// Records with different names are different types.
+    pub name: Option<Box<str>>,
+    /// The fields' types.
+    pub fields: Vec<Type>,
+    /// Whether the fields follow each other without padding.
+    pub packed: bool,
+}
+
+/// What a function takes and returns, besides the two states that every function does.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Signature {
+    /// The parameters' types.
+    pub params: Vec<Type>,
+    /// The result's type, if there is a result.
+    pub result: Option<Type>,
+    /// Whether a call may pass further arguments.
+    pub variadic: bool,
+}
+
+/// A type's place in memory. Sizes saturate, so an absurd type is too big, never small.
+#[derive(Clone, Debug)]
+struct Shape {
+    store_size: u64,
+    align: u64,
+    offsets: Vec<u64>,
+}
+
+/// The types of a graph.
+#[derive(Clone, Debug)]
+pub struct Types {
+    layout: Layout,
+    table: IndexMap<TypeKind, Shape, DefaultHashBuilder>,
+}
+
+impl Types {
+    pub(super) fn new(layout: Layout) -> Self {
+        let mut types = Types { layout, table: IndexMap::default() };
+        let fixed = [TypeKind::Mem, TypeKind::Io, TypeKind::Pointer(0)];
+        for kind in fixed.into_iter().chain([1, 8, 16, 32, 64].map(TypeKind::Int)) {
+            types.intern(kind);
+        }
+        types
+    }
+
+    /// The target's data layout.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// Interns `kind`.
+    pub fn intern(&mut self, kind: TypeKind) -> Type {
+        if let Some(ty) = self.find(&kind) {
+            return ty;
+        }
+        let lanes = if let TypeKind::Vector(lanes, _) = kind { Some(lanes) } else { None };
+        let shape = self.shape_of(&kind);
+        let ty = Type(self.table.insert_full(kind, shape).0 as u32);
+        // Comparisons and address arithmetic yield these, and typing cannot intern.
+        if let Some(lanes) = lanes {
+            self.intern(TypeKind::Vector(lanes, Type::I1));
+            self.intern(TypeKind::Vector(lanes, Type::PTR));
+        }
+        ty
+    }
+
+    pub(super) fn find(&self, kind: &TypeKind) -> Option<Type> {
+        self.table.get_index_of(kind).map(|index| Type(index as u32))
+    }
+
+    pub(super) fn contains(&self, ty: Type) -> bool {
+        (ty.0 as usize) < self.table.len()
+    }
+
+    /// The integer type of `width` bits.
+    pub fn int(&mut self, width: u32) -> Type {
+        self.intern(TypeKind::Int(width))
+    }
+
+    /// The type that chooses among `arms` arms.
+    pub fn predicate(&mut self, arms: u32) -> Type {
+        if arms == 2 { Type::I1 } else { self.intern(TypeKind::Control(arms)) }
+    }
+
+    /// The type of a function that is not variadic.
+    pub fn function(&mut self, params: &[Type], result: Option<Type>) -> Type {
+        self.intern(TypeKind::Function(Signature {
+            params: params.into(),
+            result,
+            variadic: false,
+        }))
+    }
+
+    /// What `ty` is.
+    pub fn kind(&self, ty: Type) -> &TypeKind {
+        self.table.get_index(ty.0 as usize).expect("the type belongs to this graph").0
+    }
+
+    /// The width of an integer type.
+    pub fn width(&self, ty: Type) -> Option<u32> {
+        if let TypeKind::Int(width) = self.kind(ty) { Some(*width) } else { None }
+    }
+
+    /// Among how many arms a predicate type chooses.
+    pub fn arms(&self, ty: Type) -> Option<u32> {
+        match *self.kind(ty) {
+            TypeKind::Int(1) => Some(2),
+            TypeKind::Control(arms) => Some(arms),
+            _ => None,
+        }
+    }
+
+    /// The signature of a function type.
+    pub fn signature(&self, ty: Type) -> Option<&Signature> {
+        if let TypeKind::Function(signature) = self.kind(ty) { Some(signature) } else { None }
+    }
+
+    /// Whether `ty` is a pointer.
+    pub fn is_pointer(&self, ty: Type) -> bool {
+        matches!(self.kind(ty), TypeKind::Pointer(_))
+    }
+
+    /// A vector's lane count and lane type; any other type is its own lane.
+    pub fn lanes(&self, ty: Type) -> (Option<u32>, Type) {
+        match *self.kind(ty) {
+            TypeKind::Vector(lanes, lane) => (Some(lanes), lane),
+            _ => (None, ty),
+        }
+    }
+
+    /// The bits in a scalar or a vector. A control value counts as 32.
+    pub fn bits(&self, ty: Type) -> Option<u64> {
+        self.bits_of(self.kind(ty))
+    }
+
+    /// How many elements an array, vector or struct has.
+    pub fn element_count(&self, ty: Type) -> Option<u64> {
+        match self.kind(ty) {
+            TypeKind::Array(count, _) => Some(*count),
+            TypeKind::Vector(lanes, _) => Some(u64::from(*lanes)),
+            TypeKind::Struct(record) => Some(record.fields.len() as u64),
+            _ => None,
+        }
+    }
+
+    /// The type and byte offset of an element of an array, vector or struct.
+    pub fn element(&self, ty: Type, index: u64) -> Option<(Type, u64)> {
+        if index >= self.element_count(ty)? {
+            return None;
+        }
+        match *self.kind(ty) {
+            TypeKind::Struct(ref record) => {
+                Some((record.fields[index as usize], self.shape(ty).offsets[index as usize]))
+            }
+            TypeKind::Array(_, element) => {
+                Some((element, index.saturating_mul(self.size(element))))
+            }
+            TypeKind::Vector(_, lane) => Some((lane, index * self.bits(lane)? / 8)),
+            _ => None,
+        }
+    }
+
+    /// The bytes that a load or store of `ty` touches.
+    pub fn store_size(&self, ty: Type) -> u64 {
+        self.shape(ty).store_size
+    }
+
+    /// The bytes from one `ty` to the next in an array.
+    pub fn size(&self, ty: Type) -> u64 {
+        round_up(self.store_size(ty), self.align(ty))
+    }
+
+    /// The alignment of `ty`, in bytes.
+    pub fn align(&self, ty: Type) -> u64 {
+        self.shape(ty).align
+    }
+
+    /// `ty` as messages and the `.rvsdg` text spell it. A named type is only its name.
+    pub fn display(&self, ty: Type) -> impl fmt::Display {
+        fmt::from_fn(move |f| self.write(ty, f))
+    }
+
+    pub(crate) fn display_list(&self, types: impl Iterator<Item = Type>) -> String {
+        types.map(|ty| self.display(ty).to_string()).collect::<Vec<_>>().join(", ")
+    }
+
+    fn shape(&self, ty: Type) -> &Shape {
+        &self.table[ty.0 as usize]
+    }
+
+    fn bits_of(&self, kind: &TypeKind) -> Option<u64> {
+        match *kind {
+            TypeKind::Int(width) => Some(width.into()),
+            TypeKind::Control(_) => Some(32),
+            TypeKind::Float(format) => Some(format.bits().into()),
+            TypeKind::Pointer(space) => Some(self.layout.pointer_bits(space).into()),
+            TypeKind::Vector(lanes, lane) => self.bits(lane)?.checked_mul(lanes.into()),
+            _ => None,
+        }
+    }
+
+    fn shape_of(&self, kind: &TypeKind) -> Shape {
+        let bits = self.bits_of(kind).unwrap_or(0);
+        let (store_size, align) = match *kind {
+            TypeKind::Struct(ref record) => return self.struct_shape(record),
+            TypeKind::Array(count, of) => (self.size(of).saturating_mul(count), self.align(of)),
+            TypeKind::Pointer(space) => (bits.div_ceil(8), self.layout.pointer(space).1),
+            TypeKind::Float(_) => (bits / 8, self.layout.align('f', bits)),
+            TypeKind::Vector(..) => (bits.div_ceil(8), self.layout.align('v', bits)),
+            _ => (bits.div_ceil(8), self.layout.int_align(bits)),
+        };
+        Shape { store_size, align, offsets: Vec::new() }
+    }
+
+    fn struct_shape(&self, record: &StructType) -> Shape {
+        let (mut end, mut align, mut offsets) = (0, 1, Vec::new());
+        for &field in &record.fields {
+            let field_align = if record.packed { 1 } else { self.align(field) };
+            let offset = round_up(end, field_align);
+            offsets.push(offset);
+            end = offset.saturating_add(self.size(field));
+            align = align.max(field_align);
+        }
+        Shape { store_size: round_up(end, align), align, offsets }
+    }
+
+    fn write(&self, ty: Type, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = |types: &[Type]| self.display_list(types.iter().copied());
+        match self.kind(ty) {
+            TypeKind::Mem => f.write_str("mem"),
+            TypeKind::Io => f.write_str("io"),
+            TypeKind::Control(arms) => write!(f, "ctl{arms}"),
+            TypeKind::Int(width) => write!(f, "i{width}"),
+            TypeKind::Float(format) => write!(f, "{format}"),
+            TypeKind::Pointer(0) => f.write_str("ptr"),
+            TypeKind::Pointer(space) => write!(f, "ptr{space}"),
+            TypeKind::Array(count, of) => write!(f, "[{count} x {}]", self.display(*of)),
+            TypeKind::Vector(lanes, of) => write!(f, "<{lanes} x {}>", self.display(*of)),
+            TypeKind::Struct(StructType { name: Some(name), .. }) | TypeKind::Opaque(name) => {
+                write!(f, "${name}")
+            }
+            TypeKind::Struct(StructType { fields, packed, .. }) => {
+                write!(f, "{}{{{}}}", if *packed { "packed " } else { "" }, list(fields))
+            }
+            TypeKind::Function(Signature { params, result, variadic }) => {
+                let more = match (variadic, params.is_empty()) {
+                    (false, _) => "",
+                    (true, true) => "...",
+                    (true, false) => ", ...",
+                };
+                write!(f, "fn({}{more})", list(params))?;
+                result.map_or(Ok(()), |result| write!(f, " -> {}", self.display(result)))
+            }
+        }
+    }
+}
+
+fn round_up(size: u64, align: u64) -> u64 {
+    size.checked_next_multiple_of(align).unwrap_or(u64::MAX)
+}

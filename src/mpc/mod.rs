@@ -1,0 +1,1 @@
+//! Compiles a program to bytecode for MP-SPDZ.

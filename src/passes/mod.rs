@@ -1,0 +1,1 @@
+//! Transformations, and the pipeline that runs them.
