@@ -1,0 +1,176 @@
+//! Dead node elimination: marks what the exports need, then sweeps the rest.
+//!
+//! Values are marked one by one, so a gamma or theta keeps only the ports that matter, and a load
+//! whose value is not needed goes although its state is.
+
+use slotmap::SecondaryMap;
+
+use super::effects::{bypass_states, only_observes, state_before};
+use super::statistics::Phases;
+use crate::ir::{Def, Graph, Node, NodeKind, Region, Value};
+
+pub(super) fn run(graph: &mut Graph, phases: &mut Phases) {
+    let live = phases.time("mark", || Marker::mark(graph));
+    phases.time("sweep", || sweep(graph, &live));
+}
+
+type Live = SecondaryMap<Value, ()>;
+
+/// The ports that stand or fall together are marked together: an entry's arguments in all arms,
+/// and a variable's argument and output.
+struct Marker<'a> {
+    graph: &'a Graph,
+    live: Live,
+    pending: Vec<Value>,
+}
+
+impl Marker<'_> {
+    fn mark(graph: &Graph) -> Live {
+        let pending = graph.results(graph.root()).collect();
+        let mut marker = Marker { graph, live: Live::new(), pending };
+        while let Some(value) = marker.pending.pop() {
+            if marker.live.insert(value, ()).is_none() {
+                match graph.def(value) {
+                    Def::Output(node, index) => marker.output(node, index as usize),
+                    Def::Argument(region, index) => marker.argument(region, index as usize),
+                }
+            }
+        }
+        marker.live
+    }
+
+    fn output(&mut self, node: Node, index: usize) {
+        let (graph, pending) = (self.graph, &mut self.pending);
+        match graph.kind(node) {
+            NodeKind::Simple(_) => {
+                let output = graph.output(node, index);
+                if graph.ty(output).is_state() && only_observes(graph, node) {
+                    pending.push(state_before(graph, node, output));
+                } else {
+                    pending.extend(graph.inputs(node));
+                    for &sibling in graph.outputs(node) {
+                        self.live.insert(sibling, ());
+                    }
+                }
+            }
+            NodeKind::Gamma => {
+                pending.push(graph.input(node, 0));
+                pending.extend(graph.regions(node).iter().map(|&arm| graph.result(arm, index)));
+            }
+            NodeKind::Theta => {
+                let var = graph.loop_var(node, index);
+                pending.extend([graph.repeat(node), var.initial, var.next]);
+                self.live.insert(var.argument, ());
+            }
+            NodeKind::Phi => {
+                pending.push(graph.result(graph.body(node), index));
+                self.live.insert(graph.arguments(graph.body(node))[index], ());
+            }
+            NodeKind::Import(_) | NodeKind::Foreign(_) => pending.extend(graph.inputs(node)),
+            NodeKind::Lambda(_) | NodeKind::Delta(_) | NodeKind::Alias(_) => {
+                let (body, entries) = (graph.body(node), graph.inputs(node).len());
+                pending.extend(graph.results(body));
+                pending.extend(graph.arguments(body).iter().rev().skip(entries));
+            }
+        }
+    }
+
+    fn argument(&mut self, region: Region, index: usize) {
+        let graph = self.graph;
+        let Some(owner) = graph.owner(region) else { return };
+        match graph.entry_input(graph.arguments(region)[index]) {
+            Some(_) if graph.is_theta(owner) => self.pending.push(graph.output(owner, index)),
+            Some((_, input)) => {
+                self.pending.push(graph.input(owner, input));
+                for &sibling in graph.regions(owner) {
+                    self.live.insert(graph.arguments(sibling)[index], ());
+                }
+            }
+            None if matches!(graph.kind(owner), NodeKind::Phi) => {
+                self.pending.push(graph.output(owner, index));
+            }
+            None => {}
+        }
+    }
+}
+
+/// Cuts every dead edge first, so that nodes and ports can then go in any order.
+fn sweep(graph: &mut Graph, live: &Live) {
+    let (mut dead, mut trimmed) = (Vec::new(), Vec::new());
+    let (mut pending, mut nodes) = (vec![graph.root()], Vec::new());
+    while let Some(region) = pending.pop() {
+        nodes.clear();
+        nodes.extend(graph.nodes(region));
+        for &node in &nodes {
+            if !is_needed(graph, node, live) {
+                dead.push(node);
+            } else if !graph.regions(node).is_empty() {
+                pending.extend(graph.regions(node));
+                trimmed.extend(cut_ports(graph, node, live));
+            }
+        }
+    }
+
+    let mut observers = Vec::new();
+    for &node in &dead {
+        if graph.outputs(node).iter().any(|&output| live.contains_key(output)) {
+            observers.push(node);
+        } else {
+            graph.retain_inputs(node, |_| false);
+        }
+    }
+    for node in observers {
+        bypass_states(graph, node);
+        graph.retain_inputs(node, |_| false);
+    }
+    for node in dead {
+        graph.remove_node(node);
+    }
+    for Trim { node, arguments, outputs } in trimmed {
+        for index in 0..graph.regions(node).len() {
+            graph.retain_arguments(graph.regions(node)[index], |index| arguments[index]);
+        }
+        graph.retain_outputs(node, |index| outputs[index]);
+    }
+}
+
+fn is_needed(graph: &Graph, node: Node, live: &Live) -> bool {
+    let is_live = |&output: &Value| live.contains_key(output);
+    let first = graph.outputs(node).first();
+    match graph.op(node) {
+        Some(_) if first.is_some_and(|&first| graph.ty(first).is_state()) => {
+            first.is_some_and(is_live) && !only_observes(graph, node)
+        }
+        Some(_) => first.is_some_and(is_live),
+        None => graph.outputs(node).iter().any(is_live),
+    }
+}
+
+/// Which of a node's arguments and outputs stay.
+struct Trim {
+    node: Node,
+    arguments: Vec<bool>,
+    outputs: Vec<bool>,
+}
+
+/// Removes the dead inputs and results of a live node that holds regions.
+fn cut_ports(graph: &mut Graph, node: Node, live: &Live) -> Option<Trim> {
+    let ports = [graph.arguments(graph.body(node)), graph.outputs(node)];
+    if ports.iter().copied().flatten().all(|&value| live.contains_key(value)) {
+        return None;
+    }
+    let [arguments, outputs]: [Vec<bool>; 2] =
+        ports.map(|values| values.iter().map(|&value| live.contains_key(value)).collect());
+    let inputs = graph.inputs(node).len();
+    graph.retain_inputs(node, |index| {
+        (index + arguments.len()).checked_sub(inputs).is_none_or(|index| arguments[index])
+    });
+    if graph.symbol(node).is_none() {
+        let fixed = usize::from(graph.is_theta(node));
+        for index in 0..graph.regions(node).len() {
+            let region = graph.regions(node)[index];
+            graph.retain_results(region, |index| index < fixed || outputs[index - fixed]);
+        }
+    }
+    Some(Trim { node, arguments, outputs })
+}

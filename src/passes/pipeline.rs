@@ -1,0 +1,183 @@
+//! Lists of passes, and running them.
+
+use std::str::FromStr;
+use std::time::Instant;
+
+use super::statistics::{PassStatistics, Phases, Size, Statistics};
+use super::{O1, O2, PASSES};
+use crate::ir::{Graph, VerifyError, verify};
+
+/// A named transformation of a graph.
+#[derive(Clone, Copy, Debug)]
+pub struct Pass {
+    name: &'static str,
+    summary: &'static str,
+    run: Run,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Run {
+    Whole(fn(&mut Graph)),
+    Phased(fn(&mut Graph, &mut Phases)),
+}
+
+impl Pass {
+    /// A pass that calls `run`. The summary completes a sentence that starts with the name.
+    pub const fn new(name: &'static str, summary: &'static str, run: fn(&mut Graph)) -> Pass {
+        Pass { name, summary, run: Run::Whole(run) }
+    }
+
+    /// A pass that times its own phases.
+    pub(super) const fn phased(
+        name: &'static str,
+        summary: &'static str,
+        run: fn(&mut Graph, &mut Phases),
+    ) -> Pass {
+        Pass { name, summary, run: Run::Phased(run) }
+    }
+
+    /// The built-in passes.
+    pub fn all() -> &'static [Pass] {
+        PASSES
+    }
+
+    /// What the pass is called in a pipeline.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// What the pass does, in a line.
+    pub fn summary(&self) -> &'static str {
+        self.summary
+    }
+}
+
+impl FromStr for Pass {
+    type Err = UnknownPass;
+
+    fn from_str(name: &str) -> Result<Pass, UnknownPass> {
+        PASSES.iter().find(|pass| pass.name == name).copied().ok_or(UnknownPass(name.to_owned()))
+    }
+}
+
+/// How hard to optimize.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Level {
+    /// No pass at all.
+    O0,
+    /// One round of the passes that never copy code.
+    O1,
+    /// Everything that makes a program smaller or shallower.
+    #[default]
+    O2,
+}
+
+/// Passes to run in order.
+///
+/// ```
+/// use rivus::{ir::Graph, passes::Pipeline};
+///
+/// let pipeline: Pipeline = "dne, dne".parse()?;
+/// let statistics = pipeline.verify_each(true).run(&mut Graph::default())?;
+/// assert_eq!(statistics.passes.len(), 2);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Pipeline {
+    passes: Vec<Pass>,
+    verify_each: bool,
+}
+
+impl Pipeline {
+    /// The passes of an optimization level.
+    pub fn new(level: Level) -> Pipeline {
+        let names = match level {
+            Level::O0 => "",
+            Level::O1 => O1,
+            Level::O2 => O2,
+        };
+        names.parse().expect("the levels name built-in passes")
+    }
+
+    /// Adds `pass` at the end.
+    #[must_use]
+    pub fn then(mut self, pass: Pass) -> Pipeline {
+        self.passes.push(pass);
+        self
+    }
+
+    /// Sets whether the graph is verified after every pass.
+    #[must_use]
+    pub fn verify_each(mut self, verify_each: bool) -> Pipeline {
+        self.verify_each = verify_each;
+        self
+    }
+
+    /// The passes, in order.
+    pub fn passes(&self) -> &[Pass] {
+        &self.passes
+    }
+
+    /// Runs the passes on a valid graph.
+    pub fn run(&self, graph: &mut Graph) -> Result<Statistics, PipelineError> {
+        let mut statistics = Statistics::default();
+        for pass in &self.passes {
+            let before = statistics.passes.last().map_or_else(|| Size::of(graph), |p| p.after);
+            let (start, mut phases) = (Instant::now(), Phases::default());
+            match pass.run {
+                Run::Whole(run) => run(graph),
+                Run::Phased(run) => run(graph, &mut phases),
+            }
+            let seconds = start.elapsed().as_secs_f64();
+            if self.verify_each {
+                verify(graph).map_err(|error| PipelineError::Broken {
+                    pass: pass.name,
+                    error: Box::new(error),
+                })?;
+            }
+            let (name, after, phases) = (pass.name, Size::of(graph), phases.into());
+            statistics.passes.push(PassStatistics { name, before, after, seconds, phases });
+        }
+        Ok(statistics)
+    }
+}
+
+/// Reads names separated by commas. `O1` and `O2` stand for the passes of those levels.
+impl FromStr for Pipeline {
+    type Err = UnknownPass;
+
+    fn from_str(names: &str) -> Result<Pipeline, UnknownPass> {
+        let mut passes = Vec::new();
+        for name in names.split(',').map(str::trim).filter(|name| !name.is_empty()) {
+            match name {
+                "O1" => passes.extend(Pipeline::new(Level::O1).passes),
+                "O2" => passes.extend(Pipeline::new(Level::O2).passes),
+                _ => passes.push(name.parse()?),
+            }
+        }
+        Ok(Pipeline { passes, verify_each: false })
+    }
+}
+
+/// A name that no pass has.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(
+    "there is no pass called `{0}`; the passes are {names}",
+    names = PASSES.iter().map(Pass::name).collect::<Vec<_>>().join(", ")
+)]
+pub struct UnknownPass(String);
+
+/// Why a pipeline stopped.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum PipelineError {
+    /// A pass has a bug.
+    #[error("the pass `{pass}` left a broken graph: {error}")]
+    Broken {
+        /// The pass's name.
+        pass: &'static str,
+        /// What the verifier found.
+        error: Box<VerifyError>,
+    },
+}

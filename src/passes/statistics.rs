@@ -1,0 +1,81 @@
+//! What each pass did to the graph's size, and how long it took.
+
+use std::time::Instant;
+
+use serde::Serialize;
+
+use crate::ir::Graph;
+
+/// The record of one run of a pipeline.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// An entry for each pass, in the order in which they ran.
+    pub passes: Vec<PassStatistics>,
+}
+
+/// The record of one pass.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PassStatistics {
+    /// The pass's name.
+    pub name: &'static str,
+    /// The graph's size when the pass started.
+    pub before: Size,
+    /// The graph's size when the pass ended.
+    pub after: Size,
+    /// The time that the pass took.
+    pub seconds: f64,
+    /// The parts of that time, if the pass has phases.
+    pub phases: Vec<Phase>,
+}
+
+/// How big a graph is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Size {
+    /// The nodes of all regions.
+    pub nodes: usize,
+    /// Their inputs, and the regions' results.
+    pub inputs: usize,
+}
+
+impl Size {
+    pub(super) fn of(graph: &Graph) -> Size {
+        Size { nodes: graph.node_count(), inputs: graph.use_count() }
+    }
+}
+
+/// A part of a pass, such as marking.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Phase {
+    /// The phase's name.
+    pub name: &'static str,
+    /// The time that it took, over all functions.
+    pub seconds: f64,
+}
+
+/// The stopwatch of a running pass.
+#[derive(Debug, Default)]
+pub(super) struct Phases(Vec<Phase>);
+
+impl Phases {
+    /// Does `work`, and adds its time to the phase called `name`.
+    pub(super) fn time<T>(&mut self, name: &'static str, work: impl FnOnce() -> T) -> T {
+        let start = Instant::now();
+        let result = work();
+        let seconds = start.elapsed().as_secs_f64();
+        match self.0.iter_mut().find(|phase| phase.name == name) {
+            Some(phase) => phase.seconds += seconds,
+            None => self.0.push(Phase { name, seconds }),
+        }
+        result
+    }
+}
+
+impl From<Phases> for Vec<Phase> {
+    fn from(phases: Phases) -> Vec<Phase> {
+        phases.0
+    }
+}
