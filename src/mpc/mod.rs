@@ -1,1 +1,3 @@
 //! Compiles a program to bytecode for MP-SPDZ.
+
+mod tape;

@@ -1,0 +1,145 @@
+//! A program as a flat list of instructions, with the tables that they refer to.
+//!
+//! Every vector is written once, except variables, which [`Op::Assign`] sets just before a control
+//! instruction. Branches and loops nest, between their control instructions.
+
+use std::ops::Range;
+
+use super::op::{Op, Pattern};
+use super::register::{Array, Class, Reg};
+use crate::ir::Location;
+
+/// The number of a location in [`Tables::locations`].
+pub(super) type Site = u32;
+
+#[derive(Clone, Copy, Debug)]
+struct Stored {
+    op: Op,
+    /// Where the operands end in the pool. They start where those of the previous instruction end.
+    end: u32,
+    results: u32,
+    site: Site,
+    joined: bool,
+}
+
+/// A view of one instruction.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Inst<'a> {
+    pub(super) op: Op,
+    pub(super) results: &'a [Reg],
+    pub(super) args: &'a [Reg],
+    pub(super) site: Site,
+}
+
+impl<'a> Inst<'a> {
+    pub(super) fn operands(self) -> impl Iterator<Item = Reg> + Clone + 'a {
+        self.results.iter().chain(self.args).copied()
+    }
+}
+
+/// Instructions in order. A *step* is a run of them that the machine executes as one: the members
+/// of a round, or a local instruction alone.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Code {
+    insts: Vec<Stored>,
+    operands: Vec<Reg>,
+}
+
+impl Code {
+    pub(super) fn len(&self) -> usize {
+        self.insts.len()
+    }
+
+    /// Appends `inst` as a step of its own.
+    pub(super) fn push(&mut self, inst: Inst<'_>) {
+        self.push_member(inst, false);
+    }
+
+    /// Appends `inst`, as part of the last step if `joined`.
+    pub(super) fn push_member(&mut self, inst: Inst<'_>, joined: bool) {
+        self.operands.extend_from_slice(inst.results);
+        self.operands.extend_from_slice(inst.args);
+        let end = u32::try_from(self.operands.len()).expect("a tape has under 2^32 operands");
+        let results = inst.results.len() as u32;
+        self.insts.push(Stored { op: inst.op, end, results, site: inst.site, joined });
+    }
+
+    #[inline]
+    pub(super) fn get(&self, index: usize) -> Inst<'_> {
+        let Stored { op, results, site, .. } = self.insts[index];
+        let (results, args) =
+            self.operands[self.slots(index..index + 1)].split_at(results as usize);
+        Inst { op, results, args, site }
+    }
+
+    pub(super) fn iter(&self) -> impl DoubleEndedIterator<Item = Inst<'_>> + ExactSizeIterator {
+        (0..self.len()).map(|index| self.get(index))
+    }
+
+    /// The numbers of the operands of `insts`: for each, its results and then its arguments.
+    #[inline]
+    pub(super) fn slots(&self, insts: Range<usize>) -> Range<usize> {
+        let end = |count: usize| count.checked_sub(1).map_or(0, |last| self.insts[last].end);
+        end(insts.start) as usize..end(insts.end) as usize
+    }
+
+    /// All operands, by slot.
+    pub(super) fn operands(&self) -> &[Reg] {
+        &self.operands
+    }
+
+    /// The instructions of each step.
+    pub(super) fn steps(&self) -> impl Iterator<Item = Range<usize>> {
+        self.insts.chunk_by(|_, next| next.joined).scan(0, |start, step| {
+            *start += step.len();
+            Some(*start - step.len()..*start)
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Placement {
+    pub(super) class: Class,
+    pub(super) base: u32,
+    pub(super) len: u32,
+}
+
+/// What instructions refer to by number.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Tables {
+    /// Each vector as a whole.
+    pub(super) vectors: Vec<Reg>,
+    pub(super) arrays: Vec<Placement>,
+    pub(super) patterns: Vec<Pattern>,
+    pub(super) locations: Vec<Option<Location>>,
+    /// The reasons for crashes.
+    pub(super) reasons: Vec<String>,
+    /// The cells of memory in use, by class.
+    pub(super) memory: [u32; 5],
+}
+
+impl Tables {
+    pub(super) fn vector(&mut self, class: Class, lanes: u32) -> Reg {
+        assert!(lanes > 0, "a vector has at least one lane");
+        let reg = Reg::new(self.vectors.len(), class, lanes);
+        self.vectors.push(reg);
+        reg
+    }
+
+    /// The vector that `reg` is part of.
+    pub(super) fn whole(&self, reg: Reg) -> Reg {
+        self.vectors[reg.vector()]
+    }
+
+    pub(super) fn array(&self, array: Array) -> Placement {
+        self.arrays[array.0 as usize]
+    }
+
+    /// Sets `cells` cells of memory aside, and returns the address of the first.
+    pub(super) fn reserve(&mut self, class: Class, cells: u32) -> u32 {
+        let used = &mut self.memory[class as usize];
+        let base = *used;
+        *used = used.saturating_add(cells);
+        base
+    }
+}

@@ -1,0 +1,179 @@
+//! The operations of a tape. Unless it says otherwise, each works lane by lane.
+
+use super::register::Array;
+
+/// An operation on two clear ring elements that has no secret counterpart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum ClearOp {
+    And,
+    Or,
+    Xor,
+    /// The amount must be below 64.
+    ShiftLeft,
+    /// Shifts zeros in. The amount must be below 64.
+    ShiftRight,
+    /// Signed, rounded towards zero. A zero divisor stops the machine.
+    Divide,
+    /// Signed, with the sign of the *divisor*. A zero divisor stops the machine.
+    Modulo,
+}
+
+/// Why a value may be opened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Opening {
+    /// The program outputs or reveals it.
+    Deliberate,
+    /// A fresh random mask hides it. The leak checker verifies that.
+    Masked,
+}
+
+/// Who gives an input, and the type that it must lie in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Input {
+    pub(crate) party: u32,
+    pub(crate) width: u8,
+    pub(crate) signed: bool,
+}
+
+/// The integers whose lane `i` is `base + i / repeat % wrap * step`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Pattern {
+    pub(crate) base: i32,
+    pub(crate) step: i32,
+    pub(crate) repeat: u32,
+    pub(crate) wrap: u32,
+}
+
+/// What an instruction does. The comments give its results, then its arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Op {
+    /// The same value in every lane.
+    Constant(i64),
+    /// Lanes of the program's pattern with this number: those that the result spans.
+    Pattern(u32),
+    /// A copy.
+    Move,
+    Add,
+    Sub,
+    /// A product with at least one clear factor, which comes last.
+    Mul,
+    AddImmediate(i32),
+    /// A product with `factor << shift`.
+    Scale {
+        factor: i32,
+        shift: u8,
+    },
+    Clear(ClearOp),
+    ShiftRightImmediate(u8),
+    Less,
+    Equal,
+    /// From `ci` to `c`, from `c` to `ci`, or from `cb` to `sb`.
+    Convert,
+    /// One `ci` in every lane.
+    Broadcast,
+    /// Every so many lanes of the argument, from its first, or from its last if negative.
+    Pick(i32),
+    Concat,
+    PrefixSums,
+
+    Xor,
+    Not,
+    /// Secret bits and clear bits.
+    AndClear,
+    /// One word from single bits.
+    Compose,
+    /// Single bits from one word.
+    Decompose,
+    /// Lane `j` of result `i` is lane `i` of argument `j`.
+    Transpose,
+    /// The bits of a clear word from this one on, as many as the result has lanes.
+    Field(u8),
+    /// A `cb` vector for each low bit of a `c` vector.
+    ClearToBits,
+    /// A `ci` for each lane of a `cb` vector.
+    BitsToInts,
+    /// The `ci` that a `cb` word spells.
+    WordToInt,
+    /// Three `sb` vectors for each low bit of an `s` vector.
+    Split,
+
+    /// A random bit, in `s` and in `sb`.
+    DaBit,
+    /// A random `s`, then its low bits.
+    EdaBit,
+
+    /// The sum of the products of pairs of arguments.
+    Dot,
+    /// The product of row-major matrices that share a side of this length.
+    MatMul {
+        inner: u32,
+    },
+    And,
+    /// From `s` to `c`, or from `sb` to `cb`.
+    Open(Opening),
+    /// An opening for this party alone.
+    OpenTo(u32),
+    /// An `s` vector of as many inputs as it has lanes, or one input as an `sb` word.
+    Input(Input),
+
+    Load {
+        array: Array,
+        offset: u32,
+    },
+    Store {
+        array: Array,
+        offset: u32,
+    },
+    /// Loads from `ci` addresses whose offsets lie in `from..to`.
+    Gather {
+        array: Array,
+        from: u32,
+        to: u32,
+    },
+    /// No result; values, addresses.
+    Scatter {
+        array: Array,
+        from: u32,
+        to: u32,
+    },
+
+    /// Prints a `c` on a line.
+    Print,
+    /// Prints a `c` at this party alone. The results are scratch: two `ci` and two `c`.
+    PrintAt(u32),
+    /// Stops the machine if the `ci` is not zero, for the reason with this number.
+    Crash(u32),
+
+    /// Sets a variable: a result of a branch, or a value that a loop carries.
+    Assign,
+    If,
+    Else,
+    EndIf,
+    /// Starts a body that runs this many times, if that is known.
+    Loop(Option<u32>),
+    /// Runs the body again if the `ci` is not zero.
+    EndLoop,
+
+    /// Saves a register at this address. Only the allocator makes it.
+    Spill(u32),
+    /// Fetches a register from this address. Only the allocator makes it.
+    Reload(u32),
+}
+
+impl Op {
+    /// Whether this ends a basic block.
+    pub(super) fn is_control(self) -> bool {
+        matches!(self, Op::If | Op::Else | Op::EndIf | Op::Loop(_) | Op::EndLoop)
+    }
+
+    /// Whether this must run even if nothing reads its results.
+    pub(super) fn has_effect(self) -> bool {
+        let prints = matches!(self, Op::Print | Op::PrintAt(_) | Op::Crash(_));
+        prints || matches!(self, Op::Input(_)) || self.is_control()
+    }
+
+    /// Whether the result can be made again anywhere, from nothing.
+    pub(super) fn is_recomputable(self) -> bool {
+        matches!(self, Op::Constant(_) | Op::Pattern(_))
+    }
+}
