@@ -1,1 +1,5 @@
-//! Runs a graph. This is the reference for every test.
+//! Runs a graph. The interpreter is the reference for every test.
+
+mod inputs;
+
+pub use inputs::{InputError, Inputs};

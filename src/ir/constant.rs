@@ -47,6 +47,15 @@ impl Constant {
         }
     }
 
+    /// The elements of a constant of type `ty`, with their types.
+    pub(crate) fn elements(
+        &self,
+        types: &Types,
+        ty: Type,
+    ) -> impl Iterator<Item = (Type, Constant)> {
+        (0..).map_while(move |at| Some((types.element(ty, at)?.0, self.element(types, ty, at)?)))
+    }
+
     /// The width of the [`Constant::Bits`] that spell a constant of type `ty`, if they do.
     pub(crate) fn scalar_width(types: &Types, ty: Type) -> Option<u32> {
         match types.kind(ty) {
@@ -76,5 +85,12 @@ impl Constant {
                     })
             }
         }
+    }
+}
+
+/// The elements of an array, vector or struct.
+impl FromIterator<Constant> for Constant {
+    fn from_iter<I: IntoIterator<Item = Constant>>(elements: I) -> Constant {
+        Constant::Elements(elements.into_iter().collect())
     }
 }

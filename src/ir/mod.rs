@@ -26,6 +26,7 @@ mod graph;
 mod int;
 mod intrinsic;
 mod layout;
+pub mod limits;
 mod names;
 mod op;
 mod route;
@@ -45,6 +46,7 @@ pub use intrinsic::Intrinsic;
 pub(crate) use intrinsic::Words;
 pub use layout::{Layout, LayoutError};
 pub use names::{Location, Name, Notes, SourceLine};
+pub(crate) use names::{quoted, spelled};
 pub use op::{
     Access, BinaryOp, CastOp, Condition, Flags, FloatCondition, FloatOp, MatchTable, Op, Ordering,
     RmwOp,

@@ -1,6 +1,6 @@
 //! Interned text: names, source locations and the notes that formats attach to nodes.
 
-use std::fmt;
+use std::fmt::{self, Write};
 use std::num::NonZeroU32;
 
 use hashbrown::DefaultHashBuilder;
@@ -52,6 +52,35 @@ impl fmt::Display for SourceLine {
         }
         Ok(())
     }
+}
+
+/// `bytes` in double quotes, with escapes for all that would not read well.
+pub(crate) fn quoted(bytes: &[u8]) -> impl fmt::Display {
+    fmt::from_fn(move |f| {
+        f.write_char('"')?;
+        for chunk in bytes.utf8_chunks() {
+            for c in chunk.valid().chars() {
+                if c.is_alphanumeric() || c == '\'' {
+                    f.write_char(c)?;
+                } else {
+                    write!(f, "{}", c.encode_utf8(&mut [0; 4]).as_bytes().escape_ascii())?;
+                }
+            }
+            write!(f, "{}", chunk.invalid().escape_ascii())?;
+        }
+        f.write_char('"')
+    })
+}
+
+/// `name` as it stands after a sigil: bare if it is plain and not a number, or else quoted. Of
+/// things with the same name, all but the first have a `serial` above 0.
+pub(crate) fn spelled(name: &str, serial: u32) -> impl fmt::Display {
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte))
+        && !name.bytes().all(|byte| byte.is_ascii_digit());
+    fmt::from_fn(move |f| {
+        if is_plain { f.write_str(name) } else { write!(f, "{}", quoted(name.as_bytes())) }?;
+        if serial > 0 { write!(f, "#{serial}") } else { Ok(()) }
+    })
 }
 
 type NoteList = Box<[(Name, Name)]>;

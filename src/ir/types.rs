@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use hashbrown::DefaultHashBuilder;
+use hashbrown::{DefaultHashBuilder, HashMap};
 use indexmap::IndexMap;
 
-use super::Layout;
+use super::typing::is_data;
+use super::{Int, Layout, limits, spelled};
 
 /// A type interned in a graph's [`Types`]. The associated constants are valid in every graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -61,6 +62,28 @@ pub enum TypeKind {
     Function(Signature),
     /// A type known only by name, such as a struct that is declared but not defined.
     Opaque(Box<str>),
+}
+
+impl TypeKind {
+    /// The name of a named struct or an opaque type.
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            TypeKind::Struct(record) => record.name.as_deref(),
+            TypeKind::Opaque(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    /// The types that this one is made of.
+    fn parts(&self) -> impl Iterator<Item = Type> {
+        let (list, last) = match self {
+            TypeKind::Array(_, of) | TypeKind::Vector(_, of) => (&[][..], Some(*of)),
+            TypeKind::Struct(record) => (&record.fields[..], None),
+            TypeKind::Function(signature) => (&signature.params[..], signature.result),
+            _ => (&[][..], None),
+        };
+        list.iter().copied().chain(last)
+    }
 }
 
 /// A floating-point format.
@@ -129,16 +152,26 @@ struct Shape {
     offsets: Vec<u64>,
 }
 
+#[derive(Clone, Debug)]
+struct TypeData {
+    shape: Shape,
+    depth: usize,
+    /// How many older types have the same name.
+    serial: u32,
+}
+
 /// The types of a graph.
 #[derive(Clone, Debug)]
 pub struct Types {
     layout: Layout,
-    table: IndexMap<TypeKind, Shape, DefaultHashBuilder>,
+    table: IndexMap<TypeKind, TypeData, DefaultHashBuilder>,
+    /// The last serial given out for each name.
+    names: HashMap<Box<str>, u32>,
 }
 
 impl Types {
     pub(super) fn new(layout: Layout) -> Self {
-        let mut types = Types { layout, table: IndexMap::default() };
+        let mut types = Types { layout, table: IndexMap::default(), names: HashMap::new() };
         let fixed = [TypeKind::Mem, TypeKind::Io, TypeKind::Pointer(0)];
         for kind in fixed.into_iter().chain([1, 8, 16, 32, 64].map(TypeKind::Int)) {
             types.intern(kind);
@@ -157,14 +190,55 @@ impl Types {
             return ty;
         }
         let lanes = if let TypeKind::Vector(lanes, _) = kind { Some(lanes) } else { None };
-        let shape = self.shape_of(&kind);
-        let ty = Type(self.table.insert_full(kind, shape).0 as u32);
+        let serial = kind.name().map_or(0, |name| {
+            *self.names.entry(name.into()).and_modify(|last| *last += 1).or_insert(0)
+        });
+        let data = TypeData { shape: self.shape_of(&kind), depth: self.depth_of(&kind), serial };
+        let ty = Type(self.table.insert_full(kind, data).0 as u32);
         // Comparisons and address arithmetic yield these, and typing cannot intern.
         if let Some(lanes) = lanes {
             self.intern(TypeKind::Vector(lanes, Type::I1));
             self.intern(TypeKind::Vector(lanes, Type::PTR));
         }
         ty
+    }
+
+    /// Interns `kind`, or says why there can be no such type.
+    pub(crate) fn try_intern(&mut self, kind: TypeKind) -> Result<Type, String> {
+        self.check(&kind).map(|()| self.intern(kind))
+    }
+
+    pub(super) fn check(&self, kind: &TypeKind) -> Result<(), String> {
+        use TypeKind::{Control, Float, Pointer, Vector};
+        let is_scalar =
+            |ty: Type| matches!(self.kind(ty), TypeKind::Int(_) | Float(_) | Pointer(_));
+        Err(match *kind {
+            TypeKind::Int(width) if !(1..=Int::MAX_WIDTH).contains(&width) => {
+                format!("an integer has 1 to {} bits", Int::MAX_WIDTH)
+            }
+            Control(arms) if !(3..=limits::ARMS).contains(&arms) => {
+                format!("a control type has 3 to {} arms; an i1 chooses between two", limits::ARMS)
+            }
+            Vector(lanes, of) if !(1..=limits::LANES).contains(&lanes) || !is_scalar(of) => {
+                format!("a vector has 1 to {} integers, floats or pointers", limits::LANES)
+            }
+            _ if !kind.parts().all(|part| is_data(self, part)) => {
+                "a state or function cannot be part of a type".to_owned()
+            }
+            _ if self.depth_of(kind) > limits::TYPE_DEPTH => {
+                format!("types nest more than {} deep", limits::TYPE_DEPTH)
+            }
+            _ => return Ok(()),
+        })
+    }
+
+    /// Every type, each after those that it is made of.
+    pub fn iter(&self) -> impl Iterator<Item = Type> + use<> {
+        (0..self.table.len() as u32).map(Type)
+    }
+
+    fn depth_of(&self, kind: &TypeKind) -> usize {
+        kind.parts().map(|part| self.table[part.0 as usize].depth + 1).max().unwrap_or(0)
     }
 
     pub(super) fn find(&self, kind: &TypeKind) -> Option<Type> {
@@ -288,7 +362,7 @@ impl Types {
     }
 
     fn shape(&self, ty: Type) -> &Shape {
-        &self.table[ty.0 as usize]
+        &self.table[ty.0 as usize].shape
     }
 
     fn bits_of(&self, kind: &TypeKind) -> Option<u64> {
@@ -340,7 +414,7 @@ impl Types {
             TypeKind::Array(count, of) => write!(f, "[{count} x {}]", self.display(*of)),
             TypeKind::Vector(lanes, of) => write!(f, "<{lanes} x {}>", self.display(*of)),
             TypeKind::Struct(StructType { name: Some(name), .. }) | TypeKind::Opaque(name) => {
-                write!(f, "${name}")
+                write!(f, "${}", spelled(name, self.table[ty.0 as usize].serial))
             }
             TypeKind::Struct(StructType { fields, packed, .. }) => {
                 write!(f, "{}{{{}}}", if *packed { "packed " } else { "" }, list(fields))

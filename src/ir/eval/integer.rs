@@ -10,19 +10,8 @@ use num_bigint::BigInt;
 use num_traits::Num;
 use smallvec::SmallVec;
 
+use super::Fault;
 use crate::ir::{BinaryOp, CastOp, Condition, Flags, Int, Intrinsic, Words};
-
-/// Why an operation has no proper result.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Fault {
-    /// The result is poison, and the program goes on.
-    #[error("poison")]
-    Poison,
-    #[error("division by zero")]
-    DivisionByZero,
-    #[error("division of the least integer by -1")]
-    DivisionOverflow,
-}
 
 trait Exact:
     Num
