@@ -66,7 +66,7 @@ impl Constant {
         }
     }
 
-    pub(super) fn has_type(&self, types: &Types, ty: Type) -> bool {
+    pub(crate) fn has_type(&self, types: &Types, ty: Type) -> bool {
         match self {
             Constant::Undef => types.signature(ty).is_none(),
             Constant::Poison => !ty.is_state() && types.signature(ty).is_none(),

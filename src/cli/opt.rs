@@ -1,0 +1,96 @@
+//! `rivus opt`, and the choice of passes that other commands share.
+
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use rivus::ir::Graph;
+use rivus::passes::{Level, Pass, Pipeline};
+use rivus::text;
+
+use super::input::Input;
+use super::{Result, output, usage};
+
+/// Optimize a program, and write it as LLVM IR or .rvsdg text
+#[derive(clap::Args)]
+#[command(after_help = after_help())]
+pub struct Opt {
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    passes: Passes,
+    /// Where to write; the extension picks the format [default: standard output]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// The format to write, whatever the extension [default: rvsdg]
+    #[arg(long, value_name = "FORMAT")]
+    emit: Option<Format>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Ll,
+    Rvsdg,
+}
+
+/// The arguments that choose and watch the passes.
+#[derive(clap::Args)]
+pub struct Passes {
+    /// How hard to optimize [default: 2]
+    #[arg(short = 'O', value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(0..=2))]
+    level: Option<u8>,
+    /// The passes to run instead, with commas between them
+    #[arg(short, long = "passes", value_name = "PASSES", conflicts_with = "level")]
+    pipeline: Option<Pipeline>,
+    /// Verify the graph after every pass
+    #[arg(long)]
+    verify_each: bool,
+    /// Write each pass's sizes and times to FILE, as JSON
+    #[arg(long, value_name = "FILE")]
+    stats: Option<PathBuf>,
+}
+
+impl Opt {
+    pub fn run(self) -> Result {
+        let path = self.output.as_deref().unwrap_or(Path::new("-"));
+        let format = self.emit.map_or_else(|| Format::of(path), Ok)?;
+        let mut graph = self.input.load()?;
+        self.passes.run(&mut graph)?;
+        let text = match format {
+            Format::Ll => return Err("LLVM".into()),
+            Format::Rvsdg => text::print(&graph),
+        };
+        // The process is about to end, which frees a big graph far sooner than dropping it does.
+        std::mem::forget(graph);
+        output::write(path, text)
+    }
+}
+
+impl Format {
+    fn of(path: &Path) -> Result<Format> {
+        let Some(extension) = path.extension() else { return Ok(Format::Rvsdg) };
+        Format::from_str(&extension.to_string_lossy(), true).map_err(|_| {
+            usage(format!(
+                "{} ends in neither .ll nor .rvsdg; say which with --emit",
+                path.display()
+            ))
+        })
+    }
+}
+
+impl Passes {
+    pub fn run(&self, graph: &mut Graph) -> Result {
+        let level = [Level::O0, Level::O1, Level::O2][usize::from(self.level.unwrap_or(2))];
+        let pipeline = self.pipeline.clone().unwrap_or_else(|| Pipeline::new(level));
+        let statistics = pipeline.verify_each(self.verify_each).run(graph)?;
+        self.stats.iter().try_for_each(|path| output::write_json(path, &statistics))
+    }
+}
+
+fn after_help() -> String {
+    let width = Pass::all().iter().map(|pass| pass.name().len()).max().unwrap_or(0);
+    let row = |pass: &Pass| format!("  {:width$}  {}\n", pass.name(), pass.summary());
+    format!(
+        "Passes:\n{}\nExamples:\n  rivus opt kernel.c -o kernel.ll\n  rivus opt kernel.ll -p cne,dne",
+        Pass::all().iter().map(row).collect::<String>()
+    )
+}

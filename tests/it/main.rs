@@ -1,0 +1,4 @@
+//! The tests that need only Rust, as one binary with a module for each topic.
+
+mod common;
+mod text;
