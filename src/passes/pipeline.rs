@@ -4,7 +4,7 @@ use std::str::FromStr;
 use std::time::Instant;
 
 use super::statistics::{PassStatistics, Phases, Size, Statistics};
-use super::{O1, O2, PASSES};
+use super::{O1, O2, PASSES, inline};
 use crate::ir::{Graph, VerifyError, verify};
 
 /// A named transformation of a graph.
@@ -87,6 +87,7 @@ pub enum Level {
 pub struct Pipeline {
     passes: Vec<Pass>,
     verify_each: bool,
+    inline_all: Option<usize>,
 }
 
 impl Pipeline {
@@ -114,6 +115,22 @@ impl Pipeline {
         self
     }
 
+    /// Leaves out every pass called `name`.
+    #[must_use]
+    pub fn without(mut self, name: &str) -> Pipeline {
+        self.passes.retain(|pass| pass.name != name);
+        self
+    }
+
+    /// Makes `inline` take every direct call that is not recursive, whatever its callee's size or
+    /// wishes, and fail if the graph would outgrow `max_nodes`. This is for a back end that sees
+    /// the whole program and cannot call.
+    #[must_use]
+    pub fn inline_all(mut self, max_nodes: usize) -> Pipeline {
+        self.inline_all = Some(max_nodes);
+        self
+    }
+
     /// The passes, in order.
     pub fn passes(&self) -> &[Pass] {
         &self.passes
@@ -125,9 +142,14 @@ impl Pipeline {
         for pass in &self.passes {
             let before = statistics.passes.last().map_or_else(|| Size::of(graph), |p| p.after);
             let (start, mut phases) = (Instant::now(), Phases::default());
-            match pass.run {
-                Run::Whole(run) => run(graph),
-                Run::Phased(run) => run(graph, &mut phases),
+            match (pass.run, self.inline_all.filter(|_| pass.name == "inline")) {
+                (_, Some(max_nodes)) => {
+                    inline::all(graph, max_nodes)
+                        .then_some(())
+                        .ok_or(PipelineError::TooBig { max_nodes })?;
+                }
+                (Run::Whole(run), None) => run(graph),
+                (Run::Phased(run), None) => run(graph, &mut phases),
             }
             let seconds = start.elapsed().as_secs_f64();
             if self.verify_each {
@@ -156,7 +178,7 @@ impl FromStr for Pipeline {
                 _ => passes.push(name.parse()?),
             }
         }
-        Ok(Pipeline { passes, verify_each: false })
+        Ok(Pipeline { passes, ..Pipeline::default() })
     }
 }
 
@@ -179,5 +201,11 @@ pub enum PipelineError {
         pass: &'static str,
         /// What the verifier found.
         error: Box<VerifyError>,
+    },
+    /// See [`Pipeline::inline_all`].
+    #[error("inlining every call would take more than {max_nodes} nodes")]
+    TooBig {
+        /// The limit.
+        max_nodes: usize,
     },
 }

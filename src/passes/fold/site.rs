@@ -1,0 +1,229 @@
+//! The node that is being folded: how rules look at its operands, and build its replacement.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{addresses, arithmetic, casts, choices, comparisons, logic};
+use crate::ir::{
+    BinaryOp, CastOp, Condition, Constant, Flags, Graph, Location, Node, Op, Region, Type, Use,
+    Value, Values, deeper, eval,
+};
+
+pub(super) struct Site<'a> {
+    pub graph: &'a mut Graph,
+    pub node: Node,
+    /// Where new nodes go.
+    pub region: Region,
+    /// The type of the node's first output.
+    pub ty: Type,
+    pub flags: Flags,
+    location: Option<Location>,
+}
+
+impl Site<'_> {
+    /// What the outputs of the simple `node` can be replaced by. It may also be tidied in place.
+    pub(super) fn simplify(graph: &mut Graph, node: Node) -> Option<Values> {
+        if !graph.op(node)?.is_pure() || graph.inputs(node).len() == 0 {
+            return None;
+        }
+        let (region, ty) = (graph.parent(node), graph.ty(graph.output(node, 0)));
+        let (flags, location) = (graph.flags(node), graph.location(node));
+        let mut site = Site { graph, node, region, ty, flags, location };
+        site.evaluate().or_else(|| site.rewrite().map(|value| smallvec![value]))
+    }
+
+    fn evaluate(&mut self) -> Option<Values> {
+        let (graph, node) = (&*self.graph, self.node);
+        let data = graph.inputs(node).filter(|&input| !graph.ty(input).is_state());
+        let operands: SmallVec<[&Constant; 3]> =
+            data.map(|v| graph.constant(v)).collect::<Option<_>>()?;
+        let constants = eval::fold(graph, node, &operands)?;
+        drop(operands);
+        let add = |(index, constant)| {
+            let ty = self.graph.ty(self.graph.output(node, index));
+            self.graph.add_value(self.region, Op::Const(ty, constant), &[])
+        };
+        Some(constants.into_iter().enumerate().map(add).collect())
+    }
+
+    fn rewrite(&mut self) -> Option<Value> {
+        self.put_constant_last();
+        let operands: Values = self.graph.inputs(self.node).collect();
+        let is_scalar = self.width(operands[0]).is_some();
+        let rewritten = match (self.graph.op(self.node)?, &operands[..]) {
+            (&Op::Binary(op), &[a, b, ..]) if is_scalar => {
+                arithmetic::binary(self, op, a, b).or_else(|| logic::binary(self, op, a, b))
+            }
+            (&Op::Compare(condition), &[a, b]) if is_scalar => {
+                comparisons::integers(self, condition, a, b)
+            }
+            (&Op::Compare(condition), &[a, b]) if self.ty == Type::I1 => {
+                addresses::compare(self, condition, a, b)
+            }
+            (&Op::Cast(op, _), &[a]) => casts::cast(self, op, a),
+            (Op::Select, &[condition, yes, no]) => choices::select(self, condition, yes, no),
+            (&Op::Gep(ty), [base, indices @ ..]) => addresses::gep(self, ty, *base, indices),
+            (Op::Extract(path), &[whole]) => {
+                let path = path.clone();
+                addresses::extract(self, &path, whole)
+            }
+            (Op::Freeze, &[a]) => matches!(self.defined(a), Some((_, Op::Freeze))).then_some(a),
+            (Op::FloatNeg, &[a]) => match self.defined(a) {
+                Some((inner, Op::FloatNeg)) => Some(self.graph.input(inner, 0)),
+                _ => None,
+            },
+            _ => None,
+        };
+        rewritten.or_else(|| choices::distribute(self))
+    }
+
+    fn put_constant_last(&mut self) {
+        let (graph, node) = (&mut *self.graph, self.node);
+        let mirrored = match graph.op(node) {
+            Some(Op::Compare(condition)) => Op::Compare(condition.swapped()),
+            Some(op) if op.is_commutative() => op.clone(),
+            _ => return,
+        };
+        let (a, b) = (graph.input(node, 0), graph.input(node, 1));
+        if graph.constant(a).is_some() && graph.constant(b).is_none() {
+            graph.set_op(node, mirrored);
+            graph.set_origin(Use::Input(node, 0), b);
+            graph.set_origin(Use::Input(node, 1), a);
+        }
+    }
+
+    /// The width of an integer that is narrow enough for the rules.
+    pub(super) fn width(&self, value: Value) -> Option<u32> {
+        self.graph.types().width(self.graph.ty(value)).filter(|&width| width <= 64)
+    }
+
+    /// A constant integer, read as signed.
+    pub(super) fn signed(&self, value: Value) -> Option<i128> {
+        self.width(value).and(self.graph.constant_bits(value))?.to_i64().map(i128::from)
+    }
+
+    /// A constant integer, read as unsigned.
+    pub(super) fn unsigned(&self, value: Value) -> Option<i128> {
+        self.width(value).and(self.graph.constant_bits(value))?.to_u64().map(i128::from)
+    }
+
+    pub(super) fn defined(&self, value: Value) -> Option<(Node, &Op)> {
+        let node = self.graph.producer(value)?;
+        Some((node, self.graph.op(node)?))
+    }
+
+    /// The promises of the node that defines `value`.
+    pub(super) fn flags_of(&self, value: Value) -> Flags {
+        self.graph.producer(value).map_or(Flags::empty(), |node| self.graph.flags(node))
+    }
+
+    pub(super) fn has_one_user(&self, value: Value) -> bool {
+        self.graph.users(value).len() == 1
+    }
+
+    /// The operands of `value`, if `op` defines it.
+    pub(super) fn as_binary(&self, op: BinaryOp, value: Value) -> Option<(Value, Value)> {
+        let (node, _) = self.defined(value).filter(|(_, found)| **found == Op::Binary(op))?;
+        Some((self.graph.input(node, 0), self.graph.input(node, 1)))
+    }
+
+    /// `x` and the signed `c`, if `value` is `x op c`.
+    pub(super) fn with_constant(&self, op: BinaryOp, value: Value) -> Option<(Value, i128)> {
+        let (x, constant) = self.as_binary(op, value)?;
+        Some((x, self.signed(constant)?))
+    }
+
+    /// `x`, if `value` is `x op known` or `known op x`.
+    pub(super) fn other_operand(&self, op: BinaryOp, value: Value, known: Value) -> Option<Value> {
+        let (a, b) = self.as_binary(op, value)?;
+        (b == known).then_some(a).or((a == known).then_some(b))
+    }
+
+    pub(super) fn as_cast(&self, value: Value) -> Option<(CastOp, Value)> {
+        let (node, &Op::Cast(op, _)) = self.defined(value)? else { return None };
+        Some((op, self.graph.input(node, 0)))
+    }
+
+    /// The narrower integer that `value` extends, and whether it does so as signed.
+    pub(super) fn as_extension(&self, value: Value) -> Option<(Value, bool)> {
+        let (op, narrow) = self.as_cast(value)?;
+        matches!(op, CastOp::ZExt | CastOp::SExt).then_some((narrow, op == CastOp::SExt))
+    }
+
+    pub(super) fn as_comparison(&self, value: Value) -> Option<(Condition, Value, Value)> {
+        let (node, &Op::Compare(condition)) = self.defined(value)? else { return None };
+        Some((condition, self.graph.input(node, 0), self.graph.input(node, 1)))
+    }
+
+    /// Adds a node with one output, and folds it in turn.
+    pub(super) fn make(&mut self, op: Op, flags: Flags, operands: &[Value]) -> Value {
+        let node = self.graph.add_op(self.region, op, operands);
+        self.graph.set_flags(node, flags);
+        self.graph.set_location(node, self.location);
+        match deeper(|| Site::simplify(self.graph, node)) {
+            Some(outputs) => {
+                self.graph.remove_node(node);
+                outputs[0]
+            }
+            None => self.graph.output(node, 0),
+        }
+    }
+
+    /// A constant of the node's own type.
+    pub(super) fn int(&mut self, value: i128) -> Value {
+        self.graph.add_int(self.region, self.ty, value)
+    }
+
+    /// A constant of the type of `like`.
+    pub(super) fn int_like(&mut self, like: Value, value: i128) -> Value {
+        self.graph.add_int(self.region, self.graph.ty(like), value)
+    }
+
+    pub(super) fn binary(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
+        self.make(Op::Binary(op), Flags::empty(), &[a, b])
+    }
+
+    pub(super) fn binary_with(&mut self, op: BinaryOp, a: Value, constant: i128) -> Value {
+        let b = self.int_like(a, constant);
+        self.binary(op, a, b)
+    }
+
+    pub(super) fn negate(&mut self, a: Value) -> Value {
+        let zero = self.int_like(a, 0);
+        self.binary(BinaryOp::Sub, zero, a)
+    }
+
+    pub(super) fn not(&mut self, a: Value) -> Value {
+        self.binary_with(BinaryOp::Xor, a, -1)
+    }
+
+    pub(super) fn compare(&mut self, condition: Condition, a: Value, b: Value) -> Value {
+        self.make(Op::Compare(condition), Flags::empty(), &[a, b])
+    }
+
+    pub(super) fn compare_with(&mut self, condition: Condition, a: Value, constant: i128) -> Value {
+        let b = self.int_like(a, constant);
+        self.compare(condition, a, b)
+    }
+
+    /// Truncates or extends the integer `value` to `ty`.
+    pub(super) fn resize(&mut self, value: Value, ty: Type, signed: bool) -> Value {
+        let types = self.graph.types();
+        let op = match types.width(self.graph.ty(value)).cmp(&types.width(ty)) {
+            std::cmp::Ordering::Equal => return value,
+            std::cmp::Ordering::Greater => CastOp::Trunc,
+            std::cmp::Ordering::Less if signed => CastOp::SExt,
+            std::cmp::Ordering::Less => CastOp::ZExt,
+        };
+        self.make(Op::Cast(op, ty), Flags::empty(), &[value])
+    }
+}
+
+/// The least and greatest integers of `width` bits.
+pub(super) fn limits(width: u32, signed: bool) -> (i128, i128) {
+    if signed { (-1 << (width - 1), (1 << (width - 1)) - 1) } else { (0, (1 << width) - 1) }
+}
+
+pub(super) fn fits(value: i128, width: u32, signed: bool) -> bool {
+    let (least, greatest) = limits(width, signed);
+    (least..=greatest).contains(&value)
+}

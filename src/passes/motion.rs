@@ -1,0 +1,104 @@
+//! Edits that carry nodes from one region to another, and others that several passes share.
+
+use crate::ir::{Constant, Graph, Node, NodeKind, Op, Region, Type, Use, Value, Values};
+
+/// Every function that has a body, callees first.
+pub(super) fn functions(graph: &Graph) -> Vec<Node> {
+    let mut nodes = graph.symbol_nodes();
+    nodes.retain(|&node| matches!(graph.kind(node), NodeKind::Lambda(_)));
+    nodes
+}
+
+/// Every gamma and theta, each after those that it holds or uses.
+pub(super) fn inside_out(graph: &Graph) -> Vec<Node> {
+    let mut order = Vec::new();
+    let mut pending = graph.top_down(graph.root());
+    while let Some(node) = pending.pop() {
+        if graph.is_gamma(node) || graph.is_theta(node) {
+            order.push(node);
+        }
+        for &region in graph.regions(node) {
+            let holds_regions = |&node: &Node| graph.op(node).is_none();
+            if graph.nodes(region).any(|node| holds_regions(&node)) {
+                pending.extend(graph.top_down(region).into_iter().filter(holds_regions));
+            }
+        }
+    }
+    order.reverse();
+    order
+}
+
+/// Moves the nodes of `from` into `into`, with `arguments` in place of its arguments, and returns
+/// what its results were. `from` is left with none, so the caller removes or repairs its owner.
+pub(super) fn splice(graph: &mut Graph, from: Region, into: Region, arguments: &[Value]) -> Values {
+    for (index, &argument) in arguments.iter().enumerate() {
+        graph.divert(graph.arguments(from)[index], argument);
+    }
+    for node in graph.nodes(from).collect::<Vec<_>>() {
+        graph.move_node(node, into);
+    }
+    let results = graph.results(from).collect();
+    graph.retain_results(from, |_| false);
+    results
+}
+
+/// Removes `node`, and gives its users `outputs` instead.
+pub(super) fn replace(graph: &mut Graph, node: Node, outputs: &[Value]) {
+    for (index, &output) in outputs.iter().enumerate() {
+        graph.divert(graph.output(node, index), output);
+    }
+    graph.remove_node(node);
+}
+
+/// Whether the operands of `node`, which stands in a gamma's arm, are all known outside it.
+pub(super) fn can_lift(graph: &Graph, node: Node) -> bool {
+    graph
+        .inputs(node)
+        .all(|input| graph.producer(input).is_none() || graph.constant(input).is_some())
+}
+
+/// Moves a node with one output, for which [`can_lift`] holds, ahead of its gamma. Returns the
+/// gamma's input that now carries the output.
+pub(super) fn lift(graph: &mut Graph, node: Node) -> usize {
+    let (arm, output) = (graph.parent(node), graph.output(node, 0));
+    let gamma = graph.owner(arm).expect("the node is in an arm");
+    let outside = graph.parent(gamma);
+    let inputs = graph.inputs(node).len();
+    for index in 0..inputs {
+        let input = graph.input(node, index);
+        let origin = graph.outer(input).or_else(|| copy_constant(graph, input, outside));
+        graph.set_origin(Use::Input(node, index as u32), origin.expect("the node can be lifted"));
+    }
+    graph.move_node(node, outside);
+    let input = graph.add_entry(gamma, output);
+    graph.divert(output, graph.entry_argument(arm, input));
+    graph.set_origin(Use::Input(gamma, input as u32), output);
+    input
+}
+
+/// The operation that defines `value`, if it is a constant of its own region.
+pub(super) fn constant_op(graph: &Graph, value: Value) -> Option<&Op> {
+    graph.op(graph.producer(value)?).filter(|op| matches!(op, Op::Const(..)))
+}
+
+/// A copy in `region` of the constant that defines `value`, if one does.
+pub(super) fn copy_constant(graph: &mut Graph, value: Value, region: Region) -> Option<Value> {
+    let op = constant_op(graph, value)?.clone();
+    Some(graph.add_value(region, op, &[]))
+}
+
+/// Adds a value that may be anything.
+pub(super) fn add_undef(graph: &mut Graph, region: Region, ty: Type) -> Value {
+    graph.add_value(region, Op::Const(ty, Constant::Undef), &[])
+}
+
+/// Whether `value` is data that the program may not rely on.
+pub(super) fn is_undefined(graph: &Graph, value: Value) -> bool {
+    matches!(graph.constant(value), Some(Constant::Undef | Constant::Poison))
+        && !graph.ty(value).is_state()
+}
+
+/// The arm that `predicate` picks, if it is a constant.
+pub(super) fn known_arm(graph: &Graph, predicate: Value) -> Option<usize> {
+    Some(graph.constant_bits(predicate)?.to_u64()? as usize)
+}
