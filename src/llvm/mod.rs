@@ -1,1 +1,24 @@
-//! Reads and writes LLVM's textual IR.
+//! Reads and writes LLVM's textual IR, and calls clang.
+//!
+//! What only LLVM cares about, such as linkage, attributes and loop metadata, travels through the
+//! graph in [`Notes`](crate::ir::Notes). `docs/front-ends.md` lists what is kept and dropped.
+//!
+//! ```
+//! let text = "define i32 @twice(i32 %x) {\n  %y = add i32 %x, %x\n  ret i32 %y\n}";
+//! let module = rivus::llvm::read("twice.ll", text)?;
+//! assert!(rivus::llvm::write(&module.graph)?.contains("%y = add i32 %x, %x"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod clang;
+mod flow;
+mod lex;
+mod notes;
+mod quote;
+mod read;
+mod types;
+mod write;
+
+pub use clang::{Clang, ClangError};
+pub use read::{Module, read};
+pub use write::{WriteError, write};

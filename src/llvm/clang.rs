@@ -1,0 +1,103 @@
+//! Calls clang to turn a source file into LLVM IR.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs, io};
+
+const HEADER: &str = include_str!("../../include/rivus.h");
+
+/// `-O2` keeps clang from forbidding inlining and unrolling. The rest undoes all else that it
+/// brings: LLVM's passes, the cleanup blocks of lifetime markers, and libc's inline variants.
+const FLAGS: &str = "-S -emit-llvm -O2 -Xclang -disable-llvm-passes \
+    -Xclang -disable-lifetime-markers -U__OPTIMIZE__ -D__NO_INLINE__ -U_FORTIFY_SOURCE \
+    -fno-stack-protector -gline-tables-only -fdebug-compilation-dir=. -fno-discard-value-names \
+    -Qunused-arguments -D__RIVUS__";
+
+/// How to call clang. LLVM's own passes stay off, and `rivus.h` is always found.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Clang {
+    /// The program. By default it is `clang`, or else the newest `clang-NN`, on the `PATH`.
+    pub path: Option<PathBuf>,
+    /// The folders to search for headers.
+    pub include_dirs: Vec<PathBuf>,
+    /// The macros to define, as `NAME` or `NAME=VALUE`.
+    pub defines: Vec<String>,
+}
+
+/// Why clang gave no IR.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ClangError {
+    /// There is no clang on the `PATH`.
+    #[error(
+        "reading this file needs clang, and there is none on the PATH\n\
+         Install it (`apt install clang`, `dnf install clang` or `brew install llvm`), or name \
+         one with `--clang PATH`. Input in `.ll` or `.rvsdg` form needs no clang."
+    )]
+    NotFound,
+    /// Clang could not be started.
+    #[error("cannot run `{}`: {reason}", program.display())]
+    Start {
+        /// What was to be run.
+        program: PathBuf,
+        /// What the system said.
+        reason: io::Error,
+    },
+    /// Clang refused the file.
+    #[error("clang could not compile {}\n{}", file.display(), messages.trim_end())]
+    Refused {
+        /// The source file.
+        file: PathBuf,
+        /// What clang said.
+        messages: String,
+    },
+}
+
+impl Clang {
+    /// The textual IR of `file`, which may be anything that clang reads, bitcode included.
+    pub fn compile(&self, file: &Path) -> Result<String, ClangError> {
+        let program = self.path.clone().or_else(find).ok_or(ClangError::NotFound)?;
+        let output =
+            self.run(&program, file).map_err(|reason| ClangError::Start { program, reason })?;
+        let mut messages = String::from_utf8_lossy(&output.stderr).into_owned();
+        if output.status.success() && !output.stdout.is_empty() {
+            return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+        }
+        if messages.is_empty() {
+            messages = "It gave no IR. Does the file's extension name its language?".to_owned();
+        }
+        Err(ClangError::Refused { file: file.to_owned(), messages })
+    }
+
+    fn run(&self, program: &Path, file: &Path) -> io::Result<std::process::Output> {
+        let headers = tempfile::tempdir()?;
+        fs::write(headers.path().join("rivus.h"), HEADER)?;
+        let mut command = Command::new(program);
+        command.args(FLAGS.split_whitespace());
+        for folder in self.include_dirs.iter().map(PathBuf::as_path).chain([headers.path()]) {
+            command.arg("-I").arg(folder);
+        }
+        for define in &self.defines {
+            command.arg("-D").arg(define);
+        }
+        // Clang would take these names for an option or a file of options.
+        let is_odd = matches!(file.as_os_str().as_encoded_bytes(), [b'-' | b'@', ..]);
+        let file = Path::new(if is_odd { "." } else { "" }).join(file);
+        command.args(["-o", "-"]).arg(file).stdin(Stdio::null()).output()
+    }
+}
+
+fn find() -> Option<PathBuf> {
+    let folders: Vec<PathBuf> = env::split_paths(&env::var_os("PATH")?).collect();
+    let plain = format!("clang{}", env::consts::EXE_SUFFIX);
+    let plain = folders.iter().map(|folder| folder.join(&plain)).find(|path| path.is_file());
+    plain.or_else(|| {
+        let entries = folders.iter().filter_map(|folder| folder.read_dir().ok()).flatten();
+        let versions = entries.flatten().filter_map(|entry| {
+            let version: u32 = entry.file_name().to_str()?.strip_prefix("clang-")?.parse().ok()?;
+            Some((version, entry.path()))
+        });
+        versions.min_by_key(|&(version, _)| std::cmp::Reverse(version)).map(|(_, path)| path)
+    })
+}

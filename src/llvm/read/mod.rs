@@ -1,0 +1,368 @@
+//! From LLVM's text to a graph.
+//!
+//! The module is outlined, the symbols' headers are parsed, and their nodes are placed. Then each
+//! function in turn is parsed into blocks, has its stack slots promoted and its blocks arranged
+//! into branches and loops, and is built.
+
+mod attributes;
+mod call;
+mod cfg;
+mod constant;
+mod construct;
+mod function;
+mod instruction;
+mod link;
+mod loops;
+mod metadata;
+mod outline;
+mod promote;
+mod structure;
+mod symbol;
+mod variables;
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use hashbrown::HashMap;
+
+use self::attributes::{Attributes, Group, NoteList};
+use self::constant::{Form, Term, is_value_word};
+use self::function::{Parsed, Parser};
+use self::link::Addresses;
+use self::loops::Loops;
+use self::outline::Outline;
+use self::symbol::{Body, Code, Header};
+use super::lex::{Cursor, Fault, Id, Result, Token, invalid};
+use super::notes;
+use super::types::TypeTable;
+use crate::Diagnostic;
+use crate::ir::limits::{INPUT_BYTES, REGION_DEPTH};
+use crate::ir::{Flags, Graph, Layout, Node, NodeKind, Op, Traits, Type, Value, Values};
+
+/// A module that has been read.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Module {
+    /// The program.
+    pub graph: Graph,
+    /// One for each definition that cannot be modelled, and is carried along as it is.
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// Reads the textual IR of LLVM 14 or later. `file` names the text in messages.
+pub fn read(file: &str, text: &str) -> std::result::Result<Module, Box<Diagnostic>> {
+    let locate = |fault: Box<Fault>| Diagnostic::new(file, text, fault.span, fault.message);
+    if text.len() > INPUT_BYTES {
+        return Err(Diagnostic::new(file, "", 0..0, "the input is longer than the limit of 1 GiB"));
+    }
+    let mut reader = Reader::new(text).map_err(locate)?;
+    reader.read_module().map_err(locate)?;
+    let warnings = reader.warnings.into_iter().map(|fault| *locate(fault)).collect();
+    Ok(Module { graph: reader.graph, warnings })
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    at: Cursor<'a>,
+    outline: Outline<'a>,
+    graph: Graph,
+    types: TypeTable,
+    /// For each symbol, the type of its address.
+    pointers: Vec<Type>,
+    /// For each symbol, what its header says.
+    traits: Vec<Traits>,
+    groups: HashMap<&'a str, (Rc<Attributes<'a>>, Rc<Group>)>,
+    metadata: metadata::Metadata<'a>,
+    dialect: BTreeSet<&'static str>,
+    warnings: Vec<Box<Fault>>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(text: &'a str) -> Result<Self> {
+        let outline = Outline::of(text)?;
+        let layout =
+            outline.layout.clone().map(|span| layout(Cursor::new(text, span))).transpose()?;
+        Ok(Reader {
+            text,
+            at: Cursor::over(""),
+            outline,
+            graph: Graph::new(layout.unwrap_or_default()),
+            types: TypeTable::default(),
+            pointers: Vec::new(),
+            traits: Vec::new(),
+            groups: HashMap::new(),
+            metadata: metadata::Metadata::default(),
+            dialect: BTreeSet::new(),
+            warnings: Vec::new(),
+        })
+    }
+
+    fn read_module(&mut self) -> Result<()> {
+        let mut list = NoteList::default();
+        for span in self.outline.headers.clone() {
+            check_header(Cursor::new(self.text, span.clone()))?;
+            list.add(notes::HEADER, self.carry(span)?);
+        }
+        for span in self.outline.types.clone() {
+            self.at = Cursor::new(self.text, span.clone());
+            self.types.define(&mut self.at)?;
+            self.expect_end()?;
+            list.add(notes::TYPE, self.carry(span)?);
+        }
+        let count = self.outline.symbols.len();
+        let headers = (0..count).map(|index| self.header(index)).collect::<Result<Vec<_>>>()?;
+        (self.pointers, self.traits) =
+            headers.iter().map(|it| (it.symbol.pointer, it.symbol.traits)).unzip();
+        let mentions: Vec<Vec<usize>> = (0..count).map(|index| self.mentions(index)).collect();
+        let mut addresses =
+            Addresses::new(&mut self.graph, &mentions, &self.pointers, |graph, region, index| {
+                add_node(graph, region, &headers[index])
+            });
+        let mut is_exported = Vec::with_capacity(count);
+        for (index, header) in headers.into_iter().enumerate() {
+            is_exported.push(header.is_exported && !matches!(header.body, Body::Absent));
+            match self.fill(&mut addresses, index, header.body) {
+                Err(fault) if fault.unmodelled => {
+                    self.make_foreign(&mut addresses, index, &mentions[index], fault)?;
+                }
+                filled => filled?,
+            }
+        }
+        for symbol in self.note_metadata(&mut list)? {
+            is_exported[symbol] = true;
+        }
+        self.export(&mut addresses, &is_exported);
+        self.dialect.insert(if self.types.typed { notes::TYPED_POINTERS } else { "ptr" });
+        list.add(notes::DIALECT, Vec::from_iter(self.dialect.iter().copied()).join(" "));
+        if self.outline.layout.is_none() {
+            list.add(notes::LAYOUT, "unstated");
+        }
+        let notes = list.intern(&mut self.graph);
+        self.graph.set_module_notes(notes);
+        Ok(())
+    }
+
+    /// The symbols that a symbol refers to, each once. Unknown names are reported where they stand.
+    fn mentions(&self, index: usize) -> Vec<usize> {
+        let ids = self.outline.symbols[index].mentions.iter();
+        let mut symbols: Vec<usize> =
+            ids.filter_map(|id| self.outline.symbol_index.get(id).copied()).collect();
+        symbols.sort_unstable();
+        symbols.dedup();
+        symbols
+    }
+
+    /// Exports symbols, and removes the declarations of intrinsics that became operations.
+    fn export(&mut self, addresses: &mut Addresses, is_exported: &[bool]) {
+        let root = self.graph.root();
+        for (index, &is_exported) in is_exported.iter().enumerate() {
+            let node = addresses.node(index);
+            if is_exported {
+                let address = addresses.address(&mut self.graph, index, root);
+                self.graph.push_result(root, address);
+            } else if self.symbol_name(index).starts_with("llvm.")
+                && self.graph.users(self.graph.output(node, 0)).is_empty()
+            {
+                self.graph.remove_node(node);
+            }
+        }
+    }
+
+    fn fill(&mut self, addresses: &mut Addresses, index: usize, body: Body<'a>) -> Result<()> {
+        let node = addresses.node(index);
+        let symbol = self.graph.symbol(node).expect("the node is a symbol's");
+        let (span, ty, is_alias) = match body {
+            Body::Absent => return Ok(()),
+            Body::Foreign(fault) => return Err(fault),
+            Body::Function(code) => return self.function(addresses, index, *code),
+            Body::Variable(span) => (span, symbol.ty, false),
+            Body::Alias(span) => (span, symbol.pointer, true),
+        };
+        self.at = Cursor::new(self.text, span);
+        if is_alias && !is_value_word(self.at.text) {
+            self.data_type()?;
+        }
+        let term = self.constant(ty, 0)?;
+        self.expect_end()?;
+        let value = initializer(&mut self.graph, addresses, &mut HashMap::new(), node, term)?;
+        self.graph.push_result(self.graph.body(node), value);
+        Ok(())
+    }
+
+    fn function(&mut self, addresses: &mut Addresses, index: usize, code: Code<'a>) -> Result<()> {
+        let lambda = addresses.node(index);
+        let ty = self.graph.symbol(lambda).expect("the node is a lambda").ty;
+        let signature = self.graph.types().signature(ty).expect("it has a signature").clone();
+        self.at = code.blocks;
+        let Parsed { mut function, flow, traits, resumes } =
+            Parser::parse(self, &signature, code.params)?;
+        let graph = &mut self.graph;
+        graph.symbol_mut(lambda).expect("the node is a lambda").traits |= traits;
+        // After a second return from `setjmp`, only memory holds what was written since the first.
+        if !resumes {
+            promote::promote(graph, &mut function);
+        }
+        let loops = Loops::find(graph, &mut function, flow);
+        let Ok(sequences) = structure::structure(graph.types_mut(), &mut function, loops) else {
+            let start = self.outline.symbols[index].span.start;
+            let problem =
+                format!("this function's branches and loops nest more than {REGION_DEPTH} deep");
+            return invalid(start..start + "define".len(), problem);
+        };
+        construct::construct(graph, addresses, lambda, function, &sequences, code.must_progress)
+    }
+
+    /// Keeps a symbol as text. A definition earns a warning.
+    fn make_foreign(
+        &mut self,
+        addresses: &mut Addresses,
+        index: usize,
+        mentions: &[usize],
+        mut fault: Box<Fault>,
+    ) -> Result<()> {
+        let text = self.carry(self.outline.symbols[index].span.clone())?;
+        let old = addresses.node(index);
+        let mut symbol = self.graph.symbol(old).expect("the node is a symbol's").clone();
+        symbol.traits |= Traits::FIXED_FRAME;
+        let (region, location) = (self.graph.parent(old), self.graph.location(old));
+        let node = self.graph.add_symbol(region, NodeKind::Foreign, symbol);
+        addresses.replace(&mut self.graph, index, node);
+        let notes = self.graph.intern_notes(&[(notes::TEXT, &text)]);
+        self.graph.set_notes(node, notes);
+        self.graph.set_location(node, location);
+        for &used in mentions {
+            let address = addresses.address(&mut self.graph, used, region);
+            self.graph.push_input(node, address);
+        }
+        if !text.starts_with("declare") {
+            let name = self.symbol_name(index);
+            fault.message = format!(
+                "`{name}` uses {}, which rivus cannot model; it is left as it is",
+                fault.message
+            );
+            self.warnings.push(fault);
+        }
+        Ok(())
+    }
+
+    fn symbol_at(&self, at: &Cursor<'a>) -> Result<usize> {
+        match self.outline.symbol_index.get(&at.id()?) {
+            Some(&index) => Ok(index),
+            None => invalid(at.span(), "there is no function or variable of this name"),
+        }
+    }
+
+    /// A symbol with only a number gets a name, because removing others would change the number.
+    fn symbol_name(&self, index: usize) -> Cow<'a, str> {
+        match &self.outline.symbols[index].id {
+            Id::Name(name) => name.clone(),
+            Id::Number(number) => {
+                let mut name = format!("anon.{number}");
+                while self.outline.symbol_index.contains_key(&Id::Name(name.clone().into())) {
+                    name.push('_');
+                }
+                name.into()
+            }
+        }
+    }
+
+    /// Parses the type of a value.
+    fn data_type(&mut self) -> Result<Type> {
+        let (start, ty) = (self.at.start(), self.types.parse(&mut self.at)?);
+        self.types.lower_data(self.graph.types_mut(), ty, &self.at.since(start))
+    }
+
+    fn flags(&mut self) -> Flags {
+        let mut flags = Flags::empty();
+        while let Some(&(_, flag)) = notes::FLAG_WORDS.iter().find(|it| it.0 == self.at.text) {
+            self.at.advance();
+            flags |= flag;
+        }
+        flags
+    }
+
+    fn note_flags(&mut self, op: &Op, flags: Flags) {
+        if flags.intersects(notes::recent_flags(op)) {
+            self.dialect.insert(op.name());
+        }
+    }
+
+    /// The number after `align`.
+    fn alignment(&mut self) -> Result<u32> {
+        match (self.at.span(), self.at.parsed::<u64>("an alignment")?) {
+            (_, bytes) if bytes.is_power_of_two() => Ok(bytes.min(1 << 31) as u32),
+            (span, _) => invalid(span, "an alignment must be a power of two"),
+        }
+    }
+
+    fn expect_end(&self) -> Result<()> {
+        match self.at.token {
+            Token::End => Ok(()),
+            _ => self.at.expected("the end of the definition"),
+        }
+    }
+}
+
+fn layout(at: Cursor) -> Result<Layout> {
+    let mut at = at.ahead().ahead();
+    at.expect("=")?;
+    let (span, text) = (at.span(), at.take(Token::String, "a data layout")?);
+    if at.token != Token::End {
+        return at.expected("a definition or a declaration");
+    }
+    text.trim_matches('"').parse().or_else(|error| invalid(span, error))
+}
+
+/// Checks the form of a line that is otherwise only carried along.
+fn check_header(mut at: Cursor) -> Result<()> {
+    let is_comdat = at.token == Token::Comdat;
+    match at.advance() {
+        "module" => at.expect("asm")?,
+        "target" => at.expect("triple").and_then(|()| at.expect("="))?,
+        _ => at.expect("=")?,
+    }
+    if is_comdat {
+        at.expect("comdat")?;
+        at.take(Token::Word, "a kind of comdat")?;
+    } else {
+        at.take(Token::String, "a string")?;
+    }
+    if at.token == Token::End { Ok(()) } else { at.expected("a definition or a declaration") }
+}
+
+fn add_node(graph: &mut Graph, region: crate::ir::Region, header: &Header) -> Node {
+    let symbol = header.symbol.clone();
+    let node = match header.body {
+        Body::Function(_) => graph.add_lambda(region, symbol),
+        Body::Variable(_) => graph.add_symbol(region, NodeKind::Delta, symbol),
+        Body::Alias(_) => graph.add_symbol(region, NodeKind::Alias, symbol),
+        Body::Absent | Body::Foreign(_) => graph.add_symbol(region, NodeKind::Import, symbol),
+    };
+    graph.set_notes(node, header.notes);
+    graph.set_location(node, header.location);
+    node
+}
+
+/// Builds `term` in the body of `owner`. `passed` has the addresses that are already there.
+fn initializer(
+    graph: &mut Graph,
+    addresses: &mut Addresses,
+    passed: &mut HashMap<usize, Value>,
+    owner: Node,
+    term: Term,
+) -> Result<Value> {
+    let region = graph.body(owner);
+    match term.form {
+        Form::Data(data) => Ok(graph.add_value(region, Op::Const(term.ty, data), &[])),
+        Form::Symbol(index) => {
+            Ok(*passed.entry(index).or_insert_with(|| addresses.pass(graph, index, owner)))
+        }
+        Form::Op(mut operation) => {
+            let operands = std::mem::take(&mut operation.operands).into_iter();
+            let operands = operands.map(|term| initializer(graph, addresses, passed, owner, term));
+            let operands = operands.collect::<Result<Values>>()?;
+            operation.add(graph, region, &operands, term.ty)
+        }
+    }
+}

@@ -1,0 +1,395 @@
+//! Arranges the blocks of a function into sequences, branches and loops, each block once.
+//!
+//! The walk keeps the edges that it has come to but not yet followed. A block is *ready* when all
+//! edges into it are among these and it belongs to the loop at hand.
+//! - If all open edges go to one ready block, the sequence goes on with it.
+//! - If none goes to a ready block, the sequence ends, and hands them to the one around it.
+//! - Otherwise each of them sets a selector, and a branch on that has an arm for each target.
+//!
+//! A loop's body is a sequence whose open edges set another selector, which says whether to repeat.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::cfg::{Action, Function, Instruction, LoopHints, Operand, Var};
+use super::loops::Loops;
+use crate::ir::limits::REGION_DEPTH;
+use crate::ir::{BinaryOp, Location, Op, Type, Types, deeper};
+
+/// A block, and the index of one of its edges.
+pub(super) type EdgeId = (usize, usize);
+
+/// One step of a sequence. Sequences are known by their index; the function's own is 0.
+#[derive(Clone, Debug)]
+pub(super) enum Step {
+    /// The instructions of a block.
+    Block(usize),
+    /// The copies on an edge.
+    Copies(EdgeId),
+    Set(Var, Operand),
+    Branch {
+        predicate: Operand,
+        arms: Range<usize>,
+        location: Option<Location>,
+    },
+    Loop(Loop),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Loop {
+    pub body: usize,
+    pub repeat: Operand,
+    /// An edge whose copies happen only if the loop repeats.
+    pub back_edge: Option<EdgeId>,
+    pub hints: LoopHints,
+    /// Whether no edge leaves the loop.
+    pub is_endless: bool,
+}
+
+/// The branches and loops nest deeper than the limit.
+pub(super) struct TooDeep;
+
+pub(super) fn structure(
+    types: &mut Types,
+    function: &mut Function,
+    loops: Loops,
+) -> Result<Vec<Vec<Step>>, TooDeep> {
+    let dead_end = vec![false; function.blocks.len()];
+    let sequences = vec![Vec::new()];
+    let mut walk = Walk { types, function, loops, dead_end, sequences, depth: 0, level: None };
+    walk.find_dead_ends();
+    let open = walk.block(0, 0)?;
+    walk.go_on(0, open)?;
+    Ok(walk.sequences)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Target {
+    /// The block with this rank.
+    Forward(usize),
+    /// The next iteration of the loop with this header.
+    Repeat(usize),
+}
+
+/// The end of a sequence, where control leaves for some target.
+#[derive(Clone, Copy)]
+struct Exit {
+    sequence: usize,
+    /// The edge whose copies are still to be made.
+    edge: Option<EdgeId>,
+}
+
+/// How control gets to one target.
+#[derive(Default)]
+struct Way {
+    exits: SmallVec<[Exit; 2]>,
+    /// How many of the function's edges the exits stand for.
+    edges: usize,
+}
+
+#[derive(Default)]
+struct Open {
+    ways: BTreeMap<Target, Way>,
+    has_ready: bool,
+}
+
+struct Walk<'a> {
+    types: &'a mut Types,
+    function: &'a mut Function,
+    loops: Loops,
+    /// The blocks with one edge into them from which every path ends in `unreachable`.
+    dead_end: Vec<bool>,
+    sequences: Vec<Vec<Step>>,
+    depth: usize,
+    /// The loop at hand.
+    level: Option<usize>,
+}
+
+impl Walk<'_> {
+    /// A failed assertion need not leave its loop, nor make the code after it an arm.
+    fn find_dead_ends(&mut self) {
+        let (flow, blocks) = (&self.loops.flow, &self.function.blocks);
+        let (mut doomed, mut returns) = (vec![false; blocks.len()], vec![false; blocks.len()]);
+        for &block in flow.order.iter().rev() {
+            let mut edges = blocks[block].edges.iter();
+            doomed[block] = block != Function::EXIT && edges.all(|edge| doomed[edge.target]);
+        }
+        let mut pending = vec![Function::EXIT];
+        while let Some(block) = pending.pop() {
+            if !std::mem::replace(&mut returns[block], true) {
+                pending.extend(flow.predecessors[block].iter().map(|&(from, _)| from));
+            }
+        }
+        for &block in &flow.order {
+            if let [(from, _)] = flow.predecessors[block][..]
+                && doomed[block]
+                && (returns[from] || self.dead_end[from])
+            {
+                self.dead_end[block] = true;
+                self.loops.around[block] = self.loops.innermost(from);
+            }
+        }
+    }
+
+    /// Extends `sequence` for as long as a block is ready.
+    fn go_on(&mut self, sequence: usize, mut open: Open) -> Result<Open, TooDeep> {
+        while open.has_ready {
+            open = if open.ways.len() > 1 {
+                self.dispatch(sequence, open)?
+            } else {
+                let Some((Target::Forward(rank), way)) = open.ways.pop_first() else { break };
+                self.make_copies(&way);
+                match self.loops.flow.order[rank] {
+                    block if self.loops.is_header[block] => self.repeat(sequence, block)?,
+                    block => self.block(sequence, block)?,
+                }
+            };
+        }
+        self.gather_if_alone(sequence, &mut open);
+        Ok(open)
+    }
+
+    fn block(&mut self, sequence: usize, block: usize) -> Result<Open, TooDeep> {
+        self.sequences[sequence].push(Step::Block(block));
+        self.make_true_stay(block);
+        let data = &self.function.blocks[block];
+        let Some(predicate) = data.predicate else {
+            return Ok(if data.edges.is_empty() {
+                Open::default()
+            } else {
+                self.follow(sequence, (block, 0))
+            });
+        };
+        let live = data.edges.iter().filter(|edge| !self.dead_end[edge.target]).count();
+        let arms = self.branch(sequence, predicate, data.edges.len(), data.location);
+        let mut open = Open::default();
+        for (edge, arm) in arms.enumerate() {
+            let mut inner = self.follow(arm, (block, edge));
+            // The only arm that comes back stays empty, and its blocks follow the branch.
+            if live != 1 || self.dead_end[self.function.blocks[block].edges[edge].target] {
+                inner = self.nested(|walk| walk.go_on(arm, inner))?;
+            }
+            self.merge(&mut open, inner);
+        }
+        Ok(open)
+    }
+
+    /// Turns a loop's test round if need be, so that it can also be the condition to repeat.
+    fn make_true_stay(&mut self, block: usize) {
+        let data = &self.function.blocks[block];
+        let ([no, yes], Some(Operand::Var(test))) = (&data.edges[..], data.predicate) else {
+            return;
+        };
+        let stays = |to: usize| {
+            Some(to) == self.level
+                || self.loops.around[to] == self.level && !self.loops.flow.goes_back(block, to)
+        };
+        if data.is_made_up || stays(yes.target) || !stays(no.target) {
+            return;
+        }
+        let is_private = self.function.variables[test.index()].reads == 1;
+        let data = &mut self.function.blocks[block];
+        data.edges.swap(0, 1);
+        let definition = data.instructions.iter_mut().rfind(|it| it.result == Some(test));
+        match definition.filter(|_| is_private).map(|it| &mut it.action) {
+            Some(Action::Op(Op::Compare(condition))) => *condition = condition.negated(),
+            Some(Action::Op(Op::Match(table))) => {
+                table.default ^= 1;
+                table.cases.iter_mut().for_each(|(_, arm)| *arm ^= 1);
+            }
+            _ => {
+                let negated = self.function.variable(Some(Type::I1));
+                let operands = [Operand::Var(test), self.function.arm(negated, 1)];
+                let mut not = Instruction::new(Action::Op(Op::Binary(BinaryOp::Xor)), &operands);
+                let data = &mut self.function.blocks[block];
+                (not.result, not.location) = (Some(negated), data.location);
+                data.instructions.push(not);
+                data.predicate = Some(Operand::Var(negated));
+            }
+        }
+    }
+
+    fn dispatch(&mut self, sequence: usize, open: Open) -> Result<Open, TooDeep> {
+        let selector = self.function.selector(self.types, open.ways.len());
+        let mut ways: Vec<(Target, Way)> = open.ways.into_iter().collect();
+        // In the order of the arms that set it, the selector may equal their predicate.
+        ways.sort_by_cached_key(|(_, way)| way.exits.iter().map(|exit| exit.sequence).min());
+        let location = self.sequences[sequence].iter().rev().find_map(|step| match step {
+            Step::Branch { location, .. } => Some(*location),
+            Step::Loop(repeated) => Some(repeated.hints.location),
+            _ => None,
+        });
+        let arms = self.branch(sequence, Operand::Var(selector), ways.len(), location.flatten());
+        let mut after = Open::default();
+        for ((index, arm), (target, mut way)) in arms.enumerate().zip(ways) {
+            self.set(&way, selector, index);
+            self.gather(arm, &mut way);
+            let inner = self.only(target, way);
+            let inner = self.nested(|walk| walk.go_on(arm, inner))?;
+            self.merge(&mut after, inner);
+        }
+        Ok(after)
+    }
+
+    fn repeat(&mut self, sequence: usize, header: usize) -> Result<Open, TooDeep> {
+        let body = self.new_sequences(1).start;
+        let outer = self.level.replace(header);
+        let mut open = self.nested(|walk| {
+            let open = walk.block(body, header)?;
+            walk.go_on(body, open)
+        })?;
+        self.level = outer;
+        let again = open.ways.remove(&Target::Repeat(header)).expect("a loop has a back edge");
+        let (hints, is_endless) = (self.hints(header), open.ways.is_empty());
+        let (repeat, back_edge) = match self.take_final_test(body, &again, &open) {
+            Some(test) => (test, again.exits[0].edge),
+            None => {
+                let selector = self.function.selector(self.types, 2);
+                self.make_copies(&again);
+                self.set(&again, selector, 1);
+                open.ways.values().for_each(|way| self.set(way, selector, 0));
+                (Operand::Var(selector), None)
+            }
+        };
+        self.sequences[sequence].push(Step::Loop(Loop {
+            body,
+            repeat,
+            back_edge,
+            hints,
+            is_endless,
+        }));
+        self.gather_if_alone(sequence, &mut open);
+        open.has_ready = open.ways.iter().any(|(&target, way)| self.is_ready(target, way));
+        Ok(open)
+    }
+
+    /// Removes the branch that ends a do-while loop, and returns its predicate.
+    fn take_final_test(&mut self, body: usize, again: &Way, open: &Open) -> Option<Operand> {
+        let Step::Branch { predicate, arms, .. } = self.sequences[body].last()?.clone() else {
+            return None;
+        };
+        let is_bare = arms.len() == 2 && self.sequences[arms.clone()].iter().all(Vec::is_empty);
+        (is_bare && open.ways.len() == 1 && again.exits[0].sequence == arms.start + 1).then(|| {
+            self.sequences[body].pop();
+            predicate
+        })
+    }
+
+    fn hints(&self, header: usize) -> LoopHints {
+        let (flow, blocks) = (&self.loops.flow, &self.function.blocks);
+        let sources = flow.predecessors[header].iter().map(|&(from, _)| from);
+        let latches = sources.filter(|&from| flow.goes_back(from, header));
+        let mut all = latches.map(|from| blocks[from].hints);
+        let mut hints = match all.clone().find(|hints| hints.notes != Default::default()) {
+            Some(hints) if !blocks[header].is_made_up => hints,
+            _ if blocks[header].is_made_up => blocks[header].hints,
+            _ => all.clone().next().unwrap_or_default(),
+        };
+        hints.must_progress &= all.all(|hints| hints.must_progress);
+        hints.location = hints.location.or(blocks[header].location);
+        hints
+    }
+
+    fn nested<T>(
+        &mut self,
+        inside: impl FnOnce(&mut Self) -> Result<T, TooDeep>,
+    ) -> Result<T, TooDeep> {
+        if self.depth == REGION_DEPTH {
+            return Err(TooDeep);
+        }
+        self.depth += 1;
+        let result = deeper(|| inside(self));
+        self.depth -= 1;
+        result
+    }
+
+    fn new_sequences(&mut self, count: usize) -> Range<usize> {
+        let start = self.sequences.len();
+        self.sequences.resize(start + count, Vec::new());
+        start..start + count
+    }
+
+    fn branch(
+        &mut self,
+        sequence: usize,
+        predicate: Operand,
+        arms: usize,
+        location: Option<Location>,
+    ) -> Range<usize> {
+        let arms = self.new_sequences(arms);
+        self.sequences[sequence].push(Step::Branch { predicate, arms: arms.clone(), location });
+        arms
+    }
+
+    fn follow(&self, sequence: usize, (block, edge): EdgeId) -> Open {
+        let (flow, to) = (&self.loops.flow, self.function.blocks[block].edges[edge].target);
+        let is_back = flow.goes_back(block, to);
+        let target = if is_back { Target::Repeat(to) } else { Target::Forward(flow.rank[to]) };
+        let exit = Exit { sequence, edge: Some((block, edge)) };
+        self.only(target, Way { exits: smallvec![exit], edges: 1 })
+    }
+
+    fn only(&self, target: Target, way: Way) -> Open {
+        let mut open = Open { has_ready: self.is_ready(target, &way), ways: BTreeMap::new() };
+        open.ways.insert(target, way);
+        open
+    }
+
+    fn is_ready(&self, target: Target, way: &Way) -> bool {
+        let Target::Forward(rank) = target else { return false };
+        let flow = &self.loops.flow;
+        let block = flow.order[rank];
+        let next_source = flow.predecessors[block].get(way.edges);
+        self.loops.around[block] == self.level
+            && next_source.is_none_or(|&(from, _)| flow.goes_back(from, block))
+    }
+
+    /// Moves the smaller into the larger, which keeps deep nests from going quadratic.
+    fn merge(&self, open: &mut Open, mut other: Open) {
+        if other.ways.len() > open.ways.len() {
+            std::mem::swap(open, &mut other);
+        }
+        open.has_ready |= other.has_ready;
+        for (target, mut more) in other.ways {
+            let way = open.ways.entry(target).or_default();
+            if more.exits.len() > way.exits.len() {
+                std::mem::swap(way, &mut more);
+            }
+            way.exits.extend(more.exits);
+            way.edges += more.edges;
+            open.has_ready |= self.is_ready(target, way);
+        }
+    }
+
+    fn gather_if_alone(&mut self, sequence: usize, open: &mut Open) {
+        if open.ways.len() == 1 {
+            open.ways.values_mut().for_each(|way| self.gather(sequence, way));
+        }
+    }
+
+    /// Lets the end of `sequence`, which all exits of `way` lead to, stand for them.
+    fn gather(&mut self, sequence: usize, way: &mut Way) {
+        let edge = if let [exit] = way.exits[..] {
+            exit.edge
+        } else {
+            self.make_copies(way);
+            None
+        };
+        way.exits = smallvec![Exit { sequence, edge }];
+    }
+
+    fn make_copies(&mut self, way: &Way) {
+        for exit in &way.exits {
+            self.sequences[exit.sequence].extend(exit.edge.map(Step::Copies));
+        }
+    }
+
+    fn set(&mut self, way: &Way, selector: Var, arm: usize) {
+        let arm = self.function.arm(selector, arm);
+        for exit in &way.exits {
+            self.sequences[exit.sequence].push(Step::Set(selector, arm));
+        }
+    }
+}
