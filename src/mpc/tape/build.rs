@@ -26,6 +26,8 @@ pub(crate) struct Tape {
     pub(super) tables: Tables,
     site: Site,
     sites: HashMap<Option<Location>, Site>,
+    /// The constants and patterns in `ci`.
+    fixed: HashMap<Reg, Op>,
     /// The variables of each branch and loop that has not ended.
     open: Vec<Vec<Reg>>,
 }
@@ -37,6 +39,7 @@ impl Default for Tape {
             tables: Tables { locations: vec![None], ..Tables::default() },
             site: 0,
             sites: HashMap::from([(None, 0)]),
+            fixed: HashMap::new(),
             open: Vec::new(),
         }
     }
@@ -66,6 +69,9 @@ impl Tape {
     fn make(&mut self, op: Op, class: Class, lanes: u32, args: &[Reg]) -> Reg {
         let result = self.tables.vector(class, lanes);
         self.emit(op, &[result], args);
+        if class == Int && op.is_recomputable() {
+            self.fixed.insert(result, op);
+        }
         result
     }
 
@@ -105,9 +111,16 @@ impl Tape {
     /// A `ci` vector of `pattern` (`incint`). For a base known only at run time, add a broadcast.
     pub(crate) fn pattern(&mut self, pattern: Pattern, lanes: u32) -> Reg {
         assert!(pattern.repeat > 0 && pattern.wrap > 0);
-        let (repeat, wrap) = (pattern.repeat.min(lanes), pattern.wrap.min(lanes));
-        self.tables.patterns.push(Pattern { repeat, wrap, ..pattern });
-        self.make(Op::Pattern(self.tables.patterns.len() as u32 - 1), Int, lanes, &[])
+        let Pattern { base, step, repeat, wrap } = pattern;
+        let (repeat, wrap) = (repeat.min(lanes), wrap.min(lanes.div_ceil(repeat)));
+        // The machine works patterns out in 32 bits.
+        if step.checked_mul(wrap as i32 - 1).and_then(|reach| reach.checked_add(base)).is_none() {
+            let positions = self.pattern(Pattern { base: 0, step: 1, repeat, wrap }, lanes);
+            let offsets = self.mul_constant(positions, step.into());
+            return self.add_constant(offsets, base.into());
+        }
+        let (number, _) = self.tables.patterns.insert_full(Pattern { base, step, repeat, wrap });
+        self.make(Op::Pattern(number as u32), Int, lanes, &[])
     }
 
     /// A single `s`, `c` or `ci` in each of `lanes` lanes.
@@ -308,7 +321,7 @@ impl Tape {
         if a.lanes() == 1 {
             return vec![a];
         }
-        let bits = self.vectors(a.lanes() as usize, SecretBits, 1);
+        let bits = self.tables.single_bits(a.lanes());
         for (bits, start) in bits.chunks(WORD as usize).zip((0..).step_by(WORD as usize)) {
             self.emit(Op::Decompose, bits, &[a.part(start, bits.len() as u32)]);
         }
@@ -487,7 +500,23 @@ impl Tape {
     ) -> (Reg, Range<u32>) {
         expect(offsets, Int, offsets.lanes());
         let Placement { base, len, .. } = self.tables.array(array);
-        (self.add_constant(offsets, base.into()), within.unwrap_or(0..len))
+        let within = within.unwrap_or(0..len);
+        assert!(!within.is_empty() && within.end <= len);
+        // Fixed addresses stay one instruction, which can be recomputed instead of spilled.
+        let addresses = match self.fixed.get(&offsets).filter(|_| base > 0) {
+            Some(&Op::Constant(offset)) => {
+                self.constant(Int, offset + i64::from(base), offsets.lanes())
+            }
+            Some(&Op::Pattern(number)) => {
+                let pattern = self.tables.patterns[number as usize];
+                self.pattern(
+                    Pattern { base: pattern.base.wrapping_add_unsigned(base), ..pattern },
+                    offsets.lanes(),
+                )
+            }
+            _ => self.add_constant(offsets, base.into()),
+        };
+        (addresses, within)
     }
 }
 

@@ -5,7 +5,11 @@
 
 use std::ops::Range;
 
-use super::op::{Op, Pattern};
+use hashbrown::DefaultHashBuilder;
+use indexmap::IndexSet;
+
+use super::Error;
+use super::op::{Kind, Op, Pattern};
 use super::register::{Array, Class, Reg};
 use crate::ir::Location;
 
@@ -35,6 +39,60 @@ impl<'a> Inst<'a> {
     pub(super) fn operands(self) -> impl Iterator<Item = Reg> + Clone + 'a {
         self.results.iter().chain(self.args).copied()
     }
+
+    /// The kind of round that this needs, if it communicates.
+    #[inline]
+    pub(super) fn kind(self) -> Option<Kind> {
+        Some(match self.op {
+            Op::Dot | Op::MatMul { .. } => Kind::Product,
+            Op::And => Kind::And,
+            Op::Open(_) if self.results[0].class().is_bits() => Kind::OpenBits,
+            Op::Open(_) => Kind::Open,
+            Op::OpenTo(_) => Kind::OpenTo,
+            Op::Input(_) if self.results[0].class().is_bits() => Kind::InputBits,
+            Op::Input(_) => Kind::Input,
+            _ => return None,
+        })
+    }
+
+    #[inline]
+    pub(super) fn access(self) -> Option<Access> {
+        let (array, offsets) = match self.op {
+            Op::Load { array, offset } => (array, offset..offset + self.results[0].lanes()),
+            Op::Store { array, offset } => (array, offset..offset + self.args[0].lanes()),
+            Op::Gather { array, from, to } | Op::Scatter { array, from, to } => (array, from..to),
+            _ => return None,
+        };
+        Some(Access { array, offsets, writes: self.results.is_empty() })
+    }
+
+    /// Whether the machine reads all arguments of this step before it writes a result, so that they
+    /// may share registers.
+    #[inline]
+    pub(super) fn reads_before_writing(self) -> bool {
+        use Op::*;
+        match self.op {
+            Dot | MatMul { .. } | And => true,
+            Move
+            | Assign
+            | Add
+            | Sub
+            | Mul
+            | AddImmediate(_)
+            | Scale { .. }
+            | Clear(_)
+            | Xor
+            | Not => self.results[0].cells() == 1,
+            _ => false,
+        }
+    }
+}
+
+/// The cells that a load or store may touch.
+pub(super) struct Access {
+    pub(super) array: Array,
+    pub(super) offsets: Range<u32>,
+    pub(super) writes: bool,
 }
 
 /// Instructions in order. A *step* is a run of them that the machine executes as one: the members
@@ -62,6 +120,24 @@ impl Code {
         let end = u32::try_from(self.operands.len()).expect("a tape has under 2^32 operands");
         let results = inst.results.len() as u32;
         self.insts.push(Stored { op: inst.op, end, results, site: inst.site, joined });
+    }
+
+    /// Keeps the instructions whose entry in `keep` is true.
+    pub(super) fn retain(&mut self, keep: &[bool]) {
+        let (mut keep, mut start, mut kept) = (keep.iter(), 0, 0);
+        self.insts.retain_mut(|inst| {
+            let slots = std::mem::replace(&mut start, inst.end as usize)..inst.end as usize;
+            let stays = keep.next() == Some(&true);
+            if stays {
+                if kept != slots.start {
+                    self.operands.copy_within(slots.clone(), kept);
+                }
+                kept += slots.len();
+                inst.end = kept as u32;
+            }
+            stays
+        });
+        self.operands.truncate(kept);
     }
 
     #[inline]
@@ -110,7 +186,7 @@ pub(super) struct Tables {
     /// Each vector as a whole.
     pub(super) vectors: Vec<Reg>,
     pub(super) arrays: Vec<Placement>,
-    pub(super) patterns: Vec<Pattern>,
+    pub(super) patterns: IndexSet<Pattern, DefaultHashBuilder>,
     pub(super) locations: Vec<Option<Location>>,
     /// The reasons for crashes.
     pub(super) reasons: Vec<String>,
@@ -124,6 +200,14 @@ impl Tables {
         let reg = Reg::new(self.vectors.len(), class, lanes);
         self.vectors.push(reg);
         reg
+    }
+
+    pub(super) fn single_bits(&mut self, count: u32) -> Vec<Reg> {
+        (0..count).map(|_| self.vector(Class::SecretBits, 1)).collect()
+    }
+
+    pub(super) fn malformed(&self, site: Site, problem: String) -> Error {
+        Error::Malformed { problem, location: self.locations[site as usize] }
     }
 
     /// The vector that `reg` is part of.

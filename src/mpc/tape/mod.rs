@@ -1,15 +1,36 @@
 //! From a single-assignment program on virtual registers to MP-SPDZ's bytecode.
+//!
+//! The lowering writes a [`Tape`]. Compiling it checks its scopes, removes what is dead, checks that
+//! masks hide its openings, orders it into rounds, merges each round into one instruction,
+//! allocates registers and encodes the result. The simulator runs the encoded bytes.
 
+mod allocate;
+mod assemble;
 mod build;
+mod bytecode;
+mod check;
 mod code;
+mod count;
 mod op;
+mod prune;
 mod register;
+mod schedule;
+mod simulate;
+#[cfg(test)]
+mod tests;
 
+use std::fmt::Write as _;
 use std::io;
 
+use self::assemble::{Assembler, Limits};
 pub(crate) use self::build::Tape;
+use self::bytecode::{Decoded, Notes};
+use self::code::{Code, Site, Tables};
+use self::count::Counts;
 pub(crate) use self::op::{ClearOp, Input, Opening, Pattern};
 pub(crate) use self::register::{Array, Class, Reg};
+pub(crate) use self::simulate::{Run, RunError};
+use crate::interp::Inputs;
 use crate::ir::Location;
 
 /// How to schedule and allocate.
@@ -86,24 +107,122 @@ pub(crate) struct Figures {
     pub(crate) critical_path: Vec<(Option<Location>, u64)>,
 }
 
+impl Tape {
+    /// Checks, schedules, allocates and encodes the program.
+    pub(crate) fn compile(self, options: &Options) -> Result<Compiled, Error> {
+        let Tape { mut code, mut tables, .. } = self;
+        check::check_scopes(&code, &tables)?;
+        prune::prune(&mut code, &tables);
+        check::check_masks(&code, &tables)?;
+        let (code, causes) = order(code, &mut tables, options)?;
+        let counts = Counts::new(&code, &causes);
+
+        let unallocated = options.check_allocation.then(|| code.clone());
+        let limit = options.max_registers.unwrap_or(u32::MAX);
+        let allocation = allocate::allocate(code, &mut tables, limit, options.remat);
+        for (what, sizes) in
+            [("registers", allocation.registers), ("cells of memory", tables.memory)]
+        {
+            if let Some(&class) =
+                Class::ALL.iter().find(|&&class| sizes[class as usize] > i32::MAX as u32)
+            {
+                return Err(Error::TooLarge { what, class });
+            }
+        }
+        if let Some(unallocated) = unallocated {
+            check::check_allocation(&unallocated, &allocation, &tables)?;
+        }
+
+        let (bytecode, instructions, notes) = bytecode::encode(&allocation, &counts, &tables);
+        let figures = Figures {
+            instructions: instructions as u64,
+            registers: allocation.registers,
+            spills: allocation.added.spills,
+            reloads: allocation.added.reloads,
+            recomputations: allocation.added.recomputations,
+            recomputable_transfers: allocation.added.recomputable_transfers,
+            ..counts.figures(&tables)
+        };
+        Ok(Compiled {
+            bytecode,
+            figures,
+            notes,
+            locations: tables.locations,
+            reasons: tables.reasons,
+        })
+    }
+}
+
+/// `code` in steps that fit the limits, and the source that each round is charged to.
+fn order(code: Code, tables: &mut Tables, options: &Options) -> Result<(Code, Vec<Site>), Error> {
+    if let Some(limit) = options.max_registers {
+        let least = assemble::least_registers(&code);
+        if limit < least {
+            return Err(Error::TooFewRegisters { limit, least });
+        }
+    }
+    let limits = Limits {
+        registers: options.max_registers.unwrap_or(u32::MAX),
+        values: options.max_parallel.unwrap_or(u32::MAX).max(1),
+    };
+    let vectors = tables.vectors.len();
+    let mut assembler = Assembler::new(tables, limits, count::edabit_lengths(&code));
+    if options.merge {
+        schedule::schedule(&code, vectors, &mut assembler);
+    } else {
+        schedule::keep_order(&code, &mut assembler);
+    }
+    Ok(assembler.finish())
+}
+
 /// A finished tape.
 #[derive(Clone, Debug)]
 pub(crate) struct Compiled {
     /// The contents of `NAME-0.bc`.
     pub(crate) bytecode: Vec<u8>,
     pub(crate) figures: Figures,
+    notes: Notes,
+    locations: Vec<Option<Location>>,
+    reasons: Vec<String>,
 }
 
-/// Why a simulated run stopped.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum RunError {
-    #[error("cannot write the output: {0}")]
-    Output(#[from] io::Error),
-}
+impl Compiled {
+    /// The contents of `NAME.sch`. The machine ends `name` at white space or a colon.
+    pub(crate) fn schedule(&self, name: &str) -> String {
+        let count = self.figures.instructions;
+        format!(
+            "1\n1\n{name}-0:{count}\n1 0\n0\nrivus\nR:64\nopts: \nsec:0\nlg2:0\nno expectations\n"
+        )
+    }
 
-impl Tape {
-    /// Checks, schedules, allocates and encodes the program.
-    pub(crate) fn compile(self, _options: &Options) -> Result<Compiled, Error> {
-        Err(Error::Malformed { problem: "there is no encoder yet".into(), location: None })
+    /// The bytecode as assembly, with a comment wherever the source changes, as `describe` puts it.
+    pub(crate) fn listing(&self, describe: impl Fn(Location) -> String) -> String {
+        let decoded =
+            Decoded::new(&self.bytecode).expect("the decoder reads what the encoder writes");
+        let (mut text, mut source) = (String::new(), None);
+        for (index, instruction) in decoded.iter().enumerate() {
+            let location = self.location(index);
+            let comment =
+                location.filter(|_| location != source).map(|at| format!("# {}\n", describe(at)));
+            writeln!(text, "{}{index:>6}  {instruction}", comment.unwrap_or_default())
+                .expect("a string takes any text");
+            source = location;
+        }
+        text
+    }
+
+    /// Runs the bytecode in the clear, with shares and masks drawn from `seed`. What any party
+    /// prints goes to `out`.
+    pub(crate) fn simulate(
+        &self,
+        inputs: &mut Inputs,
+        seed: u64,
+        out: &mut dyn io::Write,
+    ) -> Result<Run, RunError> {
+        simulate::run(self, inputs, seed, out)
+    }
+
+    fn location(&self, instruction: usize) -> Option<Location> {
+        self.locations[self.notes.site(instruction) as usize]
     }
 }

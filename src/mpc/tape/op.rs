@@ -88,6 +88,8 @@ pub(super) enum Op {
     Transpose,
     /// The bits of a clear word from this one on, as many as the result has lanes.
     Field(u8),
+    /// Two clear words as one, the first lowest.
+    Append,
     /// A `cb` vector for each low bit of a `c` vector.
     ClearToBits,
     /// A `ci` for each lane of a `cb` vector.
@@ -158,6 +160,35 @@ pub(super) enum Op {
     Spill(u32),
     /// Fetches a register from this address. Only the allocator makes it.
     Reload(u32),
+}
+
+/// What a round does. The machine never puts two kinds in one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    OpenTo,
+    Open,
+    OpenBits,
+    Product,
+    And,
+    InputBits,
+    Input,
+}
+
+impl Kind {
+    /// Of equally urgent kinds, the scheduler takes the later.
+    pub(super) const ALL: [Kind; 7] = [
+        Kind::OpenTo,
+        Kind::Open,
+        Kind::OpenBits,
+        Kind::Product,
+        Kind::And,
+        Kind::InputBits,
+        Kind::Input,
+    ];
+
+    pub(super) fn is_input(self) -> bool {
+        matches!(self, Kind::Input | Kind::InputBits)
+    }
 }
 
 impl Op {

@@ -1,0 +1,9 @@
+//! Checkers that share no logic with the steps whose work they check.
+
+mod allocation;
+mod leak;
+mod scope;
+
+pub(super) use self::allocation::check_allocation;
+pub(super) use self::leak::check_masks;
+pub(super) use self::scope::check_scopes;

@@ -1,0 +1,341 @@
+//! Runs bytecode as MP-SPDZ's three-party machine would, but in one process and with no secrecy.
+//!
+//! A register of class `s` holds three random summands. One of class `c` or `ci` holds what each
+//! party has there, since a private output and a party's number differ between them. Local
+//! instructions work lane by lane in the machine's order, and bit instructions mask only what the
+//! machine masks, so that overlapping operands and stray high bits go as wrong as they would there.
+
+mod bits;
+mod rounds;
+
+use std::array::from_fn;
+use std::io;
+
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::Compiled;
+use super::bytecode::{Decoded, Instruction, Opcode, notes_on};
+use super::register::Class::{self, Clear, ClearBits, Int, Secret, SecretBits};
+use crate::interp::{InputError, Inputs};
+use crate::ir::Location;
+
+/// What a finished run has cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Run {
+    /// The communicating instructions executed.
+    pub(crate) rounds: u64,
+}
+
+/// Why a simulated run stopped.
+#[derive(Debug, thiserror::Error)]
+#[error("{fault}")]
+pub(crate) struct RunError {
+    fault: Fault,
+    location: Option<Location>,
+}
+
+impl RunError {
+    /// The source of the instruction at fault.
+    pub(crate) fn location(&self) -> Option<Location> {
+        self.location
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Fault {
+    #[error(transparent)]
+    Input(#[from] InputError),
+    #[error("cannot write the output: {0}")]
+    Output(#[from] io::Error),
+    #[error("{0}")]
+    Crash(String),
+    #[error("division by zero")]
+    DivisionByZero,
+    #[error("address {0} is outside the memory")]
+    OutsideMemory(i64),
+    #[error("there is no party {0} among the simulator's three")]
+    NoSuchParty(i32),
+    #[error("the tape is malformed: it reads {}{} before writing it", .0.name(), .1)]
+    Unwritten(Class, usize),
+    #[error("the tape is malformed: {0}")]
+    Malformed(&'static str),
+}
+
+type Outcome<T = ()> = Result<T, Fault>;
+
+/// One number for each party. Words of bits use only the first.
+type Cell = [u64; 3];
+
+pub(super) fn run(
+    tape: &Compiled,
+    inputs: &mut Inputs,
+    seed: u64,
+    out: &mut dyn io::Write,
+) -> Result<Run, RunError> {
+    let fail = |at: usize, fault: Fault| RunError { fault, location: tape.location(at) };
+    let program = Decoded::new(&tape.bytecode)
+        .map_err(|at| fail(at, Fault::Malformed("an instruction cannot be decoded")))?;
+    let mut machine = Machine {
+        tape,
+        inputs,
+        out,
+        random: ChaCha8Rng::seed_from_u64(seed),
+        registers: tape.figures.registers.map(|count| vec![None; count as usize]),
+        memory: Default::default(),
+        next: 0,
+        rounds: 0,
+    };
+    for instruction in program.iter() {
+        if let Some((class, _)) = direct_access(instruction.opcode) {
+            let (memory, end) = (
+                &mut machine.memory[class as usize],
+                instruction.args[1] as usize + instruction.size,
+            );
+            memory.resize(end.max(memory.len()), [0; 3]);
+        }
+    }
+    while let Some(instruction) = program.get(machine.next) {
+        let at = machine.next;
+        machine.next += 1;
+        machine.execute(instruction).map_err(|fault| fail(at, fault))?;
+    }
+    Ok(Run { rounds: machine.rounds })
+}
+
+/// For a load or store at a fixed address, its class and whether it stores.
+fn direct_access(opcode: Opcode) -> Option<(Class, bool)> {
+    use Opcode::*;
+    let class = match opcode {
+        Ldms | Stms => Secret,
+        Ldmc | Stmc => Clear,
+        Ldmint | Stmint => Int,
+        Ldmsb | Stmsb => SecretBits,
+        Ldmcb | Stmcb => ClearBits,
+        _ => return None,
+    };
+    Some((class, matches!(opcode, Stms | Stmc | Stmint | Stmsb | Stmcb)))
+}
+
+struct Machine<'a> {
+    tape: &'a Compiled,
+    inputs: &'a mut Inputs,
+    out: &'a mut dyn io::Write,
+    random: ChaCha8Rng,
+    registers: [Vec<Option<Cell>>; 5],
+    memory: [Vec<Cell>; 5],
+    /// The number of the next instruction.
+    next: usize,
+    rounds: u64,
+}
+
+impl Machine<'_> {
+    /// The register `offset` after `first`.
+    fn get(&self, class: Class, first: i32, offset: usize) -> Outcome<Cell> {
+        let register = (first as usize).wrapping_add(offset);
+        let cell = self.registers[class as usize].get(register).copied().flatten();
+        cell.ok_or_else(|| Fault::Unwritten(class, register))
+    }
+
+    fn set(&mut self, class: Class, first: i32, offset: usize, cell: Cell) -> Outcome {
+        let register = self.registers[class as usize].get_mut(first as usize + offset);
+        *register.ok_or_else(|| Fault::Malformed("it uses more registers than it reports"))? =
+            Some(cell);
+        Ok(())
+    }
+
+    /// A clear value that all parties must agree on.
+    fn public(&self, class: Class, first: i32, offset: usize) -> Outcome<u64> {
+        match self.get(class, first, offset)? {
+            [a, b, c] if a == b && b == c => Ok(a),
+            _ => Err(Fault::Malformed("it treats a private value as public")),
+        }
+    }
+
+    fn secret(&self, first: i32, offset: usize) -> Outcome<u64> {
+        Ok(self.get(Secret, first, offset)?.into_iter().fold(0, u64::wrapping_add))
+    }
+
+    fn share(&mut self, first: i32, offset: usize, value: u64) -> Outcome {
+        let (a, b) = (self.random.next_u64(), self.random.next_u64());
+        self.set(Secret, first, offset, [a, b, value.wrapping_sub(a).wrapping_sub(b)])
+    }
+
+    fn execute(&mut self, instruction: Instruction<'_>) -> Outcome {
+        use Opcode::*;
+        let Instruction { opcode, size, args } = instruction;
+        match opcode {
+            Use | UseInp | UseEdabit => {}
+            Jmp => self.jump(args[0]),
+            Jmpnz | Jmpeqz => {
+                if (self.public(Int, args[0], 0)? != 0) == (opcode == Jmpnz) {
+                    self.jump(args[1]);
+                }
+            }
+            Crash if self.public(Int, args[0], 0)? == 0 => {}
+            Crash => {
+                let reasons = notes_on(&self.tape.notes.reasons, self.next - 1);
+                return Err(Fault::Crash(
+                    reasons.map(|reason| self.tape.reasons[reason as usize].as_str()).collect(),
+                ));
+            }
+            PrintRegPlain => write!(self.out, "{}", self.public(Clear, args[0], 0)? as i64)?,
+            PrintChar => self.out.write_all(&[args[0] as u8])?,
+            CondPrintPlain | CondPrintStr => self.print_where(instruction)?,
+            Concats => {
+                let lanes = args[1..]
+                    .chunks(2)
+                    .flat_map(|part| (0..part[0] as usize).map(|lane| (part[1], lane)));
+                for (to, (part, lane)) in lanes.enumerate() {
+                    self.set(Secret, args[0], to, self.get(Secret, part, lane)?)?;
+                }
+            }
+            Prefixsums => {
+                let mut sum = [0; 3];
+                for lane in 0..size {
+                    sum = each(sum, self.get(Secret, args[1], lane)?, u64::wrapping_add);
+                    self.set(Secret, args[0], lane, sum)?;
+                }
+            }
+            Incint => {
+                let base = self.get(Int, args[1], 0)?;
+                for lane in 0..size {
+                    let step = (lane as i32 / args[3] % args[4]).wrapping_mul(args[2]);
+                    self.set(Int, args[0], lane, base.map(|base| base.wrapping_add(step as u64)))?;
+                }
+            }
+            Ldmsi | Stmsi | Ldmci | Stmci => {
+                let class = if matches!(opcode, Ldmsi | Stmsi) { Secret } else { Clear };
+                for lane in 0..size {
+                    let address = self.public(Int, args[1], lane)?;
+                    self.transfer(class, matches!(opcode, Stmsi | Stmci), args[0], lane, address)?;
+                }
+            }
+            Open | Muls | Dotprods | Matmuls | Privateoutput | Inputmixed | Ands | Reveal
+            | Inputb => {
+                self.rounds += 1;
+                self.round(instruction)?;
+            }
+            _ => match direct_access(opcode) {
+                Some((class, stores)) => {
+                    for lane in 0..size {
+                        self.transfer(class, stores, args[0], lane, args[1] as u64 + lane as u64)?;
+                    }
+                }
+                None if opcode >= Xors || matches!(opcode, Dabit | Edabit) => {
+                    self.bits(instruction)?
+                }
+                None => {
+                    for lane in 0..size {
+                        let (class, cell) = self.lane(opcode, args, lane)?;
+                        self.set(class, args[0], lane, cell)?;
+                    }
+                }
+            },
+        }
+        Ok(())
+    }
+
+    fn jump(&mut self, offset: i32) {
+        self.next = self.next.wrapping_add_signed(offset as isize);
+    }
+
+    fn transfer(
+        &mut self,
+        class: Class,
+        stores: bool,
+        first: i32,
+        lane: usize,
+        address: u64,
+    ) -> Outcome {
+        let Some(&stored) = self.memory[class as usize].get(address as usize) else {
+            return Err(Fault::OutsideMemory(address as i64));
+        };
+        if !stores {
+            return self.set(class, first, lane, stored);
+        }
+        self.memory[class as usize][address as usize] = self.get(class, first, lane)?;
+        Ok(())
+    }
+
+    /// Prints at the parties whose condition is not zero.
+    fn print_where(&mut self, Instruction { opcode, args, .. }: Instruction<'_>) -> Outcome {
+        let condition = self.get(Clear, args[0], 0)?;
+        for party in (0..3).filter(|&party| condition[party] != 0) {
+            if opcode == Opcode::CondPrintStr {
+                let text = args[1].to_le_bytes().into_iter().take_while(|&byte| byte != 0);
+                self.out.write_all(&text.collect::<Vec<_>>())?;
+            } else if self.public(Clear, args[2], 0)? == 0 {
+                write!(self.out, "{}", self.get(Clear, args[1], 0)?[party] as i64)?;
+            } else {
+                return Err(Fault::Malformed("it prints a fraction"));
+            }
+        }
+        Ok(())
+    }
+
+    /// One lane of the result of an arithmetic instruction, and its class.
+    fn lane(&self, opcode: Opcode, args: &[i32], lane: usize) -> Outcome<(Class, Cell)> {
+        use Opcode::*;
+        let arg = |class, position: usize| self.get(class, args[position], lane);
+        let immediate = |position: usize| [args[position] as u64; 3];
+        let both =
+            |class, op: fn(u64, u64) -> u64| Ok((class, each(arg(class, 1)?, arg(class, 2)?, op)));
+        let with =
+            |class, other, op: fn(u64, u64) -> u64| Ok((class, each(arg(class, 1)?, other, op)));
+        // A clear value as a sharing.
+        let lift = |clear: Cell| [clear[0], 0, 0];
+        let shift_left = |value: u64, amount: u64| value.unbounded_shl(amount.min(64) as u32);
+        let shift_right = |value: u64, amount: u64| value.unbounded_shr(amount.min(64) as u32);
+        match opcode {
+            Ldi => Ok((Clear, immediate(1))),
+            Ldint => Ok((Int, immediate(1))),
+            Ldsi => Ok((Secret, lift(immediate(1)))),
+            Playerid => Ok((Int, [0, 1, 2])),
+            Movs => Ok((Secret, arg(Secret, 1)?)),
+            Movc => Ok((Clear, arg(Clear, 1)?)),
+            Movint => Ok((Int, arg(Int, 1)?)),
+            Convint => Ok((Clear, arg(Int, 1)?)),
+            Convmodp => Ok((Int, arg(Clear, 1)?)),
+            Picks => Ok((Secret, self.get(Secret, args[1] + args[2] + args[3] * lane as i32, 0)?)),
+            Adds => both(Secret, u64::wrapping_add),
+            Addm => with(Secret, lift(arg(Clear, 2)?), u64::wrapping_add),
+            Addsi => with(Secret, lift(immediate(2)), u64::wrapping_add),
+            Addc => both(Clear, u64::wrapping_add),
+            Addci => with(Clear, immediate(2), u64::wrapping_add),
+            Addint => both(Int, u64::wrapping_add),
+            Subs => both(Secret, u64::wrapping_sub),
+            Subml => with(Secret, lift(arg(Clear, 2)?), u64::wrapping_sub),
+            Submr => Ok((Secret, each(lift(arg(Clear, 1)?), arg(Secret, 2)?, u64::wrapping_sub))),
+            Subc => both(Clear, u64::wrapping_sub),
+            Subint => both(Int, u64::wrapping_sub),
+            Mulm => with(Secret, arg(Clear, 2)?, u64::wrapping_mul),
+            Mulsi => with(Secret, immediate(2), u64::wrapping_mul),
+            Mulc => both(Clear, u64::wrapping_mul),
+            Mulci => with(Clear, immediate(2), u64::wrapping_mul),
+            Mulint => both(Int, u64::wrapping_mul),
+            Andc => both(Clear, |a, b| a & b),
+            Orc => both(Clear, |a, b| a | b),
+            Xorc => both(Clear, |a, b| a ^ b),
+            Shlc => both(Clear, shift_left),
+            Shrc => both(Clear, shift_right),
+            Shlci => with(Clear, immediate(2), shift_left),
+            Shrci => with(Clear, immediate(2), shift_right),
+            Floordivc | Modc if arg(Clear, 2)?.contains(&0) => Err(Fault::DivisionByZero),
+            Floordivc => both(Clear, |a, b| (a as i64).wrapping_div(b as i64) as u64),
+            Modc => both(Clear, |a, b| match (a as i64).wrapping_rem(b as i64) {
+                rest if rest != 0 && (rest < 0) != ((b as i64) < 0) => {
+                    (rest as u64).wrapping_add(b)
+                }
+                rest => rest as u64,
+            }),
+            Ltc => both(Int, |a, b| ((a as i64) < b as i64).into()),
+            Eqc => both(Int, |a, b| (a == b).into()),
+            _ => unreachable!("{opcode} does not work lane by lane"),
+        }
+    }
+}
+
+fn each(a: Cell, b: Cell, op: impl Fn(u64, u64) -> u64) -> Cell {
+    from_fn(|party| op(a[party], b[party]))
+}

@@ -1,0 +1,149 @@
+//! The instructions that communicate. Each reads all its arguments before it writes a result.
+
+use std::array::from_fn;
+
+use rand::Rng;
+
+use super::bits::words;
+use super::{Fault, Machine, Outcome};
+use crate::mpc::tape::bytecode::Opcode::*;
+use crate::mpc::tape::bytecode::{Instruction, notes_on};
+use crate::mpc::tape::op::Input;
+use crate::mpc::tape::register::Class::{Clear, ClearBits, SecretBits};
+
+impl Machine<'_> {
+    pub(super) fn round(&mut self, instruction: Instruction<'_>) -> Outcome {
+        let Instruction { opcode, size, args } = instruction;
+        match opcode {
+            Open => {
+                for (group, lane) in
+                    args[1..].chunks(2).flat_map(|group| (0..size).map(move |lane| (group, lane)))
+                {
+                    self.set(Clear, group[0], lane, [self.secret(group[1], lane)?; 3])?;
+                }
+            }
+            Privateoutput => {
+                for &[lanes, party, to, from] in args.as_chunks().0 {
+                    if !(0..3).contains(&party) {
+                        return Err(Fault::NoSuchParty(party));
+                    }
+                    for lane in 0..lanes as usize {
+                        let (value, noise) = (self.secret(from, lane)?, self.random.next_u64());
+                        self.set(
+                            Clear,
+                            to,
+                            lane,
+                            from_fn(|at| if at as i32 == party { value } else { noise }),
+                        )?;
+                    }
+                }
+            }
+            Reveal => {
+                for &[bits, to, from] in args.as_chunks().0 {
+                    for (word, mask) in words(bits) {
+                        self.set_word(
+                            ClearBits,
+                            to,
+                            word,
+                            self.word(SecretBits, from, word)? & mask,
+                        )?;
+                    }
+                }
+            }
+            Ands => {
+                let mut results = Vec::new();
+                for &[bits, to, a, b] in args.as_chunks().0 {
+                    for (word, mask) in words(bits) {
+                        results.push((
+                            to,
+                            word,
+                            self.word(SecretBits, a, word)?
+                                & self.word(SecretBits, b, word)?
+                                & mask,
+                        ));
+                    }
+                }
+                for (to, word, bits) in results {
+                    self.set_word(SecretBits, to, word, bits)?;
+                }
+            }
+            Inputmixed | Inputb => self.input(instruction)?,
+            _ => {
+                for (to, lane, product) in self.products(instruction)? {
+                    self.share(to, lane, product)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn input(&mut self, Instruction { opcode, size, args }: Instruction<'_>) -> Outcome {
+        let mut types = notes_on(&self.tape.notes.inputs, self.next - 1);
+        for group in args.chunks(if opcode == Inputb { 4 } else { 3 }) {
+            let Input { width, signed, .. } =
+                types.next().ok_or(Fault::Malformed("an input has no type"))?;
+            if let [party, bits, _, to] = *group {
+                let value = self.inputs.read(party as u32, width.into(), signed)?;
+                self.set_word(SecretBits, to, 0, value as u64 & u64::MAX >> (64 - bits))?;
+                continue;
+            }
+            for lane in 0..size {
+                let value = self.inputs.read(group[2] as u32, width.into(), signed)?;
+                self.share(group[1], lane, value as u64)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Each result of `muls`, `dotprods` or `matmuls`: its vector, its lane and its value.
+    fn products(
+        &self,
+        Instruction { opcode, size, mut args }: Instruction<'_>,
+    ) -> Outcome<Vec<(i32, usize, u64)>> {
+        let product =
+            |a, b, lane| Outcome::Ok(self.secret(a, lane)?.wrapping_mul(self.secret(b, lane)?));
+        let vector = |first, lanes| {
+            (0..lanes).map(|lane| self.secret(first, lane)).collect::<Outcome<Vec<_>>>()
+        };
+        let mut results = Vec::new();
+        while !args.is_empty() {
+            let length = match opcode {
+                Muls => 4,
+                Matmuls => 6,
+                _ => args[0].max(2) as usize,
+            };
+            let group = args.split_off(..length).ok_or(Fault::Malformed("a group is cut short"))?;
+            match (opcode, group) {
+                (Muls, &[lanes, to, a, b]) => {
+                    for lane in 0..lanes as usize {
+                        results.push((to, lane, product(a, b, lane)?));
+                    }
+                }
+                (Matmuls, &[to, a, b, rows, inner, columns]) => {
+                    let [rows, inner, columns] = [rows, inner, columns].map(|side| side as usize);
+                    let (a, b) = (vector(a, rows * inner)?, vector(b, inner * columns)?);
+                    results.extend((0..rows * columns).map(|cell| {
+                        let pairs = a[cell / columns * inner..]
+                            .iter()
+                            .zip(b[cell % columns..].iter().step_by(columns));
+                        (
+                            to,
+                            cell,
+                            pairs.map(|(a, b)| a.wrapping_mul(*b)).fold(0, u64::wrapping_add),
+                        )
+                    }));
+                }
+                _ => {
+                    for lane in 0..size {
+                        let mut sum = 0u64;
+                        for &[a, b] in group[2..].as_chunks().0 {
+                            sum = sum.wrapping_add(product(a, b, lane)?);
+                        }
+                        results.push((group[1], lane, sum));
+                    }
+                }
+            }
+        }
+        Ok(results)
+    }
+}
