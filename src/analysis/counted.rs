@@ -3,7 +3,10 @@
 use super::induction::{
     Displaced, bit_width, constant_step, extended, invariant_input, known_int, without_negation,
 };
-use crate::ir::{Condition, Graph, Int, Node, Op, Type, Value};
+use crate::ir::{Condition, Def, Graph, Int, Node, Op, Type, Value};
+
+/// How many inner loops, in depth and in a row, a step is followed through.
+const NESTED_LOOPS: u32 = 4;
 
 /// A theta that repeats while a variable with a constant step compares with an invariant bound,
 /// and that always ends. Its body runs at least once.
@@ -198,6 +201,31 @@ impl CountedLoop {
     fn approaches(&self) -> bool {
         self.is_ordered() && !self.condition.holds(self.step.cmp(&0))
     }
+}
+
+/// Like [`constant_step`], but the variable may also move in inner loops of constant count.
+pub(crate) fn nested_step(graph: &Graph, theta: Node, index: usize) -> Option<Displaced> {
+    step_through_loops(graph, theta, index, NESTED_LOOPS).filter(|step| step.offset != 0)
+}
+
+fn step_through_loops(graph: &Graph, theta: Node, index: usize, depth: u32) -> Option<Displaced> {
+    let var = graph.loop_var(theta, index);
+    bit_width(graph, var.argument).filter(|_| !var.is_invariant())?;
+    let mut sum = Displaced::of(graph, var.next);
+    for _ in 0..depth {
+        let Def::Output(inner, index) = graph.def(sum.base) else { break };
+        let count = CountedLoop::new(graph, Some(inner).filter(|&n| graph.is_theta(n))?)?.count?;
+        let step = step_through_loops(graph, inner, index as usize, depth - 1)?;
+        let before = Displaced::of(graph, graph.input(inner, index as usize));
+        let travel = step.offset.checked_mul(count.try_into().ok()?)?;
+        sum = Displaced {
+            base: before.base,
+            offset: sum.offset.checked_add(travel)?.checked_add(before.offset)?,
+            exact_signed: sum.exact_signed && step.exact_signed && before.exact_signed,
+            exact_unsigned: sum.exact_unsigned && step.exact_unsigned && before.exact_unsigned,
+        };
+    }
+    (sum.base == var.argument).then_some(sum)
 }
 
 /// The number that an integer of up to 64 bits stands for.

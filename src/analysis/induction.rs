@@ -100,11 +100,8 @@ pub(crate) fn constant_step(graph: &Graph, theta: Node, index: usize) -> Option<
     Some(Displaced::of(graph, var.next)).filter(|d| d.base == var.argument && d.offset != 0)
 }
 
-/// What variable `index` of `theta` gains in each iteration, if that is always the same.
-pub(crate) fn step(graph: &Graph, theta: Node, index: usize) -> Option<Step> {
-    if let Some(step) = constant_step(graph, theta, index) {
-        return Some(Step::Constant(step.offset));
-    }
+/// The invariant that variable `index` of `theta` gains in each iteration.
+pub(crate) fn invariant_step(graph: &Graph, theta: Node, index: usize) -> Option<Step> {
     let var = graph.loop_var(theta, index);
     let node = graph.producer(var.next).filter(|_| bit_width(graph, var.next).is_some())?;
     let moves = |operand: usize| graph.input(node, operand) == var.argument;

@@ -1,7 +1,26 @@
 //! Facts about a graph, kept in side tables. No analysis changes the graph.
+//!
+//! - [`CountedLoop`]: a theta's thread id, step and count.
+//! - [`ForkJoins`]: counted loops as threads, and what keeps them from running side by side.
+//! - [`Ranges`]: the ranges and known bits of integers.
 
+mod affine;
+pub(crate) mod calls;
 mod counted;
-mod induction;
+mod dependence;
+pub(crate) mod flow;
+mod fork_join;
+pub(crate) mod induction;
+mod integer_system;
+pub(crate) mod memory;
+mod ranges;
+mod report;
 
 pub use counted::{Bound, CountedLoop};
+pub use fork_join::{
+    Dependence, Extremum, Fold, ForkJoin, ForkJoins, Operator, Reduce, ReduceKind, Scatter, Tie,
+};
 pub use induction::Step;
+pub(crate) use ranges::mask;
+pub use ranges::{Facts, Ranges};
+pub use report::LoopReport;

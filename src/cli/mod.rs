@@ -3,6 +3,7 @@
 //! Results go to standard output, and everything else to standard error. The exit status is 0 when
 //! the job is done, 1 for bad input or a failed check, and 2 for bad usage.
 
+mod analyze;
 mod input;
 mod opt;
 mod output;
@@ -27,11 +28,13 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Opt(opt::Opt),
+    Analyze(analyze::Analyze),
 }
 
 pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Opt(opt) => opt.run(),
+        Command::Analyze(analyze) => analyze.run(),
     };
     match outcome.map_err(|error| error.downcast::<clap::Error>()) {
         Ok(()) => ExitCode::SUCCESS,

@@ -37,6 +37,7 @@ mod types;
 mod typing;
 mod verify;
 
+pub(crate) use address::Address;
 pub(crate) use builtin::Builtin;
 pub use constant::Constant;
 pub(crate) use copy::Substitution;

@@ -1,0 +1,265 @@
+//! Integers and addresses as linear functions of iteration numbers and of other values.
+
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use super::counted::{limits, nested_step, read};
+use super::induction::{bit_width, extended, known_int};
+use super::{CountedLoop, Facts, Ranges};
+use crate::ir::{BinaryOp, CastOp, Flags, Graph, Node, Op, Value};
+
+/// How many operations deep a form is followed. Beyond that a value stands for itself.
+const DEPTH: u32 = 48;
+/// The most terms in a form.
+const TERMS: usize = 12;
+
+/// An unknown integer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Atom {
+    One,
+    /// How many iterations of a theta came before the current one.
+    Iteration(Node),
+    /// A value, read as signed or not.
+    Value(Value, bool),
+}
+
+/// An atom, times a scale such as the run-time length of a matrix's rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Term {
+    pub scale: Option<Atom>,
+    pub atom: Atom,
+}
+
+/// A sum of distinct terms, in order, each with a coefficient other than 0.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Affine(SmallVec<[(Term, i128); 2]>);
+
+impl Affine {
+    pub(crate) fn of(atom: Atom, coefficient: i128) -> Affine {
+        let term = (coefficient != 0).then_some((Term { scale: None, atom }, coefficient));
+        Affine(term.into_iter().collect())
+    }
+
+    pub(crate) fn constant(value: i128) -> Affine {
+        Affine::of(Atom::One, value)
+    }
+
+    pub(crate) fn terms(&self) -> &[(Term, i128)] {
+        &self.0
+    }
+
+    pub(crate) fn coefficient(&self, atom: Atom) -> i128 {
+        let term = Term { scale: None, atom };
+        self.0.iter().find(|entry| entry.0 == term).map_or(0, |entry| entry.1)
+    }
+
+    /// `self + factor * other`, unless that is too big.
+    pub(crate) fn plus(mut self, factor: i128, other: &Affine) -> Option<Affine> {
+        for &(term, coefficient) in &other.0 {
+            let more = coefficient.checked_mul(factor).filter(|more| more.abs() < 1 << 96)?;
+            match self.0.binary_search_by_key(&term, |entry| entry.0) {
+                Ok(index) => self.0[index].1 += more,
+                Err(index) => self.0.insert(index, (term, more)),
+            }
+        }
+        self.0.retain(|entry| entry.1 != 0);
+        (self.0.len() <= TERMS).then_some(self)
+    }
+
+    fn as_constant(&self) -> Option<i128> {
+        let is_constant =
+            self.0.iter().all(|(term, _)| (term.scale, term.atom) == (None, Atom::One));
+        is_constant.then(|| self.coefficient(Atom::One))
+    }
+
+    fn iterates(&self) -> bool {
+        self.0.iter().any(|(term, _)| matches!(term.atom, Atom::Iteration(_)))
+    }
+
+    fn scaled(mut self, scale: Atom) -> Option<Affine> {
+        let was_plain = self.0.iter_mut().all(|(term, _)| term.scale.replace(scale).is_none());
+        was_plain.then_some(self)
+    }
+}
+
+/// Which number a pattern of bits stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Reading {
+    Exact {
+        signed: bool,
+    },
+    /// Any number with these 64 bits, as is enough for a part of an address.
+    Modular,
+}
+
+/// Finds the forms of values. A form equals its value wherever that is computed and not poison.
+pub(crate) struct Forms<'a> {
+    graph: &'a Graph,
+    ranges: &'a Ranges,
+    known: HashMap<(Value, Reading), Affine>,
+}
+
+impl<'a> Forms<'a> {
+    pub(crate) fn new(graph: &'a Graph, ranges: &'a Ranges) -> Self {
+        Forms { graph, ranges, known: HashMap::new() }
+    }
+
+    /// An integer of up to 64 bits.
+    pub(crate) fn integer(&mut self, value: Value, signed: bool) -> Affine {
+        self.form(value, Reading::Exact { signed }, DEPTH)
+    }
+
+    /// A pointer as another pointer and an offset in bytes.
+    pub(crate) fn address(&mut self, pointer: Value) -> (Value, Affine) {
+        let (mut base, mut offset) = (self.graph.source(pointer), Affine::default());
+        for _ in 0..DEPTH {
+            let Some((below, step)) = self.address_step(base) else { break };
+            let Some(sum) = offset.clone().plus(1, &step) else { break };
+            (base, offset) = (self.graph.source(below), sum);
+        }
+        (base, offset)
+    }
+
+    fn address_step(&mut self, pointer: Value) -> Option<(Value, Affine)> {
+        let graph = self.graph;
+        if let Some((theta, index)) = graph.entry_input(pointer).filter(|e| graph.is_theta(e.0)) {
+            let step = nested_step(graph, theta, index)?.offset;
+            return Some((
+                graph.input(theta, index),
+                Affine::of(Atom::Iteration(theta), step.into()),
+            ));
+        }
+        let address = graph.address(graph.producer(pointer)?)?;
+        let mut sum = Affine::constant(address.offset.into());
+        for (index, stride) in address.terms {
+            let width =
+                bit_width(graph, index).filter(|&w| Some(w) <= bit_width(graph, pointer))?;
+            let reading =
+                if width == 64 { Reading::Modular } else { Reading::Exact { signed: true } };
+            sum = sum.plus(stride.into(), &self.form(index, reading, DEPTH))?;
+        }
+        Some((address.base, sum))
+    }
+
+    fn form(&mut self, value: Value, reading: Reading, depth: u32) -> Affine {
+        if let Some(known) = self.known.get(&(value, reading)) {
+            return known.clone();
+        }
+        let source = self.graph.source(value);
+        let signed = reading != Reading::Exact { signed: false };
+        let mut form = self.expand(source, reading, depth);
+        if form.is_none() && self.is_non_negative(value) {
+            form = self.expand(source, Reading::Exact { signed: !signed }, depth);
+        }
+        let form = form.unwrap_or_else(|| Affine::of(self.atom(source, signed), 1));
+        self.known.insert((value, reading), form.clone());
+        form
+    }
+
+    fn expand(&mut self, value: Value, reading: Reading, depth: u32) -> Option<Affine> {
+        let (graph, depth) = (self.graph, depth.checked_sub(1)?);
+        let signed = reading != Reading::Exact { signed: false };
+        if let Some(constant) = known_int(graph, value) {
+            return read(constant, signed).map(Affine::constant);
+        }
+        if let Some((narrow, extends_sign)) = extended(graph, value) {
+            let keeps = signed || !extends_sign || self.is_non_negative(narrow);
+            return keeps
+                .then(|| self.form(narrow, Reading::Exact { signed: extends_sign }, depth));
+        }
+        let Some(node) = graph.producer(value) else {
+            return self.induction(value, reading, depth);
+        };
+        match *graph.op(node)? {
+            Op::Binary(op) => self.binary(node, op, reading, depth),
+            Op::Cast(CastOp::Trunc, _) => {
+                let wide = graph.input(node, 0);
+                let fits =
+                    self.ranges.facts(wide)?.significant_bits(signed) <= bit_width(graph, value)?;
+                fits.then(|| self.form(wide, reading, depth))
+            }
+            _ => None,
+        }
+    }
+
+    fn binary(&mut self, node: Node, op: BinaryOp, reading: Reading, depth: u32) -> Option<Affine> {
+        let graph = self.graph;
+        let (a, b) = (graph.input(node, 0), graph.input(node, 1));
+        let (x, y) = (self.ranges.facts(a)?, self.ranges.facts(b)?);
+        let is_disjoint = op == BinaryOp::Or
+            && (graph.flags(node).contains(Flags::DISJOINT)
+                || x.possible_ones() & y.possible_ones() == 0);
+        if let Reading::Exact { signed } = reading {
+            let promised = graph.flags(node).contains(if signed { Flags::NSW } else { Flags::NUW });
+            if !(is_disjoint || promised || Facts::cannot_wrap(op, signed, x, y)) {
+                return self.decrement(node, reading, depth).filter(|_| op == BinaryOp::Add);
+            }
+        }
+        let mut form = |value: Value| self.form(value, reading, depth);
+        match op {
+            _ if op == BinaryOp::Add || is_disjoint => form(a).plus(1, &form(b)),
+            BinaryOp::Sub => form(a).plus(-1, &form(b)),
+            BinaryOp::Shl => {
+                let amount = known_int(graph, b)?.to_u64().filter(|&amount| amount < 64)?;
+                Affine::default().plus(1 << amount, &form(a))
+            }
+            BinaryOp::Mul => {
+                let (first, second) = (form(a), form(b));
+                let signed = reading != Reading::Exact { signed: false };
+                match (first.as_constant(), second.as_constant()) {
+                    (Some(factor), _) => Affine::default().plus(factor, &second),
+                    (_, Some(factor)) => Affine::default().plus(factor, &first),
+                    _ if !second.iterates() => first.scaled(self.scale(b, &second, signed)),
+                    _ if !first.iterates() => second.scaled(self.scale(a, &first, signed)),
+                    _ => None,
+                }
+            }
+            _ => None,
+        }
+    }
+
+    /// An unsigned sum with a negative constant, which wraps as a sum but not as a difference.
+    fn decrement(&mut self, node: Node, reading: Reading, depth: u32) -> Option<Affine> {
+        let operand = self.graph.input(node, 0);
+        let amount = read(known_int(self.graph, self.graph.input(node, 1))?, true)?;
+        let stays = amount < 0 && self.ranges.facts(operand)?.range(false).0 + amount >= 0;
+        (stays && reading == Reading::Exact { signed: false })
+            .then(|| self.form(operand, reading, depth).plus(1, &Affine::constant(amount)))?
+    }
+
+    fn induction(&mut self, argument: Value, reading: Reading, depth: u32) -> Option<Affine> {
+        let graph = self.graph;
+        let (theta, index) = graph.entry_input(argument).filter(|e| graph.is_theta(e.0))?;
+        let (step, initial) = (nested_step(graph, theta, index)?, graph.input(theta, index));
+        if let Reading::Exact { signed } = reading {
+            let (least, greatest) = limits(bit_width(graph, argument)?, signed);
+            let stays = |value: Value, steps: u64| {
+                let travel = i128::from(step.offset).saturating_mul(steps.into());
+                let (low, high) = self.ranges.facts(value)?.range(signed);
+                Some(least - low <= travel && travel <= greatest - high)
+            };
+            let by_count = || stays(initial, CountedLoop::new(graph, theta)?.count? - 1);
+            if !(step.is_exact(signed) || stays(argument, 1)? || by_count() == Some(true)) {
+                return None;
+            }
+        }
+        let start = self.form(initial, reading, depth);
+        start.plus(step.offset.into(), &Affine::of(Atom::Iteration(theta), 1))
+    }
+
+    /// One atom for a factor whose form is `form`.
+    fn scale(&self, value: Value, form: &Affine, signed: bool) -> Atom {
+        match *form.terms() {
+            [(Term { scale: None, atom }, 1)] => atom,
+            _ => self.atom(self.graph.source(value), signed),
+        }
+    }
+
+    fn atom(&self, value: Value, signed: bool) -> Atom {
+        Atom::Value(value, signed || self.is_non_negative(value))
+    }
+
+    fn is_non_negative(&self, value: Value) -> bool {
+        self.ranges.facts(value).is_some_and(|facts| facts.is_non_negative())
+    }
+}

@@ -1,0 +1,246 @@
+//! Every loop of a program, described for people and as JSON.
+
+use std::fmt;
+
+use hashbrown::HashMap;
+use serde::Serialize;
+
+use super::calls::lambdas;
+use super::{Dependence, ForkJoin, ForkJoins, Reduce, ReduceKind, Step};
+use crate::ir::{Graph, Node, Op, Type};
+
+/// What `rivus analyze` shows. Its [`Display`](fmt::Display) is the text, and it serializes to
+/// the JSON.
+#[derive(Clone, Debug, Serialize)]
+pub struct LoopReport {
+    fork_joins: Vec<Loop>,
+    other_loops: Vec<Loop>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Loop {
+    /// Loops are numbered from 1, in the order in which they start.
+    id: usize,
+    /// The loop around this one.
+    parent: Option<usize>,
+    #[serde(skip)]
+    depth: usize,
+    function: String,
+    file: Option<String>,
+    line: Option<u32>,
+    /// That of the worst reduce.
+    kind: &'static str,
+    #[serde(flatten)]
+    threads: Option<Threads>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Threads {
+    thread: String,
+    step: i64,
+    /// There is none if it is known only at run time.
+    count: Option<u64>,
+    nodes: usize,
+    reduces: Vec<ReduceLine>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct ReduceLine {
+    variable: String,
+    kind: &'static str,
+    operator: Option<String>,
+    /// The number of nodes on the cycle.
+    cycle: usize,
+    detail: String,
+}
+
+impl LoopReport {
+    /// Describes the loops of `graph` as they are. Optimize it first.
+    pub fn new(graph: &Graph) -> LoopReport {
+        let fork_joins = ForkJoins::new(graph);
+        let mut loops: Vec<Loop> = Vec::new();
+        for lambda in lambdas(graph) {
+            let function = graph.symbol(lambda).map_or("", |symbol| graph.text(symbol.name));
+            let mut pending: Vec<(Node, Option<usize>)> = vec![(lambda, None)];
+            while let Some((node, mut parent)) = pending.pop() {
+                if graph.is_theta(node) {
+                    let threads = fork_joins.get(node).map(|fork_join| threads(graph, fork_join));
+                    let (file, line) = graph.source_line(node).map(|at| (at.file, at.line)).unzip();
+                    let (id, kind) = (loops.len() + 1, worst_kind(threads.as_ref()));
+                    let depth = parent.map_or(0, |parent| loops[parent - 1].depth + 1);
+                    let function = function.to_owned();
+                    loops.push(Loop { id, parent, depth, function, file, line, kind, threads });
+                    parent = Some(id);
+                }
+                let inner = graph.regions(node).iter().rev().flat_map(|&r| graph.bottom_up(r));
+                pending.extend(inner.filter(|&n| graph.op(n).is_none()).map(|n| (n, parent)));
+            }
+        }
+        let (fork_joins, other_loops) = loops.into_iter().partition(|l| l.threads.is_some());
+        LoopReport { fork_joins, other_loops }
+    }
+}
+
+fn worst_kind(threads: Option<&Threads>) -> &'static str {
+    let Some(threads) = threads else { return "sequential" };
+    let is_present = |kind: &&str| threads.reduces.iter().any(|reduce| reduce.kind == *kind);
+    ["sequential", "associative"].into_iter().find(is_present).unwrap_or("parallel")
+}
+
+fn threads(graph: &Graph, fork_join: &ForkJoin) -> Threads {
+    let describer = Describer::new(graph, fork_join);
+    let line = |reduce: &Reduce| ReduceLine {
+        variable: describer.variable(reduce.var),
+        kind: reduce.kind.name(),
+        operator: reduce.kind.operator().map(|operator| operator.to_string()),
+        cycle: reduce.cycle.len(),
+        detail: describer.detail(reduce.var, &reduce.kind),
+    };
+    Threads {
+        thread: describer.variable(fork_join.counted.thread),
+        step: fork_join.counted.step,
+        count: fork_join.counted.count,
+        nodes: fork_join.nodes.len(),
+        reduces: fork_join.reduces.iter().map(line).collect(),
+    }
+}
+
+struct Describer<'a> {
+    graph: &'a Graph,
+    theta: Node,
+    /// A number for each memory state, if there are several.
+    memories: HashMap<usize, usize>,
+}
+
+impl<'a> Describer<'a> {
+    fn new(graph: &'a Graph, fork_join: &ForkJoin) -> Self {
+        let memories = fork_join.reduces.iter().filter(|reduce| reduce.ty == Type::MEM);
+        let memories = memories.map(|reduce| reduce.var).zip(1..).collect();
+        Describer { graph, theta: fork_join.theta, memories }
+    }
+
+    fn variable(&self, index: usize) -> String {
+        let (graph, var) = (self.graph, self.graph.loop_var(self.theta, index));
+        let name = [var.argument, var.output, var.initial].into_iter().find_map(|v| graph.name(v));
+        match (graph.ty(var.argument), name.map(|name| graph.text(name))) {
+            (Type::IO, _) => "I/O".to_owned(),
+            (Type::MEM, Some(name)) if name != "mem" => format!("memory of {name}"),
+            (Type::MEM, _) => match self.memories.get(&index).filter(|_| self.memories.len() > 1) {
+                Some(number) => format!("memory {number}"),
+                None => "memory".to_owned(),
+            },
+            (_, Some(name)) => name.to_owned(),
+            (_, None) => format!("variable {index}"),
+        }
+    }
+
+    fn detail(&self, var: usize, kind: &ReduceKind) -> String {
+        match kind {
+            ReduceKind::Parallel => String::new(),
+            ReduceKind::Last => "only the last value is used".to_owned(),
+            ReduceKind::Induction(Step::Constant(step)) => format!("add, a step of {step}"),
+            ReduceKind::Induction(_) => "add, a fixed step".to_owned(),
+            ReduceKind::Associative(fold) => fold.operator.to_string(),
+            ReduceKind::Extremum(best) if best.key == var => {
+                let payloads: Vec<_> = best.payloads.iter().map(|&p| self.variable(p)).collect();
+                format!(
+                    "{} with {}, the {} of equals",
+                    best.operator,
+                    payloads.join(" and "),
+                    best.tie
+                )
+            }
+            ReduceKind::Extremum(best) => {
+                format!("payload of the {} in {}", best.operator, self.variable(best.key))
+            }
+            ReduceKind::Scatter(scatter) => {
+                format!("{}, into cells that may coincide", scatter.operator)
+            }
+            ReduceKind::Sequential(dependence) => self.dependence(var, dependence),
+        }
+    }
+
+    fn dependence(&self, var: usize, dependence: &Dependence) -> String {
+        match *dependence {
+            Dependence::Effect(node) => format!("{} keeps its order", self.node(node)),
+            Dependence::Memory { earlier, later } if earlier == later => {
+                format!("{} may hit the same place in two iterations", self.node(later))
+            }
+            Dependence::Memory { earlier, later } => format!(
+                "{} may touch what {} did in an earlier iteration",
+                self.node(later),
+                self.node(earlier)
+            ),
+            Dependence::Aliasing(a, b) if a == b => {
+                format!("where {} writes is not an affine function of the thread id", self.node(a))
+            }
+            Dependence::Aliasing(a, b) => {
+                format!("{} and {} may reach the same object", self.node(a), self.node(b))
+            }
+            Dependence::TooManyAccesses => "there are too many accesses to compare".to_owned(),
+            Dependence::Operation(node) => {
+                format!("{} does not continue one associative operation", self.node(node))
+            }
+            Dependence::Delayed => "an iteration reads what the one before assigned".to_owned(),
+            Dependence::Coupled(other) => {
+                format!("it and {} depend on each other", self.variable(other))
+            }
+            Dependence::Observed { by, ref scan } => format!(
+                "{} needs its running value ({})",
+                self.variable(by),
+                self.detail(var, scan)
+            ),
+        }
+    }
+
+    fn node(&self, node: Node) -> String {
+        let graph = self.graph;
+        let what = match (graph.op(node), graph.callee(node).and_then(|n| graph.symbol(n))) {
+            (_, Some(callee)) => format!("the call of {}", graph.text(callee.name)),
+            (Some(Op::Compare(_)), _) => "the comparison".to_owned(),
+            (Some(op), _) => format!("the {}", op.name()),
+            (None, _) if graph.is_gamma(node) => "the branch".to_owned(),
+            (None, _) => "the inner loop".to_owned(),
+        };
+        match graph.source_line(node) {
+            Some(at) => format!("{what} on line {}", at.line),
+            None => what,
+        }
+    }
+}
+
+impl fmt::Display for LoopReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut loops: Vec<&Loop> = self.fork_joins.iter().chain(&self.other_loops).collect();
+        loops.sort_by_key(|entry| entry.id);
+        if loops.is_empty() {
+            return writeln!(f, "no loops");
+        }
+        for group in loops.chunk_by(|a, b| a.function == b.function) {
+            writeln!(f, "{}", group[0].function)?;
+            group.iter().try_for_each(|entry| entry.fmt(f))?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Loop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let indent = "  ".repeat(1 + self.depth.min(32));
+        match self.file.as_ref().zip(self.line) {
+            Some((file, line)) => write!(f, "{indent}{file}:{line}: {} loop", self.kind)?,
+            None => write!(f, "{indent}loop {}: {}", self.id, self.kind)?,
+        }
+        let Some(Threads { thread, count, reduces, .. }) = &self.threads else {
+            return writeln!(f, ", not a fork-join: its count is not fixed when it starts");
+        };
+        match count {
+            Some(count) => writeln!(f, ", {count} threads over {thread}")?,
+            None => writeln!(f, ", threads over {thread}, counted at run time")?,
+        }
+        reduces.iter().try_for_each(|ReduceLine { variable, kind, detail, .. }| {
+            let separator = if detail.is_empty() { "" } else { ": " };
+            writeln!(f, "{indent}- {variable} is {kind}{separator}{detail}")
+        })
+    }
+}
