@@ -561,6 +561,7 @@ impl Tape {
         let own = variables.first().zip(variables.last());
         let own = own.map_or(0..0, |(first, last)| first.vector()..last.vector() + 1);
         let mut keep = |value: Reg, variable: Option<Reg>| {
+            let value = self.trim(value);
             if own.contains(&value.vector()) && variable != Some(value) {
                 return self.make(Op::Move, value.class(), value.lanes(), &[value]);
             }

@@ -24,10 +24,11 @@ pub(super) enum Item {
     Triples,
     Ands,
     Openings,
-    /// Ring elements that a party gives or gets, which some protocols mask.
-    RingInputs(u32),
-    PrivateOutputs(u32),
-    BitInputs(u32),
+    RingOpenings,
+    WordOpenings,
+    /// What a party gives or gets alone, for which some protocols need masks.
+    RingMasks(u32),
+    BitMasks(u32),
     Inputs,
     DaBits,
     EdaBits(usize),
@@ -91,18 +92,24 @@ impl Counts {
                 add(Item::Triples, lanes * terms);
             }
             Op::And => add(Item::Ands, lanes),
-            Op::Open(_) => add(Item::Openings, lanes),
+            Op::Open(_) => {
+                add(Item::Openings, lanes);
+                let opened =
+                    if result.class().is_bits() { Item::WordOpenings } else { Item::RingOpenings };
+                add(opened, result.cells().into());
+            }
             Op::OpenTo(party) => {
                 add(Item::Openings, lanes);
-                add(Item::PrivateOutputs(party), lanes);
+                add(Item::RingOpenings, lanes);
+                add(Item::RingMasks(party), lanes);
             }
             Op::Input(input) if result.class() == Class::Secret => {
                 add(Item::Inputs, lanes);
-                add(Item::RingInputs(input.party), lanes);
+                add(Item::RingMasks(input.party), lanes);
             }
             Op::Input(input) => {
                 add(Item::Inputs, 1);
-                add(Item::BitInputs(input.party), lanes);
+                add(Item::BitMasks(input.party), lanes);
             }
             Op::DaBit => add(Item::DaBits, lanes),
             Op::EdaBit => add(Item::EdaBits(inst.results.len() - 1), lanes),

@@ -190,6 +190,7 @@ impl Cache<'_> {
             self.release_passing();
             args().chain(results()).for_each(|reg| self.offer(reg.vector()));
             while self.evict() {}
+            self.free.tidy();
             self.make_room(args(), results()).expect("the block reserves room for its widest step");
         }
 

@@ -20,9 +20,7 @@ impl Space {
         if len == 1 && !self.singles.is_empty() {
             return self.singles.pop();
         }
-        while let Some(single) = self.singles.pop() {
-            self.join(single, 1);
-        }
+        self.tidy();
         let &(found, start) = self.by_length.range((len, 0)..).next()?;
         self.remove(start, found);
         if found > len {
@@ -48,6 +46,13 @@ impl Space {
 
     pub(super) fn give(&mut self, start: u32, len: u32) {
         if len == 1 { self.singles.push(start) } else { self.join(start, len) }
+    }
+
+    /// Joins all free neighbours, so that the next single cell comes from the end of a range.
+    pub(super) fn tidy(&mut self) {
+        while let Some(single) = self.singles.pop() {
+            self.join(single, 1);
+        }
     }
 
     fn join(&mut self, mut start: u32, mut len: u32) {

@@ -69,26 +69,31 @@ impl Encoder<'_> {
         const RING: u32 = 0;
         const BITS: u32 = 2;
         const TRIPLE: u32 = 0;
+        const INVERSE: u32 = 3;
         const DABIT: u32 = 4;
+        const OPENING: u32 = 7;
         const LOOSE: u32 = 0;
-        let of = |item| counts.items.get(&item).copied().unwrap_or(0);
+        let mut is_bounded = !counts.is_open_ended;
         for (&item, &count) in &counts.items {
-            let (opcode, args, count) = match item {
-                Item::Triples => (Use, [RING, TRIPLE], count),
-                Item::Ands => (Use, [BITS, TRIPLE], count),
-                Item::DaBits => (Use, [RING, DABIT], count),
-                Item::EdaBits(length) => (UseEdabit, [LOOSE, length as u32], count),
-                Item::RingInputs(party) | Item::PrivateOutputs(party) => (
-                    UseInp,
-                    [RING, party],
-                    of(Item::RingInputs(party)).saturating_add(of(Item::PrivateOutputs(party))),
-                ),
-                Item::BitInputs(party) => (UseInp, [BITS, party], count),
+            let (opcode, args) = match item {
+                Item::Triples => (Use, [RING, TRIPLE]),
+                Item::Ands => (Use, [BITS, TRIPLE]),
+                Item::RingOpenings => (Use, [RING, OPENING]),
+                Item::WordOpenings => (Use, [BITS, OPENING]),
+                Item::DaBits => (Use, [RING, DABIT]),
+                Item::EdaBits(length) => (UseEdabit, [LOOSE, length as u32]),
+                Item::RingMasks(party) => (UseInp, [RING, party]),
+                Item::BitMasks(party) => (UseInp, [BITS, party]),
                 Item::Products | Item::Openings | Item::Inputs => continue,
             };
             let least = if counts.is_open_ended { OPEN_ENDED_BATCH } else { 1 };
-            // The machine reads the count into an `int`.
+            // The machine sizes its batches in an `int`.
+            is_bounded &= count <= i32::MAX as u64;
             self.out.long(opcode, 1, &args, count.clamp(least, i32::MAX as u64));
+        }
+        // A run that uses more than was announced fails at its end, unless some count is -1.
+        if !is_bounded {
+            self.out.long(Use, 1, &[BITS, INVERSE], u64::MAX);
         }
         for class in [Secret, Clear] {
             if let Some(last) = self.tables.memory[class as usize].checked_sub(1)
