@@ -21,6 +21,7 @@ pub use fork_join::{
     Dependence, Extremum, Fold, ForkJoin, ForkJoins, Operator, Reduce, ReduceKind, Scatter, Tie,
 };
 pub use induction::Step;
+pub(crate) use induction::constant_step;
 pub(crate) use ranges::mask;
 pub use ranges::{Facts, Ranges};
 pub use report::LoopReport;

@@ -10,7 +10,6 @@ use super::calls::{Callers, address_for, bounded};
 use super::cost::cost;
 use super::effects::callee_traits;
 use super::motion::{add_undef, functions, replace, splice};
-use super::notes;
 use crate::ir::{Graph, Node, NodeKind, Op, Region, Router, Traits, Use, Value, Values};
 
 /// What a copy may cost beyond the call that it replaces.
@@ -126,7 +125,6 @@ impl<'a> Inliner<'a> {
             arguments.push(self.router.route(graph, address, region).expect("it is in scope"));
         }
         let body = graph.body(callee);
-        notes::forget_tail_calls(graph, body);
         let (mut copies, mut allocas) = (Vec::new(), static_allocas(graph, body));
         let results = if is_last {
             let results = splice(graph, body, region, &arguments);

@@ -9,6 +9,8 @@ mod cne;
 mod cost;
 mod dne;
 mod effects;
+mod exits;
+mod factor;
 mod fold;
 mod hoist;
 mod inline;
@@ -41,6 +43,8 @@ const PASSES: &[Pass] = &[
     Pass::new("invert", "turns a loop that tests first into a guarded one that tests last", invert::run),
     Pass::new("hoist", "moves pure nodes out of the loops in which they do not change", hoist::run),
     Pass::new("sink", "moves pure nodes into the one arm that uses them", sink::run),
+    Pass::new("factor", "moves what ends every arm of a gamma behind it", factor::run),
+    Pass::new("exits", "computes the final values of counted loops' counters", exits::run),
     Pass::new("merge", "merges a gamma into an earlier one that settles its choice", merge::run),
     Pass::new("select", "replaces gammas with cheap arms by selects", select::run),
     Pass::new("unroll", "unrolls short counted loops in full", unroll::full),
@@ -49,4 +53,4 @@ const PASSES: &[Pass] = &[
 
 const O1: &str = "fold, dne, states, cne, fold, dne";
 const O2: &str = "fold, dne, inline, arguments, fold, dne, merge, invert, states, cne, fold, dne, \
-    inline, arguments, hoist, states, unroll, cne, fold, dne, merge, select, fold, cne, dne, sink, dne";
+    inline, arguments, hoist, states, exits, unroll, cne, fold, dne, merge, factor, select, fold, cne, dne, sink, dne";

@@ -1,14 +1,14 @@
 //! Unrolls counted loops: short ones in full, or any small one by a factor.
 //!
-//! A loop with notes is left to the pragmas that they hold, and one with `rv_loop_bound` to the
-//! back end.
+//! A loop with a pragma or an `rv_loop_bound` is left to the back end.
 
 use super::branch::drop_progress;
 use super::calls::bounded;
 use super::cost::copy_cost;
 use super::motion::{inside_out, replace};
+use super::notes::has_pragma;
 use crate::analysis::CountedLoop;
-use crate::ir::{Graph, Node, Notes, Region, Value};
+use crate::ir::{Graph, Node, Region, Value};
 
 /// What a loop costs beyond its body: the counter, its step, the test and two jumps.
 const OVERHEAD: usize = 5;
@@ -43,6 +43,7 @@ pub(super) fn partial(graph: &mut Graph) {
         }
         let initial = peel(graph, theta, count.map_or(0, |count| count % FACTOR));
         let unrolled = graph.add_theta(graph.parent(theta));
+        graph.set_notes(unrolled, graph.notes(theta));
         graph.set_location(unrolled, graph.location(theta));
         initial.into_iter().for_each(|value| _ = graph.add_entry(unrolled, value));
         let (from, body) = (graph.body(theta), graph.body(unrolled));
@@ -61,7 +62,7 @@ fn for_each_counted(graph: &mut Graph, unroll: impl Fn(&mut Graph, Node, Option<
     let bounded = bounded(graph);
     for theta in inside_out(graph) {
         if graph.is_theta(theta)
-            && graph.notes(theta) == Notes::NONE
+            && !has_pragma(graph, theta)
             && !bounded.contains(&theta)
             && let Some(counted) = CountedLoop::new(graph, theta)
             && let Some(cost) = copy_cost(graph, graph.nodes(graph.body(theta)), MAX_BODY)

@@ -13,7 +13,7 @@ use super::statistics::Phases;
 use crate::ir::{Graph, Node, NodeKind};
 
 pub(super) fn run(graph: &mut Graph, phases: &mut Phases) {
-    let functions = phases.time("divert", || merge_contexts(graph));
+    let functions = phases.time("mark", || merge_contexts(graph));
     let (mut term_of, mut levels) = (terms::TermOf::new(), divert::Levels::new());
     for function in functions {
         let (terms, classes) = phases.time("mark", || {
