@@ -5,9 +5,11 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use rivus::ir::{Graph, limits};
-use rivus::text;
+use rivus::{Diagnostic, text};
 
 use super::Result;
+
+type Parse = fn(&str, &str) -> std::result::Result<Graph, Box<Diagnostic>>;
 
 /// The arguments that name a program.
 #[derive(clap::Args)]
@@ -20,8 +22,17 @@ pub struct Input {
 impl Input {
     /// The program's graph. Warnings go to standard error.
     pub fn load(&self) -> Result<Graph> {
+        self.load_by(text::parse)
+    }
+
+    /// Like [`Input::load`], but the nodes of a .rvsdg file know their lines, for later messages.
+    pub fn load_with_lines(&self) -> Result<Graph> {
+        self.load_by(text::parse_with_locations)
+    }
+
+    fn load_by(&self, parse: Parse) -> Result<Graph> {
         let name = self.path.display().to_string();
-        Ok(text::parse(&name, &read(&self.path)?)?)
+        Ok(parse(&name, &read(&self.path)?)?)
     }
 }
 

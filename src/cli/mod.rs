@@ -7,6 +7,7 @@ mod analyze;
 mod input;
 mod opt;
 mod output;
+mod run;
 
 use std::error::Error;
 use std::io;
@@ -29,12 +30,14 @@ struct Arguments {
 enum Command {
     Opt(opt::Opt),
     Analyze(analyze::Analyze),
+    Run(run::Run),
 }
 
 pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Opt(opt) => opt.run(),
         Command::Analyze(analyze) => analyze.run(),
+        Command::Run(run) => run.run(),
     };
     match outcome.map_err(|error| error.downcast::<clap::Error>()) {
         Ok(()) => ExitCode::SUCCESS,

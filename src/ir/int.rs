@@ -29,6 +29,18 @@ impl Int {
         }
     }
 
+    /// A decimal or hexadecimal (`0x`) number that fits `width` bits, as signed or as unsigned.
+    pub fn parse(width: u32, text: &str) -> Option<Int> {
+        let (negative, digits) = text.strip_prefix('-').map_or((false, text), |rest| (true, rest));
+        let (radix, digits) = digits.strip_prefix("0x").map_or((10, digits), |rest| (16, rest));
+        if digits.trim_start_matches('0').len() > width as usize / 3 + 1 {
+            return None;
+        }
+        let size = BigInt::from(BigUint::parse_bytes(digits.as_bytes(), radix)?);
+        let value = if negative { -size } else { size };
+        Some(Int::from_big(width, &value)).filter(|bits| bits.to_big(negative) == value)
+    }
+
     pub(crate) fn from_big(width: u32, value: &BigInt) -> Int {
         let mask: BigInt = (BigInt::one() << width) - 1;
         let bits = (value & mask).into_parts().1;

@@ -17,6 +17,7 @@
 //! Build graphs with [`Builder`], and check them with [`verify`].
 
 mod address;
+mod builder;
 mod builtin;
 mod constant;
 mod copy;
@@ -29,6 +30,7 @@ mod layout;
 pub mod limits;
 mod names;
 mod op;
+mod replace;
 mod route;
 mod structure;
 mod symbol;
@@ -38,6 +40,7 @@ mod typing;
 mod verify;
 
 pub(crate) use address::Address;
+pub use builder::{BuildError, Builder};
 pub(crate) use builtin::Builtin;
 pub use constant::Constant;
 pub(crate) use copy::Substitution;

@@ -100,6 +100,10 @@ impl Graph {
         Name(NonZeroU32::MIN.saturating_add(index as u32))
     }
 
+    pub(super) fn has_name(&self, name: Name) -> bool {
+        name.0.get() as usize <= self.names.strings.len()
+    }
+
     /// The text that `name` stands for.
     pub fn text(&self, name: Name) -> &str {
         &self.names.strings[name.0.get() as usize - 1]

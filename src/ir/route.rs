@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::{Graph, Region, Value};
+use super::{Graph, Node, Region, Value};
 
 /// Adds the entries that carry a value inward, and remembers them so that each is added once.
 #[derive(Debug, Default)]
@@ -19,11 +19,29 @@ impl Router {
         value: Value,
         region: Region,
     ) -> Option<Value> {
+        self.route_if(graph, value, region, |_, _| true)
+    }
+
+    /// Like [`Router::route`], if `allows` agrees that the value enters this node of its own region.
+    pub(super) fn route_if(
+        &mut self,
+        graph: &mut Graph,
+        value: Value,
+        region: Region,
+        allows: impl Fn(&Graph, Node) -> bool,
+    ) -> Option<Value> {
         let home = graph.region_of(value);
         let mut path: SmallVec<[Region; 8]> = SmallVec::new();
         let mut at = region;
         let mut carried = loop {
             if at == home {
+                if path
+                    .last()
+                    .and_then(|&inner| graph.owner(inner))
+                    .is_some_and(|node| !allows(graph, node))
+                {
+                    return None;
+                }
                 break value;
             }
             if let Some(&known) =

@@ -211,7 +211,9 @@ impl Graph {
             Def::Argument(region, index) => (self.owner(region)?, index),
         };
         let is_phi = matches!(self.kind(node), NodeKind::Phi);
-        is_phi.then(|| self.producer(self.result(self.body(node), index as usize))).flatten()
+        is_phi.then(|| {
+            self.producer(self.regions[self.body(node)].results.get(index as usize)?.origin)
+        })?
     }
 
     /// The node with the symbol that a direct call calls.

@@ -156,6 +156,7 @@ struct Shape {
 struct TypeData {
     shape: Shape,
     depth: usize,
+    is_valid: bool,
     /// How many older types have the same name.
     serial: u32,
 }
@@ -193,7 +194,12 @@ impl Types {
         let serial = kind.name().map_or(0, |name| {
             *self.names.entry(name.into()).and_modify(|last| *last += 1).or_insert(0)
         });
-        let data = TypeData { shape: self.shape_of(&kind), depth: self.depth_of(&kind), serial };
+        let data = TypeData {
+            shape: self.shape_of(&kind),
+            depth: self.depth_of(&kind),
+            is_valid: self.check(&kind).is_ok(),
+            serial,
+        };
         let ty = Type(self.table.insert_full(kind, data).0 as u32);
         // Comparisons and address arithmetic yield these, and typing cannot intern.
         if let Some(lanes) = lanes {
@@ -208,7 +214,17 @@ impl Types {
         self.check(&kind).map(|()| self.intern(kind))
     }
 
-    pub(super) fn check(&self, kind: &TypeKind) -> Result<(), String> {
+    /// Why no node can have the type `ty`, if none can.
+    pub(super) fn check_interned(&self, ty: Type) -> Result<(), String> {
+        match self.table.get_index(ty.0 as usize) {
+            Some((_, data)) if data.is_valid => Ok(()),
+            Some((kind, _)) => self.check(kind),
+            None => Err("the type is not in the graph".to_owned()),
+        }
+    }
+
+    fn check(&self, kind: &TypeKind) -> Result<(), String> {
+        kind.parts().try_for_each(|part| self.check_interned(part))?;
         use TypeKind::{Control, Float, Pointer, Vector};
         let is_scalar =
             |ty: Type| matches!(self.kind(ty), TypeKind::Int(_) | Float(_) | Pointer(_));
@@ -243,10 +259,6 @@ impl Types {
 
     pub(super) fn find(&self, kind: &TypeKind) -> Option<Type> {
         self.table.get_index_of(kind).map(|index| Type(index as u32))
-    }
-
-    pub(super) fn contains(&self, ty: Type) -> bool {
-        (ty.0 as usize) < self.table.len()
     }
 
     /// The integer type of `width` bits.

@@ -134,7 +134,9 @@ fn effect(types: &Types, op: &Op, operands: &[Type]) -> Option<Outputs> {
             (signature.variadic || extra.is_empty())
                 .then(|| signature.result.into_iter().collect())?
         }
-        (Op::Opaque(_, result), _) => result.iter().copied().collect(),
+        (Op::Opaque(_, result), _) if result.is_none_or(|ty| is_data(types, ty)) => {
+            result.iter().copied().collect()
+        }
         _ => return None,
     };
     match *states {

@@ -2,7 +2,8 @@
 //!
 //! - *Edges*: every use has an origin in its own region, and is among that origin's users.
 //! - *Order*: no region has a cycle.
-//! - *Types*: operands suit their operation, and a `gep`'s indices follow its type.
+//! - *Types*: operands suit their operation, a `gep`'s indices follow its type, and alignments are
+//!   powers of two.
 //! - *Structure*: the ports inside and outside a node correspond, as [`NodeKind`] describes.
 //! - *Placement*: symbols and phi nodes stand in the root or a phi, and nothing else does; the
 //!   region of a delta or alias holds only pure operations.
@@ -70,13 +71,30 @@ pub fn verify(graph: &Graph) -> Result<(), VerifyError> {
                 graph.inputs(node).filter_map(|v| graph.producer(v)).all(|n| done.contains(&n));
             done.insert(node);
             at(Some(node), require(ready, "it depends on its own output"))?;
-            at(Some(node), placement(graph, node).and_then(|()| ports(graph, node)))?;
+            at(Some(node), check_node(graph, node))?;
             let unique = graph.symbol(node).is_none_or(|symbol| names.insert(symbol.name));
             at(Some(node), require(unique, "another symbol has the same name"))?;
         }
     }
     let are_symbols = graph.results(graph.root()).all(|export| graph.symbol_node(export).is_some());
     at(None, require(are_symbols, "an export is not a symbol"))
+}
+
+/// The invariants that concern one node, whose edges are sound.
+pub(super) fn check_node(graph: &Graph, node: Node) -> Check {
+    placement(graph, node)?;
+    ports(graph, node)?;
+    let align = match graph.op(node) {
+        Some(&Op::Alloca { align, .. }) => align,
+        Some(
+            Op::Load(_, access)
+            | Op::Store(access)
+            | Op::AtomicRmw(_, access)
+            | Op::CompareExchange { access, .. },
+        ) => access.align,
+        _ => graph.symbol(node).map_or(1, |symbol| symbol.align.max(1)),
+    };
+    require(align.is_power_of_two(), "its alignment must be a power of two")
 }
 
 fn require(holds: bool, problem: &str) -> Check {

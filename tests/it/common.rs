@@ -2,7 +2,10 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
 
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+use rivus::interp::{Inputs, Interpreter};
 use rivus::ir::Graph;
 
 /// `relative`, under the top of the project.
@@ -51,4 +54,45 @@ pub fn snapshot(topic: &str, name: &str, text: &str) {
     }, {
         insta::assert_snapshot!(name, text);
     });
+}
+
+/// What `main` prints, then a line `=> value` with its result or `error: ...`.
+pub fn run(graph: &Graph) -> String {
+    run_with(graph, Inputs::default())
+}
+
+/// Like [`run`], with the parties' inputs.
+pub fn run_with(graph: &Graph, inputs: Inputs) -> String {
+    let mut out = Vec::new();
+    let outcome =
+        Interpreter::new(graph).inputs(inputs).step_limit(50_000_000).run("main", &[], &mut out);
+    let end = match outcome {
+        Ok(exit) => exit.value.map_or(String::new(), |value| format!("=> {value}\n")),
+        Err(error) => format!("error: {error}\n"),
+    };
+    String::from_utf8_lossy(&out).into_owned() + &end
+}
+
+/// Runs the `rivus` command at the top of the project.
+pub fn rivus(arguments: &[&str]) -> Output {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rivus"));
+    command.args(arguments).current_dir(project("")).output().unwrap()
+}
+
+/// A runner of `cases` cases, the same ones each time. `PROPTEST_CASES` asks for more.
+pub fn runner(cases: u32) -> TestRunner {
+    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
+    let rng_seed = RngSeed::Fixed(1);
+    TestRunner::new(Config { cases, rng_seed, failure_persistence: None, ..Config::default() })
+}
+
+/// Checks a property of `cases` seeds, and names the seed that breaks it.
+#[track_caller]
+pub fn seeds(cases: u32, check: impl Fn(u64)) {
+    use proptest::prelude::{Strategy, any};
+    let outcome = runner(cases).run(&any::<u64>().no_shrink(), |seed| {
+        check(seed);
+        Ok(())
+    });
+    outcome.unwrap_or_else(|failure| panic!("{failure}"));
 }

@@ -1,4 +1,6 @@
 //! The tests that need only Rust, as one binary with a module for each topic.
 
 mod common;
+mod generate;
+mod interp;
 mod text;

@@ -50,7 +50,7 @@ pub(super) fn negate(flags: Flags, kind: FloatKind, a: &Int) -> Result<Int, Faul
     in_format!(kind, F => encode(flags, -decode::<F>(flags, a)?))
 }
 
-pub(super) fn compare(
+pub(crate) fn compare(
     condition: FloatCondition,
     flags: Flags,
     kind: FloatKind,

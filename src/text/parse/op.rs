@@ -1,9 +1,8 @@
 //! Simple nodes: `name flags modes type, operands details annotations`.
 
 use super::scope::Operand;
-use super::types::integer;
 use super::{Parser, ROUND, SQUARE};
-use crate::ir::{Access, Flags, MatchTable, Node, Op, Type, TypeKind, Value};
+use crate::ir::{Access, Flags, Int, MatchTable, Node, Op, Type, TypeKind, Value};
 use crate::text::lex::{Kind, Result, Token};
 
 type Parsed = (Op, Vec<Value>);
@@ -137,7 +136,7 @@ impl<'a> Parser<'a> {
         };
         let cases = self.list(SQUARE, |this| {
             let token = this.tokens.take(Kind::Number, "a case")?;
-            let Some(case) = integer(token.text, width) else {
+            let Some(case) = Int::parse(width, token.text) else {
                 return this.tokens.fail(token, format!("this is no constant of type i{width}"));
             };
             this.tokens.expect("->")?;

@@ -1,7 +1,5 @@
 //! Types and constants.
 
-use num_bigint::BigInt;
-
 use super::{Parser, ROUND, SQUARE};
 use crate::ir::{Constant, FloatKind, Int, Signature, StructType, Type, TypeKind, limits};
 use crate::text::lex::{Kind, Result, Token};
@@ -145,9 +143,9 @@ impl<'a> Parser<'a> {
                 Some(Constant::Bits((token.text == "true").into()))
             }
             (text, &TypeKind::Float(kind)) => float(text, kind).map(Constant::Bits),
-            (text, _) => {
-                Constant::scalar_width(types, ty).and_then(|w| integer(text, w)).map(Constant::Bits)
-            }
+            (text, _) => Constant::scalar_width(types, ty)
+                .and_then(|w| Int::parse(w, text))
+                .map(Constant::Bits),
         };
         match constant.filter(|constant| constant.has_type(types, ty)) {
             Some(constant) => Ok(constant),
@@ -174,22 +172,10 @@ fn simple_type(word: &str) -> Option<TypeKind> {
     }
 }
 
-/// A decimal or hexadecimal number that fits `width` bits, as signed or as unsigned.
-pub(super) fn integer(text: &str, width: u32) -> Option<Int> {
-    let (negative, digits) = text.strip_prefix('-').map_or((false, text), |rest| (true, rest));
-    let (radix, digits) = digits.strip_prefix("0x").map_or((10, digits), |rest| (16, rest));
-    if digits.trim_start_matches('0').len() > width as usize / 3 + 1 {
-        return None;
-    }
-    let size = BigInt::parse_bytes(digits.as_bytes(), radix)?;
-    let value = if negative { -size } else { size };
-    Some(Int::from_big(width, &value)).filter(|bits| bits.to_big(negative) == value)
-}
-
 /// The encoding in hexadecimal, or a finite `float` or `double` in decimal.
 fn float(text: &str, kind: FloatKind) -> Option<Int> {
     let bits = match kind {
-        _ if text.starts_with("0x") => return integer(text, kind.bits()),
+        _ if text.starts_with("0x") => return Int::parse(kind.bits(), text),
         FloatKind::Float => text.parse().ok().filter(|x: &f32| x.is_finite())?.to_bits().into(),
         FloatKind::Double => text.parse().ok().filter(|x: &f64| x.is_finite())?.to_bits().into(),
         _ => return None,

@@ -1,0 +1,117 @@
+//! `rivus run`.
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::PathBuf;
+
+use rivus::interp::{ErrorKind, Inputs, Interpreter};
+use rivus::ir::{FloatKind, Graph, Int, Signature, Type, TypeKind};
+
+use super::input::Input;
+use super::{Result, usage};
+
+/// Interpret a program, and report poison, traps and accesses out of bounds
+#[derive(clap::Args)]
+#[command(after_help = "\
+The result of any function but `main` is printed. If `main` gives anything but 0, the exit status is 1.
+
+Examples:
+  rivus run auction.c --inputs Player-Data
+  rivus run gcd.ll --entry gcd 84 -36")]
+pub struct Run {
+    #[command(flatten)]
+    input: Input,
+    /// The function to call
+    #[arg(long, value_name = "F", default_value = "main")]
+    entry: String,
+    /// The folder with the parties' files Input-P0-0, Input-P1-0 and so on
+    #[arg(long, value_name = "DIR", default_value = "Player-Data")]
+    inputs: PathBuf,
+    /// Give up after this many steps, each about one node
+    #[arg(long, value_name = "N", default_value_t = Interpreter::DEFAULT_STEP_LIMIT)]
+    max_steps: u64,
+    /// The function's arguments: numbers, or the words of `argv`
+    #[arg(value_name = "ARG", allow_negative_numbers = true)]
+    arguments: Vec<String>,
+}
+
+impl Run {
+    pub fn run(self) -> Result {
+        let graph = self.input.load_with_lines()?;
+        let symbol = graph.find_symbol(&self.entry).and_then(|node| graph.symbol(node));
+        let Some(signature) = symbol.and_then(|symbol| graph.types().signature(symbol.ty)) else {
+            return Err(format!(
+                "the program has no function `{}`; name one with --entry",
+                self.entry
+            )
+            .into());
+        };
+        let arguments = self.arguments(&graph, signature)?;
+        let program = self.input.path.display().to_string();
+        let interpreter = Interpreter::new(&graph)
+            .inputs(Inputs::from_folder(&self.inputs))
+            .step_limit(self.max_steps)
+            .command_line([program].into_iter().chain(self.arguments.clone()).collect());
+        let buffer = if io::stdout().is_terminal() { 0 } else { 1 << 16 };
+        let mut out = BufWriter::with_capacity(buffer, io::stdout().lock());
+        let outcome = interpreter.run(&self.entry, &arguments, &mut out);
+        let flushed = out.flush();
+        let value = match outcome {
+            Ok(exit) => flushed.map(|()| exit.value)?,
+            Err(error) if error.kind() == ErrorKind::StepLimit => {
+                return Err(format!("{error}; --max-steps allows more").into());
+            }
+            Err(error) => return Err(error.into()),
+        };
+        match value {
+            Some(value) if self.entry != "main" => {
+                writeln!(
+                    out,
+                    "{}",
+                    shown(signature.result.map(|ty| graph.types().kind(ty)), &value)
+                )?;
+                Ok(out.flush()?)
+            }
+            Some(status) if !status.is_zero() => {
+                Err(format!("the program ends with status {status}").into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn arguments(&self, graph: &Graph, signature: &Signature) -> Result<Vec<Int>> {
+        let (entry, params) = (&self.entry, &signature.params);
+        if entry == "main" && params.starts_with(&[Type::I32, Type::PTR]) {
+            return Ok(Vec::new());
+        }
+        if params.len() != self.arguments.len() {
+            let given = self.arguments.len();
+            return Err(usage(format!("`{entry}` takes {} arguments, not {given}", params.len())));
+        }
+        let read = |(text, &ty): (&String, &Type)| {
+            let refusal = || format!("`{text}` is no number of type {}", graph.types().display(ty));
+            number(graph.types().kind(ty), text).ok_or_else(|| usage(refusal()))
+        };
+        self.arguments.iter().zip(params).map(read).collect()
+    }
+}
+
+fn number(kind: &TypeKind, text: &str) -> Option<Int> {
+    match *kind {
+        TypeKind::Int(width) => Int::parse(width, text),
+        TypeKind::Float(FloatKind::Float) => {
+            Some(Int::new(32, text.parse::<f32>().ok()?.to_bits().into()))
+        }
+        TypeKind::Float(FloatKind::Double) => {
+            Some(Int::new(64, text.parse::<f64>().ok()?.to_bits().into()))
+        }
+        _ => None,
+    }
+}
+
+fn shown(kind: Option<&TypeKind>, value: &Int) -> String {
+    match (kind, value.width(), value.to_u64()) {
+        (Some(TypeKind::Float(_)), 32, Some(bits)) => format!("{:?}", f32::from_bits(bits as u32)),
+        (Some(TypeKind::Float(_)), 64, Some(bits)) => format!("{:?}", f64::from_bits(bits)),
+        _ => value.to_string(),
+    }
+}

@@ -1,0 +1,170 @@
+//! The values in scope, and random choices among them.
+
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::memory::Place;
+use super::{Context, Generator, Result};
+use crate::ir::{BinaryOp, Builder, CastOp, Condition, Constant, Int, Op, Type, TypeKind, Value};
+
+/// What later nodes may use. No integer here is ever poison or undefined.
+#[derive(Clone, Default)]
+pub(super) struct Pool {
+    pub integers: Vec<Value>,
+    /// The integers that depend on no secret.
+    pub public: Vec<Value>,
+    pub places: Vec<Place>,
+    /// Operations that are safe to repeat, with their operands.
+    pub recipes: Vec<(Op, Vec<Value>)>,
+}
+
+impl Generator<'_> {
+    pub(super) fn below(&mut self, limit: u64) -> u64 {
+        self.rng.random_range(0..limit)
+    }
+
+    pub(super) fn one_in(&mut self, count: u64) -> bool {
+        self.below(count) == 0
+    }
+
+    pub(super) fn choose<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices.choose(&mut self.rng).expect("there is a choice").clone()
+    }
+
+    /// Generates with the choices that `seed` stands for. Doing so twice gives twins.
+    pub(super) fn replaying<T>(&mut self, seed: u64, generate: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.rng, ChaCha8Rng::seed_from_u64(seed));
+        let generated = generate(self);
+        self.rng = outer;
+        generated
+    }
+
+    /// Generates in `context`, and then forgets the values that this made.
+    pub(super) fn scoped<T>(
+        &mut self,
+        context: Context,
+        generate: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let Pool { integers, public, places, recipes } = &self.pool;
+        let lengths = [integers.len(), public.len(), places.len(), recipes.len()];
+        let outer = std::mem::replace(&mut self.context, context);
+        let generated = generate(self);
+        self.context = outer;
+        self.pool.integers.truncate(lengths[0]);
+        self.pool.public.truncate(lengths[1]);
+        self.pool.places.truncate(lengths[2]);
+        self.pool.recipes.truncate(lengths[3]);
+        generated
+    }
+
+    pub(super) fn choose_palette(&mut self, b: &mut Builder) -> Result<()> {
+        let widest = self.options.max_width.clamp(1, Int::MAX_WIDTH);
+        for _ in 0..=self.below(3) {
+            let width = match self.below(8) {
+                0 => 1 + self.below(widest.into()) as u32,
+                1 => 1 + self.below(64) as u32,
+                2 => self.choose(&[1, 2, 7, 31, 33, 63, 65, 128]),
+                _ => self.choose(&[8, 16, 32, 32, 64]),
+            };
+            self.palette.push(b.ty(TypeKind::Int(width.min(widest)))?);
+        }
+        Ok(())
+    }
+
+    pub(super) fn int_type(&mut self) -> Type {
+        let index = self.below(self.palette.len() as u64);
+        self.palette[index as usize]
+    }
+
+    /// A number of `width` bits, most often a small one or one at an edge.
+    pub(super) fn number(&mut self, width: u32) -> Int {
+        let one = num_bigint::BigInt::from(1);
+        match self.below(6) {
+            0 | 1 => Int::new(width, self.below(7) as i128 - 2),
+            2 => Int::from_big(width, &((one << (width - 1)) + self.below(3) - 1)),
+            3 => Int::from_big(width, &((one << self.below(width.into())) - self.below(2))),
+            4 => Int::new(width, self.below(256).into()),
+            _ => Int::new(width, self.rng.random()),
+        }
+    }
+
+    pub(super) fn literal(&mut self, b: &mut Builder, ty: Type) -> Result {
+        b.constant(ty, Constant::Bits(self.number(width(b, ty))))
+    }
+
+    /// An integer of type `ty`, most often a recent one.
+    pub(super) fn integer(&mut self, b: &mut Builder, ty: Type) -> Result {
+        let count = self.pool.integers.len() as u64;
+        if count == 0 || self.one_in(6) {
+            return self.literal(b, ty);
+        }
+        let reach = if self.one_in(3) { count } else { count.min(5) };
+        let newest = (count - self.below(reach)) as usize;
+        let mut nearby = self.pool.integers[..newest].iter().rev().take(3).copied();
+        let value = nearby.find(|&value| b.graph().ty(value) == ty);
+        let signed = self.one_in(2);
+        resize(b, value.unwrap_or(self.pool.integers[newest - 1]), ty, signed)
+    }
+
+    /// An `i1` that may depend on anything.
+    pub(super) fn condition(&mut self, b: &mut Builder) -> Result {
+        if self.one_in(4) {
+            return self.integer(b, Type::I1);
+        }
+        let (ty, condition) =
+            (self.int_type(), self.choose(<Condition as strum::VariantArray>::VARIANTS));
+        let operands = vec![self.integer(b, ty)?, self.integer(b, ty)?];
+        let result = self.compute(b, Op::Compare(condition), operands)?;
+        self.pool.integers.push(result);
+        Ok(result)
+    }
+
+    /// A value of type `ty` that depends on the newest integers, and so keeps them alive.
+    pub(super) fn digest(&mut self, b: &mut Builder, ty: Type) -> Result {
+        let mut sum = self.integer(b, ty)?;
+        for back in 1..=self.pool.integers.len().min(1 + self.below(3) as usize) {
+            let part = resize(b, self.pool.integers[self.pool.integers.len() - back], ty, true)?;
+            sum =
+                b.binary(self.choose(&[BinaryOp::Add, BinaryOp::Add, BinaryOp::Xor]), sum, part)?;
+        }
+        Ok(sum)
+    }
+
+    /// Adds an operation that is defined on these operands, and remembers it.
+    pub(super) fn compute(&mut self, b: &mut Builder, op: Op, operands: Vec<Value>) -> Result {
+        let result = b.value(op.clone(), &operands)?;
+        self.pool.recipes.push((op, operands));
+        Ok(result)
+    }
+}
+
+pub(super) fn width(b: &Builder, ty: Type) -> u32 {
+    b.graph().types().width(ty).expect("the type is an integer")
+}
+
+pub(super) fn resize(b: &mut Builder, value: Value, ty: Type, signed: bool) -> Result {
+    match width(b, b.graph().ty(value)).cmp(&width(b, ty)) {
+        std::cmp::Ordering::Equal => Ok(value),
+        std::cmp::Ordering::Greater => b.cast(CastOp::Trunc, value, ty),
+        std::cmp::Ordering::Less => {
+            b.cast(if signed { CastOp::SExt } else { CastOp::ZExt }, value, ty)
+        }
+    }
+}
+
+/// `op` on `value` and a constant.
+pub(super) fn with(b: &mut Builder, op: Op, value: Value, constant: impl Into<i128>) -> Result {
+    let constant = b.int(b.graph().ty(value), constant.into())?;
+    b.value(op, &[value, constant])
+}
+
+/// `value` as an `i32` below `limit`.
+pub(super) fn reduce(b: &mut Builder, value: Value, limit: u64) -> Result {
+    let value = resize(b, value, Type::I32, false)?;
+    if limit.is_power_of_two() {
+        with(b, Op::Binary(BinaryOp::And), value, limit - 1)
+    } else {
+        with(b, Op::Binary(BinaryOp::URem), value, limit)
+    }
+}
