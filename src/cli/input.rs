@@ -1,11 +1,11 @@
 //! Loads the program that a command works on.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use rivus::ir::{Graph, limits};
-use rivus::{Diagnostic, text};
+use rivus::{Diagnostic, llvm, text};
 
 use super::Result;
 
@@ -17,6 +17,15 @@ pub struct Input {
     /// A .ll or .rvsdg file, `-` for either on standard input, or anything that clang reads
     #[arg(value_name = "IN")]
     pub path: PathBuf,
+    /// A folder in which clang looks for headers
+    #[arg(short = 'I', value_name = "DIR", help_heading = "Clang")]
+    include_dirs: Vec<PathBuf>,
+    /// A macro for clang to define
+    #[arg(short = 'D', value_name = "NAME[=VALUE]", help_heading = "Clang")]
+    defines: Vec<String>,
+    /// The clang to run [default: the one on the PATH]
+    #[arg(long, value_name = "PATH", help_heading = "Clang")]
+    clang: Option<PathBuf>,
 }
 
 impl Input {
@@ -31,9 +40,46 @@ impl Input {
     }
 
     fn load_by(&self, parse: Parse) -> Result<Graph> {
-        let name = self.path.display().to_string();
-        Ok(parse(&name, &read(&self.path)?)?)
+        let (path, name) = (&self.path, self.path.display());
+        match path.extension().and_then(|extension| extension.to_str()) {
+            Some("rvsdg") => Ok(parse(&name.to_string(), &read(path)?)?),
+            Some("ll") => read_llvm(&name.to_string(), &read(path)?),
+            _ if path == "-" => match read(path)? {
+                text if has_version_line(&text) => Ok(parse("<stdin>", &text)?),
+                text => read_llvm("<stdin>", &text),
+            },
+            _ => read_llvm(&format!("<clang's output for {name}>"), &self.compile()?),
+        }
     }
+
+    fn compile(&self) -> Result<String> {
+        fs::metadata(&self.path).map_err(|error| unreadable(&self.path, error))?;
+        let mut clang = llvm::Clang::default();
+        clang.path.clone_from(&self.clang);
+        clang.include_dirs.clone_from(&self.include_dirs);
+        clang.defines.clone_from(&self.defines);
+        Ok(clang.compile(&self.path)?)
+    }
+}
+
+fn read_llvm(name: &str, text: &str) -> Result<Graph> {
+    let module = llvm::read(name, text)?;
+    for warning in &module.warnings {
+        eprintln!("warning: {warning}");
+    }
+    Ok(module.graph)
+}
+
+/// Both formats have `;` comments, and no LLVM IR starts with this word.
+fn has_version_line(text: &str) -> bool {
+    let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim_start);
+    lines
+        .find(|line| !line.is_empty() && !line.starts_with(';'))
+        .is_some_and(|line| line.starts_with("rvsdg"))
+}
+
+fn unreadable(path: &Path, error: io::Error) -> String {
+    format!("cannot read {}: {error}", path.display())
 }
 
 /// The text of a file, or of standard input for `-`.
@@ -53,6 +99,6 @@ fn read(path: &Path) -> Result<String> {
         Ok(_) => {
             Err(format!("{} is longer than the limit of {limit} bytes", path.display()).into())
         }
-        Err(error) => Err(format!("cannot read {}: {error}", path.display()).into()),
+        Err(error) => Err(unreadable(path, error).into()),
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use rivus::ir::Graph;
 use rivus::passes::{Level, Pass, Pipeline};
-use rivus::text;
+use rivus::{llvm, text};
 
 use super::input::Input;
 use super::{Result, output, usage};
@@ -56,7 +56,7 @@ impl Opt {
         let mut graph = self.input.load()?;
         self.passes.run(&mut graph)?;
         let text = match format {
-            Format::Ll => return Err("LLVM".into()),
+            Format::Ll => llvm::write(&graph)?,
             Format::Rvsdg => text::print(&graph),
         };
         // The process is about to end, which frees a big graph far sooner than dropping it does.

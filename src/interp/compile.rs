@@ -296,12 +296,19 @@ impl Compiler<'_> {
     }
 }
 
-/// The `byval` note of a call lists `argument:size:align`.
+/// The arguments that LLVM's notes on a call say are `byval`.
 fn copied_arguments(graph: &Graph, call: Node) -> Box<[Copied]> {
-    let read = |item: &str| {
-        let mut numbers = item.split(':').map(|number| number.parse::<u64>().ok());
-        let (argument, size) = (numbers.next()?? as usize, numbers.next()??);
-        Some(Copied { argument, size, align: numbers.next()?.filter(|a| a.is_power_of_two())? })
+    let notes = graph.notes(call);
+    let read = |(key, size): (&str, &str)| {
+        let param = key.strip_suffix(".byval")?;
+        let words = graph.note(notes, param).unwrap_or("").split_whitespace();
+        let align = words.skip_while(|&word| word != "align").nth(1).and_then(|n| n.parse().ok());
+        let align = align.filter(|&align: &u32| align.is_power_of_two()).unwrap_or(8).into();
+        Some(Copied {
+            argument: param.strip_prefix("param.")?.parse().ok()?,
+            size: size.parse().ok()?,
+            align,
+        })
     };
-    graph.note(graph.notes(call), "byval").unwrap_or("").split(' ').filter_map(read).collect()
+    graph.read_notes(notes).filter_map(read).collect()
 }

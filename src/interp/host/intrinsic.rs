@@ -10,10 +10,7 @@ use crate::ir::{BinaryOp, Constant, Flags, Intrinsic, Op, eval};
 pub(super) fn find(name: &str) -> Option<Host> {
     let parts: Vec<&str> = name.split('.').collect();
     let plain: Plain = match parts[..] {
-        [
-            "lifetime" | "dbg" | "invariant" | "assume" | "prefetch" | "donothing" | "sideeffect",
-            ..,
-        ]
+        ["invariant" | "assume" | "prefetch" | "donothing" | "sideeffect", ..]
         | ["experimental", "noalias", ..]
         | ["var", "annotation", ..]
         | ["is", "constant", ..]

@@ -22,7 +22,10 @@ pub(super) struct Convention {
 impl Convention {
     pub fn of(graph: &Graph) -> Convention {
         const X86_64: [u8; 24] = *b"\x30\0\0\0\xb0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0";
-        let triple = graph.note(graph.module_notes(), "triple").unwrap_or("x86_64");
+        let mut notes = graph.read_notes(graph.module_notes());
+        let triple =
+            notes.find_map(|(_, text)| text.strip_prefix("target triple")?.split('"').nth(1));
+        let triple = triple.unwrap_or("x86_64");
         match triple.split('-').next() {
             _ if triple.contains("windows") => Convention { spent: &[0; 8], next: 0 },
             Some("x86_64") => Convention { spent: &X86_64, next: 8 },
