@@ -16,6 +16,8 @@ pub(super) struct Block {
     pub(super) steps: Vec<Range<usize>>,
     /// For a loop's first block: the one before the loop, then the loop's last.
     pub(super) predecessors: SmallVec<[usize; 2]>,
+    /// For a loop's last block, its first.
+    pub(super) jumps_back_to: Option<usize>,
     /// How many loops are around it.
     pub(super) depth: u32,
     /// The registers, from 0 up, that are kept for what lives in this block alone.
@@ -33,7 +35,13 @@ pub(super) struct LiveRange {
 }
 
 pub(super) fn blocks(code: &Code) -> Vec<Block> {
-    let block = |predecessors, depth| Block { steps: Vec::new(), predecessors, depth, reserved: 0 };
+    let block = |predecessors, depth| Block {
+        steps: Vec::new(),
+        predecessors,
+        jumps_back_to: None,
+        depth,
+        reserved: 0,
+    };
     let mut blocks = vec![block(smallvec![], 0)];
     // The block that ends with the `If`, `Else` or `Loop` of each open scope.
     let mut openers = Vec::new();
@@ -52,7 +60,9 @@ pub(super) fn blocks(code: &Code) -> Vec<Block> {
         });
         match op {
             Op::EndLoop => {
-                blocks[openers.pop().expect("scopes nest") + 1].predecessors.push(current)
+                let start = openers.pop().expect("scopes nest") + 1;
+                blocks[start].predecessors.push(current);
+                blocks[current].jumps_back_to = Some(start);
             }
             Op::EndIf => {}
             _ => openers.push(current),

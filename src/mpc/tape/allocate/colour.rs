@@ -73,7 +73,7 @@ pub(super) fn colour(ranges: &[LiveRange], blocks: &[Block], goal: &Goal<'_>) ->
             [start..piece.start, piece.end..end].into_iter().filter_map(|rest| entry(index, rest)),
         );
         // Within one block, the local allocator does better, unless that block is a whole loop.
-        if piece.len() == 1 && !blocks[piece.start].predecessors.contains(&piece.start) {
+        if piece.len() == 1 && blocks[piece.start].jumps_back_to != Some(piece.start) {
             continue;
         }
         colouring.is_whole[index] = piece == range.blocks;

@@ -9,7 +9,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::blocks::{self, Block, LiveRange};
 use super::colour::{self, Colouring};
@@ -106,6 +106,12 @@ impl Plan {
         });
         fetched.map(|&(range, base)| (self.ranges[range].vector, base))
     }
+
+    /// Whether `block` ends a loop throughout which `member` has the same registers.
+    fn holds_throughout_loop(&self, block: usize, member: (usize, u32)) -> bool {
+        let holds = |block: usize| self.colouring.by_block[block].binary_search(&member).is_ok();
+        self.blocks[block].jumps_back_to.is_some_and(|start| (start..block).all(holds))
+    }
 }
 
 struct Cache<'a> {
@@ -147,6 +153,7 @@ impl Cache<'_> {
 
         plan.fetches(number, false).for_each(|(reg, base)| self.fetch(reg, base));
         let steps = &plan.blocks[number].steps;
+        let postponed = self.postpone_stores(plan, number);
         let end = steps.last().map_or(0, |step| step.end as u32);
         for step in steps {
             let first = self.before.code.get(step.start);
@@ -159,10 +166,33 @@ impl Cache<'_> {
             }
         }
         while self.evict() {}
+        for (range, base) in postponed {
+            let LiveRange { vector, blocks, .. } = &plan.ranges[range];
+            self.vectors[vector.vector()].writes_through = true;
+            if blocks.end > number + 1 {
+                self.spill(*vector, base);
+            }
+        }
         for (_, reg) in coloured {
             let vector = &mut self.vectors[reg.vector()];
             (vector.base, vector.is_coloured) = (None, false);
         }
+    }
+
+    /// If `block` ends a loop, its variables that stay in registers all the way round need to reach
+    /// memory only after it. Returns their ranges and registers.
+    fn postpone_stores(&mut self, plan: &Plan, block: usize) -> Vec<(usize, u32)> {
+        let insts = plan.blocks[block].steps.iter().map(|step| self.before.code.get(step.start));
+        let assigned: HashSet<Reg> =
+            insts.filter(|inst| inst.op == Op::Assign).map(|inst| inst.results[0]).collect();
+        let mut members = plan.colouring.by_block[block].clone();
+        members.retain(|&member| {
+            let reg = plan.ranges[member.0].vector;
+            assigned.contains(&reg)
+                && plan.holds_throughout_loop(block, member)
+                && std::mem::take(&mut self.vectors[reg.vector()].writes_through)
+        });
+        members
     }
 
     /// Whether `inst` makes a value that will be computed where it is needed instead.

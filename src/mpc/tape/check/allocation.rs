@@ -168,6 +168,9 @@ impl Run<'_> {
             }
             self.state.insert(place, symbol);
         }
+        if writes.iter().any(|(place, symbol)| self.state.get(place) != Some(symbol)) {
+            return Err("two results share a register".into());
+        }
         if inst.reads_before_writing() {
             Ok(())
         } else {

@@ -2,7 +2,7 @@
 //!
 //! Edges lead from a vector's writer to its readers, between memory accesses that may overlap and
 //! are not both loads, along each party's inputs, along printing and crashes, and from a crash to
-//! the deliberate openings after it.
+//! the deliberate openings and indirect stores after it, which it may guard.
 
 use std::ops::Range;
 
@@ -92,7 +92,9 @@ impl<'a> Graph<'a> {
                     sources.extend(last_print.replace(node));
                     last_crash = Some(node);
                 }
-                Op::Open(Opening::Deliberate) | Op::OpenTo(_) => sources.extend(last_crash),
+                Op::Open(Opening::Deliberate) | Op::OpenTo(_) | Op::Scatter { .. } => {
+                    sources.extend(last_crash)
+                }
                 _ => {}
             }
             graph.add(index as u32, inst.kind(), &sources);

@@ -1,7 +1,10 @@
 //! Tests of the whole way from a tape to a run.
 
+mod checkers;
 mod machine;
 mod random;
+mod registers;
+mod rounds;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -23,6 +26,10 @@ fn run(compiled: &Compiled, inputs: &[Vec<i64>]) -> (Vec<i64>, u64) {
     let mut out = Vec::new();
     let run = compiled.simulate(&mut Inputs::from_values(inputs), 1, &mut out).unwrap();
     (numbers(out), run.rounds)
+}
+
+fn failure(compiled: &Compiled, inputs: &[Vec<i64>]) -> String {
+    compiled.simulate(&mut Inputs::from_values(inputs), 1, &mut io::sink()).unwrap_err().to_string()
 }
 
 fn numbers(lines: Vec<u8>) -> Vec<i64> {
