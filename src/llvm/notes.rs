@@ -1,6 +1,6 @@
 //! The keys under which the reader leaves the writer what only LLVM cares about, and the flags.
 
-use crate::ir::{CastOp, Flags, Op};
+use crate::ir::{BinaryOp, CastOp, Flags, Op};
 
 // On the module. Headers, types and trailers hold one top-level entity each, and may repeat.
 /// Which syntax the input used: `TYPED_POINTERS`, and the operations with `recent_flags`.
@@ -17,7 +17,7 @@ pub(super) const TRAILER: &str = "trailer";
 pub(super) const TYPE: &str = "type";
 
 // On symbols.
-/// Any linkage but external and internal, which follow from being exported or not.
+/// Without it, an export is external and any other definition internal.
 pub(super) const LINKAGE: &str = "linkage";
 /// The words after the linkage, such as the visibility.
 pub(super) const PREFIX: &str = "prefix";
@@ -37,6 +37,7 @@ pub(super) const PARAM: &str = "param";
 /// `param.N.byval` has the number of bytes of which the callee gets a copy.
 pub(super) const BYVAL: &str = "byval";
 pub(super) const RESULT: &str = "result";
+pub(super) const RESULT_TYPE: &str = "result.type";
 /// How many parameters there were, if the attributes speak of them.
 pub(super) const ARITY: &str = "arity";
 pub(super) const TAIL: &str = "tail";
@@ -83,7 +84,7 @@ pub(super) const FLAG_WORDS: [(&str, Flags); 16] = [
 /// from operations whose name the dialect does not list.
 pub(super) fn recent_flags(op: &Op) -> Flags {
     match op {
-        Op::Binary(_) => Flags::DISJOINT,
+        Op::Binary(BinaryOp::Or) => Flags::DISJOINT,
         Op::Gep(_) => Flags::NUSW | Flags::NUW,
         Op::Compare(_) => Flags::SAMESIGN,
         Op::Cast(CastOp::Trunc, _) => Flags::NUW | Flags::NSW,

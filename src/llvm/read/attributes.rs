@@ -109,7 +109,7 @@ impl<'a> Reader<'a> {
         list.add(notes::CONVENTION, part(true));
         list.add(notes::RESULT, part(false));
         if let Some(spelling) = self.spelling(result) {
-            list.add(format!("{}.{}", notes::RESULT, notes::TYPE), spelling);
+            list.add(notes::RESULT_TYPE, spelling);
         }
     }
 

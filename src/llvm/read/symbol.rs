@@ -101,7 +101,7 @@ impl<'a> Reader<'a> {
         header.symbol.traits.set(Traits::THREAD_LOCAL, has("thread_local"));
         header.symbol.pointer = self.graph.types_mut().intern(TypeKind::Pointer(space));
         header.is_exported = !matches!(linkage, Some("internal" | "private"));
-        list.add(notes::LINKAGE, linkage.filter(|it| !it.ends_with("ternal")).unwrap_or_default());
+        list.add(notes::LINKAGE, linkage.filter(|&it| it != "external").unwrap_or_default());
         list.add(notes::PREFIX, prefix.join(" "));
         Ok(linkage)
     }
