@@ -5,6 +5,7 @@
 
 mod analyze;
 mod input;
+mod mpc;
 mod opt;
 mod output;
 mod run;
@@ -31,6 +32,7 @@ enum Command {
     Opt(opt::Opt),
     Analyze(analyze::Analyze),
     Run(run::Run),
+    Mpc(mpc::Mpc),
 }
 
 pub fn main() -> ExitCode {
@@ -38,6 +40,7 @@ pub fn main() -> ExitCode {
         Command::Opt(opt) => opt.run(),
         Command::Analyze(analyze) => analyze.run(),
         Command::Run(run) => run.run(),
+        Command::Mpc(mpc) => mpc.run(),
     };
     match outcome.map_err(|error| error.downcast::<clap::Error>()) {
         Ok(()) => ExitCode::SUCCESS,

@@ -43,7 +43,7 @@ pub struct Passes {
     pipeline: Option<Pipeline>,
     /// Verify the graph after every pass
     #[arg(long)]
-    verify_each: bool,
+    pub verify_each: bool,
     /// Write each pass's sizes and times to FILE, as JSON
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
@@ -79,8 +79,16 @@ impl Format {
 
 impl Passes {
     pub fn run(&self, graph: &mut Graph) -> Result {
-        let level = [Level::O0, Level::O1, Level::O2][usize::from(self.level.unwrap_or(2))];
-        let pipeline = self.pipeline.clone().unwrap_or_else(|| Pipeline::new(level));
+        self.run_or(Pipeline::new(Level::O2), graph)
+    }
+
+    /// Runs the chosen passes, where `full` is what the command means by `-O2`.
+    pub fn run_or(&self, full: Pipeline, graph: &mut Graph) -> Result {
+        let pipeline = self.pipeline.clone().unwrap_or(match self.level {
+            Some(0) => Pipeline::new(Level::O0),
+            Some(1) => Pipeline::new(Level::O1),
+            _ => full,
+        });
         let statistics = pipeline.verify_each(self.verify_each).run(graph)?;
         self.stats.iter().try_for_each(|path| output::write_json(path, &statistics))
     }

@@ -132,7 +132,11 @@ impl Graph {
     /// Where `node` comes from or, failing that, the nearest node around it.
     pub fn source_line(&self, node: Node) -> Option<SourceLine> {
         let location = self.ancestors(node).find_map(|node| self.location(node))?;
-        let Location { file, line, column } = location;
-        Some(SourceLine { file: self.text(file).to_owned(), line, column })
+        Some(self.resolve(location))
+    }
+
+    /// `location`, with its file's path spelled out.
+    pub fn resolve(&self, Location { file, line, column }: Location) -> SourceLine {
+        SourceLine { file: self.text(file).to_owned(), line, column }
     }
 }

@@ -1,3 +1,74 @@
-//! Compiles a program to bytecode for MP-SPDZ.
+//! Compiles a program to bytecode for MP-SPDZ, in as few rounds of communication as it can.
+//!
+//! The steps are: `unfold` the graph into a circuit of whole words, `shorten` its longest path,
+//! `plan` which words live in the ring and which in bits, `emit` the machine's instructions, and
+//! schedule, allocate and encode that `tape`.
+//!
+//! ```
+//! use rivus::{interp::Inputs, llvm, mpc};
+//!
+//! let mut graph = llvm::read("richer.ll", r#"
+//!     declare i32 @rv_input_i32(i32)
+//!     declare void @rv_output(i64)
+//!     define i32 @main() {
+//!       %a = call i32 @rv_input_i32(i32 0)
+//!       %b = call i32 @rv_input_i32(i32 1)
+//!       %less = icmp slt i32 %a, %b
+//!       %party = zext i1 %less to i64
+//!       call void @rv_output(i64 %party)
+//!       ret i32 0
+//!     }"#)?.graph;
+//! mpc::pipeline().run(&mut graph)?;
+//! let program = mpc::compile(&graph, &mpc::Options::default())?;
+//!
+//! let mut printed = Vec::new();
+//! program.simulate(Inputs::from_values(&[vec![-5], vec![7]]), &mut printed)?;
+//! assert_eq!(printed, b"1\n");
+//! assert_eq!(program.report().rounds, 8);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod circuit;
+mod emit;
+mod error;
+mod options;
+mod plan;
+mod program;
+mod report;
+mod shorten;
 mod tape;
+mod unfold;
+
+pub use self::error::Error;
+pub use self::options::{Options, Protocol};
+pub use self::program::{Program, Run};
+pub use self::report::{Report, RoundsAt};
+use crate::ir::Graph;
+use crate::passes::{Level, Pipeline};
+
+/// The most nodes that a graph may have once every call is inlined.
+const MOST_NODES: usize = 1 << 22;
+
+/// The passes that suit [`compile`], which is right after any others too.
+///
+/// They leave loops and branches standing: the lowering unrolls and selects by itself, and learns
+/// from the structure as it does.
+pub fn pipeline() -> Pipeline {
+    Pipeline::new(Level::O2).without("unroll").without("select").inline_all(MOST_NODES)
+}
+
+/// Compiles the function `main` of a valid graph.
+pub fn compile<'g>(graph: &'g Graph, options: &Options) -> Result<Program<'g>, Error> {
+    let unfold::Unfolded { circuit, trusts_bounds } = unfold::unfold(graph, options)?;
+    let mut circuit = shorten::shorten(circuit);
+    let plan = plan::Plan::new(&mut circuit, options.protocol);
+    let tape = emit::emit(&circuit, &plan, options.protocol).map_err(|word| {
+        let message =
+            format!("the program takes more than {} instructions", emit::MOST_INSTRUCTIONS);
+        Error::new(message).at(circuit[word].location.map(|location| graph.resolve(location)))
+    })?;
+    drop((circuit, plan));
+    let compiled =
+        tape.compile(&options.for_tape()).map_err(|error| Error::of_tape(graph, &error))?;
+    Ok(Program::new(graph, compiled, trusts_bounds))
+}

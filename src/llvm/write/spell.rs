@@ -266,7 +266,12 @@ impl<'g> Spelling<'_, 'g> {
             Shape::Array(count, _) => *count as usize,
             Shape::Struct(fields, _) => fields.len(),
             _ => {
-                return self.emit(after, Op::Cast(CastOp::BitCast, Type::PTR), &[(value, from)], ty);
+                return self.emit(
+                    after,
+                    Op::Cast(CastOp::BitCast, Type::PTR),
+                    &[(value, from)],
+                    ty,
+                );
             }
         };
         let mut whole = self.writer.data(Type::PTR, Constant::Undef);

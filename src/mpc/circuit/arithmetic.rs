@@ -1,0 +1,219 @@
+//! Sums, products, slices and bitwise operations.
+
+use smallvec::SmallVec;
+
+use super::{Circuit, Logic, Op, Range, Term, Word};
+
+/// How many nodes deep a local rewrite looks.
+const REACH: u32 = 3;
+
+impl Circuit {
+    /// `constant + Σ scale × word`. If the result is used, it lies within `promise`.
+    pub(crate) fn linear(
+        &mut self,
+        constant: i128,
+        terms: &[(i128, Word)],
+        promise: Option<Range>,
+    ) -> Word {
+        let (mut lo, mut hi, mut constant) = (constant, constant, constant as i64);
+        let mut merged: SmallVec<[Term; 2]> = SmallVec::new();
+        let mut overflows = false;
+        for &(scale, word) in terms {
+            let (least, greatest) = self[word].range.times(Range::exactly(scale));
+            // A saturated bound could cancel against another.
+            overflows |= least.abs().max(greatest.abs()) >> 99 != 0;
+            (lo, hi) = (lo + least, hi + greatest);
+            let (offset, term) = self.as_affine(word);
+            constant = constant.wrapping_add(offset.wrapping_mul(scale as i64));
+            merged.extend(
+                term.map(|term| Term::scaled(term.scale.wrapping_mul(scale as i64), term.word)),
+            );
+        }
+        merge_like_terms(&mut merged);
+        let range =
+            if overflows { promise.unwrap_or(Range::ANY) } else { Range::settle(lo, hi, promise) };
+        match *merged {
+            [] => {
+                let constant = self.constant(constant.into());
+                self.restrict(constant, range)
+            }
+            [Term { scale: 1, word, .. }] if constant == 0 => self.restrict(word, range),
+            _ => self.add(Op::Sum { constant, terms: merged }, range),
+        }
+    }
+
+    pub(crate) fn plus(&mut self, a: Word, b: Word) -> Word {
+        self.linear(0, &[(1, a), (1, b)], None)
+    }
+
+    pub(crate) fn minus(&mut self, a: Word, b: Word) -> Word {
+        self.linear(0, &[(1, a), (-1, b)], None)
+    }
+
+    /// `word` as a constant plus at most one term.
+    pub(crate) fn as_affine(&self, word: Word) -> (i64, Option<Term>) {
+        match self[word].op {
+            Op::Const => (self[word].range.lo as i64, None),
+            Op::Sum { constant, ref terms } if terms.len() == 1 => (constant, Some(terms[0])),
+            _ => (0, Some(Term::scaled(1, word))),
+        }
+    }
+
+    pub(crate) fn mul(&mut self, a: Word, b: Word, promise: Option<Range>) -> Word {
+        let (a, b) = (a.min(b), a.max(b));
+        match (self.value(a), self.value(b)) {
+            (Some(scale), _) => return self.linear(0, &[(scale, b)], promise),
+            (_, Some(scale)) => return self.linear(0, &[(scale, a)], promise),
+            _ if a == b && self.is_bit(a) => return a,
+            _ if self.negation_of(b) == Some(a) => return Word::ZERO,
+            _ => {}
+        }
+        let (lo, hi) = self[a].range.times(self[b].range);
+        self.add(Op::Mul(a, b), Range::settle(if a == b { lo.max(0) } else { lo }, hi, promise))
+    }
+
+    /// `sum - part` modulo 2^64, if `part` is one of the few things that `sum` adds up.
+    pub(crate) fn rest_of_sum(&mut self, sum: Word, part: Word) -> Option<Word> {
+        let (offset, Some(part)) = self.as_affine(part) else { return None };
+        let rest = self.without_term(sum, part, REACH)?;
+        Some(self.linear(-i128::from(offset), &[(1, rest)], None))
+    }
+
+    fn without_term(&mut self, sum: Word, part: Term, reach: u32) -> Option<Word> {
+        let Op::Sum { constant, terms } = self[sum].op.clone() else { return None };
+        let mut rest: SmallVec<[(i128, Word); 2]> =
+            terms.iter().map(|term| (term.scale.into(), term.word)).collect();
+        let (at, inner) = terms.iter().enumerate().find_map(|(at, &term)| {
+            let inner = match term {
+                _ if term == part => Word::ZERO,
+                Term { scale: 1, word, .. } if reach > 1 && word > part.word => {
+                    self.without_term(word, part, reach - 1)?
+                }
+                _ => return None,
+            };
+            Some((at, inner))
+        })?;
+        rest[at].1 = inner;
+        Some(self.linear(constant.into(), &rest, None))
+    }
+
+    /// `width` bits of `of`, from `shift` up.
+    pub(crate) fn slice(&mut self, of: Word, shift: u32, width: u32, signed: bool) -> Word {
+        let (Range { lo, hi }, whole) = (self[of].range, Range::of_type(width, signed));
+        let shifted = Range { lo: lo >> shift, hi: hi >> shift };
+        // Every value wraps alike if both ends lie in one turn of the type.
+        let turn = |value: i128| (value - whole.lo) >> width << width;
+        let wraps = turn(shifted.lo);
+        let range = if wraps == turn(shifted.hi) {
+            Range { lo: shifted.lo - wraps, hi: shifted.hi - wraps }
+        } else {
+            whole
+        };
+        match shift {
+            0 if range == shifted => of,
+            0 if width == 64 => self.restrict(of, range),
+            _ => self.add(Op::Slice { of, shift, width, signed }, range),
+        }
+    }
+
+    /// The value that the low `width` bits of `word` stand for.
+    pub(crate) fn wrap(&mut self, word: Word, width: u32, signed: bool) -> Word {
+        self.slice(word, 0, width, signed)
+    }
+
+    /// What `word` wraps, as far as its low `width` bits go.
+    pub(crate) fn unwrapped(&self, mut word: Word, width: u32) -> Word {
+        loop {
+            word = match (&self[word].op, self.as_affine(word)) {
+                (&Op::Slice { of, shift: 0, width: kept, .. }, _) if kept >= width => of,
+                (Op::Sum { .. }, (0, Some(Term { scale: 1, word, .. }))) => word,
+                _ => return word,
+            };
+        }
+    }
+
+    /// Whether two words are plainly the same in their low `width` bits.
+    pub(crate) fn are_congruent(&self, a: Word, b: Word, width: u32) -> bool {
+        let (a, b) = (self.unwrapped(a, width), self.unwrapped(b, width));
+        let residues = [a, b].map(|word| match self[word].op {
+            Op::Const => Op::Sum {
+                constant: (self[word].range.lo << (64 - width)) as i64,
+                terms: SmallVec::new(),
+            },
+            ref op => op.clone(),
+        });
+        a == b
+            || (matches!(residues[0], Op::Sum { .. } | Op::Mul(..)) && residues[0] == residues[1])
+    }
+
+    /// A word with the low `width` bits of `word`, without the wraps that cannot change them. C
+    /// widens a narrow variable before each step, and each such wrap would leave the ring.
+    pub(crate) fn low_bits(&mut self, word: Word, width: u32) -> Word {
+        self.without_wraps(word, width, REACH)
+    }
+
+    fn without_wraps(&mut self, word: Word, width: u32, reach: u32) -> Word {
+        let mut op = match self[word].op {
+            Op::Slice { .. } => return self.unwrapped(word, width),
+            ref op @ (Op::Sum { .. } | Op::Mul(..)) if reach > 0 => op.clone(),
+            _ => return word,
+        };
+        op.map_operands(|operand| self.without_wraps(operand, width, reach - 1));
+        match op {
+            _ if op == self[word].op => word,
+            Op::Sum { constant, terms } => {
+                let terms: Vec<_> =
+                    terms.iter().map(|term| (term.scale.into(), term.word)).collect();
+                self.linear(constant.into(), &terms, None)
+            }
+            Op::Mul(a, b) => self.mul(a, b, None),
+            _ => word,
+        }
+    }
+
+    pub(crate) fn logic(&mut self, logic: Logic, a: Word, b: Word) -> Word {
+        let (a, b) = if self.value(a).is_some() || (a > b && self.value(b).is_none()) {
+            (b, a)
+        } else {
+            (a, b)
+        };
+        let bits = self.is_bit(a) && self.is_bit(b);
+        match (logic, self.value(a), self.value(b)) {
+            (Logic::And, Some(a), Some(b)) => self.constant(a & b),
+            (Logic::Or, Some(a), Some(b)) => self.constant(a | b),
+            (Logic::Xor, Some(a), Some(b)) => self.constant(a ^ b),
+            (Logic::Xor, ..) if a == b => Word::ZERO,
+            (Logic::And, ..) if bits => self.and(a, b),
+            (Logic::Or, ..) if bits => self.or(a, b),
+            (Logic::Xor, _, Some(1)) if bits => self.not(a),
+            (Logic::Xor, _, Some(-1)) => self.linear(-1, &[(-1, a)], None),
+            (Logic::And, _, Some(0)) | (Logic::Or, _, Some(-1)) => b,
+            (Logic::And, _, Some(-1)) | (_, _, Some(0)) => a,
+            (Logic::And, _, Some(mask)) if mask & (mask + 1) == 0 => {
+                self.wrap(a, mask.count_ones(), false)
+            }
+            _ if a == b => a,
+            _ => self.add(Op::Logic(logic, a, b), logic_range(logic, self[a].range, self[b].range)),
+        }
+    }
+}
+
+fn logic_range(logic: Logic, a: Range, b: Range) -> Range {
+    let masks = [a, b].into_iter().filter(|range| logic == Logic::And && !range.is_signed());
+    let both = a.hull(b);
+    match masks.map(|mask| mask.hi).min() {
+        Some(hi) => Range { lo: 0, hi },
+        None => Range::of_type(both.width(), both.is_signed()),
+    }
+}
+
+/// Sorts `terms`, and adds up those that differ only in scale.
+pub(crate) fn merge_like_terms(terms: &mut SmallVec<[Term; 2]>) {
+    terms.sort_unstable_by_key(|term| (term.word, term.times));
+    terms.dedup_by(|term, kept| {
+        let alike = (term.word, term.times) == (kept.word, kept.times);
+        kept.scale = kept.scale.wrapping_add(if alike { term.scale } else { 0 });
+        alike
+    });
+    terms.retain(|term| term.scale != 0);
+}

@@ -1,0 +1,86 @@
+//! Division that rounds toward zero, as in C.
+
+use super::{Circuit, Op, Range, Word};
+
+impl Circuit {
+    /// The quotient and the remainder of two exact values. A divisor of 0 gives garbage.
+    pub(crate) fn divide(&mut self, a: Word, b: Word) -> (Word, Word) {
+        let (a_negative, b_negative) = (self.less(a, Word::ZERO), self.less(b, Word::ZERO));
+        if let Some(divisor) =
+            self.value(b).filter(|&divisor| divisor > 0 && divisor.count_ones() == 1)
+        {
+            return self.divide_by_power(a, a_negative, divisor.ilog2());
+        }
+        let (a_size, b_size) = (self.magnitude(a, a_negative), self.magnitude(b, b_negative));
+        let (quotient, remainder) = self.divide_unsigned(a_size, b_size);
+        let differ = self.logic(super::Logic::Xor, a_negative, b_negative);
+        (self.negated_if(differ, quotient), self.negated_if(a_negative, remainder))
+    }
+
+    fn divide_by_power(&mut self, a: Word, negative: Word, shift: u32) -> (Word, Word) {
+        let Range { lo, hi } = self[a].range;
+        let mask = (1 << shift) - 1;
+        let promise = Range::settle(lo, hi.max(mask), None);
+        let raised = self.linear(0, &[(1, a), (mask, negative)], Some(promise));
+        let quotient = self.slice(raised, shift, 64, self[raised].range.is_signed());
+        let remainder = match shift {
+            0 => Word::ZERO,
+            _ if lo >= 0 => self.wrap(a, shift, false),
+            _ => self.linear(
+                0,
+                &[(1, a), (-1 << shift, quotient)],
+                Some(Range { lo: -mask, hi: mask }),
+            ),
+        };
+        (quotient, remainder)
+    }
+
+    fn magnitude(&mut self, word: Word, negative: Word) -> Word {
+        let Range { lo, hi } = self[word].range;
+        let size = self.negated_if(negative, word);
+        self.restrict(size, Range { lo: lo.max(-hi).max(0), hi: hi.max(-lo) })
+    }
+
+    fn negated_if(&mut self, negate: Word, word: Word) -> Word {
+        let negated = self.linear(0, &[(-1, word)], None);
+        self.select(negate, negated, word)
+    }
+
+    fn divide_unsigned(&mut self, a: Word, b: Word) -> (Word, Word) {
+        let (x, y) = (self[a].range, self[b].range);
+        if x.hi < y.lo.max(1) || y.hi == 0 {
+            return (Word::ZERO, a);
+        }
+        let public = self[a].public && self[b].public;
+        let quotients = Range { lo: x.lo / y.hi, hi: x.hi / y.lo.max(1) };
+        let remainders = Range { lo: 0, hi: x.hi.min(y.hi - 1) };
+        let quotient = if public {
+            self.public_quotient(a, b, quotients)
+        } else {
+            self.add(Op::Quotient(a, b), quotients)
+        };
+        if !public && self.value(b).is_none() {
+            return (quotient, self.add(Op::Remainder(a, b), remainders));
+        }
+        let taken = self.mul(quotient, b, None);
+        let remainder = self.minus(a, taken);
+        (quotient, self.restrict(remainder, remainders))
+    }
+
+    /// The machine divides signed numbers, and stops at a divisor of 0 even in an arm that is only
+    /// selected away. So divide half of `a` by a safe divisor, then find the last bit by comparing.
+    fn public_quotient(&mut self, a: Word, b: Word, range: Range) -> Word {
+        let (half, low) = (self.slice(a, 1, 63, false), self.wrap(b, 63, false));
+        let is_zero = self.equal(low, Word::ZERO);
+        let safe = self.plus(low, is_zero);
+        let rough = self.add(Op::Quotient(half, safe), Range { lo: 0, hi: self[half].range.hi });
+        let is_huge = self.slice(b, 63, 1, false);
+        let rough = self.select(is_huge, Word::ZERO, rough);
+        let taken = self.mul(rough, b, None);
+        let rest = self.linear(0, &[(1, a), (-2, taken)], None);
+        let rest = self.restrict(rest, Range { lo: 0, hi: self[a].range.hi });
+        let done = self.less(rest, b);
+        let quotient = self.linear(1, &[(2, rough), (-1, done)], None);
+        self.restrict(quotient, range)
+    }
+}

@@ -1,0 +1,250 @@
+//! The word circuit: a program as straight-line arithmetic on vectors of exact integers.
+//!
+//! A word has no width. It is an integer with a known [`Range`], and a value of the graph is any
+//! word that agrees with it in the value's low bits. Wrapping around is a node of its own, made only
+//! where an operation needs the exact value and the range says that it could have wrapped.
+//!
+//! A range may rest on a promise (`nsw`, or the condition of the arm that made the word). Where the
+//! promise is broken the word is garbage, but a correct program selects it away unread.
+//!
+//! Nodes are hashed and folded as they are made, and stand after their operands. Effects stand in
+//! program order, and so do the markers of the branches and loops that stay on the tape.
+
+mod arithmetic;
+mod compare;
+mod divide;
+mod lanes;
+mod op;
+mod range;
+mod rebuild;
+mod select;
+
+use std::hash::BuildHasher;
+use std::num::NonZeroU32;
+use std::ops::Index;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+pub(crate) use arithmetic::merge_like_terms;
+pub(crate) use lanes::{Axis, View};
+pub(crate) use op::{Array, ArrayId, Logic, Op, Term};
+pub(crate) use range::Range;
+pub(crate) use select::Extremum;
+
+use crate::ir::Location;
+
+/// A node of a [`Circuit`], and the integer in each of its lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Word(NonZeroU32);
+
+impl Word {
+    /// The constants 0 and 1, in every circuit.
+    pub(crate) const ZERO: Word = Word::at(0);
+    pub(crate) const ONE: Word = Word::at(1);
+
+    const fn at(index: usize) -> Word {
+        Word(NonZeroU32::MIN.saturating_add(index as u32))
+    }
+
+    pub(crate) fn index(self) -> usize {
+        self.0.get() as usize - 1
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    pub op: Op,
+    pub range: Range,
+    pub lanes: u32,
+    /// Roughly the round in which the word is ready, whichever domain computes it.
+    pub time: u32,
+    /// Whether every party knows the word at run time. Only scalars are public.
+    pub public: bool,
+    pub location: Option<Location>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Circuit {
+    nodes: Vec<Node>,
+    pub arrays: Vec<Array>,
+    /// Where the nodes that are made next come from.
+    pub location: Option<Location>,
+    /// The pure nodes of the blocks that are open.
+    shared: HashTable<Word>,
+    hasher: DefaultHashBuilder,
+    open_blocks: Vec<usize>,
+}
+
+impl Default for Circuit {
+    fn default() -> Self {
+        let mut circuit = Circuit {
+            nodes: Vec::new(),
+            arrays: Vec::new(),
+            location: None,
+            shared: HashTable::new(),
+            hasher: DefaultHashBuilder::default(),
+            open_blocks: Vec::new(),
+        };
+        assert_eq!([circuit.constant(0), circuit.constant(1)], [Word::ZERO, Word::ONE]);
+        circuit
+    }
+}
+
+impl Index<Word> for Circuit {
+    type Output = Node;
+
+    fn index(&self, word: Word) -> &Node {
+        &self.nodes[word.index()]
+    }
+}
+
+impl Circuit {
+    pub(crate) fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub(crate) fn words(&self) -> impl DoubleEndedIterator<Item = Word> + use<> {
+        (0..self.len()).map(Word::at)
+    }
+
+    pub(crate) fn value(&self, word: Word) -> Option<i128> {
+        (self[word].op == Op::Const).then_some(self[word].range.lo)
+    }
+
+    pub(crate) fn is_bit(&self, word: Word) -> bool {
+        self[word].range.is_within(Range::BIT)
+    }
+
+    /// `value`, or its residue if it outgrows the ring.
+    pub(crate) fn constant(&mut self, value: i128) -> Word {
+        let value = if u64::try_from(value).is_ok() { value } else { (value as i64).into() };
+        self.share(Op::Const, Range::exactly(value), 1)
+    }
+
+    /// Adds a pure node that works lane by lane, and spreads its operands over the same lanes.
+    fn add(&mut self, mut op: Op, range: Range) -> Word {
+        let lanes = op.operands().map(|operand| self[operand].lanes).fold(1, u32::max);
+        if lanes > 1 {
+            op.map_operands(|operand| self.spread(operand, lanes));
+        }
+        self.add_with_lanes(op, range, lanes)
+    }
+
+    fn add_with_lanes(&mut self, op: Op, range: Range, lanes: u32) -> Word {
+        if range.lo == range.hi { self.constant(range.lo) } else { self.share(op, range, lanes) }
+    }
+
+    /// Adds an input, opening, output, access or marker. These are never shared.
+    pub(crate) fn effect(&mut self, op: Op, range: Range, lanes: u32) -> Word {
+        match op {
+            Op::If(_) | Op::Loop(_) => self.open_blocks.push(self.len()),
+            Op::EndIf | Op::Repeat(_) => {
+                let start = self.open_blocks.pop().expect("a block is open");
+                self.unshare_from(start);
+            }
+            _ => {}
+        }
+        self.push(op, range, lanes)
+    }
+
+    /// Adds an effect that has no value.
+    pub(crate) fn statement(&mut self, op: Op) {
+        self.effect(op, Range::exactly(0), 1);
+    }
+
+    pub(crate) fn add_array(&mut self, array: Array) -> ArrayId {
+        self.arrays.push(array);
+        ArrayId(self.arrays.len() as u32 - 1)
+    }
+
+    /// Takes back every node after the first `len`.
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.unshare_from(len);
+        self.open_blocks.retain(|&start| start < len);
+        self.nodes.truncate(len);
+    }
+
+    /// Replaces an operation by one with the same value. Nothing can be added after this.
+    pub(crate) fn replace(&mut self, word: Word, op: Op) {
+        self.shared = HashTable::new();
+        self.nodes[word.index()].op = op;
+    }
+
+    /// How many times the effects need each word, directly or through others.
+    pub(crate) fn use_counts(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.len()];
+        for word in self.words().rev() {
+            if self[word].op.is_effect() || counts[word.index()] > 0 {
+                self[word].op.operands().for_each(|operand| counts[operand.index()] += 1);
+            }
+        }
+        counts
+    }
+
+    /// The word that equals `word` modulo 2^64 and is known to lie in `range`.
+    pub(crate) fn restrict(&mut self, word: Word, range: Range) -> Word {
+        let node = &self[word];
+        match node.op {
+            _ if node.range.is_within(range) => word,
+            Op::Const if range.is_signed() => self.constant((node.range.lo as i64).into()),
+            Op::Const => self.constant((node.range.lo as u64).into()),
+            Op::Sum { .. } | Op::Mul(..) => self.add(node.op.clone(), range),
+            _ => self.add(
+                Op::Sum { constant: 0, terms: [Term::scaled(1, word)].into_iter().collect() },
+                range,
+            ),
+        }
+    }
+
+    fn share(&mut self, op: Op, range: Range, lanes: u32) -> Word {
+        let hash = self.hasher.hash_one((&op, range));
+        let is_same = |&word: &Word| {
+            self[word].op == op && self[word].range == range && self[word].lanes == lanes
+        };
+        if let Some(&word) = self.shared.find(hash, is_same) {
+            return word;
+        }
+        let word = self.push(op, range, lanes);
+        let Circuit { nodes, hasher, shared, .. } = self;
+        shared.insert_unique(hash, word, |word| {
+            hasher.hash_one((&nodes[word.index()].op, nodes[word.index()].range))
+        });
+        word
+    }
+
+    fn unshare_from(&mut self, start: usize) {
+        for (index, node) in self.nodes.iter().enumerate().skip(start) {
+            let hash = self.hasher.hash_one((&node.op, node.range));
+            if let Ok(entry) = self.shared.find_entry(hash, |word| word.index() == index) {
+                entry.remove();
+            }
+        }
+    }
+
+    fn push(&mut self, op: Op, range: Range, lanes: u32) -> Word {
+        let public = match op {
+            Op::Input { .. } => false,
+            Op::Reveal { .. } => true,
+            Op::Load { array, .. } => self.arrays[array.index()].public,
+            _ => lanes == 1 && op.operands().all(|operand| self[operand].public),
+        };
+        let ready = op.operands().map(|operand| self[operand].time).fold(0, u32::max);
+        let time = ready + if public && !op.is_effect() { 0 } else { self.latency(&op) };
+        self.nodes.push(Node { op, range, lanes, time, public, location: self.location });
+        Word::at(self.len() - 1)
+    }
+
+    fn latency(&self, op: &Op) -> u32 {
+        let width = |a: Word, b: Word| self[a].range.width().max(self[b].range.width());
+        match *op {
+            Op::Mul(a, b) | Op::Logic(Logic::And | Logic::Or, a, b) => {
+                u32::from(!self[a].public && !self[b].public)
+            }
+            Op::Select(condition, ..) => u32::from(!self[condition].public),
+            Op::Less(a, b) | Op::Equal(a, b) => width(a, b).ilog2() + 1,
+            Op::Quotient(a, b) | Op::Remainder(a, b) => width(a, b) * (width(a, b).ilog2() + 2),
+            Op::Input { .. } | Op::Reveal { .. } | Op::Pick(_) | Op::Matmul { .. } => 1,
+            _ => 0,
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! The operations of the word circuit.
+
+use smallvec::SmallVec;
+
+use super::{Range, View, Word};
+
+/// What a node computes. Arithmetic is modulo 2^64, and the node's range picks the integer.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Op {
+    /// The only value of the node's range.
+    Const,
+    Sum {
+        constant: i64,
+        terms: SmallVec<[Term; 2]>,
+    },
+    Mul(Word, Word),
+    /// `width` bits of the two's complement of `of`, from `shift` up.
+    Slice {
+        of: Word,
+        shift: u32,
+        width: u32,
+        signed: bool,
+    },
+    Logic(Logic, Word, Word),
+    Less(Word, Word),
+    Equal(Word, Word),
+    /// Of words that are not negative. A divisor of 0 gives garbage.
+    Quotient(Word, Word),
+    Remainder(Word, Word),
+    /// A bit, the word if it is 1, and the word if it is 0.
+    Select(Word, Word, Word),
+    /// Bits of which one is set, each with the word that it picks.
+    Pick(Box<[(Word, Word)]>),
+
+    /// Each lane's own number.
+    Lane,
+    View(Word, Box<View>),
+    /// The lanes of each word in turn.
+    Concat(Box<[Word]>),
+    /// The sums of equally long runs of lanes, one for each lane of the node.
+    Total(Word),
+    /// `batch` products of matrices in row order, whose common dimension is `inner`.
+    Matmul {
+        a: Word,
+        b: Word,
+        batch: u32,
+        inner: u32,
+    },
+
+    /// A party's next value for each lane.
+    Input {
+        party: u32,
+        width: u32,
+        signed: bool,
+    },
+    /// The low `width` bits of `of`, made public. The bits above them stay secret.
+    Reveal {
+        of: Word,
+        width: u32,
+        signed: bool,
+    },
+    /// Prints a public word.
+    Print(Word),
+    /// Prints the low `width` bits of `of`, for one party.
+    PrintTo {
+        party: u32,
+        of: Word,
+        width: u32,
+        signed: bool,
+    },
+    /// One cell of the machine's memory for each lane, from the public `index` on.
+    Load {
+        array: ArrayId,
+        index: Word,
+    },
+    Store {
+        array: ArrayId,
+        index: Word,
+        value: Word,
+    },
+    /// Skips to the matching `EndIf` unless a public bit is set.
+    If(Word),
+    EndIf,
+    /// Starts a loop, with its number of trips if that is known.
+    Loop(Option<u64>),
+    /// Goes back to the matching `Loop` if a public bit is set.
+    Repeat(Word),
+    /// Ends the run, for this reason.
+    Crash(Box<str>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Logic {
+    And,
+    Or,
+    Xor,
+}
+
+/// `scale × word`, or `scale × word × times`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Term {
+    pub scale: i64,
+    pub word: Word,
+    /// Products join sums only when the circuit is finished.
+    pub times: Option<Word>,
+}
+
+impl Term {
+    pub(crate) fn scaled(scale: i64, word: Word) -> Term {
+        Term { scale, word, times: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ArrayId(pub(super) u32);
+
+impl ArrayId {
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Cells of the machine's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Array {
+    pub len: u32,
+    pub public: bool,
+    /// What holds of every word that is stored.
+    pub range: Range,
+}
+
+/// Visits an operation's operands, by shared or by mutable reference as `$op` is one.
+macro_rules! each_operand {
+    ($op:expr, $visit:expr) => {{
+        let mut visit = $visit;
+        match $op {
+            Op::Const | Op::Lane | Op::Input { .. } | Op::EndIf | Op::Loop(_) | Op::Crash(_) => {}
+            Op::Slice { of: a, .. } | Op::Reveal { of: a, .. } | Op::PrintTo { of: a, .. } => {
+                visit(a)
+            }
+            Op::View(a, _) | Op::Total(a) | Op::Load { index: a, .. } => visit(a),
+            Op::Print(a) | Op::If(a) | Op::Repeat(a) => visit(a),
+            Op::Mul(a, b) | Op::Logic(_, a, b) | Op::Less(a, b) | Op::Equal(a, b) => {
+                [a, b].into_iter().for_each(visit)
+            }
+            Op::Quotient(a, b) | Op::Remainder(a, b) => [a, b].into_iter().for_each(visit),
+            Op::Matmul { a, b, .. } | Op::Store { index: a, value: b, .. } => {
+                [a, b].into_iter().for_each(visit)
+            }
+            Op::Select(condition, a, b) => [condition, a, b].into_iter().for_each(visit),
+            Op::Concat(parts) => parts.into_iter().for_each(visit),
+            Op::Pick(pairs) => {
+                pairs.into_iter().flat_map(|(bit, word)| [bit, word]).for_each(visit)
+            }
+            Op::Sum { terms, .. } => {
+                for Term { word, times, .. } in terms {
+                    [word].into_iter().chain(times).for_each(&mut visit);
+                }
+            }
+        }
+    }};
+}
+
+impl Op {
+    pub(crate) fn operands(&self) -> impl Iterator<Item = Word> + use<> {
+        let mut operands: SmallVec<[Word; 4]> = SmallVec::new();
+        each_operand!(self, |operand: &Word| operands.push(*operand));
+        operands.into_iter()
+    }
+
+    pub(crate) fn map_operands(&mut self, mut map: impl FnMut(Word) -> Word) {
+        each_operand!(self, |operand: &mut Word| *operand = map(*operand));
+    }
+
+    /// Whether the node keeps its place in the program, and runs even if it is not used.
+    pub(crate) fn is_effect(&self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Input { .. } | Reveal { .. } | Print(_) | PrintTo { .. } | Load { .. } | Store { .. }
+        ) || matches!(self, If(_) | EndIf | Loop(_) | Repeat(_) | Crash(_))
+    }
+}

@@ -1,0 +1,162 @@
+//! Operations in the ring of 2^64.
+
+use super::{Emitter, Timed};
+use crate::mpc::circuit::{Op, Term, View, Word};
+use crate::mpc::tape::{Class, Input, Pattern, Reg};
+
+impl Emitter<'_> {
+    /// The register of a word in the ring. A constant fills `lanes` clear lanes.
+    pub(super) fn operand(&mut self, word: Word, lanes: u32) -> Reg {
+        match self.circuit.value(word) {
+            Some(value) => self.tape.constant(Class::Clear, value as i64, lanes),
+            None => self.ring[word.index()].expect("the plan puts the word in the ring").reg,
+        }
+    }
+
+    /// The same, as a secret register.
+    pub(super) fn secret(&mut self, word: Word, lanes: u32) -> Reg {
+        let reg = self.operand(word, lanes);
+        self.as_secret(reg)
+    }
+
+    pub(super) fn as_secret(&mut self, reg: Reg) -> Reg {
+        if reg.class() == Class::Secret { reg } else { self.tape.convert(reg, Class::Secret) }
+    }
+
+    pub(super) fn time(&self, word: Word) -> u32 {
+        self.ring[word.index()].map_or(0, |timed| timed.time)
+    }
+
+    pub(super) fn in_ring(&mut self, word: Word) -> Timed {
+        let node = &self.circuit[word];
+        let (lanes, time) =
+            (node.lanes, node.op.operands().map(|operand| self.time(operand)).fold(0, u32::max));
+        let product =
+            |scale: i64, word: Word, times: Word| Term { scale, word, times: Some(times) };
+        let (reg, sends) = match node.op {
+            Op::Sum { constant, ref terms } => self.sum(constant, terms, lanes),
+            Op::Mul(a, b) => self.sum(0, &[product(1, a, b)], lanes),
+            Op::Select(bit, yes, no) => self.sum(
+                0,
+                &[product(1, bit, yes), product(-1, bit, no), Term::scaled(1, no)],
+                lanes,
+            ),
+            Op::Pick(ref pairs) => self.sum(
+                0,
+                &pairs.iter().map(|&(bit, word)| product(1, bit, word)).collect::<Vec<_>>(),
+                lanes,
+            ),
+            Op::Input { party, width, signed } => {
+                (self.tape.input(Input { party, width: width as u8, signed }, lanes), true)
+            }
+            Op::Matmul { a, b, batch, inner } => (self.matmul([a, b], batch, inner), true),
+            _ if node.public => (self.in_clear(word), false),
+            _ => (self.across_lanes(word), false),
+        };
+        Timed {
+            reg: if node.public { reg } else { self.as_secret(reg) },
+            time: time + u32::from(sends),
+        }
+    }
+
+    /// The sum, and whether it takes a round. All its products of secrets are one dot product.
+    pub(super) fn sum(&mut self, mut constant: i64, terms: &[Term], lanes: u32) -> (Reg, bool) {
+        let (mut pairs, mut parts) = (Vec::new(), Vec::new());
+        for term in terms {
+            let (mut scale, mut factors) = (term.scale, smallvec::SmallVec::<[Reg; 2]>::new());
+            for word in [term.word].into_iter().chain(term.times) {
+                match self.circuit.value(word) {
+                    Some(value) => scale = scale.wrapping_mul(value as i64),
+                    None => factors.push(self.operand(word, lanes)),
+                }
+            }
+            match factors[..] {
+                [a, b] if a.class() == Class::Secret && b.class() == Class::Secret => {
+                    pairs.push([self.tape.mul_constant(a, scale), b])
+                }
+                [a, b] => parts.push((scale, self.tape.mul(a, b))),
+                [a] => parts.push((scale, a)),
+                _ => constant = constant.wrapping_add(scale),
+            }
+        }
+        if !pairs.is_empty() {
+            parts.push((1, self.tape.dot(&pairs)));
+        }
+        (self.weighted_sum(constant, &parts, lanes), !pairs.is_empty())
+    }
+
+    pub(super) fn weighted_sum(&mut self, constant: i64, parts: &[(i64, Reg)], lanes: u32) -> Reg {
+        let mut total: Option<Reg> = None;
+        for &(scale, reg) in parts {
+            total = Some(match total {
+                Some(total) if scale == -1 => self.tape.sub(total, reg),
+                _ => {
+                    let scaled = self.tape.mul_constant(reg, scale);
+                    total.map_or(scaled, |total| self.tape.add(total, scaled))
+                }
+            });
+        }
+        match total {
+            Some(total) => self.tape.add_constant(total, constant),
+            None => self.tape.constant(Class::Clear, constant, lanes),
+        }
+    }
+
+    fn across_lanes(&mut self, word: Word) -> Reg {
+        let (circuit, lanes) = (self.circuit, self.circuit[word].lanes);
+        let mut whole = |word: Word| self.secret(word, circuit[word].lanes);
+        match circuit[word].op {
+            Op::View(of, ref view) if let Some(value) = circuit.value(of) => {
+                self.tape.constant(Class::Secret, value as i64, view.len())
+            }
+            Op::View(of, ref view) => {
+                let source = whole(of);
+                self.view(source, view)
+            }
+            Op::Concat(ref parts) => {
+                let parts: Vec<Reg> = parts.iter().map(|&part| whole(part)).collect();
+                self.tape.concat(&parts)
+            }
+            Op::Total(of) => {
+                let (source, run) = (whole(of), circuit[of].lanes / lanes);
+                let (zero, sums) =
+                    (self.tape.constant(Class::Secret, 0, 1), self.tape.prefix_sums(source));
+                let sums = self.tape.concat(&[zero, sums]);
+                let [before, after] =
+                    [0, run].map(|first| self.tape.pick(sums, first, run as i32, lanes));
+                self.tape.sub(after, before)
+            }
+            Op::Lane => {
+                let numbers =
+                    self.tape.pattern(Pattern { base: 0, step: 1, repeat: 1, wrap: lanes }, lanes);
+                self.tape.convert(numbers, Class::Clear)
+            }
+            ref op => unreachable!("the plan does not put {op:?} in the ring"),
+        }
+    }
+
+    /// One strided copy for each position on the outer axes.
+    fn view(&mut self, source: Reg, view: &View) -> Reg {
+        let (count, stride) =
+            view.axes.last().map_or((1, 1), |axis| (axis.count, axis.stride as i32));
+        let row = |lane: u32| self.tape.pick(source, view.position(lane) as u32, stride, count);
+        let rows: Vec<Reg> = (0..view.len()).step_by(count as usize).map(row).collect();
+        self.tape.concat(&rows)
+    }
+
+    fn matmul(&mut self, factors: [Word; 2], batch: u32, inner: u32) -> Reg {
+        let [a, b] = factors.map(|word| self.secret(word, self.circuit[word].lanes));
+        let (a_size, b_size) = (a.lanes() / batch, b.lanes() / batch);
+        let product = |at: u32| {
+            self.tape.matmul(
+                a.part(at * a_size, a_size),
+                b.part(at * b_size, b_size),
+                a_size / inner,
+                inner,
+                b_size / inner,
+            )
+        };
+        let products: Vec<Reg> = (0..batch).map(product).collect();
+        self.tape.concat(&products)
+    }
+}

@@ -1,0 +1,210 @@
+//! Estimates of the rounds and bytes that each way of computing a word takes.
+
+use super::{Domain, Way, demand};
+use crate::bits::Heap;
+use crate::mpc::Protocol;
+use crate::mpc::circuit::{Circuit, Logic, Op, Term, Word};
+
+/// Bytes that all parties send, with three of them, preprocessing included.
+const PRODUCT_BYTES: f32 = 24.0;
+const AND_BYTES: f32 = 3.0 / 8.0;
+pub(super) const DABIT_BYTES: f32 = 25.0;
+const EDABIT_BYTES_PER_BIT: f32 = 2.5;
+/// Bits are moved between lanes, and read as input, one lane at a time.
+const MOST_LANES_MOVED: u32 = 1 << 16;
+
+pub(super) struct Model<'a> {
+    pub circuit: &'a Circuit,
+    pub demand: &'a [u8],
+    pub protocol: Protocol,
+}
+
+/// When a word is ready, and what its own step sends for each lane.
+pub(super) struct Estimate {
+    pub time: f32,
+    pub bytes: f32,
+}
+
+impl Model<'_> {
+    pub(super) fn width(&self, word: Word) -> u32 {
+        demand::width(self.circuit, self.demand, word).max(1)
+    }
+
+    /// Converting `word`, which is ready at `time`, into `domain`.
+    pub(super) fn conversion(&self, word: Word, domain: Domain, time: f32) -> Estimate {
+        let width = self.width(word) as f32;
+        match domain {
+            _ if self.circuit[word].public => Estimate { time, bytes: 0.0 },
+            Domain::Ring => Estimate { time: time + 1.0, bytes: DABIT_BYTES * width },
+            Domain::Bits => self.decomposition(width, time, adder_ands(width)),
+        }
+    }
+
+    /// Splitting a word of the ring into two rows of bits, then `ands` gates of an adder's depth.
+    fn decomposition(&self, width: f32, time: f32, ands: f32) -> Estimate {
+        let (rounds, bytes) = match self.protocol {
+            Protocol::Rep3 => (f32::from(width > 1.0), AND_BYTES * width),
+            Protocol::Generic => (1.0, PRODUCT_BYTES + EDABIT_BYTES_PER_BIT * width),
+        };
+        Estimate { time: time + rounds + levels(width), bytes: bytes + AND_BYTES * ands }
+    }
+
+    /// Doing the operation of `word` in `domain`, if it can be. `ready` tells of each operand.
+    pub(super) fn operation(
+        &self,
+        word: Word,
+        domain: Domain,
+        way: Way,
+        ready: impl Fn(Word) -> f32,
+    ) -> Option<Estimate> {
+        let node = &self.circuit[word];
+        let time = node.op.operands().map(&ready).fold(0.0, f32::max);
+        let (rounds, bytes) = match (way, domain, &node.op) {
+            (Way::Difference, Domain::Bits, &(Op::Less(a, b) | Op::Equal(a, b)))
+                if !node.public =>
+            {
+                let width = self.circuit.difference_range(a, b)?.width() as f32;
+                return Some(self.decomposition(width, time, 2.0 * width));
+            }
+            (Way::Difference, ..) => return None,
+            (_, _, Op::Const) => (0.0, 0.0),
+            (_, Domain::Ring, _) => self.in_ring(word)?,
+            _ if node.public => return None,
+            (_, _, Op::Sum { constant, terms }) => {
+                return Some(self.binary_sum(word, *constant, terms, ready));
+            }
+            (_, _, &Op::Mul(a, b)) => {
+                return Some(self.binary_sum(
+                    word,
+                    0,
+                    &[Term { scale: 1, word: a, times: Some(b) }],
+                    ready,
+                ));
+            }
+            _ => self.in_bits(word).map(|(rounds, ands)| (rounds, AND_BYTES * ands))?,
+        };
+        Some(Estimate { time: time + rounds, bytes })
+    }
+
+    /// Rounds and bytes.
+    fn in_ring(&self, word: Word) -> Option<(f32, f32)> {
+        let is_secret = |word: Word| !self.circuit[word].public;
+        let sends = match &self.circuit[word].op {
+            Op::Reveal { .. } | Op::Matmul { .. } => true,
+            _ if !is_secret(word) => false,
+            Op::Input { .. } => return Some((1.0, 8.0)),
+            Op::Sum { terms, .. } => {
+                terms.iter().any(|term| is_secret(term.word) && term.times.is_some_and(is_secret))
+            }
+            &Op::Mul(a, b) => is_secret(a) && is_secret(b),
+            &Op::Select(condition, ..) => is_secret(condition),
+            Op::Pick(pairs) => pairs.iter().any(|&(bit, word)| is_secret(bit) && is_secret(word)),
+            Op::Slice { .. }
+            | Op::Logic(..)
+            | Op::Less(..)
+            | Op::Equal(..)
+            | Op::Quotient(..)
+            | Op::Remainder(..) => return None,
+            _ => false,
+        };
+        Some(if sends { (1.0, PRODUCT_BYTES) } else { (0.0, 0.0) })
+    }
+
+    /// Rounds and and gates.
+    fn in_bits(&self, word: Word) -> Option<(f32, f32)> {
+        let (node, width) = (&self.circuit[word], self.width(word) as f32);
+        let widest = node.op.operands().map(|operand| self.width(operand)).fold(1, u32::max) as f32;
+        let is_secret = |word: Word| !self.circuit[word].public;
+        Some(match &node.op {
+            Op::Input { width, .. } if node.lanes <= MOST_LANES_MOVED => {
+                (1.0, width.div_ceil(8) as f32 / AND_BYTES)
+            }
+            Op::View(_, view) if view.is_whole_words() || node.lanes <= MOST_LANES_MOVED => {
+                (0.0, 0.0)
+            }
+            Op::Concat(_) if node.lanes <= MOST_LANES_MOVED => (0.0, 0.0),
+            Op::Slice { .. } | Op::Logic(Logic::Xor, ..) => (0.0, 0.0),
+            &Op::Logic(_, a, b) if !is_secret(a) || !is_secret(b) => (0.0, 0.0),
+            &Op::Select(condition, ..) if !is_secret(condition) => (0.0, 0.0),
+            Op::Logic(..) | Op::Select(..) => (1.0, width),
+            Op::Pick(pairs) => {
+                let products = pairs.iter().filter(|&&(_, word)| is_secret(word)).count() as f32;
+                (products.min(1.0), products * width)
+            }
+            &Op::Less(a, Word::ZERO) if self.circuit[a].range.is_signed() => (0.0, 0.0),
+            Op::Less(..) => (levels(widest + 1.0), 2.0 * widest),
+            Op::Equal(..) => (levels(widest), widest),
+            &Op::Quotient(_, divisor) if self.circuit.value(divisor).is_some() => {
+                (2.0 * levels(widest), widest * widest / 2.0)
+            }
+            Op::Quotient(..) | Op::Remainder(..) => {
+                (widest * (levels(widest) + 1.0), widest * adder_ands(widest))
+            }
+            _ => return None,
+        })
+    }
+
+    /// Rows of bits go through a carry-save tree, whose depth grows with the logarithm of their
+    /// number, a row that is one round late counting as two. Then comes an adder.
+    fn binary_sum(
+        &self,
+        word: Word,
+        constant: i64,
+        terms: &[Term],
+        ready: impl Fn(Word) -> f32,
+    ) -> Estimate {
+        let width = self.width(word);
+        let mut rows: Vec<(f32, f32)> = Vec::new();
+        let (mut ands, mut taken, mut overlaps) = (0.0, constant as u64, false);
+        for term in terms {
+            let (mut bits, mut time) = (self.width(term.word), ready(term.word));
+            let (mut count, mut is_plain) = (1, !self.circuit[term.word].range.is_signed());
+            if let Some(times) = term.times {
+                (count, bits, time) = (
+                    bits.min(self.width(times)),
+                    bits.max(self.width(times)),
+                    time.max(ready(times)) + 1.0,
+                );
+                is_plain &= count == 1 && !self.circuit[times].range.is_signed();
+                ands += (count * bits) as f32;
+            }
+            for (shift, subtracts) in
+                Heap::digits(term.scale.into()).filter(|digit| digit.0 < width as usize)
+            {
+                let places = (u64::MAX >> (64 - bits)) << shift;
+                overlaps |=
+                    taken & places != 0 || subtracts || count > 1 || (!is_plain && terms.len() > 1);
+                taken |= places;
+                rows.push((time, count as f32));
+                ands += (count * bits.min(width)) as f32;
+            }
+        }
+        let latest = rows.iter().map(|row| row.0).fold(0.0, f32::max);
+        let is_wiring = match terms {
+            [term]
+                if self.circuit.is_bit(term.word)
+                    && term.times.is_none_or(|times| self.circuit.is_bit(times)) =>
+            {
+                true
+            }
+            [Term { scale: -1, times: None, .. }] => constant == -1,
+            _ => !overlaps,
+        };
+        if is_wiring || width == 1 {
+            let products = terms.iter().filter(|term| term.times.is_some()).count() as f32;
+            return Estimate { time: latest, bytes: AND_BYTES * products * width as f32 };
+        }
+        let weight: f32 = rows.iter().map(|&(time, count)| count * (time - latest).exp2()).sum();
+        let time = latest + (levels(weight) - 1.0).max(0.0) + levels(width as f32);
+        Estimate { time, bytes: AND_BYTES * (ands + adder_ands(width as f32)) }
+    }
+}
+
+/// The depth of a balanced tree on this many leaves.
+fn levels(leaves: f32) -> f32 {
+    (leaves.ceil() as u64).next_power_of_two().ilog2() as f32
+}
+
+fn adder_ands(width: f32) -> f32 {
+    0.8 * width * levels(width)
+}

@@ -1,0 +1,199 @@
+//! Chooses a domain for each word, as a technology mapper chooses cells.
+//!
+//! A forward pass finds the best way to have each word in each domain, given the best ways of its
+//! operands. "Best" is the earliest, with traffic priced in rounds; a word's traffic is shared out
+//! among its users. A backward pass then takes what the effects need. An input can be read only
+//! once, so the inputs are then settled, and both passes run again.
+
+use hashbrown::HashMap;
+
+use super::cost::{DABIT_BYTES, Estimate, Model};
+use super::{Domain, Way};
+use crate::mpc::circuit::{Op, Word};
+
+/// A round is worth this much traffic.
+const BYTES_PER_ROUND: f32 = 4096.0;
+/// About what it costs to turn a word of the ring into bits.
+const DECOMPOSITION_ROUNDS: f32 = 5.0;
+/// A party's values are read in order, so each change of domain among them costs a round.
+const MOST_INPUT_CHANGES: usize = 4;
+
+const DOMAINS: [Domain; 2] = [Domain::Ring, Domain::Bits];
+
+type Ways = Vec<[Option<Way>; 2]>;
+type Inputs = HashMap<Word, Domain>;
+
+#[derive(Clone, Copy)]
+struct Candidate {
+    way: Way,
+    time: f32,
+    /// All that is sent for the word and, in their share, for its operands.
+    bytes: f32,
+}
+
+impl Candidate {
+    const NONE: Candidate = Candidate { way: Way::Native, time: f32::INFINITY, bytes: 0.0 };
+
+    fn score(&self) -> f64 {
+        f64::from(self.time) + f64::from(self.bytes / BYTES_PER_ROUND)
+    }
+
+    fn or_better(self, other: Candidate) -> Candidate {
+        if other.score() < self.score() { other } else { self }
+    }
+}
+
+pub(super) fn choose(model: &Model) -> Ways {
+    let uses = model.circuit.use_counts();
+    let free = cover(model, &candidates(model, &uses, &Inputs::new()));
+    let inputs = settle_inputs(model, &free);
+    let is_unchanged = |(word, &domain): (&Word, &Domain)| {
+        free[word.index()][domain.other() as usize] != Some(Way::Native)
+    };
+    let mut ways = if inputs.iter().all(is_unchanged) {
+        free
+    } else {
+        cover(model, &candidates(model, &uses, &inputs))
+    };
+    for (word, domain) in inputs {
+        ways[word.index()][domain as usize] = Some(Way::Native);
+    }
+    ways
+}
+
+fn candidates(model: &Model, uses: &[u32], inputs: &Inputs) -> Vec<[Candidate; 2]> {
+    let circuit = model.circuit;
+    let mut best = vec![[Candidate::NONE; 2]; circuit.len()];
+    for word in circuit.words().filter(|word| uses[word.index()] > 0) {
+        let lanes = circuit[word].lanes as f32;
+        let computed = |domain: Domain, way: Way| {
+            let from = |operand: Word| {
+                best[operand.index()][operand_domain(model, &best, word, domain, way) as usize]
+            };
+            let Estimate { time, bytes } =
+                model.operation(word, domain, way, |operand| from(operand).time)?;
+            let inherited: f32 = circuit[word]
+                .op
+                .operands()
+                .map(|operand| from(operand).bytes / uses[operand.index()] as f32)
+                .sum();
+            Some(Candidate { way, time, bytes: bytes * lanes + inherited })
+                .filter(|_| inputs.get(&word) != Some(&domain.other()))
+        };
+        let mut found = DOMAINS.map(|domain| {
+            [Way::Native, Way::Difference]
+                .into_iter()
+                .filter_map(|way| computed(domain, way))
+                .fold(Candidate::NONE, Candidate::or_better)
+        });
+        let from = if found[0].score() <= found[1].score() { Domain::Ring } else { Domain::Bits };
+        let (source, to) = (found[from as usize], from.other());
+        let Estimate { time, bytes } = model.conversion(word, to, source.time);
+        found[to as usize] = found[to as usize].or_better(Candidate {
+            way: Way::Converted,
+            time,
+            bytes: source.bytes + bytes * lanes,
+        });
+        best[word.index()] = found;
+    }
+    best
+}
+
+/// Where the operands of `word` must be, for it to be computed in `domain` in this way.
+fn operand_domain(
+    model: &Model,
+    best: &[[Candidate; 2]],
+    word: Word,
+    domain: Domain,
+    way: Way,
+) -> Domain {
+    match model.circuit[word].op {
+        // Either domain can open.
+        Op::Reveal { of, .. } if best[of.index()][1].score() < best[of.index()][0].score() => {
+            Domain::Bits
+        }
+        _ if way == Way::Difference => Domain::Ring,
+        _ => domain,
+    }
+}
+
+fn cover(model: &Model, best: &[[Candidate; 2]]) -> Ways {
+    let circuit = model.circuit;
+    let mut ways: Ways = vec![[None; 2]; circuit.len()];
+    for word in circuit.words().rev() {
+        let op = &circuit[word].op;
+        let mut own = ways[word.index()];
+        if op.is_effect() && !matches!(op, Op::Input { .. }) {
+            own[Domain::Ring as usize] = Some(Way::Native);
+        }
+        for domain in DOMAINS
+            .into_iter()
+            .filter(|&domain| ways[word.index()][domain as usize] == Some(Way::Converted))
+        {
+            own[domain.other() as usize] = Some(best[word.index()][domain.other() as usize].way);
+        }
+        for domain in DOMAINS {
+            let Some(way) = own[domain as usize].filter(|&way| way != Way::Converted) else {
+                continue;
+            };
+            let from = operand_domain(model, best, word, domain, way) as usize;
+            op.operands().for_each(|operand| {
+                ways[operand.index()][from] = Some(best[operand.index()][from].way)
+            });
+        }
+        ways[word.index()] = own;
+    }
+    ways
+}
+
+/// The one domain in which each input is read.
+fn settle_inputs(model: &Model, ways: &Ways) -> Inputs {
+    let circuit = model.circuit;
+    let mut by_party: Vec<(u32, Word)> = circuit
+        .words()
+        .filter_map(|word| {
+            if let Op::Input { party, .. } = circuit[word].op { Some((party, word)) } else { None }
+        })
+        .collect();
+    by_party.sort_unstable();
+    let is_native =
+        |word: Word, domain: Domain| ways[word.index()][domain as usize] == Some(Way::Native);
+    let can_be_bits =
+        |word: Word| model.operation(word, Domain::Bits, Way::Native, |_| 0.0).is_some();
+    // Bits reach the ring in one round, but each at the price of a product.
+    let cheaper = |words: &mut dyn Iterator<Item = Word>| {
+        let bits: f32 =
+            words.map(|word| model.width(word) as f32 * circuit[word].lanes as f32).sum();
+        if bits * DABIT_BYTES / BYTES_PER_ROUND < DECOMPOSITION_ROUNDS {
+            Domain::Bits
+        } else {
+            Domain::Ring
+        }
+    };
+    let in_both = cheaper(
+        &mut by_party
+            .iter()
+            .map(|input| input.1)
+            .filter(|&word| DOMAINS.iter().all(|&domain| is_native(word, domain))),
+    );
+    let mut inputs = Inputs::new();
+    for party in by_party.chunk_by(|a, b| a.0 == b.0) {
+        let words = || party.iter().map(|input| input.1);
+        let wish = |word: Word| match DOMAINS.map(|domain| is_native(word, domain)) {
+            [true, true] => Some(in_both),
+            [true, false] => Some(Domain::Ring),
+            [false, true] => Some(Domain::Bits),
+            [false, false] => None,
+        };
+        let mut wishes: Vec<Domain> = words().filter_map(wish).collect();
+        wishes.dedup();
+        let forced = (wishes.len() > MOST_INPUT_CHANGES + 1)
+            .then(|| cheaper(&mut words().filter(|&word| is_native(word, Domain::Ring))));
+        let mut domain = wishes.first().copied().unwrap_or(Domain::Ring);
+        for word in words() {
+            domain = forced.or(wish(word)).unwrap_or(domain);
+            inputs.insert(word, if can_be_bits(word) { domain } else { Domain::Ring });
+        }
+    }
+    inputs
+}

@@ -1,0 +1,58 @@
+//! Decides how each word is computed: in the ring or in bits, and how many of its bits.
+
+mod cost;
+mod demand;
+mod domains;
+mod sums;
+
+use super::Protocol;
+use super::circuit::{Circuit, Word};
+
+/// How secrets are shared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Domain {
+    Ring,
+    Bits,
+}
+
+impl Domain {
+    fn other(self) -> Domain {
+        if self == Domain::Ring { Domain::Bits } else { Domain::Ring }
+    }
+}
+
+/// How a word comes to be in a domain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Way {
+    /// Its operation is done there.
+    Native,
+    /// It is converted from the other domain.
+    Converted,
+    /// A comparison in bits that converts only the difference of its operands in the ring.
+    Difference,
+}
+
+pub(super) struct Plan {
+    /// How many low bits of each word must be right. 0 means that it is not used.
+    demand: Vec<u8>,
+    /// For each word and domain, how it gets there, if it has to.
+    ways: Vec<[Option<Way>; 2]>,
+}
+
+impl Plan {
+    /// Also finishes the circuit, by gathering its sums.
+    pub(super) fn new(circuit: &mut Circuit, protocol: Protocol) -> Plan {
+        sums::gather(circuit);
+        let demand = demand::demand(circuit);
+        Plan { ways: domains::choose(&cost::Model { circuit, demand: &demand, protocol }), demand }
+    }
+
+    pub(super) fn way(&self, word: Word, domain: Domain) -> Option<Way> {
+        self.ways[word.index()][domain as usize]
+    }
+
+    /// How many bits stand for `word` in the binary domain.
+    pub(super) fn width(&self, circuit: &Circuit, word: Word) -> u32 {
+        demand::width(circuit, &self.demand, word)
+    }
+}

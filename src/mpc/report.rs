@@ -1,0 +1,118 @@
+//! What a tape costs, as JSON and as a summary.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::tape::{Class, Figures};
+use crate::ir::Graph;
+
+/// How many lines of the critical path the summary shows.
+const LINES_SHOWN: usize = 5;
+
+/// What a tape costs. A branch counts as its dearer arm, and a loop as its body times its trips.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// Rounds of communication, as MP-SPDZ's compiler counts "virtual machine rounds".
+    pub rounds: u64,
+    /// False if a loop that communicates has an unknown number of trips. It then counts once.
+    pub exact: bool,
+    /// Instructions in the bytecode.
+    pub instructions: u64,
+    /// The registers of each class.
+    pub registers: BTreeMap<&'static str, u32>,
+    /// Products of secrets in the ring. A dot product is one.
+    pub multiplications: u64,
+    /// And gates on secret bits.
+    pub ands: u64,
+    /// Ring elements and bits that are opened.
+    pub openings: u64,
+    /// Values that the parties give.
+    pub inputs: u64,
+    /// The daBits that preprocessing makes.
+    pub dabits: u64,
+    /// The edaBits that preprocessing makes.
+    pub edabits: u64,
+    /// Stores that the register allocator added.
+    pub spills: u64,
+    /// Loads that the register allocator added.
+    pub reloads: u64,
+    /// Instructions that the register allocator repeats instead.
+    pub recomputations: u64,
+    /// The spills and reloads of values that could have been recomputed.
+    pub recomputable_transfers: u64,
+    /// Where the rounds go, the most first.
+    pub critical_path: Vec<RoundsAt>,
+}
+
+/// The rounds that wait for one line of the source.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct RoundsAt {
+    /// The file and line, if the graph knows them.
+    pub line: Option<String>,
+    /// How many rounds.
+    pub rounds: u64,
+}
+
+impl Report {
+    pub(super) fn new(graph: &Graph, figures: &Figures) -> Report {
+        let path = figures.critical_path.iter();
+        Report {
+            rounds: figures.rounds,
+            exact: figures.exact,
+            instructions: figures.instructions,
+            registers: Class::ALL.into_iter().map(Class::name).zip(figures.registers).collect(),
+            multiplications: figures.multiplications,
+            ands: figures.ands,
+            openings: figures.openings,
+            inputs: figures.inputs,
+            dabits: figures.dabits,
+            edabits: figures.edabits,
+            spills: figures.spills,
+            reloads: figures.reloads,
+            recomputations: figures.recomputations,
+            recomputable_transfers: figures.recomputable_transfers,
+            critical_path: path
+                .map(|&(at, rounds)| RoundsAt {
+                    line: at.map(|at| graph.resolve(at).to_string()),
+                    rounds,
+                })
+                .collect(),
+        }
+    }
+}
+
+/// A summary of a few lines.
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Report {
+            rounds,
+            multiplications,
+            ands,
+            instructions,
+            spills,
+            reloads,
+            recomputations,
+            ..
+        } = self;
+        let caveat = if self.exact { "" } else { " (a loop of unknown length counts once)" };
+        writeln!(f, "rounds: {rounds}, multiplications: {multiplications}, ANDs: {ands}{caveat}")?;
+        let registers: Vec<String> =
+            self.registers.iter().map(|(class, count)| format!("{count} {class}")).collect();
+        writeln!(f, "instructions: {instructions}, registers: {}", registers.join(", "))?;
+        if spills + recomputations > 0 {
+            writeln!(f, "spills: {spills}, reloads: {reloads}, recomputations: {recomputations}")?;
+        }
+        let mut lines = self
+            .critical_path
+            .iter()
+            .filter_map(|at| Some((at.rounds, at.line.as_ref()?)))
+            .take(LINES_SHOWN)
+            .peekable();
+        if lines.peek().is_some() {
+            writeln!(f, "where the rounds go:")?;
+        }
+        lines.try_for_each(|(rounds, line)| writeln!(f, "{rounds:>8}  {line}"))
+    }
+}

@@ -1,0 +1,260 @@
+//! Gammas.
+//!
+//! Unless its predicate is known, each arm runs in turn on the memory as it was. The results and
+//! the cells that were written are then selected by the arms' conditions. On a revealed predicate,
+//! an arm that calls or loops is also jumped over on the tape; what it made reaches the selects
+//! through the machine's memory.
+
+use hashbrown::HashMap;
+
+use super::memory::{ObjectId, Piece};
+use super::pointer::{Index, Pointer};
+use super::script::{Gamma, Step};
+use super::value::Val;
+use super::{Flow, Frame, Stop, Unfolder, Vals};
+use crate::ir::{Int, deeper};
+use crate::mpc::circuit::{ArrayId, Op, Range, Word};
+
+/// How many choices deep a predicate is taken apart.
+const REACH: u32 = 6;
+
+/// What a piece of the program gives and writes, and the bit that says whether it counts.
+pub(super) struct Outcome {
+    pub condition: Word,
+    pub results: Vals,
+    pub writes: Vec<(ObjectId, Piece)>,
+}
+
+impl Unfolder<'_> {
+    pub(super) fn gamma(&mut self, step: &Step, gamma: &Gamma, operands: &[Val]) -> Flow<Vals> {
+        let (predicate, entries) = (&operands[0], &operands[1..]);
+        if let Some(arm) = predicate.known().and_then(Int::to_u64) {
+            return self.run(&gamma.arms[arm as usize], entries);
+        }
+        if *predicate == Val::Undef {
+            return Err(self.trap("a branch on a value that was never set"));
+        }
+        let width = if gamma.arms.len() == 2 { 1 } else { 32 };
+        let mut conditions = Vec::new();
+        for (arm, script) in (0..).zip(&gamma.arms) {
+            match self.picks(predicate, arm, width, REACH)? {
+                Word::ONE => return self.run(script, entries),
+                condition => conditions.push(condition),
+            }
+        }
+        self.arms(step, &conditions, gamma.is_heavy, |this, arm| {
+            this.run(&gamma.arms[arm], entries)
+        })
+    }
+
+    /// Whether `predicate` picks `arm`. Told in terms of the choices behind it, the answer lets
+    /// the arm undo those choices in other values.
+    fn picks(&mut self, predicate: &Val, arm: i128, width: u32, reach: u32) -> Flow<Word> {
+        let predicate = self.resolve(predicate).clone();
+        let bit = match self.choice(&predicate).filter(|_| width > 1 && reach > 0) {
+            Some(choice) => {
+                let (yes, no) = (
+                    self.picks(&choice.yes, arm, width, reach - 1)?,
+                    self.picks(&choice.no, arm, width, reach - 1)?,
+                );
+                self.circuit.select(choice.condition, yes, no)
+            }
+            None => {
+                let (predicate, arm) =
+                    (self.exact(&predicate, width, false)?, self.circuit.constant(arm));
+                self.circuit.equal(predicate, arm)
+            }
+        };
+        Ok(self.decide(bit))
+    }
+
+    /// Runs an arm for each of `conditions`, of which one is set, and selects among the outcomes.
+    pub(super) fn arms(
+        &mut self,
+        step: &Step,
+        conditions: &[Word],
+        is_heavy: bool,
+        arm: impl Fn(&mut Self, usize) -> Flow<Vals>,
+    ) -> Flow<Vals> {
+        let outcomes = self.with_spills(|this| {
+            let (mut outcomes, mut trap) = (Vec::new(), None);
+            for (index, &condition) in
+                conditions.iter().enumerate().filter(|&(_, &condition)| condition != Word::ZERO)
+            {
+                this.at(step);
+                let jumps = is_heavy && this.circuit[condition].public;
+                let body = |this: &mut Self| arm(this, index);
+                match if jumps {
+                    this.jumped_arm(condition, body)
+                } else {
+                    this.guarded_arm(condition, body)
+                } {
+                    Ok(outcome) => outcomes.push(outcome),
+                    // Among many lanes, the arm may be sound in all that take it.
+                    Err(Stop::Trap(error)) if this.lanes.shape.is_empty() => trap = Some(error),
+                    Err(stop) => return Err(stop),
+                }
+            }
+            match trap {
+                _ if !outcomes.is_empty() => Ok(outcomes),
+                trap => Err(Stop::Trap(
+                    trap.unwrap_or_else(|| this.error("no arm of a branch can be taken")),
+                )),
+            }
+        })?;
+        self.at(step);
+        self.merge(step, outcomes)
+    }
+
+    fn merge(&mut self, step: &Step, mut outcomes: Vec<Outcome>) -> Flow<Vals> {
+        if let [only] = &mut outcomes[..] {
+            only.condition = Word::ONE;
+        }
+        let first = outcomes[0].results.clone();
+        self.apply(step, first, outcomes)
+    }
+
+    /// Lets each outcome in turn replace `results` and the cells that it wrote, if it counts.
+    pub(super) fn apply(
+        &mut self,
+        step: &Step,
+        mut results: Vals,
+        outcomes: Vec<Outcome>,
+    ) -> Flow<Vals> {
+        let width = |output: &crate::ir::Value| self.graph.types().width(self.graph.ty(*output));
+        let widths: Vec<_> = self.graph.outputs(step.node).iter().map(width).collect();
+        for Outcome { condition, results: new, writes } in outcomes {
+            for ((result, new), &width) in results.iter_mut().zip(&new).zip(&widths) {
+                *result = self.choose(condition, new, result, width)?;
+            }
+            for (object, (offset, cell)) in writes {
+                let address = Val::Pointer(
+                    self.written_place(object).unwrap_or(Pointer::new(object, offset as i64)),
+                );
+                self.store_cell(condition, &address, &cell)?;
+            }
+        }
+        Ok(results)
+    }
+
+    fn guarded_arm(
+        &mut self,
+        condition: Word,
+        body: impl FnOnce(&mut Self) -> Flow<Vals>,
+    ) -> Flow<Outcome> {
+        self.attempt(|this| this.isolated(Frame::Guard(condition), condition, body))
+    }
+
+    /// Runs `body` where `condition` is set, and takes its writes back out of memory.
+    fn isolated(
+        &mut self,
+        frame: Frame,
+        condition: Word,
+        body: impl FnOnce(&mut Self) -> Flow<Vals>,
+    ) -> Flow<Outcome> {
+        let mark = self.memory.mark();
+        let results = self.within(frame, |this| {
+            this.assume(condition);
+            body(this)
+        });
+        let writes = self.memory.written_since(mark);
+        self.memory.undo(mark);
+        Ok(Outcome { condition, results: results?, writes })
+    }
+
+    fn jumped_arm(
+        &mut self,
+        condition: Word,
+        body: impl FnOnce(&mut Self) -> Flow<Vals>,
+    ) -> Flow<Outcome> {
+        if !self.lanes.shape.is_empty() {
+            return Err(Stop::Scalar);
+        }
+        let start = self.circuit.len();
+        self.circuit.statement(Op::If(condition));
+        let mut outcome = match self.isolated(Frame::If, condition, body) {
+            Ok(outcome) => outcome,
+            Err(stop) => {
+                // Under a guard the arm may be entered without counting, so it must not stop the run.
+                if let (Stop::Trap(error), None) = (&stop, self.guard()) {
+                    self.circuit.statement(Op::Crash(error.message().into()));
+                }
+                self.circuit.statement(Op::EndIf);
+                return Err(stop);
+            }
+        };
+        let mut saved: Vec<(Word, ArrayId)> = Vec::new();
+        let mut seen = HashMap::new();
+        self.map_outcome(&mut outcome, &mut |this, word| {
+            if word.index() >= start && seen.insert(word, word).is_none() {
+                saved.push((word, this.save(word)));
+            }
+            word
+        })?;
+        self.circuit.statement(Op::EndIf);
+        for (word, array) in saved {
+            seen.insert(word, self.load_cells(array, Word::ZERO, self.circuit[word].lanes));
+        }
+        self.map_outcome(&mut outcome, &mut |_, word| *seen.get(&word).unwrap_or(&word))?;
+        Ok(outcome)
+    }
+
+    fn save(&mut self, value: Word) -> ArrayId {
+        let lanes = self.circuit[value].lanes;
+        let array = self.circuit.add_array(self.class(value).array(lanes));
+        self.circuit.effect(
+            Op::Store { array, index: Word::ZERO, value },
+            Range::exactly(0),
+            lanes,
+        );
+        array
+    }
+
+    fn map_outcome(
+        &mut self,
+        outcome: &mut Outcome,
+        map: &mut dyn FnMut(&mut Self, Word) -> Word,
+    ) -> Flow<()> {
+        let cells = outcome.writes.iter_mut().map(|(_, (_, cell))| &mut cell.value);
+        outcome
+            .results
+            .iter_mut()
+            .chain(cells)
+            .try_for_each(|value| self.map_words(value, map).map(|new| *value = new))
+    }
+
+    fn map_words(
+        &mut self,
+        value: &Val,
+        map: &mut dyn FnMut(&mut Self, Word) -> Word,
+    ) -> Flow<Val> {
+        Ok(match self.merged(value).clone() {
+            Val::Word(word) => Val::Word(map(self, word)),
+            Val::Pointer(pointer) => {
+                let index =
+                    pointer.index().map(|index| Index { word: map(self, index.word), ..index });
+                Val::Pointer(pointer.with(pointer.offset, pointer.strides(), index))
+            }
+            Val::Aggregate(elements) => Val::Aggregate(
+                elements.iter().map(|element| self.map_words(element, map)).collect::<Flow<_>>()?,
+            ),
+            value => match self.choice(&value) {
+                Some(mut choice) => {
+                    (choice.condition, choice.yes) =
+                        (map(self, choice.condition), deeper(|| self.map_words(&choice.yes, map))?);
+                    choice.no = deeper(|| self.map_words(&choice.no, map))?;
+                    self.record(choice)
+                }
+                None => value,
+            },
+        })
+    }
+
+    /// The innermost guard, if the present place runs whether or not it counts.
+    pub(super) fn guard(&self) -> Option<Word> {
+        self.frames
+            .iter()
+            .rev()
+            .find_map(|frame| if let Frame::Guard(bit) = frame { Some(*bit) } else { None })
+    }
+}

@@ -1,0 +1,304 @@
+//! Calls, the functions of `rivus.h`, and the objects that functions and symbols bring along.
+
+use std::rc::Rc;
+
+use super::memory::Cell;
+use super::pointer::Pointer;
+use super::script::{Script, Step};
+use super::value::Val;
+use super::{Flow, Stop, Unfolder, Vals};
+use crate::ir::{Builtin, Int, Node, NodeKind, Type, Value, deeper};
+use crate::mpc::circuit::{Op, Range, Word};
+
+const DEEPEST_CALL: u32 = 10_000;
+/// As many as `rivus.h` has input files for.
+const MOST_PARTIES: i128 = 64;
+
+impl Unfolder<'_> {
+    pub(super) fn call_main(&mut self, main: Node) -> Flow<()> {
+        let is_used = |&argument: &Value| {
+            !self.graph.ty(argument).is_state() && !self.graph.users(argument).is_empty()
+        };
+        let arguments = self.graph.arguments(self.graph.body(main));
+        if arguments[..arguments.len() - self.graph.inputs(main).len()].iter().any(is_used) {
+            return Err(self.refuse(
+                "`main` has no arguments in a secure computation",
+                "read values with `rv_input_i32` and its like",
+            ));
+        }
+        self.enter(main, &[]).map(drop)
+    }
+
+    pub(super) fn call(&mut self, step: &Step, callee: &Val, arguments: &[Val]) -> Flow<Vals> {
+        if let Some(choice) = self.choice(callee) {
+            let (conditions, callees) =
+                ([choice.condition, self.circuit.not(choice.condition)], [choice.yes, choice.no]);
+            return self.arms(step, &conditions, true, |this, arm| {
+                deeper(|| this.call(step, &callees[arm], arguments))
+            });
+        }
+        let function = self.as_pointer(callee).map(|pointer| self.memory[pointer.object].node);
+        let function = function.ok_or_else(|| {
+            self.trap("a call through a pointer that is null or points to nothing")
+        })?;
+        let name = self.graph.symbol(function).map_or("", |symbol| self.graph.text(symbol.name));
+        match (self.graph.kind(function), Builtin::imported_by(self.graph, function)) {
+            (_, Some(builtin)) => self.builtin(step, builtin, name, arguments),
+            (NodeKind::Lambda(symbol), _)
+                if self.graph.op(step.node) == Some(&crate::ir::Op::Call(symbol.ty)) =>
+            {
+                deeper(|| self.enter(function, arguments))
+            }
+            (NodeKind::Import(_), _) => self.library(name, arguments),
+            _ => Err(self.unsupported(&format!("this call of `{name}`"))),
+        }
+    }
+
+    fn enter(&mut self, function: Node, arguments: &[Val]) -> Flow<Vals> {
+        if self.call_depth == DEEPEST_CALL {
+            let help = "a recursion must end by a test on values that are known at compile time";
+            return Err(self.refuse(format!("calls nest more than {DEEPEST_CALL} deep"), help));
+        }
+        self.check_size()?;
+        let locals = self.locals.len();
+        self.call_depth += 1;
+        let outcome = self.run_symbol(function, arguments);
+        self.call_depth -= 1;
+        self.locals.drain(locals..).for_each(|local| self.memory.free(local));
+        outcome
+    }
+
+    /// Runs the region of a function, variable or alias, on the symbols that it mentions.
+    fn run_symbol(&mut self, node: Node, parameters: &[Val]) -> Flow<Vals> {
+        let (graph, body) = (self.graph, self.graph.body(node));
+        let script = self
+            .scripts
+            .entry(node)
+            .or_insert_with(|| Rc::new(Script::new(graph, body, graph.location(node))))
+            .clone();
+        let mut arguments = parameters.to_vec();
+        arguments.resize(graph.arguments(body).len() - graph.inputs(node).len(), Val::Undef);
+        for symbol in graph.inputs(node) {
+            arguments.push(
+                graph.symbol_node(symbol).map_or(Ok(Val::Undef), |symbol| self.global(symbol))?,
+            );
+        }
+        self.run(&script, &arguments)
+    }
+
+    /// The address of a symbol. A variable gets its contents when it is first mentioned.
+    fn global(&mut self, node: Node) -> Flow<Val> {
+        if let Some(address) = self.globals.get(&node) {
+            return Ok(address.clone());
+        }
+        let ty = if let NodeKind::Delta(symbol) = self.graph.kind(node) {
+            Some(symbol.ty)
+        } else {
+            None
+        };
+        let object = self.memory.allocate(node, ty.map_or(0, |ty| self.graph.types().size(ty)), 0);
+        let mut address = Val::Pointer(Pointer::new(object, 0));
+        self.globals.insert(node, address.clone());
+        if let Some(ty) = ty {
+            let contents = deeper(|| self.run_symbol(node, &[]))?;
+            // Padding is zero too.
+            let size = self.memory[object].size;
+            self.memory[object].replace(
+                0..size,
+                (size > 0).then(|| (0, Cell::repeat(Val::Known(Int::new(8, 0)), 1, size))),
+            );
+            self.initialize(&Pointer::new(object, 0), &contents[0], ty);
+        } else if let NodeKind::Alias(_) = self.graph.kind(node) {
+            address = deeper(|| self.run_symbol(node, &[]))?.remove(0);
+            self.globals.insert(node, address.clone());
+        }
+        Ok(address)
+    }
+
+    /// Writes initial contents, which hold whatever frames are open.
+    fn initialize(&mut self, at: &Pointer, value: &Val, ty: Type) {
+        let (types, offset) = (self.graph.types(), at.offset as u64);
+        let size = types.store_size(ty);
+        let value = match value {
+            Val::Zeros(_) | Val::Undef => return,
+            Val::Known(int) => Val::Known(int.resize(8 * size as u32, false)),
+            Val::Aggregate(elements) => {
+                for (element, (ty, inner)) in
+                    elements.iter().zip((0..).map_while(|index| types.element(ty, index)))
+                {
+                    self.initialize(&Pointer::new(at.object, (offset + inner) as i64), element, ty);
+                }
+                return;
+            }
+            value => value.clone(),
+        };
+        self.memory[at.object]
+            .replace(offset..offset + size, [(offset, Cell::repeat(value, size, 1))]);
+    }
+
+    pub(super) fn alloca(&mut self, ty: Type, count: Option<&Val>) -> Flow<Val> {
+        let count = count.map_or(Ok(1), |count| self.length(count))?;
+        let object = self.allocate(self.graph.types().size(ty).saturating_mul(count));
+        self.locals.push(object.object);
+        Ok(Val::Pointer(object))
+    }
+
+    fn allocate(&mut self, size: u64) -> Pointer {
+        Pointer::new(self.memory.allocate(self.node, size, self.frames.len()), 0)
+    }
+
+    /// The functions of the C library and of LLVM that mean something without a machine.
+    fn library(&mut self, name: &str, arguments: &[Val]) -> Flow<Vals> {
+        let result = match (name.split('.').take(2).last().unwrap_or(name), arguments) {
+            ("assume" | "free" | "stacksave" | "stackrestore" | "lifetime" | "experimental", _) => {
+                Val::Undef
+            }
+            ("expect", [value, ..]) => value.clone(),
+            ("malloc", [size]) if self.frames.is_empty() => {
+                Val::Pointer(self.allocate(self.length(size)?))
+            }
+            ("calloc", [count, size]) if self.frames.is_empty() => {
+                let size = self.length(count)?.saturating_mul(self.length(size)?);
+                let address = Val::Pointer(self.allocate(size));
+                self.fill(
+                    &address,
+                    &Val::Known(Int::new(8, 0)),
+                    &Val::Known(Int::new(64, size.into())),
+                )?;
+                address
+            }
+            _ if !self.lanes.shape.is_empty() => return Err(Stop::Scalar),
+            ("malloc" | "calloc", _) => {
+                return Err(self.unsupported(&format!(
+                    "`{name}` under a condition that is not known at compile time"
+                )));
+            }
+            _ => {
+                let help = "define it in the program; to print, use `rv_output`";
+                return Err(self.refuse(
+                    format!(
+                        "the external function `{name}` is not supported in a secure computation"
+                    ),
+                    help,
+                ));
+            }
+        };
+        Ok([result].into_iter().collect())
+    }
+
+    fn builtin(
+        &mut self,
+        step: &Step,
+        builtin: Builtin,
+        name: &str,
+        arguments: &[Val],
+    ) -> Flow<Vals> {
+        if builtin == Builtin::LoopBound {
+            let bound = arguments[0].known().and_then(Int::to_i64);
+            let bound = bound.ok_or_else(|| {
+                self.refuse("a loop's bound must be known at compile time", "pass a constant")
+            })?;
+            return self.promise_bound(bound.max(0) as u64).map(|()| Vals::new());
+        }
+        if self.guard().is_some() {
+            let help = match builtin {
+                Builtin::Input { .. } => "read the input before the condition, and use it inside",
+                _ => {
+                    "assign the value inside the condition and call the function after it, or make the condition public with `rv_reveal`"
+                }
+            };
+            return Err(self.refuse(
+                format!(
+                    "`{name}` is called under a secret condition, which the call would give away"
+                ),
+                help,
+            ));
+        }
+        if let Builtin::Input { width, signed } = builtin {
+            return self
+                .for_party(step, &arguments[0], |this, party| this.input(party, width, signed));
+        }
+        if !self.lanes.shape.is_empty() {
+            return Err(Stop::Scalar);
+        }
+        let value = &arguments[arguments.len() - 1];
+        if *value == Val::Undef {
+            return Err(self.trap(format!("`{name}` is given a value that was never set")));
+        }
+        let word = self.exact(value, 64, true)?;
+        if builtin == Builtin::OutputTo {
+            let (of, width, signed) = self.reduced(word);
+            return self.for_party(step, &arguments[0], |this, party| {
+                this.circuit.statement(Op::PrintTo { party, of, width, signed });
+                Ok(Val::Undef)
+            });
+        }
+        let word = self.reveal(word);
+        if builtin == Builtin::Output {
+            self.circuit.statement(Op::Print(word));
+        }
+        Ok([self.of_word(word, 64)].into_iter().collect())
+    }
+
+    fn input(&mut self, party: u32, width: u32, signed: bool) -> Flow<Val> {
+        // On vectors, each call takes a run of values, which is right for one call per party.
+        if self.lanes.parties.contains(&party) {
+            return Err(Stop::Scalar);
+        }
+        self.lanes.parties.extend(self.lanes.shape.first().map(|_| party));
+        Ok(Val::Word(self.circuit.effect(
+            Op::Input { party, width, signed },
+            Range::of_type(width, signed),
+            self.lanes.count(),
+        )))
+    }
+
+    fn reveal(&mut self, word: Word) -> Word {
+        if self.circuit[word].public {
+            return word;
+        }
+        let (of, width, signed) = self.reduced(word);
+        self.circuit.effect(Op::Reveal { of, width, signed }, self.circuit[word].range, 1)
+    }
+
+    /// A word whose low bits tell `word`, with their number and whether they are signed.
+    fn reduced(&self, word: Word) -> (Word, u32, bool) {
+        let range = self.circuit[word].range;
+        (self.circuit.unwrapped(word, range.width()), range.width(), range.is_signed())
+    }
+
+    /// Runs `action` for the party with this number, branching on the tape if it must.
+    fn for_party(
+        &mut self,
+        step: &Step,
+        party: &Val,
+        action: impl Fn(&mut Self, u32) -> Flow<Val>,
+    ) -> Flow<Vals> {
+        let party = self.exact(party, 32, true)?;
+        if !self.circuit[party].public {
+            return Err(self.refuse(
+                "the party's number is secret",
+                "every party must know whose turn it is: use a constant, or `rv_reveal`",
+            ));
+        }
+        let Range { lo, hi } = self.circuit[party].range;
+        if lo < 0 || hi >= MOST_PARTIES {
+            let help = "one that is known only at run time needs a small range, as in `i & 1`";
+            return Err(self
+                .refuse(format!("a party's number must be from 0 to {}", MOST_PARTIES - 1), help));
+        }
+        let action = |this: &mut Self, offset: usize| {
+            Ok([action(this, lo as u32 + offset as u32)?].into_iter().collect())
+        };
+        if lo == hi {
+            return action(self, 0);
+        }
+        let conditions: Vec<Word> = (lo..=hi)
+            .map(|number| {
+                let number = self.circuit.constant(number);
+                self.circuit.equal(party, number)
+            })
+            .collect();
+        self.arms(step, &conditions, true, action)
+    }
+}

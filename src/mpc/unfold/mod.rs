@@ -1,0 +1,316 @@
+//! From a graph to a word circuit, by running the program with its secrets left open.
+//!
+//! What is known at compile time is computed, so calls, addresses and most loops disappear. What
+//! depends on an input becomes a word, and is secret until it is revealed; that is the whole of the
+//! secrecy analysis. A gamma on a secret runs every arm and selects among the results (`branch`).
+//! A theta on a secret runs to its bound (`loops`). A wide fork-join runs once, on vectors
+//! (`fork_join`). A loop that cannot be unrolled stays on the tape (`roll`).
+
+mod access;
+mod branch;
+mod call;
+mod fork_join;
+mod integer;
+mod loops;
+mod memory;
+mod pointer;
+mod roll;
+mod script;
+mod spill;
+mod value;
+mod window;
+
+use std::rc::Rc;
+
+use hashbrown::{HashMap, HashSet};
+use smallvec::SmallVec;
+
+use self::fork_join::Lanes;
+use self::loops::LoopState;
+use self::memory::{Memory, ObjectId};
+use self::script::{Action, Script, Step};
+use self::spill::Spill;
+use self::value::{Choice, Val};
+use super::circuit::{Circuit, Word};
+use super::{Error, Options};
+use crate::analysis::ForkJoins;
+use crate::ir::{self, Graph, Int, Node, NodeKind, deeper, eval};
+
+/// A program as a circuit.
+pub(super) struct Unfolded {
+    pub circuit: Circuit,
+    /// Whether a loop was cut short on the word of `rv_loop_bound`.
+    pub trusts_bounds: bool,
+}
+
+/// Unfolds `main`.
+pub(super) fn unfold(graph: &Graph, options: &Options) -> Result<Unfolded, Error> {
+    let main =
+        graph.find_symbol("main").filter(|&main| matches!(graph.kind(main), NodeKind::Lambda(_)));
+    let main = main.ok_or_else(|| Error::new("the program does not define `main`"))?;
+    if graph.types().layout().is_big_endian() {
+        return Err(Error::new("big-endian targets are not supported in a secure computation"));
+    }
+    let mut unfolder = Unfolder::new(graph, options, main);
+    match unfolder.call_main(main) {
+        Ok(()) => Ok(Unfolded { circuit: unfolder.circuit, trusts_bounds: unfolder.trusts_bounds }),
+        Err(Stop::Trap(error) | Stop::Error(error)) => Err(*error),
+        Err(Stop::Spill(_) | Stop::Scalar | Stop::Widen) => {
+            unreachable!("what can be retried is retried where it began")
+        }
+    }
+}
+
+/// Why a piece of the program was not unfolded.
+enum Stop {
+    /// A correct program does not get here. In an arm, that rules the arm out.
+    Trap(Box<Error>),
+    Error(Box<Error>),
+    /// Try again, with an object moved to the machine's memory.
+    Spill(Box<Spill>),
+    /// Try the fork-join again, one iteration at a time.
+    Scalar,
+    /// Try the loop on the tape again, with more room for its variables.
+    Widen,
+}
+
+type Flow<T> = Result<T, Stop>;
+type Vals = SmallVec<[Val; 4]>;
+
+/// Something around the present place that makes it run other than exactly once.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Frame {
+    /// It runs in any case, but counts only if this bit is set.
+    Guard(Word),
+    /// A branch on the tape.
+    If,
+    /// A loop on the tape.
+    Loop,
+    /// A fork-join that runs on vectors.
+    Lanes,
+}
+
+struct Unfolder<'a> {
+    graph: &'a Graph,
+    options: &'a Options,
+    fork_joins: ForkJoins,
+    scripts: HashMap<Node, Rc<Script>>,
+    globals: HashMap<Node, Val>,
+    /// The thetas that failed to run on vectors, each with how many around it did.
+    scalar_loops: HashSet<(Node, usize)>,
+
+    circuit: Circuit,
+    memory: Memory,
+    choices: Vec<Choice>,
+    /// The values of the regions that are running.
+    slots: Vec<Val>,
+    /// The allocas of the functions that are running.
+    locals: Vec<ObjectId>,
+    frames: Vec<Frame>,
+    /// The bits whose values follow from the frames, and the order in which they were learnt.
+    facts: HashMap<Word, bool>,
+    learnt: Vec<Word>,
+    innermost_loop: Option<LoopState>,
+    lanes: Lanes,
+
+    /// The node that is running.
+    node: Node,
+    steps: u64,
+    call_depth: u32,
+    trusts_bounds: bool,
+}
+
+/// A state to go back to.
+struct Checkpoint {
+    nodes: usize,
+    journal: usize,
+    lanes: Lanes,
+}
+
+impl<'a> Unfolder<'a> {
+    fn new(graph: &'a Graph, options: &'a Options, main: Node) -> Self {
+        Unfolder {
+            graph,
+            options,
+            fork_joins: ForkJoins::new(graph),
+            scripts: HashMap::new(),
+            globals: HashMap::new(),
+            scalar_loops: HashSet::new(),
+            circuit: Circuit::default(),
+            memory: Memory::default(),
+            choices: Vec::new(),
+            slots: Vec::new(),
+            locals: Vec::new(),
+            frames: Vec::new(),
+            facts: HashMap::new(),
+            learnt: Vec::new(),
+            innermost_loop: None,
+            lanes: Lanes::default(),
+            node: main,
+            steps: 0,
+            call_depth: 0,
+            trusts_bounds: false,
+        }
+    }
+
+    /// Runs a region. Arguments that are not given are undefined.
+    fn run(&mut self, script: &Script, arguments: &[Val]) -> Flow<Vals> {
+        let base = self.slots.len();
+        self.slots.extend_from_slice(arguments);
+        self.slots.resize(base + script.slots, Val::Undef);
+        self.steps += script.steps.len() as u64 + 1;
+        let outcome = script.steps.iter().try_for_each(|step| self.step(step, base));
+        let results = outcome.map(|()| self.fetch(&script.results, base));
+        self.slots.truncate(base);
+        results
+    }
+
+    fn fetch(&self, operands: &[script::Operand], base: usize) -> Vals {
+        let value = |operand: &script::Operand| match operand {
+            script::Operand::Slot(slot) => self.resolve(&self.slots[base + *slot as usize]).clone(),
+            script::Operand::Constant(value) => value.clone(),
+        };
+        operands.iter().map(value).collect()
+    }
+
+    fn step(&mut self, step: &Step, base: usize) -> Flow<()> {
+        self.at(step);
+        let operands = self.fetch(&step.operands, base);
+        let first = base + step.first_output as usize;
+        let outputs = match &step.action {
+            Action::Integer(op) => {
+                return self.integer(op, &operands).map(|value| self.slots[first] = value);
+            }
+            Action::Gep(gep) => {
+                return self.gep(gep, &operands).map(|value| self.slots[first] = value);
+            }
+            Action::Load(ty) => {
+                return self.load(&operands[0], *ty).map(|value| self.slots[first] = value);
+            }
+            Action::Store(ty) => return self.store(&operands[0], &operands[1], *ty),
+            Action::Other(op) => self.other(step, op, &operands)?,
+            Action::Gamma(gamma) => deeper(|| self.gamma(step, gamma, &operands))?,
+            Action::Theta(body) => deeper(|| self.theta(step, body, operands))?,
+        };
+        self.slots[first..].iter_mut().zip(outputs).for_each(|(slot, value)| *slot = value);
+        Ok(())
+    }
+
+    /// Blames `step` for the words and the errors that follow.
+    fn at(&mut self, step: &Step) {
+        (self.node, self.circuit.location) = (step.node, step.location);
+    }
+
+    /// The operations that are too rare to be prepared.
+    fn other(&mut self, step: &Step, op: &ir::Op, operands: &[Val]) -> Flow<Vals> {
+        let (graph, node) = (self.graph, self.node);
+        let output = match (op, operands) {
+            (ir::Op::Call(_), [callee, arguments @ ..]) => {
+                return self.call(step, callee, arguments);
+            }
+            (&ir::Op::Intrinsic(function), _) if let Some(width) = self.output_width() => {
+                return self.intrinsic(function, width, operands);
+            }
+            (ir::Op::Const(ty, constant), _) => Val::of_constant(graph.types(), *ty, constant),
+            (&ir::Op::Alloca { ty, .. }, _) => self.alloca(ty, operands.first())?,
+            (ir::Op::MemCopy { .. }, [to, from, length, ..]) => {
+                return self.copy(to, from, length).map(|()| Vals::new());
+            }
+            (ir::Op::MemSet { .. }, [to, byte, length, ..]) => {
+                return self.fill(to, byte, length).map(|()| Vals::new());
+            }
+            (ir::Op::Unreachable, _) => {
+                return Err(self.trap("the program reaches code that is marked unreachable"));
+            }
+            (ir::Op::Select, [condition, yes, no])
+                if graph.ty(graph.input(node, 0)) == ir::Type::I1 =>
+            {
+                let (condition, ty) = (self.condition(condition)?, graph.ty(graph.output(node, 0)));
+                self.choose(condition, yes, no, graph.types().width(ty))?
+            }
+            (ir::Op::Match(table), [key]) => self.match_key(table, key)?,
+            (ir::Op::Freeze, [Val::Undef]) => {
+                self.output_width().map_or(Val::Undef, |width| Val::Known(Int::new(width, 0)))
+            }
+            (ir::Op::Freeze, [value]) => value.clone(),
+            (ir::Op::Aggregate(_), _) => Val::Aggregate(operands.into()),
+            (ir::Op::Extract(path), [whole]) => path
+                .iter()
+                .fold(whole.clone(), |whole, &index| whole.element(graph.types(), index.into())),
+            (ir::Op::Insert(path), [whole, part]) => {
+                whole.with_part(graph.types(), graph.ty(graph.input(node, 0)), path, part)
+            }
+            _ => self.fold(op, operands)?,
+        };
+        Ok([output].into_iter().collect())
+    }
+
+    /// Computes a scalar operation that has no secret counterpart, such as one on floats.
+    fn fold(&self, op: &ir::Op, operands: &[Val]) -> Flow<Val> {
+        let known = |value: &Val| value.known().cloned().map(ir::Constant::Bits);
+        let constants: Option<Vec<_>> = operands.iter().map(known).collect();
+        let folded = constants
+            .and_then(|known| eval::fold(self.graph, self.node, &known.iter().collect::<Vec<_>>()));
+        let ty = self.graph.ty(self.graph.output(self.node, 0));
+        let is_vector = self.graph.types().lanes(ty).0.is_some()
+            || operands.iter().any(|value| matches!(value, Val::Aggregate(_)));
+        match folded {
+            Some(outputs) => Ok(Val::of_constant(self.graph.types(), ty, &outputs[0])),
+            None if is_vector => Err(self.unsupported(&format!("`{}` on vectors", op.name()))),
+            None if op.is_pure() => Err(self.unsupported(&format!(
+                "`{}` on a value that is not known at compile time",
+                op.name()
+            ))),
+            None => Err(self.unsupported(&format!("`{}`", op.name()))),
+        }
+    }
+
+    fn output_width(&self) -> Option<u32> {
+        self.graph.types().width(self.graph.ty(self.graph.output(self.node, 0)))
+    }
+
+    /// Runs `body` inside `frame`. What it learns does not hold afterwards.
+    fn within<T>(&mut self, frame: Frame, body: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
+        let learnt = self.learnt.len();
+        self.frames.push(frame);
+        let outcome = body(self);
+        self.frames.pop();
+        for fact in self.learnt.drain(learnt..) {
+            self.facts.remove(&fact);
+        }
+        outcome
+    }
+
+    /// Runs `body`, and leaves no trace of it if it fails.
+    fn attempt<T>(&mut self, body: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
+        let checkpoint = Checkpoint {
+            nodes: self.circuit.len(),
+            journal: self.memory.begin(),
+            lanes: self.lanes.clone(),
+        };
+        let outcome = body(self);
+        if outcome.is_err() {
+            self.circuit.truncate(checkpoint.nodes);
+            self.memory.undo(checkpoint.journal);
+            self.lanes = checkpoint.lanes;
+        }
+        self.memory.end();
+        outcome
+    }
+
+    fn error(&self, message: impl Into<String>) -> Box<Error> {
+        Box::new(Error::new(message).at(self.graph.source_line(self.node)))
+    }
+
+    fn trap(&self, message: impl Into<String>) -> Stop {
+        Stop::Trap(self.error(message))
+    }
+
+    fn refuse(&self, message: impl Into<String>, help: &str) -> Stop {
+        Stop::Error(Box::new(self.error(message).with_help(help)))
+    }
+
+    fn unsupported(&self, what: &str) -> Stop {
+        Stop::Error(self.error(format!("{what} is not supported in a secure computation")))
+    }
+}

@@ -1,0 +1,192 @@
+//! Loops that stay on the tape.
+//!
+//! The body is unfolded once, for any iteration. A variable that changes is carried in a cell of
+//! the machine's memory. Which variables change, and whether they are public, is found by trying:
+//! each starts as its initial value, and is widened until the body's results fit.
+
+use num_integer::Integer;
+
+use super::pointer::{Index, Pointer, stride_from};
+use super::script::{Script, Step};
+use super::spill::Class;
+use super::value::Val;
+use super::{Flow, Frame, Stop, Unfolder, Vals};
+use crate::mpc::circuit::{ArrayId, Op, Word};
+
+/// How a variable is carried.
+#[derive(Clone, Debug, PartialEq)]
+struct Carried {
+    class: Class,
+    /// For a pointer, the place and the stride that the cell counts from and in.
+    origin: Option<(Pointer, i64)>,
+}
+
+impl Unfolder<'_> {
+    /// Runs the rest of a loop on the tape, if the revealed bit `again` is set.
+    pub(super) fn roll_if(
+        &mut self,
+        step: &Step,
+        body: &Script,
+        again: Word,
+        repeat: &Val,
+        next: Vals,
+    ) -> Flow<Vals> {
+        let conditions = [self.circuit.not(again), again];
+        self.arms(step, &conditions, true, |this, arm| match arm {
+            0 => Ok(next.clone()),
+            _ => this
+                .on_repeat(repeat, &next)
+                .and_then(|values| this.roll(step, body, &values, 1, None)),
+        })
+    }
+
+    /// Makes a loop of `copies` iterations, of which only the last can be the loop's last.
+    pub(super) fn roll(
+        &mut self,
+        step: &Step,
+        body: &Script,
+        initial: &[Val],
+        copies: u64,
+        trips: Option<u64>,
+    ) -> Flow<Vals> {
+        let mut carried: Vec<Option<Carried>> = vec![None; initial.len()];
+        loop {
+            let outcome = self.with_spills(|this| {
+                this.try_loop(step, body, initial, &mut carried, copies, trips)
+            });
+            if !matches!(outcome, Err(Stop::Widen)) {
+                return outcome;
+            }
+        }
+    }
+
+    fn try_loop(
+        &mut self,
+        step: &Step,
+        body: &Script,
+        initial: &[Val],
+        carried: &mut [Option<Carried>],
+        copies: u64,
+        trips: Option<u64>,
+    ) -> Flow<Vals> {
+        self.at(step);
+        let cell = |carried: &Option<Carried>| {
+            carried.as_ref().map(|carried| self.circuit.add_array(carried.class.array(1)))
+        };
+        let cells: Vec<Option<ArrayId>> = carried.iter().map(cell).collect();
+        self.put(step, carried, &cells, initial)?;
+        self.circuit.statement(Op::Loop(trips));
+        let again = self.within(Frame::Loop, |this| {
+            let mut last = (Val::Undef, this.get(carried, &cells, initial));
+            for _ in 0..copies {
+                last = this.iterate(step, body, &last.1)?;
+            }
+            this.widen(step, carried, initial, &last.1)?;
+            this.put(step, carried, &cells, &last.1)?;
+            this.repeats(&last.0)
+        })?;
+        if !self.circuit[again].public {
+            return Err(self.unbounded());
+        }
+        if again == Word::ONE {
+            return Err(
+                self.refuse("this loop never ends", "give it a condition that can become false")
+            );
+        }
+        self.circuit.statement(Op::Repeat(again));
+        Ok(self.get(carried, &cells, initial))
+    }
+
+    fn get(
+        &mut self,
+        carried: &[Option<Carried>],
+        cells: &[Option<ArrayId>],
+        initial: &[Val],
+    ) -> Vals {
+        let value = |(index, fixed): (usize, &Val)| {
+            let Some((carried, array)) = carried[index].as_ref().zip(cells[index]) else {
+                return fixed.clone();
+            };
+            let word = self.load_cells(array, Word::ZERO, 1);
+            match &carried.origin {
+                Some((origin, stride)) => Val::Pointer(origin.with(
+                    origin.offset,
+                    origin.strides(),
+                    Some(Index { word, stride: *stride }),
+                )),
+                None => Val::Word(word),
+            }
+        };
+        initial.iter().enumerate().map(value).collect()
+    }
+
+    fn put(
+        &mut self,
+        step: &Step,
+        carried: &[Option<Carried>],
+        cells: &[Option<ArrayId>],
+        values: &[Val],
+    ) -> Flow<()> {
+        for (index, value) in values.iter().enumerate() {
+            let Some((carried, array)) = carried[index].as_ref().zip(cells[index]) else {
+                continue;
+            };
+            let value = self.carried_word(value, carried, self.variable_width(step, index))?;
+            self.circuit.statement(Op::Store { array, index: Word::ZERO, value });
+        }
+        Ok(())
+    }
+
+    /// Makes room for the `next` values, and stops the attempt if there was none.
+    fn widen(
+        &mut self,
+        step: &Step,
+        carried: &mut [Option<Carried>],
+        initial: &[Val],
+        next: &[Val],
+    ) -> Flow<()> {
+        let mut fits = true;
+        for (index, old) in carried.iter_mut().enumerate() {
+            let values = [&initial[index], &next[index]];
+            if old.is_none() && (values[0] == values[1] || *values[1] == Val::Undef) {
+                continue;
+            }
+            let mut new = old.clone().unwrap_or(Carried { class: Class::LEAST, origin: None });
+            for pointer in values.into_iter().filter_map(|value| self.as_pointer(value)) {
+                let (origin, stride) =
+                    new.origin.get_or_insert((Pointer::new(pointer.object, pointer.offset), 0));
+                *stride = stride.gcd(&stride_from(&pointer, origin.offset));
+            }
+            new.origin.iter_mut().for_each(|(_, stride)| *stride = (*stride).max(1));
+            let width = self.variable_width(step, index);
+            for value in values {
+                let word = self.carried_word(value, &new, width)?;
+                if !new.class.holds(self.class(word)) {
+                    new.class = new.class.join(self.class(word), width);
+                }
+            }
+            fits &= old.replace(new.clone()) == Some(new);
+        }
+        if fits { Ok(()) } else { Err(Stop::Widen) }
+    }
+
+    fn carried_word(&mut self, value: &Val, carried: &Carried, width: u32) -> Flow<Word> {
+        match (&carried.origin, self.as_pointer(value)) {
+            _ if *value == Val::Undef => Ok(Word::ZERO),
+            (Some((origin, stride)), Some(pointer)) if pointer.object == origin.object => Ok(self.index_from(&pointer, origin.offset, *stride)),
+            (None, None) if self.is_number(value) => {
+                // Wrapping a public word is free, and keeps its range that of its type.
+                let word = self.word(value)?;
+                Ok(if self.circuit[word].public { self.circuit.wrap(word, width, width > 1) } else { word })
+            }
+            _ => Err(self.unsupported("a struct, or a pointer into changing objects, as a variable of a loop whose count is known only at run time")),
+        }
+    }
+
+    fn variable_width(&self, step: &Step, index: usize) -> u32 {
+        self.graph
+            .types()
+            .bits(self.graph.ty(self.graph.output(step.node, index)))
+            .map_or(64, |bits| bits.min(64) as u32)
+    }
+}
