@@ -67,6 +67,10 @@ pub(crate) enum Error {
         "{limit} registers per class are too few for this program; {least} is the least that works"
     )]
     TooFewRegisters { limit: u32, least: u32 },
+    #[error(
+        "the limit on registers or on values in a round would cut the program's vectors into more than four million pieces; raise it"
+    )]
+    TooManyPieces { location: Option<Location> },
     /// The program needs more registers or memory than the machine can address.
     #[error("the program needs more than 2^31 {what} of class {}", class.name())]
     TooLarge { what: &'static str, class: Class },
@@ -114,57 +118,69 @@ impl Tape {
         check::check_scopes(&code, &tables)?;
         prune::prune(&mut code, &tables);
         check::check_masks(&code, &tables)?;
-        let (code, causes) = order(code, &mut tables, options)?;
-        let counts = Counts::new(&code, &causes);
+        let Some(limit) = options.max_registers else { return finish(code, tables, options) };
 
-        let unallocated = options.check_allocation.then(|| code.clone());
-        let limit = options.max_registers.unwrap_or(u32::MAX);
-        let allocation = allocate::allocate(code, &mut tables, limit, options.remat);
-        for (what, sizes) in
-            [("registers", allocation.registers), ("cells of memory", tables.memory)]
-        {
-            if let Some(&class) =
-                Class::ALL.iter().find(|&&class| sizes[class as usize] > i32::MAX as u32)
-            {
-                return Err(Error::TooLarge { what, class });
+        // Cutting plans for the worst, so a tape that fits as it is must not go through it.
+        let mut least = assemble::least_registers(&code);
+        match finish(code.clone(), tables.clone(), &Options { max_registers: None, ..*options }) {
+            Ok(compiled) => {
+                let needed = compiled.figures.registers.into_iter().max().unwrap_or(0);
+                if needed <= limit {
+                    return Ok(compiled);
+                }
+                least = least.min(needed);
             }
+            Err(Error::TooLarge { .. }) => {}
+            Err(error) => return Err(error),
         }
-        if let Some(unallocated) = unallocated {
-            check::check_allocation(&unallocated, &allocation, &tables)?;
+        if limit < least {
+            return Err(Error::TooFewRegisters { limit, least });
         }
-
-        let (bytecode, instructions, notes) = bytecode::encode(&allocation, &counts, &tables);
-        let figures = Figures {
-            instructions: instructions as u64,
-            registers: allocation.registers,
-            spills: allocation.added.spills,
-            reloads: allocation.added.reloads,
-            recomputations: allocation.added.recomputations,
-            recomputable_transfers: allocation.added.recomputable_transfers,
-            ..counts.figures(&tables)
-        };
-        Ok(Compiled {
-            bytecode,
-            figures,
-            notes,
-            locations: tables.locations,
-            reasons: tables.reasons,
-        })
+        finish(code, tables, options)
     }
+}
+
+/// Compiles checked code, under a limit that it can be cut to.
+fn finish(code: Code, mut tables: Tables, options: &Options) -> Result<Compiled, Error> {
+    let (code, causes) = order(code, &mut tables, options)?;
+    let counts = Counts::new(&code, &causes);
+
+    let unallocated = options.check_allocation.then(|| code.clone());
+    let limit = options.max_registers.unwrap_or(u32::MAX);
+    let allocation = allocate::allocate(code, &mut tables, limit, options.remat);
+    for (what, sizes) in [("registers", allocation.registers), ("cells of memory", tables.memory)] {
+        if let Some(&class) =
+            Class::ALL.iter().find(|&&class| sizes[class as usize] > i32::MAX as u32)
+        {
+            return Err(Error::TooLarge { what, class });
+        }
+    }
+    if let Some(unallocated) = unallocated {
+        check::check_allocation(&unallocated, &allocation, &tables)?;
+    }
+
+    let (bytecode, instructions, notes) = bytecode::encode(&allocation, &counts, &tables);
+    let figures = Figures {
+        instructions: instructions as u64,
+        registers: allocation.registers,
+        spills: allocation.added.spills,
+        reloads: allocation.added.reloads,
+        recomputations: allocation.added.recomputations,
+        recomputable_transfers: allocation.added.recomputable_transfers,
+        ..counts.figures(&tables)
+    };
+    Ok(Compiled { bytecode, figures, notes, locations: tables.locations, reasons: tables.reasons })
 }
 
 /// `code` in steps that fit the limits, and the source that each round is charged to.
 fn order(code: Code, tables: &mut Tables, options: &Options) -> Result<(Code, Vec<Site>), Error> {
-    if let Some(limit) = options.max_registers {
-        let least = assemble::least_registers(&code);
-        if limit < least {
-            return Err(Error::TooFewRegisters { limit, least });
-        }
-    }
     let limits = Limits {
         registers: options.max_registers.unwrap_or(u32::MAX),
         values: options.max_parallel.unwrap_or(u32::MAX).max(1),
     };
+    if let Some(inst) = limits.overwhelmed_by(&code) {
+        return Err(Error::TooManyPieces { location: tables.locations[inst.site as usize] });
+    }
     let vectors = tables.vectors.len();
     let mut assembler = Assembler::new(tables, limits, count::edabit_lengths(&code));
     if options.merge {

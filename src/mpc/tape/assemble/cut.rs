@@ -10,7 +10,9 @@ use crate::mpc::tape::op::Op;
 use crate::mpc::tape::register::{Class, Reg, WORD};
 
 /// Two arguments and a result.
-const ALWAYS_ENOUGH: u32 = 3;
+pub(super) const ALWAYS_ENOUGH: u32 = 3;
+/// Each piece costs some hundred bytes here, with its spills and reloads.
+const MOST_PIECES: u64 = 1 << 22;
 
 /// The distinct registers of each class that `operands` take at once.
 pub(in crate::mpc::tape) fn demand(operands: impl Iterator<Item = Reg>) -> [u32; 5] {
@@ -81,6 +83,26 @@ impl Limits {
 
     pub(super) fn allow(self, load: Load) -> bool {
         load.values <= self.values && load.registers.iter().all(|&used| used <= self.registers)
+    }
+
+    /// How many rows fit into one step of a product with the matrix `b`, which has `inner` rows.
+    pub(super) fn rows_at_once(self, b: Reg, inner: u32) -> u32 {
+        let columns = b.lanes() / inner;
+        (self.registers.saturating_sub(b.lanes()) / (inner + columns)).min(self.values / columns)
+    }
+
+    /// The first instruction by which `code` would have been cut into too many pieces.
+    pub(in crate::mpc::tape) fn overwhelmed_by(self, code: &Code) -> Option<Inst<'_>> {
+        let mut total = 0;
+        code.iter().filter(|&inst| !self.allow(self.load(inst))).find(|inst| {
+            let cells = match inst.op {
+                Op::MatMul { inner } => 2 * u64::from(inner) * u64::from(inst.results[0].lanes()),
+                _ => inst.operands().map(|reg| u64::from(reg.cells())).sum(),
+            };
+            let values = inst.kind().map_or(0, |_| inst.results[0].cells() / self.values);
+            total += (cells / u64::from(self.registers)).max(values.into());
+            total > MOST_PIECES
+        })
     }
 
     /// Appends to `out` instructions that fit and together do what `inst` does. Those that
@@ -321,32 +343,25 @@ impl Cutter<'_> {
         }
     }
 
+    /// Cuts by rows or, if the second factor is one column, along the rows as well.
     fn matmul(&mut self, result: Reg, a: Reg, b: Reg, inner: u32) {
         let (rows, columns) = (a.lanes() / inner, b.lanes() / inner);
-        let Limits { registers, values } = self.limits;
-        let at_once =
-            (registers.saturating_sub(b.lanes()) / (inner + columns)).min(values / columns);
+        let at_once = self.limits.rows_at_once(b, inner);
         if at_once > 0 {
             for (row, count) in pieces(rows, at_once) {
                 let piece = result.part(row * columns, count * columns);
                 self.emit(Op::MatMul { inner }, &[piece], &[a.part(row * inner, count * inner), b]);
             }
-        } else if columns == 1 && registers >= ALWAYS_ENOUGH {
-            for row in 0..rows {
-                let sums = pieces(inner, (registers - 1) / 2).map(|(start, inner)| {
-                    let factors = [a.part(row * b.lanes() + start, inner), b.part(start, inner)];
-                    self.make(Op::MatMul { inner }, result.lane(row), &factors)
-                });
-                let sums = sums.collect();
-                self.fold(Op::Add, result.lane(row), sums);
-            }
-        } else {
-            for cell in 0..result.lanes() {
-                let (row, column) = (cell / columns, cell % columns);
-                let factors = (0..inner)
-                    .flat_map(|k| [a.lane(row * inner + k), b.lane(k * columns + column)]);
-                self.emit(Op::Dot, &[result.lane(cell)], &factors.collect::<Vec<_>>());
-            }
+            return;
+        }
+        assert_eq!(columns, 1, "a wide matrix is taken apart before it is cut");
+        for row in 0..rows {
+            let sums = pieces(inner, (self.limits.registers - 1) / 2).map(|(start, length)| {
+                let factors = [a.part(row * inner + start, length), b.part(start, length)];
+                self.make(Op::MatMul { inner: length }, result.lane(row), &factors)
+            });
+            let sums = sums.collect();
+            self.fold(Op::Add, result.lane(row), sums);
         }
     }
 }

@@ -71,7 +71,10 @@ impl<'a> Assembler<'a> {
         let kind = members[0].kind().expect("the members of a round communicate");
         let unlimited = self.limits.is_none();
         let packed = match kind {
-            Kind::OpenBits => pack::openings_of_bits(members, self.tables),
+            Kind::OpenBits if self.limits.registers >= cut::ALWAYS_ENOUGH => {
+                pack::openings_of_bits(members, self.tables)
+            }
+            Kind::Product if !unlimited => Some(pack::matrices(members, self.tables, self.limits)),
             Kind::And if unlimited => pack::ands(members, self.tables, &mut self.lanes_left),
             Kind::Open if unlimited && self.is_too_long(Shape::of_all(members.iter().copied())) => {
                 Some(pack::openings(members, self.tables))

@@ -1,6 +1,7 @@
 //! Regroups the lanes of a round, with local instructions around it, so that it sends less or fits
 //! one instruction. Each function takes the members that it replaces out of the list.
 
+use super::Limits;
 use crate::mpc::tape::code::{Code, Inst, Site, Tables};
 use crate::mpc::tape::op::Op;
 use crate::mpc::tape::register::{Class, Reg, WORD};
@@ -96,5 +97,38 @@ pub(super) fn openings(members: &mut Vec<Inst<'_>>, tables: &mut Tables) -> Pack
         packed.after.push(Inst { op: Op::Move, args: &[part], ..member });
         start += part.lanes();
     }
+    packed
+}
+
+/// Takes each product of matrices whose second factor is too wide for the `limits` cell by cell,
+/// with that factor's columns picked out as vectors.
+pub(super) fn matrices(members: &mut Vec<Inst<'_>>, tables: &mut Tables, limits: Limits) -> Packed {
+    let mut packed = Packed::default();
+    members.retain(|&product| {
+        let (Op::MatMul { inner }, &[a, b]) = (product.op, product.args) else { return true };
+        let columns = b.lanes() / inner;
+        if columns == 1 || limits.rows_at_once(b, inner) > 0 {
+            return true;
+        }
+        for column in 0..columns {
+            let picked = tables.vector(Class::Secret, inner);
+            let span = b.part(column, (inner - 1) * columns + 1);
+            packed.before.push(Inst {
+                op: Op::Pick(columns as i32),
+                results: &[picked],
+                args: &[span],
+                ..product
+            });
+            for row in 0..a.lanes() / inner {
+                let cell = product.results[0].lane(row * columns + column);
+                packed.round.push(Inst {
+                    results: &[cell],
+                    args: &[a.part(row * inner, inner), picked],
+                    ..product
+                });
+            }
+        }
+        false
+    });
     packed
 }

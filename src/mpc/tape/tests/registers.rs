@@ -134,3 +134,35 @@ fn more_than_the_machine_can_address_is_refused() {
         Error::TooLarge { what: "registers", class: Class::Secret }
     );
 }
+
+#[test]
+fn a_limit_that_the_tape_meets_changes_nothing() {
+    for seed in 0..3 {
+        let (tape, _) = random::program(seed, true);
+        let free = tape.clone().compile(&Options { check_allocation: false, ..checked() }).unwrap();
+        let needed = free.figures.registers.into_iter().max().unwrap();
+        assert!(tape.compile(&limited(needed)).unwrap().bytecode == free.bytecode);
+    }
+}
+
+#[test]
+fn one_register_does_where_no_instruction_needs_more() {
+    let mut tape = Tape::default();
+    let bits = [0, 1, 1, 0].map(|_| tape.input_bits(Input { party: 0, width: 1, signed: false }));
+    bits.into_iter().for_each(|bit| output(&mut tape, bit));
+    let least = least_registers(&tape);
+    assert_eq!(
+        (least, run(&tape.compile(&limited(least)).unwrap(), &[vec![0, 1, 1, 0]]).0),
+        (1, vec![0, 1, 1, 0])
+    );
+}
+
+#[test]
+fn a_limit_that_would_shred_the_program_is_refused() {
+    let mut tape = Tape::default();
+    let matrix = tape.input(WORD_OF_PARTY_0, 1 << 20);
+    let square = tape.matmul(matrix, matrix, 1 << 10, 1 << 10, 1 << 10);
+    output(&mut tape, square);
+    let options = Options { check_allocation: false, ..limited(64) };
+    assert_eq!(tape.compile(&options).unwrap_err(), Error::TooManyPieces { location: None });
+}
