@@ -61,7 +61,8 @@ pub(super) fn structure(
     let mut walk = Walk { types, function, loops, dead_end, sequences, depth: 0, level: None };
     walk.find_dead_ends();
     let open = walk.block(0, 0)?;
-    walk.go_on(0, open)?;
+    let returns = walk.go_on(0, open)?;
+returns.ways.values().for_each(|way| walk.make_copies(way));
     Ok(walk.sequences)
 }
 
@@ -342,8 +343,8 @@ impl Walk<'_> {
         let flow = &self.loops.flow;
         let block = flow.order[rank];
         let next_source = flow.predecessors[block].get(way.edges);
-        self.loops.around[block] == self.level
-            && next_source.is_none_or(|&(from, _)| flow.goes_back(from, block))
+        // The exit stays open to the end, since a way that is not open is taken never to come back.
+block != Function::EXIT && self.loops.around[block] == self.level && next_source.is_none_or(|&(from, _)| flow.goes_back(from, block))
     }
 
     /// Moves the smaller into the larger, which keeps deep nests from going quadratic.
