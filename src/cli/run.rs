@@ -85,7 +85,12 @@ impl Run {
         }
         if params.len() != self.arguments.len() {
             let given = self.arguments.len();
-            return Err(usage(format!("`{entry}` takes {} arguments, not {given}", params.len())));
+            let types: Vec<_> =
+                params.iter().map(|&ty| graph.types().display(ty).to_string()).collect();
+            return Err(usage(format!(
+                "`{entry}` takes ({}), and is given {given}",
+                types.join(", ")
+            )));
         }
         let read = |(text, &ty): (&String, &Type)| {
             let refusal = || format!("`{text}` is no number of type {}", graph.types().display(ty));

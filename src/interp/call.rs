@@ -10,7 +10,7 @@ use super::memory::Role;
 use crate::ir::{NodeKind, Signature, Type, Value, deeper};
 
 /// The most calls in progress, and the most words in their frames.
-const DEPTH: usize = 1 << 22;
+const DEPTH: usize = 1 << 20;
 const STACK_WORDS: usize = 1 << 26;
 
 impl<'m> Machine<'m, '_> {

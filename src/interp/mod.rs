@@ -31,6 +31,8 @@ mod partial;
 mod pure;
 mod quick;
 mod start;
+#[cfg(test)]
+mod tests;
 
 use std::io::Write;
 

@@ -1,5 +1,7 @@
 //! The tests that need only Rust, as one binary with a module for each topic.
 
+mod builder;
+mod cli;
 mod common;
 mod generate;
 mod interp;

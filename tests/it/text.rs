@@ -1,9 +1,10 @@
 //! The `.rvsdg` text.
 
+use rivus::generate::{Options, program};
 use rivus::ir::{Graph, limits};
 use rivus::text::{parse, print};
 
-use crate::common::{self, each_fixture, fixtures};
+use crate::common::{self, each_fixture, fixtures, run, seeds};
 
 #[track_caller]
 fn round_trip(graph: &Graph) -> String {
@@ -101,4 +102,12 @@ fn types_nest_up_to_the_limit() {
 fn a_long_string_needs_no_stack() {
     let text = format!(r#"delta @g: [400000 x i8] = "{}""#, r"a\n".repeat(200_000));
     round_trip(&common::parse(&text));
+}
+
+#[test]
+fn random_graphs_come_back_with_their_meaning() {
+    seeds(40, |seed| {
+        let graph = program(seed, &Options::default()).graph;
+        assert_eq!(run(&common::parse(&round_trip(&graph))), run(&graph));
+    });
 }

@@ -279,11 +279,11 @@ impl<'g> Builder<'g> {
         let invalid = |problem| BuildError(format!("invalid `{what}`: {problem}"));
         let checked =
             built.and_then(|built| check_node(self.graph, node).map_err(invalid).map(|()| built));
-        if checked.is_ok() {
-            self.graph.set_location(node, self.graph.location(node).or(self.location));
-        } else {
+        if checked.is_err() {
             self.graph.remove_node(node);
             self.names = None;
+        } else if self.graph.regions(node).is_empty() {
+            self.graph.set_location(node, self.location);
         }
         checked
     }

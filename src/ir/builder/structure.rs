@@ -4,6 +4,7 @@
 use slotmap::Key;
 
 use super::{BuildError, Builder, Place, Result};
+use crate::ir::verify::same_types;
 use crate::ir::{Flags, Node, Op, Region, Type, Value, Values, deeper, limits};
 
 const STATES: [Type; 2] = [Type::MEM, Type::IO];
@@ -82,15 +83,19 @@ impl Builder<'_> {
         let built = self.within(self.graph.body(theta), |this| {
             let variables = this.graph.arguments(this.place.region).to_vec();
             let (repeat, next) = body(this, &variables)?;
-            if next.len() != variables.len() {
-                let (variables, next) = (variables.len(), next.len());
-                return Err(BuildError(format!(
-                    "the loop has {variables} variables, and {next} next values"
-                )));
-            }
-            let repeat = this.bring(repeat)?;
+            let (repeat, next) = (this.bring(repeat)?, this.bring_all(&next)?);
+            let expected =
+                [Type::I1].into_iter().chain(variables.iter().map(|&v| this.graph.ty(v)));
+            let what = "condition and next values";
+            same_types(
+                this.graph,
+                what,
+                [repeat].into_iter().chain(next.iter().copied()),
+                &expected.collect::<Vec<_>>(),
+            )
+            .map_err(|problem| BuildError(format!("invalid `theta`: {problem}")))?;
             this.graph.set_repeat(theta, repeat);
-            for (index, next) in this.bring_all(&next)?.into_iter().enumerate() {
+            for (index, next) in next.into_iter().enumerate() {
                 this.graph.set_next(theta, index, next);
             }
             this.carry_states(theta, &mut before).map(|()| before)
@@ -128,7 +133,9 @@ impl Builder<'_> {
                 limits::REGION_DEPTH
             )));
         }
-        self.graph.set_location(owner, self.graph.location(owner).or(self.location));
+        if self.graph.arm_index(region) == 0 {
+            self.graph.set_location(owner, self.location);
+        }
         self.place = Place { region, depth: outer.depth + 1, ..outer };
         self.open.insert(owner);
         let built = deeper(|| build(self));

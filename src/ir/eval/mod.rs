@@ -7,6 +7,8 @@ mod aggregate;
 pub(crate) mod float;
 mod integer;
 mod scalar;
+#[cfg(test)]
+mod tests;
 
 use smallvec::{SmallVec, smallvec};
 

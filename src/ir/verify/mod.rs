@@ -9,6 +9,9 @@
 //!   region of a delta or alias holds only pure operations.
 //! - *Symbols*: names are unique, and exports and a phi's results are addresses of symbols.
 
+#[cfg(test)]
+mod tests;
+
 use std::fmt;
 
 use hashbrown::HashSet;
@@ -194,7 +197,7 @@ fn ports(graph: &Graph, node: Node) -> Check {
     }
 }
 
-fn same_types(
+pub(super) fn same_types(
     graph: &Graph,
     what: &str,
     found: impl Iterator<Item = Value> + Clone,

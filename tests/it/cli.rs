@@ -1,0 +1,201 @@
+//! The commands `opt` and `run`: their streams, their exit codes, and what they do with bad input.
+
+use std::fs;
+use std::io::Write;
+use std::process::{Command, Output, Stdio};
+
+use tempfile::TempDir;
+
+const LLVM: &str =
+    "define i8 @half(i8 %x) {\n  %dead = mul i8 %x, %x\n  %y = sdiv i8 %x, 2\n  ret i8 %y\n}\n";
+
+const ECHO: &str = "rvsdg 1
+import @rv_input_u8: fn(i32) -> i8
+import @rv_output: fn(i64)
+lambda @main() -> i32 {
+  %last, %mem, %io = theta [%x = i8 0, %mem, %io] {
+    %x, %mem, %io = call @rv_input_u8(1), %mem, %io
+    %wide = zext %x to i64
+    %mem, %io = call @rv_output(%wide), %mem, %io
+    %more = icmp ugt %x, 1
+    repeat %more
+  }
+  %status = zext %last to i32
+  yield %status, %mem, %io
+}";
+
+/// A folder to run commands in, with `half.ll` and `echo.rvsdg`.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Folder {
+        let folder = Folder(tempfile::tempdir().unwrap());
+        folder.write("half.ll", LLVM);
+        folder.write("echo.rvsdg", ECHO);
+        folder
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.0.path().join(name), contents).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_rivus"));
+        command.args(line.split(' ')).current_dir(self.0.path()).env("PATH", "");
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    fn pipe(&self, line: &str, input: &str) -> Output {
+        let mut child = self.command(line).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        child.wait_with_output().unwrap()
+    }
+
+    /// The standard output of a command that succeeds and says nothing else.
+    #[track_caller]
+    fn ok(&self, line: &str) -> String {
+        let output = self.pipe(line, "");
+        assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), ""));
+        text(&output.stdout).to_owned()
+    }
+
+    #[track_caller]
+    fn fails(&self, line: &str, status: i32, message: &str) {
+        let output = self.pipe(line, "");
+        let said = text(&output.stderr);
+        assert!(said.starts_with("error: ") && said.contains(message), "{said}");
+        assert_eq!(output.status.code(), Some(status));
+    }
+}
+
+fn text(bytes: &[u8]) -> &str {
+    std::str::from_utf8(bytes).unwrap()
+}
+
+#[test]
+fn the_extension_picks_the_format() {
+    let folder = Folder::new();
+    assert_eq!(folder.ok("opt half.ll -O0 -o a.rvsdg"), "");
+    assert!(folder.read("a.rvsdg").contains("%dead = mul %x, %x"));
+    assert_eq!(folder.ok("opt a.rvsdg -p dne --verify-each --stats s.json -o b.ll"), "");
+    assert!(folder.read("b.ll").contains("sdiv i8 %x, 2") && !folder.read("b.ll").contains("mul"));
+    assert!(folder.read("s.json").contains("\"dne\""));
+    assert_eq!(folder.ok("opt half.ll -O0"), folder.read("a.rvsdg"));
+    assert_eq!(folder.ok("opt a.rvsdg -p dne --emit ll"), folder.read("b.ll"));
+}
+
+#[test]
+fn standard_input_takes_either_format() {
+    let folder = Folder::new();
+    let graph = folder.ok("opt half.ll -O0");
+    for input in [LLVM, &format!("; a comment\n\n{graph}")] {
+        assert_eq!(text(&folder.pipe("opt - -O0", input).stdout), graph);
+    }
+}
+
+#[test]
+fn bad_input_is_named_and_leaves_the_output_alone() {
+    let folder = Folder::new();
+    folder.write("out.ll", "precious");
+    folder.write("syntax.ll", LLVM.replace("sdiv i8 %x,", "sdiv i8 %x"));
+    folder.write("type.rvsdg", ECHO.replace("ugt %x, 1", "ugt %x, %wide"));
+    folder.write("binary.ll", b"BC\xc0\xde\xff");
+    folder.write("code.c", "int x;");
+    fs::File::create(folder.0.path().join("huge.ll")).unwrap().set_len((1 << 30) + 1).unwrap();
+    for (file, message) in [
+        ("syntax.ll", "syntax.ll:3:19"),
+        ("syntax.ll", "%y = sdiv i8 %x 2"),
+        ("type.rvsdg", "type.rvsdg:9:13"),
+        ("type.rvsdg", "%more = icmp ugt %x, %wide"),
+        ("binary.ll", "UTF-8"),
+        ("huge.ll", "longer than the limit"),
+        ("missing.ll", "cannot read missing.ll"),
+        ("missing.c", "cannot read missing.c"),
+        ("code.c", "apt install clang"),
+    ] {
+        folder.fails(&format!("opt {file} -o out.ll"), 1, message);
+        assert_eq!(folder.read("out.ll"), "precious");
+    }
+    folder.fails("opt half.ll -o nowhere/out.ll", 1, "cannot write nowhere/out.ll");
+}
+
+#[test]
+fn bad_usage_has_status_2() {
+    let folder = Folder::new();
+    folder.fails("opt half.ll -p nothing", 2, "no pass called `nothing`");
+    folder.fails("opt half.ll -O1 -p dne", 2, "cannot be used with");
+    folder.fails("opt half.ll -O7", 2, "0..=2");
+    folder.fails("opt half.ll -o out.exe", 2, "neither .ll nor .rvsdg");
+    folder.fails("run half.ll --entry half", 2, "takes (i8), and is given 0");
+    folder.fails("run half.ll --entry half 256", 2, "`256` is no number of type i8");
+}
+
+#[cfg(unix)]
+#[test]
+fn links_and_permissions_survive_a_replacement() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let folder = Folder::new();
+    let [file, link] = ["file.rvsdg", "link.rvsdg"].map(|name| folder.0.path().join(name));
+    folder.write("file.rvsdg", "old");
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o640)).unwrap();
+    symlink(&file, &link).unwrap();
+    folder.ok("opt half.ll -o link.rvsdg");
+    assert!(link.is_symlink() && folder.read("file.rvsdg").starts_with("rvsdg 1"));
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+fn a_closed_pipe_is_a_quiet_end() {
+    let folder = Folder::new();
+    folder.write("Input-P1-0", "0");
+    for line in ["opt -", "run - --inputs ."] {
+        let mut child = folder.command(line).spawn().unwrap();
+        drop(child.stdout.take());
+        child.stdin.take().unwrap().write_all(ECHO.as_bytes()).unwrap();
+        let output = child.wait_with_output().unwrap();
+        assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), ""));
+    }
+}
+
+#[test]
+fn run_prints_a_functions_result() {
+    let folder = Folder::new();
+    assert_eq!(folder.ok("run half.ll --entry half -7"), "-3\n");
+    folder.fails("run half.ll", 1, "no function `main`");
+    folder.fails("run half.ll --entry half 1 --max-steps 1", 1, "--max-steps");
+}
+
+#[test]
+fn input_files_may_be_untidy() {
+    let folder = Folder::new();
+    for inputs in ["255 7 0", "\u{feff}\r\n 255\t+007\r\n\r\n0\r\n"] {
+        folder.write("Input-P1-0", inputs);
+        assert_eq!(folder.ok("run echo.rvsdg --inputs ."), "255\n7\n0\n");
+    }
+}
+
+#[test]
+fn a_bad_input_file_is_named_with_the_position() {
+    let folder = Folder::new();
+    folder.fails("run echo.rvsdg --inputs .", 1, "cannot read party 1's input ./Input-P1-0");
+    for (inputs, message) in [
+        ("5 6", "echo.rvsdg:6:21: in `main`: ./Input-P1-0 is too short: the program needs value 3"),
+        (
+            "5\n  256",
+            "Input-P1-0:2:3: value 2 of party 1, `256`, is outside the range of u8, 0 to 255",
+        ),
+        ("-1", "outside the range of u8"),
+        (&"9".repeat(99), "outside the range of u8"),
+        ("5 2.0", "Input-P1-0:1:3: value 2 of party 1, `2.0`, is not a decimal integer"),
+        ("5,6", "holds a comma"),
+        ("1", "the program ends with status 1"),
+    ] {
+        folder.write("Input-P1-0", inputs);
+        folder.fails("run echo.rvsdg --inputs .", 1, message);
+    }
+}
