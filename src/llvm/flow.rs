@@ -22,15 +22,19 @@ impl Flow {
     pub fn new(blocks: usize, target: impl Fn(usize, usize) -> Option<usize>) -> Flow {
         let (mut order, mut rank) = (Vec::with_capacity(blocks), vec![NONE; blocks]);
         // The first edge is followed first and the others backwards, so that in the end a branch's
-// true side comes before its false one, and a switch's cases in order before its default.
-let edges = |block: usize| {
- let count = (0..).map_while(|edge| target(block, edge)).count();
- (0..count).take(1).chain((1..count).rev())
-};
-let mut path = vec![(0, edges(0))];
+        // true side comes before its false one, and a switch's cases in order before its default.
+        let edges = |block: usize| {
+            let count = (0..).map_while(|edge| target(block, edge)).count();
+            (0..count).take(1).chain((1..count).rev())
+        };
+        let mut path = vec![(0, edges(0))];
         rank[0] = 0;
         while let Some((block, rest)) = path.last_mut() {
- let Some(next) = rest.next().and_then(|edge| target(*block, edge)) else { order.push(*block); path.pop(); continue; };
+            let Some(next) = rest.next().and_then(|edge| target(*block, edge)) else {
+                order.push(*block);
+                path.pop();
+                continue;
+            };
             if std::mem::replace(&mut rank[next], 0) == NONE {
                 path.push((next, edges(next)));
             }

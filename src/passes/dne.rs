@@ -10,24 +10,26 @@ use super::statistics::Phases;
 use crate::ir::{Def, Graph, Node, NodeKind, Region, Value};
 
 pub(super) fn run(graph: &mut Graph, phases: &mut Phases) {
-    let live = phases.time("mark", || Marker::mark(graph));
-    phases.time("sweep", || sweep(graph, &live));
+    let (live, needed) = phases.time("mark", || Marker::mark(graph));
+    phases.time("sweep", || sweep(graph, &live, &needed));
 }
 
 type Live = SecondaryMap<Value, ()>;
+type Needed = SecondaryMap<Node, ()>;
 
 /// The ports that stand or fall together are marked together: an entry's arguments in all arms,
 /// and a variable's argument and output.
 struct Marker<'a> {
     graph: &'a Graph,
     live: Live,
+    needed: Needed,
     pending: Vec<Value>,
 }
 
 impl Marker<'_> {
-    fn mark(graph: &Graph) -> Live {
+    fn mark(graph: &Graph) -> (Live, Needed) {
         let pending = graph.results(graph.root()).collect();
-        let mut marker = Marker { graph, live: Live::new(), pending };
+        let mut marker = Marker { graph, live: Live::new(), needed: Needed::new(), pending };
         while let Some(value) = marker.pending.pop() {
             if marker.live.insert(value, ()).is_none() {
                 match graph.def(value) {
@@ -36,23 +38,19 @@ impl Marker<'_> {
                 }
             }
         }
-        marker.live
+        (marker.live, marker.needed)
     }
 
     fn output(&mut self, node: Node, index: usize) {
         let (graph, pending) = (self.graph, &mut self.pending);
+        let output = graph.output(node, index);
+        if graph.ty(output).is_state() && only_observes(graph, node) {
+            return pending.push(state_before(graph, node, output));
+        }
+        let is_new = self.needed.insert(node, ()).is_none();
         match graph.kind(node) {
-            NodeKind::Simple(_) => {
-                let output = graph.output(node, index);
-                if graph.ty(output).is_state() && only_observes(graph, node) {
-                    pending.push(state_before(graph, node, output));
-                } else {
-                    pending.extend(graph.inputs(node));
-                    for &sibling in graph.outputs(node) {
-                        self.live.insert(sibling, ());
-                    }
-                }
-            }
+            NodeKind::Simple(_) if is_new => pending.extend(graph.inputs(node)),
+            NodeKind::Simple(_) => {}
             NodeKind::Gamma => {
                 pending.push(graph.input(node, 0));
                 pending.extend(graph.regions(node).iter().map(|&arm| graph.result(arm, index)));
@@ -95,14 +93,14 @@ impl Marker<'_> {
 }
 
 /// Cuts every dead edge first, so that nodes and ports can then go in any order.
-fn sweep(graph: &mut Graph, live: &Live) {
+fn sweep(graph: &mut Graph, live: &Live, needed: &Needed) {
     let (mut dead, mut trimmed) = (Vec::new(), Vec::new());
     let (mut pending, mut nodes) = (vec![graph.root()], Vec::new());
     while let Some(region) = pending.pop() {
         nodes.clear();
         nodes.extend(graph.nodes(region));
         for &node in &nodes {
-            if !is_needed(graph, node, live) {
+            if !needed.contains_key(node) {
                 dead.push(node);
             } else if !graph.regions(node).is_empty() {
                 pending.extend(graph.regions(node));
@@ -131,18 +129,6 @@ fn sweep(graph: &mut Graph, live: &Live) {
             graph.retain_arguments(graph.regions(node)[index], |index| arguments[index]);
         }
         graph.retain_outputs(node, |index| outputs[index]);
-    }
-}
-
-fn is_needed(graph: &Graph, node: Node, live: &Live) -> bool {
-    let is_live = |&output: &Value| live.contains_key(output);
-    let first = graph.outputs(node).first();
-    match graph.op(node) {
-        Some(_) if first.is_some_and(|&first| graph.ty(first).is_state()) => {
-            first.is_some_and(is_live) && !only_observes(graph, node)
-        }
-        Some(_) => first.is_some_and(is_live),
-        None => graph.outputs(node).iter().any(is_live),
     }
 }
 

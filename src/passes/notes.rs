@@ -24,7 +24,7 @@ pub(super) fn renumber(graph: &mut Graph, node: Node, kept: &[usize], keeps_resu
     graph.set_notes(node, notes);
 }
 
-/// Whether the notes on a loop say more than that it ends.
+/// Whether the source asks for something to be done to this loop.
 pub(super) fn has_pragma(graph: &Graph, theta: Node) -> bool {
-    graph.read_notes(graph.notes(theta)).any(|(_, text)| !text.contains("mustprogress"))
+    graph.note(graph.notes(theta), "loop").is_some()
 }

@@ -5,4 +5,5 @@ mod cli;
 mod common;
 mod generate;
 mod interp;
+mod passes;
 mod text;

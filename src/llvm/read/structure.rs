@@ -62,7 +62,7 @@ pub(super) fn structure(
     walk.find_dead_ends();
     let open = walk.block(0, 0)?;
     let returns = walk.go_on(0, open)?;
-returns.ways.values().for_each(|way| walk.make_copies(way));
+    returns.ways.values().for_each(|way| walk.make_copies(way));
     Ok(walk.sequences)
 }
 
@@ -344,7 +344,9 @@ impl Walk<'_> {
         let block = flow.order[rank];
         let next_source = flow.predecessors[block].get(way.edges);
         // The exit stays open to the end, since a way that is not open is taken never to come back.
-block != Function::EXIT && self.loops.around[block] == self.level && next_source.is_none_or(|&(from, _)| flow.goes_back(from, block))
+        block != Function::EXIT
+            && self.loops.around[block] == self.level
+            && next_source.is_none_or(|&(from, _)| flow.goes_back(from, block))
     }
 
     /// Moves the smaller into the larger, which keeps deep nests from going quadratic.

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use super::logic::is_non_negative;
 use super::site::Site;
 use crate::ir::{
     CastOp, Condition, Constant, Flags, Graph, Node, NodeKind, Op, Traits, Type, TypeKind, Value,
@@ -19,6 +20,7 @@ pub(super) fn gep(at: &mut Site, ty: Type, base: Value, indices: &[Value]) -> Op
     let unextended = |&index: &Value| match at.as_cast(index) {
         Some((CastOp::SExt, narrow)) => narrow,
         Some((CastOp::ZExt, narrow)) if at.flags_of(index).contains(Flags::NNEG) => narrow,
+        Some((CastOp::ZExt, narrow)) if is_non_negative(at, narrow) => narrow,
         _ => index,
     };
     let operands: Values = [base].into_iter().chain(indices.iter().map(unextended)).collect();

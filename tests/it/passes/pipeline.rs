@@ -1,0 +1,71 @@
+//! Naming, running and watching passes.
+
+use std::fmt::Write;
+
+use rivus::ir::{Graph, Op};
+use rivus::passes::{Level, Pass, Pipeline, PipelineError};
+
+use crate::common::parse;
+
+fn names(pipeline: &Pipeline) -> Vec<&str> {
+    pipeline.passes().iter().map(Pass::name).collect()
+}
+
+#[test]
+fn a_list_names_passes_and_levels() {
+    assert_eq!(names(&" cne , dne".parse().unwrap()), ["cne", "dne"]);
+    assert_eq!(names(&"O2".parse().unwrap()), names(&Pipeline::new(Level::O2)));
+    assert!(names(&Pipeline::new(Level::O0)).is_empty());
+    assert!(!names(&Pipeline::new(Level::O2)).contains(&"unroll-partial"));
+    assert!(!names(&Pipeline::new(Level::O2).without("unroll")).contains(&"unroll"));
+    let error = "cne,gvn".parse::<Pipeline>().unwrap_err().to_string();
+    assert!(
+        error.starts_with("there is no pass called `gvn`; the passes are cne, dne,"),
+        "{error}"
+    );
+}
+
+#[test]
+fn statistics_give_sizes_and_phases() {
+    let mut graph = parse(
+        "lambda @f(%a: i32) -> i32 {
+            %x = mul %a, %a  %y = mul %a, %a  %r = add %x, %y  yield %r, %mem, %io
+        } export @f",
+    );
+    let statistics = "cne,dne".parse::<Pipeline>().unwrap().run(&mut graph).unwrap();
+    let rows = statistics.passes.iter().map(|pass| {
+        let phases: Vec<_> = pass.phases.iter().map(|phase| phase.name).collect();
+        let sizes = [pass.before.nodes, pass.before.inputs, pass.after.nodes, pass.after.inputs];
+        format!("{} {sizes:?} {phases:?}", pass.name)
+    });
+    assert_eq!(
+        rows.collect::<Vec<_>>(),
+        [r#"cne [4, 10, 4, 10] ["mark", "divert"]"#, r#"dne [4, 10, 3, 8] ["mark", "sweep"]"#]
+    );
+}
+
+/// Each function calls the one before it twice, and the first calls itself.
+fn doubling(depth: usize) -> Graph {
+    let mut text = "phi (@f0) {
+        lambda @f0() no_inline { %mem, %io = call @f0(), %mem, %io  yield %mem, %io }
+    }"
+    .to_owned();
+    for level in 1..=depth {
+        let call = format!("%mem, %io = call @f{}(), %mem, %io", level - 1);
+        writeln!(text, "lambda @f{level}() no_inline {{ {call} {call} yield %mem, %io }}").unwrap();
+    }
+    parse(&format!("{text} export @f{depth}"))
+}
+
+#[test]
+fn a_back_end_can_inline_all_but_recursion_within_a_budget() {
+    let pipeline = "inline,dne".parse::<Pipeline>().unwrap().inline_all(1000).verify_each(true);
+    let mut graph = doubling(4);
+    pipeline.run(&mut graph).unwrap();
+    let is_call = |&node: &_| matches!(graph.op(node), Some(Op::Call(_)));
+    assert_eq!(graph.symbol_nodes().len(), 2);
+    assert_eq!(graph.nodes_within(graph.root()).filter(is_call).count(), 16 + 1);
+
+    let error = pipeline.run(&mut doubling(60)).unwrap_err();
+    assert!(matches!(error, PipelineError::TooBig { max_nodes: 1000 }), "{error}");
+}
