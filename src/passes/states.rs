@@ -60,13 +60,20 @@ fn call(graph: &mut Graph, call: Node) -> Traits {
         graph.divert(io, state_before(graph, call, io));
     }
     let before = state_before(graph, call, memory);
-    if traits.contains(NO_MEMORY) && graph.constant(before).is_none() {
+    if traits.contains(NO_MEMORY) && graph.constant(before).is_none() && !orders_locals(graph, call) {
         graph.divert(memory, before);
         let nothing = add_undef(graph, graph.parent(call), Type::MEM);
         let input = graph.inputs(call).len() as u32 - 2;
         graph.set_origin(Use::Input(call, input), nothing);
     }
     traits
+}
+
+/// Whether the callee uses the memory state for its own variables, as it still must once inlined.
+fn orders_locals(graph: &Graph, call: Node) -> bool {
+    let body = graph.callee(call).and_then(|callee| graph.regions(callee).first());
+    let memory = body.and_then(|&body| graph.results(body).nth_back(1));
+    memory.is_some_and(|memory| graph.producer(memory).is_some())
 }
 
 fn access(graph: &Graph, node: Node, op: &Op) -> Traits {
