@@ -139,7 +139,8 @@ impl<'a> Inliner<'a> {
             graph.results(body).map(|result| substitution[&result]).collect()
         };
         // With no state to order its uses, each run of the code needs an allocation of its own.
-        let is_ordered = graph.inputs(call).nth_back(1).is_some_and(|m| graph.constant(m).is_none());
+        let is_ordered =
+            graph.inputs(call).nth_back(1).is_some_and(|m| graph.constant(m).is_none());
         replace(graph, call, &results);
         for alloca in allocas.into_iter().filter(|_| is_ordered) {
             self.move_to_frame(alloca, caller);

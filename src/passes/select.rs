@@ -3,7 +3,7 @@
 use super::cost::cost;
 use super::invariant::redirect;
 use super::motion::{inside_out, replace, splice};
-use crate::ir::{Graph, Node, Op, TypeKind, Value, Values};
+use crate::ir::{Def, Graph, Node, Op, TypeKind, Value, Values};
 
 /// The most that the arms together may cost, now that both always run.
 const MAX_COST: usize = 6;
@@ -31,8 +31,27 @@ fn is_convertible(graph: &Graph, gamma: Node) -> bool {
         graph.is_speculatable(node) && total <= MAX_COST
     };
     arms.len() == 2
+        && !is_selector(graph, graph.input(gamma, 0))
         && graph.outputs(gamma).iter().all(is_selectable)
         && arms.iter().flat_map(|&arm| graph.nodes(arm)).all(is_harmless)
+}
+
+/// Whether an earlier gamma or theta gives `predicate` as a constant on some path. That path then
+/// jumps straight to its arm, which is cheaper than any select.
+fn is_selector(graph: &Graph, predicate: Value) -> bool {
+    const REACH: usize = 16;
+    let mut pending = vec![predicate];
+    for _ in 0..REACH {
+        let Some(value) = pending.pop() else { break };
+        if graph.constant(value).is_some() {
+            return value != predicate;
+        }
+        if let Def::Output(node, index) = graph.def(value) {
+            let index = index as usize + usize::from(graph.is_theta(node));
+            pending.extend(graph.regions(node).iter().take(REACH).map(|&r| graph.result(r, index)));
+        }
+    }
+    false
 }
 
 fn convert(graph: &mut Graph, gamma: Node) {

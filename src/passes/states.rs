@@ -60,7 +60,8 @@ fn call(graph: &mut Graph, call: Node) -> Traits {
         graph.divert(io, state_before(graph, call, io));
     }
     let before = state_before(graph, call, memory);
-    if traits.contains(NO_MEMORY) && graph.constant(before).is_none() && !orders_locals(graph, call) {
+    if traits.contains(NO_MEMORY) && graph.constant(before).is_none() && !orders_locals(graph, call)
+    {
         graph.divert(memory, before);
         let nothing = add_undef(graph, graph.parent(call), Type::MEM);
         let input = graph.inputs(call).len() as u32 - 2;

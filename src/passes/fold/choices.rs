@@ -1,5 +1,6 @@
 //! Rules for `select`, and for operations on a choice among constants.
 
+use super::comparisons;
 use super::site::Site;
 use crate::ir::BinaryOp::{Sub, Xor};
 use crate::ir::Condition::{self, Eq, Ne, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult};
@@ -37,7 +38,9 @@ pub(super) fn select(at: &mut Site, condition: Value, yes: Value, no: Value) -> 
         return Some(at.make(Op::Select, at.flags, &resolved));
     }
     at.width(yes)?;
-    of_constants(at, condition, yes, no).or_else(|| of_compared(at, condition, yes, no))
+    of_constants(at, condition, yes, no)
+        .or_else(|| of_compared(at, condition, yes, no))
+        .or_else(|| of_tests(at, condition, yes, no))
 }
 
 fn of_constants(at: &mut Site, condition: Value, yes: Value, no: Value) -> Option<Value> {
@@ -52,6 +55,17 @@ fn of_constants(at: &mut Site, condition: Value, yes: Value, no: Value) -> Optio
         }
         _ => None,
     }
+}
+
+/// `&&` and `||` of two tests of one value.
+fn of_tests(at: &mut Site, condition: Value, yes: Value, no: Value) -> Option<Value> {
+    let (settled, other, goes_on) = match (at.signed(yes), at.signed(no)) {
+        (Some(settled), None) => (settled != 0, no, false),
+        (None, Some(settled)) => (settled != 0, yes, true),
+        _ => return None,
+    };
+    // The result differs from `settled` only if the condition goes on and the other test does too.
+    comparisons::both(at, [(condition, goes_on), (other, !settled)], !settled)
 }
 
 /// Finds minima, maxima and magnitudes. A comparison that also picks something else is left as it

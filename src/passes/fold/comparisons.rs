@@ -114,3 +114,48 @@ fn strict(at: &mut Site, condition: Condition, a: Value, c: i128) -> Option<Valu
     };
     Some(at.compare_with(strict, a, c + step))
 }
+
+/// One test that is `result` just when both `tests` come out as given, if they compare one value
+/// with constants and together accept one run of values.
+pub(super) fn both(at: &mut Site, tests: [(Value, bool); 2], result: bool) -> Option<Value> {
+    let [(x, first), (y, second)] = [accepted(at, tests[0])?, accepted(at, tests[1])?];
+    if x != y || !tests.iter().all(|&(test, _)| at.has_one_user(test)) {
+        return None;
+    }
+    // Counted from where the first run starts, the second may wrap around and meet it twice.
+    let modulus = 1 << at.width(x)?;
+    let from = (second.start - first.start).rem_euclid(modulus);
+    let overlap = |from: i128| from.max(0)..(from + second.length).min(first.length);
+    let run = match [overlap(from), overlap(from - modulus)] {
+        [a, b] if a.is_empty() && b.is_empty() => return Some(at.int((!result).into())),
+        [run, rest] | [rest, run] if rest.is_empty() => run,
+        _ => return None,
+    };
+    let offset = at.binary_with(Add, x, -(first.start + run.start));
+    Some(at.compare_with(if result { Ult } else { Uge }, offset, run.end - run.start))
+}
+
+/// Consecutive integers, which may wrap around. It is never none of them, nor all.
+struct Run {
+    start: i128,
+    length: i128,
+}
+
+/// The value that `test` compares with a constant, and the values for which it is `outcome`.
+fn accepted(at: &Site, (test, outcome): (Value, bool)) -> Option<(Value, Run)> {
+    let (condition, x, c) = at.as_comparison(test)?;
+    let condition = if outcome { condition } else { condition.negated() };
+    let (width, signed) = (at.width(x)?, condition.is_signed());
+    let (c, (least, greatest)) =
+        (if signed { at.signed(c) } else { at.unsigned(c) }?, limits(width, signed));
+    let (start, last) = match unsigned(condition) {
+        Eq => (c, c),
+        Ne => (c + 1, c - 1 + (1 << width)),
+        Ult => (least, c - 1),
+        Ule => (least, c),
+        Ugt => (c + 1, greatest),
+        _ => (c, greatest),
+    };
+    let length = last - start + 1;
+    (0 < length && length < 1 << width).then_some((x, Run { start, length }))
+}

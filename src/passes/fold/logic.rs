@@ -1,5 +1,6 @@
 //! Rules for bitwise operations and shifts.
 
+use super::comparisons;
 use super::site::{Site, fits, limits};
 use crate::ir::BinaryOp::{self, AShr, And, LShr, Or, Shl, Xor};
 use crate::ir::{Flags, Intrinsic, Op, Value};
@@ -12,7 +13,12 @@ pub(super) fn binary(at: &mut Site, op: BinaryOp, a: Value, b: Value) -> Option<
                 .or_else(|| repeated(at, op, b, a))
                 .or_else(|| rotation(at, a, b))
                 .or_else(|| rotation(at, b, a))
-                .or_else(|| factor(at, op, a, b)),
+                .or_else(|| factor(at, op, a, b))
+                .or_else(|| {
+                    (op != Xor).then(|| {
+                        comparisons::both(at, [(a, op == And), (b, op == And)], op == And)
+                    })?
+                }),
         },
         Shl | LShr | AShr => shift(at, op, a, b),
         _ => None,

@@ -73,6 +73,7 @@ impl Writer {
     fn node(&mut self, width: u32, depth: u32) -> String {
         let other = *WIDTHS.choose(&mut self.rng).unwrap();
         let text = match self.rng.random_range(0..10) {
+            9 if width == 1 => self.two_tests(other, depth),
             0..6 if width == 1 => {
                 let [a, b] = [(); 2].map(|()| self.operand(other, depth));
                 format!("icmp {} {a}, {b}", CONDITIONS.choose(&mut self.rng).unwrap())
@@ -94,6 +95,22 @@ impl Writer {
             }
         };
         self.define(width, &text)
+    }
+
+    /// `&&` or `||` of two comparisons of one value with constants, in any spelling.
+    fn two_tests(&mut self, width: u32, depth: u32) -> String {
+        let value = self.operand(width, depth);
+        let [a, b] = [(); 2].map(|()| {
+            let condition = CONDITIONS.choose(&mut self.rng).unwrap();
+            let constant = self.rng.random_range(0..1 << width);
+            self.define(1, &format!("icmp {condition} {value}, {constant}"))
+        });
+        let bit = self.rng.random_range(0..2);
+        match self.rng.random_range(0..3) {
+            0 => format!("select {a}, {b}, {bit}"),
+            1 => format!("select {a}, {bit}, {b}"),
+            _ => format!("{} {a}, {b}", ["and", "or"][bit]),
+        }
     }
 
     fn cast(&mut self, source: &str, from: u32, to: u32) -> String {
