@@ -14,6 +14,7 @@ pub(crate) mod induction;
 mod integer_system;
 pub(crate) mod memory;
 mod ranges;
+pub(crate) mod remat;
 mod report;
 
 pub use counted::{Bound, CountedLoop};
@@ -22,6 +23,5 @@ pub use fork_join::{
 };
 pub use induction::Step;
 pub(crate) use induction::constant_step;
-pub(crate) use ranges::mask;
 pub use ranges::{Facts, Ranges};
 pub use report::LoopReport;

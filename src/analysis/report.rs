@@ -66,7 +66,8 @@ impl LoopReport {
                 if graph.is_theta(node) {
                     let threads = fork_joins.get(node).map(|fork_join| threads(graph, fork_join));
                     let (file, line) = graph.source_line(node).map(|at| (at.file, at.line)).unzip();
-                    let (id, kind) = (loops.len() + 1, worst_kind(threads.as_ref()));
+                    let id = loops.len() + 1;
+                    let kind = fork_joins.get(node).map_or("sequential", kind);
                     let depth = parent.map_or(0, |parent| loops[parent - 1].depth + 1);
                     let function = function.to_owned();
                     loops.push(Loop { id, parent, depth, function, file, line, kind, threads });
@@ -81,10 +82,13 @@ impl LoopReport {
     }
 }
 
-fn worst_kind(threads: Option<&Threads>) -> &'static str {
-    let Some(threads) = threads else { return "sequential" };
-    let is_present = |kind: &&str| threads.reduces.iter().any(|reduce| reduce.kind == *kind);
-    ["sequential", "associative"].into_iter().find(is_present).unwrap_or("parallel")
+fn kind(fork_join: &ForkJoin) -> &'static str {
+    let waits = |reduce: &Reduce| matches!(reduce.kind, ReduceKind::Sequential(_));
+    match (fork_join.is_parallel(), fork_join.reduces.iter().any(waits)) {
+        (true, _) => "parallel",
+        (_, false) => "associative",
+        (_, true) => "sequential",
+    }
 }
 
 fn threads(graph: &Graph, fork_join: &ForkJoin) -> Threads {
@@ -121,7 +125,9 @@ impl<'a> Describer<'a> {
 
     fn variable(&self, index: usize) -> String {
         let (graph, var) = (self.graph, self.graph.loop_var(self.theta, index));
-        let name = [var.argument, var.output, var.initial].into_iter().find_map(|v| graph.name(v));
+        let name = [var.argument, var.output, var.next, var.initial]
+            .into_iter()
+            .find_map(|v| graph.name(v));
         match (graph.ty(var.argument), name.map(|name| graph.text(name))) {
             (Type::IO, _) => "I/O".to_owned(),
             (Type::MEM, Some(name)) if name != "mem" => format!("memory of {name}"),

@@ -16,6 +16,7 @@ mod hoist;
 mod inline;
 mod invariant;
 mod invert;
+mod memory;
 mod merge;
 mod motion;
 mod notes;
@@ -25,6 +26,7 @@ mod sink;
 mod states;
 mod statistics;
 mod unroll;
+mod values;
 
 pub use pipeline::{Level, Pass, Pipeline, PipelineError, UnknownPass};
 pub use statistics::{PassStatistics, Phase, Size, Statistics};
@@ -49,8 +51,18 @@ const PASSES: &[Pass] = &[
     Pass::new("select", "replaces gammas with cheap arms by selects", select::run),
     Pass::new("unroll", "unrolls short counted loops in full", unroll::full),
     Pass::new("unroll-partial", "unrolls small counted loops four times", unroll::partial),
+    Pass::new("promote", "splits allocas that are only accessed at constant offsets into values", memory::promote::run),
+    Pass::new("forward", "replaces loads by what memory is known to hold", memory::forward::run),
+    Pass::new("dse", "removes stores that nothing can read", memory::dead_stores::run),
+    Pass::new("globals", "folds what is never written, and drops what is never read", memory::globals::run),
+    Pass::new("loop-cells", "keeps cells in variables while a loop runs", memory::loop_cells::run),
+    Pass::new("split-states", "gives memory that cannot overlap separate states", memory::split_states::run),
+    Pass::new("sccp", "propagates constants, ranges and known bits through gammas and thetas", values::sccp::run),
+    Pass::new("narrow", "gives integer operations and ports the fewest bits that do", values::narrow::run),
+    Pass::new("remat", "recomputes constants and fixed addresses where they are used", values::remat::run),
 ];
 
-const O1: &str = "fold, dne, states, cne, fold, dne";
-const O2: &str = "fold, dne, inline, arguments, fold, dne, merge, invert, states, cne, fold, dne, \
-    inline, arguments, hoist, states, exits, unroll, cne, fold, dne, merge, factor, select, fold, cne, dne, sink, dne";
+const O1: &str = "fold, dne, promote, states, cne, forward, sccp, fold, dse, dne";
+const O2: &str = "fold, dne, promote, globals, inline, arguments, fold, dne, promote, merge, invert, \
+    states, cne, forward, fold, dne, globals, dse, dne, promote, inline, arguments, hoist, loop-cells, sccp, fold, dne, \
+    states, exits, unroll, cne, fold, dne, promote, forward, sccp, fold, dne, globals, dse, merge, factor, select, fold, cne, dne, sink, dne";

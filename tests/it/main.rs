@@ -1,5 +1,6 @@
 //! The tests that need only Rust, as one binary with a module for each topic.
 
+mod analysis;
 mod builder;
 mod cli;
 mod common;

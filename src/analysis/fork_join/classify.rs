@@ -98,8 +98,8 @@ impl Classifier<'_> {
         Some(())
     }
 
-    fn finish(&mut self, position: usize) -> ReduceKind {
-        if let Some(kind) = self.kinds[position].take() {
+    fn finish(&self, position: usize) -> ReduceKind {
+        if let Some(kind) = self.kinds[position].clone() {
             return kind;
         }
         let (var, cone) = &self.vars[position];
@@ -117,7 +117,10 @@ impl Classifier<'_> {
     }
 
     fn unless_observed(&self, kind: ReduceKind, observers: &[usize]) -> ReduceKind {
-        let Some(&observer) = observers.first() else { return kind };
+        // A state that only passes through a call says less than the effect on another does.
+        let is_idle = |observer: &&usize| self.kinds[**observer] == Some(ReduceKind::Parallel);
+        let telling = observers.iter().find(|observer| !is_idle(observer));
+        let Some(&observer) = telling.or(observers.first()) else { return kind };
         let by = self.vars[observer].0.index;
         ReduceKind::Sequential(Dependence::Observed { by, scan: Box::new(kind) })
     }

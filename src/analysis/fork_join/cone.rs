@@ -71,6 +71,14 @@ impl Order {
         nodes
     }
 
+    /// Whether an operand or predicate of `node` matters to `output`. Where something is read
+    /// makes no difference to the state after it.
+    fn affects(&self, graph: &Graph, node: Node, cause: Value, output: Value) -> bool {
+        graph.ty(cause).is_state()
+            || !graph.ty(output).is_state()
+            || self.effectful.contains_key(node)
+    }
+
     fn number(&mut self, values: &[Value]) {
         for &value in values {
             self.positions.insert(value, self.positions.len());
@@ -113,11 +121,11 @@ impl Cone {
         pending.push(var.next);
         while let Some(value) = pending.pop() {
             if members.contains(&value) && feeding.insert(value) && value != var.argument {
-                match graph.producer(value).filter(|&node| graph.op(node).is_some()) {
-                    Some(node) => pending.extend(graph.inputs(node)),
-                    None => pending
-                        .extend(passed_from(graph, value).into_iter().chain(decider(graph, value))),
-                }
+                pending.extend(passed_from(graph, value));
+                let Some(node) = graph.producer(value) else { continue };
+                let operands = graph.op(node).into_iter().flat_map(|_| graph.inputs(node));
+                let causes = operands.chain(decider(graph, value));
+                pending.extend(causes.filter(|&cause| order.affects(graph, node, cause, value)));
             }
         }
         let mut values: Vec<Value> = members.iter().copied().collect();
@@ -140,10 +148,8 @@ fn push_dependents(graph: &Graph, order: &Order, value: Value, user: Use, into: 
         }
         _ => return into.extend(passed_to(graph, user)),
     };
-    // Where something is read makes no difference to the state after it.
-    let changes_states = graph.ty(value).is_state() || order.effectful.contains_key(node);
     into.extend(graph.outputs(node).iter().filter(|&&output| {
-        (changes_states || !graph.ty(output).is_state())
+        order.affects(graph, node, value, output)
             && (graph.op(node).is_some() || decider(graph, output).is_some())
     }));
 }

@@ -40,12 +40,14 @@ impl TargetSet {
                 self.set(Key::Object(object));
                 self.set(Key::Member(target.class));
             }
+            None if target == Target::ANYWHERE => self.0.fill(u64::MAX),
             None => self.set(Key::Whole(target.class)),
         }
     }
 
     pub(crate) fn may_overlap(&self, target: Target) -> bool {
-        self.has(Key::Whole(target.class))
+        (target == Target::ANYWHERE && !self.is_empty())
+            || self.has(Key::Whole(target.class))
             || self.has(target.object().map_or(Key::Member(target.class), Key::Object))
     }
 
@@ -53,7 +55,7 @@ impl TargetSet {
         self.0 == [0; WORDS]
     }
 
-    fn add(&mut self, other: &TargetSet) {
+    pub(crate) fn add(&mut self, other: &TargetSet) {
         self.0.iter_mut().zip(other.0).for_each(|(word, more)| *word |= more);
     }
 

@@ -9,7 +9,7 @@ mod places;
 mod pointers;
 mod touch;
 
-pub(crate) use effects::{Effects, Footprint, TargetSet};
+pub(crate) use effects::{Effects, Footprint, LoopFootprints, TargetSet};
 pub(crate) use places::{Base, Place, Places};
-pub(crate) use pointers::{Class, Pointers, Root, Target};
+pub(crate) use pointers::{Class, Pointers, Target};
 pub(crate) use touch::{Touch, touches};

@@ -22,6 +22,8 @@ pub(crate) enum Root {
     Object(Node),
     /// A parameter, which is older than all that its function allocates.
     Parameter(Value),
+    /// A `restrict` parameter, whose object no other root leads to while its function runs.
+    Restricted(Value),
     Unknown,
 }
 
@@ -39,18 +41,22 @@ pub(crate) struct Target {
 }
 
 impl Target {
+    pub(super) const ANYWHERE: Target =
+        Target { root: Root::Unknown, class: Class(u32::MAX), is_local: false };
+
     pub(crate) fn object(self) -> Option<Node> {
         if let Root::Object(object) = self.root { Some(object) } else { None }
     }
 
     /// Whether two pointers of one function may point into the same object.
     pub(crate) fn may_overlap(self, other: Target) -> bool {
-        self.class == other.class
+        (self.class == other.class || self == Target::ANYWHERE || other == Target::ANYWHERE)
             && match (self.root, other.root) {
-                (Root::Object(a), Root::Object(b)) => a == b,
+                (Root::Unknown, _) | (_, Root::Unknown) => true,
+                (Root::Parameter(_), Root::Parameter(_)) => true,
                 (Root::Object(_), Root::Parameter(_)) => !self.is_local,
                 (Root::Parameter(_), Root::Object(_)) => !other.is_local,
-                _ => true,
+                (a, b) => a == b,
             }
     }
 }
@@ -81,21 +87,14 @@ impl Pointers {
         Pointers { targets: members.iter().map(target).collect(), escaped, callbacks }
     }
 
-    /// The target of a pointer that was in the graph, or was announced by [`Pointers::inherit`].
+    /// A pointer that a pass has made since the analysis may point anywhere.
     pub(crate) fn target(&self, pointer: Value) -> Target {
-        self.targets[pointer]
+        self.targets.get(pointer).copied().unwrap_or(Target::ANYWHERE)
     }
 
     /// The class that code outside the graph can reach.
     pub(crate) fn escaped(&self) -> Class {
         self.escaped
-    }
-
-    /// Announces that `new`, which a pass has made, is always what `old` was.
-    pub(crate) fn inherit(&mut self, new: Value, old: Value) {
-        if let Some(&target) = self.targets.get(old).filter(|_| !self.targets.contains_key(new)) {
-            self.targets.insert(new, target);
-        }
     }
 }
 
@@ -189,10 +188,15 @@ impl<'a> Unifier<'a> {
     fn function(&mut self, lambda: Node) {
         let (graph, body) = (self.graph, self.graph.body(lambda));
         let is_open = has_unknown_callers(graph, lambda);
-        for &parameter in graph.arguments(body).iter().take_while(|&&a| !graph.ty(a).is_state()) {
+        let parameters = graph.arguments(body).iter().take_while(|&&a| !graph.ty(a).is_state());
+        for (index, &parameter) in parameters.enumerate() {
             if self.may_hold_pointers(parameter) {
                 self.set_of(parameter);
-                self.origins.push((parameter, Root::Parameter(parameter)));
+                let attributes = graph.note(graph.notes(lambda), &format!("param.{index}"));
+                let is_restricted =
+                    attributes.is_some_and(|all| all.split(' ').any(|a| a == "noalias"));
+                let root = if is_restricted { Root::Restricted } else { Root::Parameter };
+                self.origins.push((parameter, root(parameter)));
             }
             if is_open {
                 self.escape(parameter);

@@ -127,6 +127,10 @@ impl Facts {
     /// A set that holds both, with room to spare on each side where `other` goes further.
     pub(crate) fn widen(self, other: Facts) -> Facts {
         let (mut wide, any) = (self.join(other), Facts::any(self.width));
+        // A second value is often the last, as for a flag.
+        if self.constant().is_some() {
+            return wide;
+        }
         if wide.signed.0 < self.signed.0 {
             wide.signed.0 = if wide.signed.0 >= 0 { 0 } else { any.signed.0 };
         }

@@ -70,7 +70,9 @@ impl Solver<'_> {
             let before = self.ranges.facts(var.argument);
             let next = self.ranges.facts(var.next).map(|facts| again.narrow(var.next, facts));
             if join(before, next) != before {
-                self.set(var.argument, before.zip(next).map(|(a, b)| a.widen(b)).or(next));
+                // The room ends where the loop would, or the next round could wrap around.
+                let room = before.zip(next).map(|(a, b)| again.narrow(var.next, a.widen(b)));
+                self.set(var.argument, join(join(before, next), room));
                 changed = true;
             }
         }

@@ -21,7 +21,6 @@ use crate::ir::{
 };
 
 pub use facts::Facts;
-pub(crate) use facts::mask;
 
 /// The [`Facts`] on each integer of up to 64 bits, and on each predicate.
 #[derive(Clone, Debug, Default)]

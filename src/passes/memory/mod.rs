@@ -1,0 +1,16 @@
+//! The passes on memory.
+//!
+//! They read a region's accesses in one top-down order, which is one of the orders that the state
+//! edges allow. So they work alike on one memory state and on many.
+
+pub(super) mod dead_stores;
+mod edit;
+pub(super) mod forward;
+pub(super) mod globals;
+mod initializer;
+mod known;
+pub(super) mod loop_cells;
+pub(super) mod promote;
+mod slices;
+pub(super) mod split_states;
+mod table;

@@ -1,0 +1,50 @@
+//! `rivus analyze` on C. The name of each function in the fixtures says what its loops must be.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use serde_json::Value;
+
+/// The loops of each function of a fixture, in order.
+fn loops(file: &str) -> BTreeMap<String, Vec<Value>> {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rivus"));
+    command.current_dir(env!("CARGO_MANIFEST_DIR")).args(["analyze", "--json"]);
+    let output = command.arg(format!("fixtures/analyze/c/{file}")).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let mut functions: BTreeMap<String, Vec<Value>> = BTreeMap::new();
+    for entry in report["fork_joins"].as_array().unwrap() {
+        assert!(entry["line"].as_u64() > Some(0));
+        let function = entry["function"].as_str().unwrap().to_owned();
+        functions.entry(function).or_default().push(entry.clone());
+    }
+    functions
+}
+
+#[test]
+fn loops_over_memory_have_the_kinds_in_their_names() {
+    let functions = loops("memory.c");
+    assert_eq!(functions.len(), 24);
+    for (name, loops) in functions {
+        let kinds: Vec<&str> = loops.iter().map(|entry| entry["kind"].as_str().unwrap()).collect();
+        let is_kind = |word: &&str| ["parallel", "associative", "sequential"].contains(word);
+        assert_eq!(kinds, name.split('_').take_while(is_kind).collect::<Vec<_>>(), "{name}");
+    }
+}
+
+#[test]
+fn reduces_have_the_operators_in_their_names() {
+    let functions = loops("scalars.c");
+    assert_eq!(functions.len(), 28);
+    for (name, entry) in functions.iter().flat_map(|(name, all)| all.iter().map(move |e| (name, e)))
+    {
+        let expected = name.split('_').next().unwrap();
+        let reduces = entry["reduces"].as_array().unwrap();
+        let operator = reduces.iter().find_map(|reduce| reduce["operator"].as_str());
+        let found = if entry["kind"] == "sequential" { Some("sequential") } else { operator };
+        assert_eq!(found, Some(expected), "{name}");
+        for tie in ["first", "last"].into_iter().filter(|tie| name.contains(tie)) {
+            assert!(entry.to_string().contains(&format!("the {tie} of equals")), "{name}");
+        }
+    }
+}
