@@ -126,7 +126,7 @@ impl Circuit {
         loop {
             word = match (&self[word].op, self.as_affine(word)) {
                 (&Op::Slice { of, shift: 0, width: kept, .. }, _) if kept >= width => of,
-                (Op::Sum { .. }, (0, Some(Term { scale: 1, word, .. }))) => word,
+                (_, (0, Some(Term { scale: 1, word: inner, .. }))) if inner != word => inner,
                 _ => return word,
             };
         }

@@ -135,9 +135,8 @@ impl Chains {
             return None;
         }
         let plain = new.copy_of(&circuit[word], op.clone());
-        let balanced =
-            self.payload(old, new, word).or_else(|| self.link(old, new, word, new[plain].time));
-        Some(balanced.filter(|&balanced| new[balanced].time < new[plain].time).unwrap_or(plain))
+        let ways = [Some(plain), self.payload(old, new, word), self.link(old, new, word, new[plain].time)];
+        ways.into_iter().flatten().min_by_key(|&way| new[way].time)
     }
 
     /// Continues a chain with `word`, which would otherwise be ready at `time`.
