@@ -8,3 +8,4 @@ mod generate;
 mod interp;
 mod passes;
 mod text;
+mod llvm;

@@ -39,7 +39,12 @@ impl Bench {
     /// The same for a command that must succeed. Returns its standard output.
     fn tool(&self, command: &str, file: &Path) -> String {
         let Output { status, stdout, stderr } = self.attempt(command, file);
-        assert!(status.success(), "{command} {}: {}", file.display(), String::from_utf8_lossy(&stderr));
+        assert!(
+            status.success(),
+            "{command} {}: {}",
+            file.display(),
+            String::from_utf8_lossy(&stderr)
+        );
         String::from_utf8_lossy(&stdout).into_owned()
     }
 
@@ -101,7 +106,9 @@ fn c_behaves_the_same() {
 
 #[test]
 fn cpp_behaves_the_same() {
-    for (version, flags) in [(14, "-O0 -g"), (14, "-O2 -fno-exceptions"), (19, "-O0 -fno-exceptions"), (19, "-O2 -g")] {
+    for (version, flags) in
+        [(14, "-O0 -g"), (14, "-O2 -fno-exceptions"), (19, "-O0 -fno-exceptions"), (19, "-O2 -g")]
+    {
         Bench::new().check_round_trip(version, flags, &fixture("programs/classes.cpp"));
     }
 }
@@ -112,7 +119,11 @@ fn csmith_programs_behave_the_same() {
     for seed in 1..=16 {
         bench.tool(&format!("csmith --seed {seed} --output"), &bench.path("random.c"));
         let (version, level) = ([19, 14][seed % 2], [UNOPTIMIZED, "-O2"][seed / 2 % 2]);
-        bench.check_round_trip(version, &format!("{level} -I/usr/include/csmith"), &bench.path("random.c"));
+        bench.check_round_trip(
+            version,
+            &format!("{level} -I/usr/include/csmith"),
+            &bench.path("random.c"),
+        );
     }
 }
 
@@ -128,7 +139,9 @@ fn rustc_output_means_the_same() {
     // 4 + 9, 3 * 4, an overflow, and 1 * 4 are folded into the 1 that the reversal puts last.
     let expected = [13, 12, 4].into_iter().fold(1u64, |hash, value| hash.rotate_left(5) ^ value);
     for flags in ["-g", "-O"] {
-        let rustc = format!("rustc {flags} --edition 2024 --crate-type lib -C panic=abort --emit llvm-ir -o -");
+        let rustc = format!(
+            "rustc {flags} --edition 2024 --crate-type lib -C panic=abort --emit llvm-ir -o -"
+        );
         let module = bench.tool(&rustc, &source) + main;
         for level in [Level::O0, Level::O2] {
             let graph = optimized(&llvm::write(&optimized(&module, level)).unwrap(), Level::O0);

@@ -3,3 +3,4 @@
 
 mod analysis;
 mod interp;
+mod llvm;

@@ -103,6 +103,9 @@ pub(super) struct Block {
     pub is_made_up: bool,
 }
 
+/// A block, and the index of one of its edges.
+pub(super) type EdgeId = (usize, usize);
+
 #[derive(Clone, Debug)]
 pub(super) struct Edge {
     pub target: usize,

@@ -3,10 +3,10 @@
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::cfg::{Action, Block, Function, Instruction, Operand, Var};
+use super::cfg::{Action, Block, EdgeId, Function, Instruction, Operand, Var};
 use super::constant::{Form, Term, add_checked};
 use super::link::Addresses;
-use super::structure::{EdgeId, Loop, Step};
+use super::structure::{Loop, Step};
 use super::variables::{Content, Variables};
 use crate::ir::{
     Constant, Graph, Location, Node, Op, StructType, Traits, Type, TypeKind, Value, Values, deeper,
@@ -82,6 +82,7 @@ impl Construction<'_> {
                     let mut instructions = self.blocks[block].instructions.iter();
                     instructions.try_for_each(|instruction| self.instruction(instruction))?;
                 }
+                Step::Instruction(ref instruction) => self.instruction(instruction)?,
                 Step::Copies(edge) => self.copies(edge)?,
                 Step::Set(selector, arm) => {
                     let arm = self.content(arm)?;

@@ -1,12 +1,13 @@
 //! Parses the body of a function into blocks, and checks that its names are used soundly.
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
+use indexmap::IndexSet;
 
 use super::Reader;
 use super::cfg::{Action, Block, Edge, Function, Instruction, Operand, Var};
 use super::constant::same_type;
 use crate::ir::limits::ARMS;
-use crate::ir::{MatchTable, Op, Signature, Traits, Type};
+use crate::ir::{Location, MatchTable, Op, Signature, Traits, Type};
 use crate::llvm::flow::Flow;
 use crate::llvm::lex::{Id, Result, Span, Token, invalid};
 
@@ -229,7 +230,7 @@ impl<'r, 'a> Parser<'r, 'a> {
     }
 
     /// Reads `, !kind !12` and returns the location and the loop's node.
-    fn attachments(&mut self) -> Result<(Option<crate::ir::Location>, Option<&'a str>)> {
+    fn attachments(&mut self) -> Result<(Option<Location>, Option<&'a str>)> {
         let (mut location, mut loop_node) = (None, None);
         while self.reader.at.eat(",") {
             let kind = self.reader.at.take(Token::Metadata, "a metadata attachment")?;
@@ -312,7 +313,7 @@ impl<'r, 'a> Parser<'r, 'a> {
     fn switch(&mut self) -> Result<(Option<Operand>, Vec<Edge>)> {
         let (span, (ty, key)) = (self.reader.at.span(), self.typed_operand()?);
         self.reader.at.expect(",")?;
-        let mut targets = indexmap::IndexSet::<usize, hashbrown::DefaultHashBuilder>::default();
+        let mut targets = IndexSet::<usize, DefaultHashBuilder>::default();
         targets.insert(self.target()?);
         self.reader.at.expect("[")?;
         let (mut cases, mut seen) = (Vec::new(), HashSet::new());

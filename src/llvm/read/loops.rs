@@ -9,6 +9,7 @@ use petgraph::graph::DiGraph;
 use petgraph::unionfind::UnionFind;
 
 use super::cfg::{Block, Edge, Function, Operand};
+use super::share::{MOST_JOINS, Shared};
 use crate::ir::Graph;
 use crate::llvm::flow::Flow;
 use crate::llvm::notes;
@@ -99,7 +100,11 @@ fn cycles(function: &Function, blocks: &[usize]) -> Vec<Vec<usize>> {
 fn add_header(graph: &mut Graph, function: &mut Function, flow: &Flow, entries: &[usize]) {
     let (header, selector) =
         (function.blocks.len(), function.selector(graph.types_mut(), entries.len()));
+    let mut shared = Shared::default();
     for (arm, &entry) in entries.iter().enumerate() {
+        if entries.len() > MOST_JOINS {
+            shared.use_for(function, entry, &flow.predecessors[entry]);
+        }
         let arm = function.arm(selector, arm);
         for &(from, edge) in &flow.predecessors[entry] {
             let edge = &mut function.blocks[from].edges[edge];

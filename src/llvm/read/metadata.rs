@@ -141,10 +141,10 @@ impl<'a> Reader<'a> {
             if self.skip_debug_info(&mut at, &mut text)? {
                 continue;
             }
-            if gap.contains(['\n', '\r']) && !text.is_empty() {
-                text += if at.token == Token::Label || at.text == "}" { "\n" } else { "\n  " };
-            } else if !gap.is_empty() && !text.is_empty() {
-                text.push(' ');
+            match gap.rsplit_once(['\n', '\r']) {
+                _ if text.is_empty() || gap.is_empty() || at.text == "," => {}
+                Some((_, indentation)) => text.extend(["\n", indentation]),
+                None => text.push(' '),
             }
             match at.token {
                 Token::Global if matches!(at.id()?, Id::Number(_)) => {

@@ -14,8 +14,10 @@ mod instruction;
 mod link;
 mod loops;
 mod metadata;
+mod open;
 mod outline;
 mod promote;
+mod share;
 mod structure;
 mod symbol;
 mod variables;
@@ -33,12 +35,12 @@ use self::link::Addresses;
 use self::loops::Loops;
 use self::outline::Outline;
 use self::symbol::{Body, Code, Header};
-use super::lex::{Cursor, Fault, Id, Result, Token, invalid};
+use super::lex::{Cursor, Fault, Id, Result, Token, invalid, unmodelled};
 use super::notes;
 use super::types::TypeTable;
 use crate::Diagnostic;
 use crate::ir::limits::{INPUT_BYTES, REGION_DEPTH};
-use crate::ir::{Flags, Graph, Layout, Node, NodeKind, Op, Traits, Type, Value, Values};
+use crate::ir::{Flags, Graph, Layout, Node, NodeKind, Op, Region, Traits, Type, Value, Values};
 
 /// A module that has been read.
 #[derive(Debug)]
@@ -197,6 +199,9 @@ impl<'a> Reader<'a> {
         self.at = code.blocks;
         let Parsed { mut function, flow, traits, resumes } =
             Parser::parse(self, &signature, code.params)?;
+        if let Some(span) = self.outline.addressed.get(&self.outline.symbols[index].id) {
+            return unmodelled(span.clone(), "`blockaddress`");
+        }
         let graph = &mut self.graph;
         graph.symbol_mut(lambda).expect("the node is a lambda").traits |= traits;
         // After a second return from `setjmp`, only memory holds what was written since the first.
@@ -204,6 +209,7 @@ impl<'a> Reader<'a> {
             promote::promote(graph, &mut function);
         }
         let loops = Loops::find(graph, &mut function, flow);
+        share::share_phis(&mut function, &loops);
         let Ok(sequences) = structure::structure(graph.types_mut(), &mut function, loops) else {
             let start = self.outline.symbols[index].span.start;
             let problem =
@@ -226,16 +232,25 @@ impl<'a> Reader<'a> {
         let mut symbol = self.graph.symbol(old).expect("the node is a symbol's").clone();
         symbol.traits |= Traits::FIXED_FRAME;
         let (region, location) = (self.graph.parent(old), self.graph.location(old));
+        let mut list = NoteList::default();
+        for (key, spelling) in
+            self.graph.read_notes(self.graph.notes(old)).filter(|it| it.0.ends_with(notes::TYPE))
+        {
+            list.add(key.to_owned(), spelling.to_owned());
+        }
+        list.add(notes::TEXT, &*text);
         let node = self.graph.add_symbol(region, NodeKind::Foreign, symbol);
         addresses.replace(&mut self.graph, index, node);
-        let notes = self.graph.intern_notes(&[(notes::TEXT, &text)]);
+        let notes = list.intern(&mut self.graph);
         self.graph.set_notes(node, notes);
         self.graph.set_location(node, location);
         for &used in mentions {
             let address = addresses.address(&mut self.graph, used, region);
             self.graph.push_input(node, address);
         }
-        if !text.starts_with("declare") {
+        // A table of labels is covered by the warning about their function.
+        let is_table = text.starts_with('@') && fault.message == "`blockaddress`";
+        if !text.starts_with("declare") && !is_table {
             let name = self.symbol_name(index);
             fault.message = format!(
                 "`{name}` uses {}, which rivus cannot model; it is left as it is",
@@ -331,7 +346,7 @@ fn check_header(mut at: Cursor) -> Result<()> {
     if at.token == Token::End { Ok(()) } else { at.expected("a definition or a declaration") }
 }
 
-fn add_node(graph: &mut Graph, region: crate::ir::Region, header: &Header) -> Node {
+fn add_node(graph: &mut Graph, region: Region, header: &Header) -> Node {
     let symbol = header.symbol.clone();
     let node = match header.body {
         Body::Function(_) => graph.add_lambda(region, symbol),

@@ -20,6 +20,8 @@ pub(super) struct Outline<'a> {
     /// What stands after `!12 =`, by the `!12`.
     pub nodes: HashMap<&'a str, Span>,
     pub named_metadata: Vec<Span>,
+    /// The functions whose blocks have their address taken, and where.
+    pub addressed: HashMap<Id<'a>, Span>,
 }
 
 /// A function, variable or alias.
@@ -37,7 +39,7 @@ impl<'a> Outline<'a> {
                 return at.expected("a definition or a declaration");
             }
             let first = at.clone();
-            let mentions = skip_entity(&mut at)?;
+            let mentions = skip_entity(&mut at, &mut outline.addressed)?;
             outline.add(&first, at.since(first.start()), mentions)?;
         }
         Ok(outline)
@@ -87,7 +89,10 @@ fn starts_entity(at: &Cursor) -> bool {
 }
 
 /// Moves on to the next entity, and returns the symbols on the way.
-fn skip_entity<'a>(at: &mut Cursor<'a>) -> Result<Vec<Id<'a>>> {
+fn skip_entity<'a>(
+    at: &mut Cursor<'a>,
+    addressed: &mut HashMap<Id<'a>, Span>,
+) -> Result<Vec<Id<'a>>> {
     let (mut mentions, mut open) = (Vec::new(), Vec::new());
     if at.eat("attributes") && at.token != Token::Group {
         return at.expected("the number of an attribute group");
@@ -95,6 +100,10 @@ fn skip_entity<'a>(at: &mut Cursor<'a>) -> Result<Vec<Id<'a>>> {
     loop {
         match at.token {
             Token::Global => mentions.push(at.id()?),
+            Token::Word if at.text == "blockaddress" => {
+                let function = at.ahead().ahead().take_id(Token::Global, "a function")?;
+                addressed.entry(function).or_insert(at.span());
+            }
             // A constant and its type may each nest to the limit.
             Token::Open if open.len() > 4 * TYPE_DEPTH => {
                 return invalid(at.span(), format_args!("this nests more than {TYPE_DEPTH} deep"));

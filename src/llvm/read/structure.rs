@@ -6,20 +6,23 @@
 //! - If none goes to a ready block, the sequence ends, and hands them to the one around it.
 //! - Otherwise each of them sets a selector, and a branch on that has an arm for each target.
 //!
+//! Where many targets wait, as in a long switch that falls through, that would be quadratic. Their
+//! edges then set a *label* once, and the branches on it have one arm for all that still wait.
+//!
 //! A loop's body is a sequence whose open edges set another selector, which says whether to repeat.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
 
-use super::cfg::{Action, Function, Instruction, LoopHints, Operand, Var};
+use super::cfg::{Action, EdgeId, Function, Instruction, LoopHints, Operand, Var};
 use super::loops::Loops;
+use super::open::{Exit, Open, Target, Way};
 use crate::ir::limits::REGION_DEPTH;
-use crate::ir::{BinaryOp, Location, Op, Type, Types, deeper};
+use crate::ir::{BinaryOp, Int, Location, MatchTable, Op, Type, Types, deeper};
 
-/// A block, and the index of one of its edges.
-pub(super) type EdgeId = (usize, usize);
+/// The most targets that get an arm each although they are not ready.
+const MOST_WAITING: usize = 12;
 
 /// One step of a sequence. Sequences are known by their index; the function's own is 0.
 #[derive(Clone, Debug)]
@@ -29,6 +32,7 @@ pub(super) enum Step {
     /// The copies on an edge.
     Copies(EdgeId),
     Set(Var, Operand),
+    Instruction(Box<Instruction>),
     Branch {
         predicate: Operand,
         arms: Range<usize>,
@@ -58,42 +62,13 @@ pub(super) fn structure(
 ) -> Result<Vec<Vec<Step>>, TooDeep> {
     let dead_end = vec![false; function.blocks.len()];
     let sequences = vec![Vec::new()];
-    let mut walk = Walk { types, function, loops, dead_end, sequences, depth: 0, level: None };
+    let mut walk =
+        Walk { types, function, loops, dead_end, sequences, depth: 0, level: None, label: None };
     walk.find_dead_ends();
     let open = walk.block(0, 0)?;
     let returns = walk.go_on(0, open)?;
     returns.ways.values().for_each(|way| walk.make_copies(way));
     Ok(walk.sequences)
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Target {
-    /// The block with this rank.
-    Forward(usize),
-    /// The next iteration of the loop with this header.
-    Repeat(usize),
-}
-
-/// The end of a sequence, where control leaves for some target.
-#[derive(Clone, Copy)]
-struct Exit {
-    sequence: usize,
-    /// The edge whose copies are still to be made.
-    edge: Option<EdgeId>,
-}
-
-/// How control gets to one target.
-#[derive(Default)]
-struct Way {
-    exits: SmallVec<[Exit; 2]>,
-    /// How many of the function's edges the exits stand for.
-    edges: usize,
-}
-
-#[derive(Default)]
-struct Open {
-    ways: BTreeMap<Target, Way>,
-    has_ready: bool,
 }
 
 struct Walk<'a> {
@@ -106,6 +81,7 @@ struct Walk<'a> {
     depth: usize,
     /// The loop at hand.
     level: Option<usize>,
+    label: Option<Var>,
 }
 
 impl Walk<'_> {
@@ -136,8 +112,12 @@ impl Walk<'_> {
 
     /// Extends `sequence` for as long as a block is ready.
     fn go_on(&mut self, sequence: usize, mut open: Open) -> Result<Open, TooDeep> {
-        while open.has_ready {
-            open = if open.ways.len() > 1 {
+        while !open.ready.is_empty() {
+            let is_wide = open.has_labels || open.ways.len() - open.ready.len() > MOST_WAITING;
+            open = if open.ways.len() > 1 && is_wide {
+                let ready = std::mem::take(&mut open.ready);
+                self.dispatch_on_label(sequence, open, &ready)?
+            } else if open.ways.len() > 1 {
                 self.dispatch(sequence, open)?
             } else {
                 let Some((Target::Forward(rank), way)) = open.ways.pop_first() else { break };
@@ -212,26 +192,66 @@ impl Walk<'_> {
         }
     }
 
+    /// Branches on a new selector, with an arm for each target.
     fn dispatch(&mut self, sequence: usize, open: Open) -> Result<Open, TooDeep> {
         let selector = self.function.selector(self.types, open.ways.len());
         let mut ways: Vec<(Target, Way)> = open.ways.into_iter().collect();
         // In the order of the arms that set it, the selector may equal their predicate.
         ways.sort_by_cached_key(|(_, way)| way.exits.iter().map(|exit| exit.sequence).min());
+        for (index, (_, way)) in ways.iter().enumerate() {
+            self.set(way, selector, index);
+        }
+        self.enter_arms(sequence, selector, ways, Open::default())
+    }
+
+    /// Branches on the label, with an arm for each of `targets` and one for all others.
+    fn dispatch_on_label(
+        &mut self,
+        sequence: usize,
+        mut open: Open,
+        targets: &[Target],
+    ) -> Result<Open, TooDeep> {
+        let label = *self.label.get_or_insert_with(|| self.function.variable(Some(Type::I32)));
+        for (target, way) in open.take_exits() {
+            self.make_copies(&way);
+            self.set(&way, label, target.label());
+        }
+        let ways: Vec<(Target, Way)> =
+            targets.iter().filter_map(|it| open.ways.remove_entry(it)).collect();
+        open.has_labels = !open.ways.is_empty();
+        let arms = ways.len() + usize::from(open.has_labels);
+        let cases =
+            ways.iter().zip(0..).map(|(way, arm)| (Int::new(32, way.0.label() as i128), arm));
+        let (ty, default) = (self.types.predicate(arms as u32), arms as u32 - 1);
+        let table = Box::new(MatchTable { ty, cases: cases.collect(), default });
+        let mut choice = Instruction::new(Action::Op(Op::Match(table)), &[Operand::Var(label)]);
+        let selector = *choice.result.insert(self.function.variable(Some(ty)));
+        self.sequences[sequence].push(Step::Instruction(Box::new(choice)));
+        self.enter_arms(sequence, selector, ways, open)
+    }
+
+    /// Adds a branch whose arms go on with `ways`. If `rest` is not empty, the last arm is for it.
+    fn enter_arms(
+        &mut self,
+        sequence: usize,
+        selector: Var,
+        ways: Vec<(Target, Way)>,
+        mut rest: Open,
+    ) -> Result<Open, TooDeep> {
         let location = self.sequences[sequence].iter().rev().find_map(|step| match step {
             Step::Branch { location, .. } => Some(*location),
             Step::Loop(repeated) => Some(repeated.hints.location),
             _ => None,
         });
-        let arms = self.branch(sequence, Operand::Var(selector), ways.len(), location.flatten());
-        let mut after = Open::default();
-        for ((index, arm), (target, mut way)) in arms.enumerate().zip(ways) {
-            self.set(&way, selector, index);
+        let count = ways.len() + usize::from(rest.has_labels);
+        let arms = self.branch(sequence, Operand::Var(selector), count, location.flatten());
+        for (arm, (target, mut way)) in arms.zip(ways) {
             self.gather(arm, &mut way);
             let inner = self.only(target, way);
             let inner = self.nested(|walk| walk.go_on(arm, inner))?;
-            self.merge(&mut after, inner);
+            self.merge(&mut rest, inner);
         }
-        Ok(after)
+        Ok(rest)
     }
 
     fn repeat(&mut self, sequence: usize, header: usize) -> Result<Open, TooDeep> {
@@ -239,7 +259,9 @@ impl Walk<'_> {
         let outer = self.level.replace(header);
         let mut open = self.nested(|walk| {
             let open = walk.block(body, header)?;
-            walk.go_on(body, open)
+            let open = walk.go_on(body, open)?;
+            let targets: Vec<Target> = open.ways.keys().copied().collect();
+            if open.has_labels { walk.dispatch_on_label(body, open, &targets) } else { Ok(open) }
         })?;
         self.level = outer;
         let again = open.ways.remove(&Target::Repeat(header)).expect("a loop has a back edge");
@@ -262,7 +284,8 @@ impl Walk<'_> {
             is_endless,
         }));
         self.gather_if_alone(sequence, &mut open);
-        open.has_ready = open.ways.iter().any(|(&target, way)| self.is_ready(target, way));
+        let ready = open.ways.iter().filter(|&(&target, way)| self.is_ready(target, way.edges));
+        open.ready = ready.map(|(&target, _)| target).collect();
         Ok(open)
     }
 
@@ -333,43 +356,38 @@ impl Walk<'_> {
     }
 
     fn only(&self, target: Target, way: Way) -> Open {
-        let mut open = Open { has_ready: self.is_ready(target, &way), ways: BTreeMap::new() };
-        open.ways.insert(target, way);
+        let mut open = Open::default();
+        open.add(target, way, |target, edges| self.is_ready(target, edges));
         open
     }
 
-    fn is_ready(&self, target: Target, way: &Way) -> bool {
+    fn merge(&self, open: &mut Open, other: Open) {
+        open.merge(other, |target, edges| self.is_ready(target, edges));
+    }
+
+    /// Whether the walk can go on at `target`, when this many edges into it are open.
+    fn is_ready(&self, target: Target, edges: usize) -> bool {
         let Target::Forward(rank) = target else { return false };
         let flow = &self.loops.flow;
         let block = flow.order[rank];
-        let next_source = flow.predecessors[block].get(way.edges);
+        let next_source = flow.predecessors[block].get(edges);
         // The exit stays open to the end, since a way that is not open is taken never to come back.
         block != Function::EXIT
             && self.loops.around[block] == self.level
             && next_source.is_none_or(|&(from, _)| flow.goes_back(from, block))
     }
 
-    /// Moves the smaller into the larger, which keeps deep nests from going quadratic.
-    fn merge(&self, open: &mut Open, mut other: Open) {
-        if other.ways.len() > open.ways.len() {
-            std::mem::swap(open, &mut other);
-        }
-        open.has_ready |= other.has_ready;
-        for (target, mut more) in other.ways {
-            let way = open.ways.entry(target).or_default();
-            if more.exits.len() > way.exits.len() {
-                std::mem::swap(way, &mut more);
-            }
-            way.exits.extend(more.exits);
-            way.edges += more.edges;
-            open.has_ready |= self.is_ready(target, way);
-        }
-    }
-
     fn gather_if_alone(&mut self, sequence: usize, open: &mut Open) {
-        if open.ways.len() == 1 {
-            open.ways.values_mut().for_each(|way| self.gather(sequence, way));
+        if open.ways.len() != 1 {
+            return;
         }
+        let Some((target, mut way)) = open.ways.pop_first() else { return };
+        if open.has_labels {
+            self.make_copies(&way);
+            way.exits.clear();
+        }
+        self.gather(sequence, &mut way);
+        *open = self.only(target, way);
     }
 
     /// Lets the end of `sequence`, which all exits of `way` lead to, stand for them.

@@ -2,8 +2,9 @@
 
 use super::Reader;
 use super::attributes::{Attributes, NoteList, fixes_frame};
-use crate::ir::{Location, Notes, Symbol, Traits, TypeKind};
-use crate::llvm::lex::{Cursor, Id, Result, Span, Token, invalid, unmodelled};
+use super::constant::is_value_word;
+use crate::ir::{Location, Notes, Symbol, Traits, Type, TypeKind};
+use crate::llvm::lex::{Cursor, Fault, Id, Result, Span, Token, invalid, unmodelled};
 use crate::llvm::notes;
 use crate::llvm::types::{Shape, address_space};
 
@@ -23,7 +24,7 @@ pub(super) enum Body<'a> {
     Variable(Span),
     Alias(Span),
     /// What cannot be modelled.
-    Foreign(Box<crate::llvm::lex::Fault>),
+    Foreign(Box<Fault>),
 }
 
 pub(super) struct Code<'a> {
@@ -76,8 +77,9 @@ impl<'a> Reader<'a> {
         };
         match parsed {
             Err(fault) if fault.unmodelled => header.body = Body::Foreign(fault),
-            _ => header.notes = parsed.map(|()| list.intern(&mut self.graph))?,
+            _ => parsed?,
         }
+        header.notes = list.intern(&mut self.graph);
         Ok(header)
     }
 
@@ -152,12 +154,10 @@ impl<'a> Reader<'a> {
     }
 
     /// The type that is written before the target of an alias. An expression has none.
-    fn aliased_pointer(&mut self, body: &Body) -> Result<Option<crate::ir::Type>> {
+    fn aliased_pointer(&mut self, body: &Body) -> Result<Option<Type>> {
         let Body::Alias(span) = body else { return Ok(None) };
         let resume = std::mem::replace(&mut self.at, Cursor::new(self.text, span.clone()));
-        let ty = (!super::constant::is_value_word(self.at.text))
-            .then(|| self.data_type())
-            .transpose()?;
+        let ty = (!is_value_word(self.at.text)).then(|| self.data_type()).transpose()?;
         self.at = resume;
         match ty {
             Some(ty) if !self.graph.types().is_pointer(ty) => {

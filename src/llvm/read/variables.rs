@@ -66,6 +66,8 @@ pub(super) struct Variables<'a> {
     current: usize,
     clock: u32,
     entries: HashMap<(usize, Var), Entry>,
+    /// The input by which a value enters a gamma, for all variables that hold it.
+    passed: HashMap<(usize, Value), usize>,
     outputs: HashMap<(usize, Var), Value>,
     /// The loop variable that has this next value.
     by_next: HashMap<Value, usize>,
@@ -84,6 +86,7 @@ impl<'a> Variables<'a> {
             current: 0,
             clock: 1,
             entries: HashMap::new(),
+            passed: HashMap::new(),
             outputs: HashMap::new(),
             by_next: HashMap::new(),
             constants: HashMap::new(),
@@ -271,7 +274,13 @@ impl<'a> Variables<'a> {
         is_provisional: bool,
     ) -> usize {
         let node = self.structures[structure].node;
-        let input = self.graph.add_entry(node, value);
+        let input = match self.graph.is_gamma(node) {
+            true => *self
+                .passed
+                .entry((structure, value))
+                .or_insert_with(|| self.graph.add_entry(node, value)),
+            false => self.graph.add_entry(node, value),
+        };
         self.entries
             .insert((structure, var), Entry { input, is_provisional, is_overridden: false });
         if self.graph.is_theta(node) {

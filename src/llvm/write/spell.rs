@@ -93,7 +93,8 @@ pub(super) fn spell<'g>(writer: &mut Writer<'g>, code: &mut Code<'g>, flow: &Flo
         code.locals[param.index()].ty = ty;
     }
     let mut blocks = std::mem::take(&mut code.blocks);
-    let mut spelling = Spelling { writer, code, casts: HashMap::new(), after: HashMap::new() };
+    let mut spelling =
+        Spelling { writer, code, result, casts: HashMap::new(), after: HashMap::new() };
     for &block in &flow.order {
         let forward =
             flow.predecessors[block].iter().take_while(|it| !flow.goes_back(it.0, block)).count();
@@ -128,6 +129,8 @@ pub(super) fn spell<'g>(writer: &mut Writer<'g>, code: &mut Code<'g>, flow: &Flo
 struct Spelling<'a, 'g> {
     writer: &'a mut Writer<'g>,
     code: &'a mut Code<'g>,
+    /// The type that the function returns.
+    result: Ty,
     casts: HashMap<(Local, Ty), Operand>,
     /// The instructions that convert each local.
     after: HashMap<Local, Vec<Instruction<'g>>>,
@@ -212,6 +215,12 @@ impl<'g> Spelling<'_, 'g> {
             Op::ExtractLane => self.part(types[0], &[0]),
             Op::Insert(_) | Op::InsertLane => {
                 let path = if let Op::Insert(path) = &*it.op { path } else { &[0][..] };
+                // An aggregate that is built from nothing is most often built to be returned.
+                if writer.as_data(operands[0]).is_some()
+                    && writer.types.alike(types[0], self.result)
+                {
+                    types[0] = self.result;
+                }
                 types[1] = self.part(types[0], path)?;
                 Some(types[0])
             }

@@ -4,7 +4,7 @@
 //! one or the edge's own assignments decide which. It takes the assignments on the way with it.
 
 use hashbrown::HashMap;
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 use super::Writer;
 use super::code::{Block, Code, Edge, End, Local, Operand, Role};
@@ -37,7 +37,8 @@ enum Reads {
     Nowhere,
     /// Only at the end of its own block, so an edge that bypasses the block need not assign it.
     AtHome,
-    Elsewhere,
+    /// In no block after this one.
+    UpTo(usize),
 }
 
 /// Empties the blocks that cannot be reached, and removes what is computed in vain.
@@ -67,8 +68,8 @@ fn is_removable(op: &Op) -> bool {
 }
 
 fn find_reads(code: &Code) -> Vec<Reads> {
-    // A read, with the block at whose end it is. `needs` chains the reads that each local causes.
-    type Read = (Operand, Option<usize>);
+    // A read, its block, and whether it is at the end. `needs` chains those that each local causes.
+    type Read = (Operand, usize, bool);
     let (mut first, mut needs) = (vec![None; code.locals.len()], Vec::<(Read, Option<u32>)>::new());
     let mut add = |local: Local, read: Read| {
         if let Operand::Local(_) = read.0 {
@@ -79,43 +80,46 @@ fn find_reads(code: &Code) -> Vec<Reads> {
     let mut hints = Vec::new();
     for (index, block) in code.blocks.iter().enumerate() {
         for instruction in &block.instructions {
-            let operands = instruction.operands.iter().map(|&operand| (operand, None));
+            let operands = instruction.operands.iter().map(|&operand| (operand, index, false));
             match instruction.result.filter(|_| is_removable(&instruction.op)) {
                 Some(result) => operands.for_each(|read| add(result, read)),
                 None => pending.extend(operands),
             }
         }
         for &(to, from) in block.edges.iter().flat_map(|edge| &edge.copies) {
-            add(to, (from, Some(index)));
+            add(to, (from, index, true));
         }
         match &block.end {
-            End::Return(value) => pending.extend(value.map(|value| (value, None))),
+            End::Return(value) => pending.extend(value.map(|value| (value, index, false))),
             End::Branch(test) => {
-                pending.push((test.key, Some(index)));
-                hints.extend(test.hint.map(|hint| (hint, Some(index))));
+                pending.push((test.key, index, true));
+                hints.extend(test.hint.map(|hint| (hint, index)));
             }
             End::Jump | End::Unreachable => {}
         }
     }
-    let mut note = |local: Local, at: Option<usize>| {
+    let mut note = |local: Local, block: usize, is_at_end: bool| {
         let before = reads[local.index()];
-        let is_at_home = at == Some(code.locals[local.index()].home) && before != Reads::Elsewhere;
-        reads[local.index()] = if is_at_home { Reads::AtHome } else { Reads::Elsewhere };
+        reads[local.index()] = match before {
+            Reads::UpTo(last) => Reads::UpTo(last.max(block)),
+            _ if is_at_end && block == code.locals[local.index()].home => Reads::AtHome,
+            _ => Reads::UpTo(block),
+        };
         before == Reads::Nowhere
     };
-    while let Some((operand, at)) = pending.pop() {
+    while let Some((operand, block, is_at_end)) = pending.pop() {
         if let Operand::Local(local) = operand
-            && note(local, at)
+            && note(local, block, is_at_end)
         {
             let chain = std::iter::successors(first[local.index()], |&it| needs[it as usize].1);
             pending.extend(chain.map(|it| needs[it as usize].0));
             if let Role::Shadow(real) = code.locals[local.index()].role {
-                pending.push((real, None));
+                pending.push((real, usize::MAX, false));
             }
         }
     }
-    for (hint, at) in hints {
-        note(hint, at);
+    for (hint, block) in hints {
+        note(hint, block, true);
     }
     reads
 }
@@ -175,8 +179,11 @@ impl Threading<'_, '_> {
         let bound =
             self.bound.drain(..).filter_map(|it| Some((it, self.bindings[it.index()].take()?)));
         let is_needed = |&(local, _): &(Local, Operand)| {
-            self.reads[local.index()] == Reads::Elsewhere
-                || self.code.locals[local.index()].home == target
+            self.code.locals[local.index()].home == target
+                || match self.reads[local.index()] {
+                    Reads::UpTo(last) => target <= last || self.code.is_irreducible,
+                    Reads::AtHome | Reads::Nowhere => false,
+                }
         };
         let copies = bound.filter(is_needed).collect();
         let repeats = self.code.blocks[last.0].edges[last.1].repeats;
@@ -190,7 +197,9 @@ impl Threading<'_, '_> {
 
     fn assign(&mut self, (block, edge): (usize, usize)) {
         let copies = self.code.blocks[block].edges[edge].copies.iter();
-        for (to, value) in copies.map(|&(to, from)| (to, self.value(from))).collect::<Vec<_>>() {
+        for (to, value) in
+            copies.map(|&(to, from)| (to, self.value(from))).collect::<SmallVec<[_; 8]>>()
+        {
             if self.bindings[to.index()].replace(value).is_none() {
                 self.bound.push(to);
             }

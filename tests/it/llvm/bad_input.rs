@@ -54,9 +54,12 @@ fn types_and_constants_nest_to_the_limit() {
     let modules: [&dyn Fn(usize) -> String; 4] = [
         &|depth| format!("@x = global {} undef", nested(depth, "[1 x ", "i8", "]")),
         &|depth| format!("@x = global {} null", nested(depth, "", "i8", "*")),
-        &|depth| format!("@x = global ptr {}", nested(depth, "getelementptr (i8, ptr ", "@x", ", i8 1)")),
         &|depth| {
-            let types: String = (1..=depth).map(|n| format!("%t{n} = type {{ %t{} }}\n", n - 1)).collect();
+            format!("@x = global ptr {}", nested(depth, "getelementptr (i8, ptr ", "@x", ", i8 1)"))
+        },
+        &|depth| {
+            let types: String =
+                (1..=depth).map(|n| format!("%t{n} = type {{ %t{} }}\n", n - 1)).collect();
             format!("%t0 = type opaque\n{types}@x = external global %t{depth}")
         },
     ];
@@ -82,11 +85,13 @@ fn branches_nest_to_the_limit() {
 #[test]
 fn a_long_sequence_of_branches_needs_no_stack() {
     let step = |n| {
-        format!("br i1 %c, label %t{n}, label %e{n} t{n}: store i32 {n}, ptr %x br label %e{n} e{n}: call void @f(i1 %c)\n")
+        format!(
+            "%c{n} = call i1 @f() br i1 %c{n}, label %t{n}, label %e{n} t{n}: store i32 {n}, ptr %x br label %e{n} e{n}:\n"
+        )
     };
     let steps: String = (0..12_000).map(step).collect();
     let text = format!(
-        "declare void @f(i1) define i32 @g(i1 %c) {{ %x = alloca i32 store i32 -1, ptr %x
+        "declare i1 @f() define i32 @g() {{ %x = alloca i32 store i32 -1, ptr %x
          {steps} %last = load i32, ptr %x ret i32 %last }}"
     );
     assert_eq!(write(&read(&text)).matches(" phi ").count(), 12_000);

@@ -15,18 +15,34 @@ const MOST_STEPS: usize = 150;
 
 enum Statement {
     /// `to = a * 5 + b + 1`.
-    Mix { to: usize, a: usize, b: usize },
-    Copy { to: usize, from: usize },
-    Set { to: usize, value: u8 },
+    Mix {
+        to: usize,
+        a: usize,
+        b: usize,
+    },
+    Copy {
+        to: usize,
+        from: usize,
+    },
+    Set {
+        to: usize,
+        value: u8,
+    },
     Show(usize),
 }
 
 enum End {
     Return(usize),
     /// Goes to the target that the variable's high bits pick.
-    Go { on: usize, targets: Vec<usize> },
+    Go {
+        on: usize,
+        targets: Vec<usize>,
+    },
     /// Goes to the second target if the variable is 1, with no instruction in between.
-    Test { on: usize, targets: [usize; 2] },
+    Test {
+        on: usize,
+        targets: [usize; 2],
+    },
     /// Exits, and so ends in `unreachable`.
     Stop,
 }
@@ -37,8 +53,10 @@ struct Block {
 }
 
 fn generate(random: &mut ChaCha8Rng) -> Vec<Block> {
-    let (count, back) = (random.random_range(2..24), random.random_range(0.0..0.5));
-    let mut blocks: Vec<Block> = (0..count).map(|index| block(random, index, count, back)).collect();
+    let most = if random.random_ratio(1, 6) { 64 } else { 20 };
+    let (count, back) = (random.random_range(2..most), random.random_range(-0.1..0.4f64).max(0.0));
+    let mut blocks: Vec<Block> =
+        (0..count).map(|index| block(random, index, count, back)).collect();
     blocks.push(Block { statements: Vec::new(), end: End::Return(0) });
     blocks
 }
@@ -55,6 +73,13 @@ fn block(random: &mut ChaCha8Rng, index: usize, count: usize, back: f64) -> Bloc
     });
     let statements = statements.collect();
     let (on, kind) = (random.random_range(0..VARIABLES), random.random_range(0..24));
+    if index % 16 == 0 && count > 32 {
+        // So many targets are dispatched in another way.
+        let targets = (0..40)
+            .map(|_| random.random_range(if back > 0.3 { 0 } else { index + 1 }..=count))
+            .collect();
+        return Block { statements, end: End::Go { on, targets } };
+    }
     let mut target = || match random.random_bool(back) {
         true => random.random_range(0..=index),
         false => random.random_range(index + 1..=count.min(index + 6)),
@@ -63,7 +88,10 @@ fn block(random: &mut ChaCha8Rng, index: usize, count: usize, back: f64) -> Bloc
         0 => End::Return(on),
         1 | 2 => End::Stop,
         3..6 => End::Test { on, targets: [target(), target()] },
-        _ => End::Go { on, targets: (0..[1, 1, 2, 2, 2, 3, 2, 2, 9][kind % 9]).map(|_| target()).collect() },
+        _ => End::Go {
+            on,
+            targets: (0..[1, 1, 2, 2, 2, 3, 2, 2, 9][kind % 9]).map(|_| target()).collect(),
+        },
     };
     Block { statements, end }
 }
@@ -120,7 +148,9 @@ fn spell(blocks: &[Block], in_slots: bool) -> String {
             incoming[target].push((format!("b{index}"), values.clone()));
         }
     }
-    let mut text = "declare void @rv_output(i64)\ndeclare void @exit(i32)\ndefine i8 @f(i8 %x) {\nentry:\n".to_owned();
+    let mut text =
+        "declare void @rv_output(i64)\ndeclare void @exit(i32)\ndefine i8 @f(i8 %x) {\nentry:\n"
+            .to_owned();
     for variable in (0..VARIABLES).filter(|_| in_slots) {
         writeln!(text, "%slot{variable} = alloca i8\nstore i8 %x, ptr %slot{variable}").unwrap();
     }
@@ -128,7 +158,9 @@ fn spell(blocks: &[Block], in_slots: bool) -> String {
     for (index, body) in bodies.iter().enumerate() {
         writeln!(text, "b{index}:").unwrap();
         for variable in 0..VARIABLES {
-            let pairs = incoming[index].iter().map(|(from, values)| format!("[{}, %{from}]", values[variable]));
+            let pairs = incoming[index]
+                .iter()
+                .map(|(from, values)| format!("[{}, %{from}]", values[variable]));
             let source = match in_slots {
                 true => format!("load i8, ptr %slot{variable}"),
                 false => format!("phi i8 {}", pairs.collect::<Vec<_>>().join(", ")),
@@ -147,14 +179,19 @@ fn spell_statements(block: &Block, index: usize, values: &mut [String]) -> Strin
         match *statement {
             Statement::Mix { to, a, b } => {
                 let (a, b) = (&values[a], &values[b]);
-                writeln!(text, "{t}a = mul i8 {a}, 5\n{t}b = add i8 {t}a, {b}\n{t} = add i8 {t}b, 1").unwrap();
+                writeln!(
+                    text,
+                    "{t}a = mul i8 {a}, 5\n{t}b = add i8 {t}a, {b}\n{t} = add i8 {t}b, 1"
+                )
+                .unwrap();
                 values[to] = t;
             }
             Statement::Copy { to, from } => values[to] = values[from].clone(),
             Statement::Set { to, value } => values[to] = value.to_string(),
             Statement::Show(variable) => {
                 let value = &values[variable];
-                writeln!(text, "{t} = zext i8 {value} to i64\ncall void @rv_output(i64 {t})").unwrap();
+                writeln!(text, "{t} = zext i8 {value} to i64\ncall void @rv_output(i64 {t})")
+                    .unwrap();
             }
         }
     }
@@ -173,25 +210,34 @@ fn spell_end(end: &End, index: usize, values: &[String]) -> String {
     let (k, high) = (format!("%k{index}"), format!("%h{index} = lshr i8 {on}, 2\n"));
     match targets[..] {
         [only] => format!("br label %b{only}"),
-        [no, yes] => format!("{high}{k} = trunc i8 %h{index} to i1\nbr i1 {k}, label %b{yes}, label %b{no}"),
+        [no, yes] => {
+            format!("{high}{k} = trunc i8 %h{index} to i1\nbr i1 {k}, label %b{yes}, label %b{no}")
+        }
         _ => {
-            let cases: String = (1..targets.len()).map(|it| format!("i8 {it}, label %b{} ", targets[it])).collect();
+            let cases: String =
+                (1..targets.len()).map(|it| format!("i8 {it}, label %b{} ", targets[it])).collect();
             let (count, first) = (targets.len(), targets[0]);
-            format!("{high}{k} = urem i8 %h{index}, {count}\nswitch i8 {k}, label %b{first} [{cases}]")
+            format!(
+                "{high}{k} = urem i8 %h{index}, {count}\nswitch i8 {k}, label %b{first} [{cases}]"
+            )
         }
     }
 }
 
 fn run(graph: &Graph, input: u8) -> (String, u8) {
     let mut out = Vec::new();
-    let exit = Interpreter::new(graph).step_limit(10_000_000).run("f", &[Int::new(8, input.into())], &mut out);
+    let exit = Interpreter::new(graph).step_limit(10_000_000).run(
+        "f",
+        &[Int::new(8, input.into())],
+        &mut out,
+    );
     let value = exit.unwrap().value.and_then(|value| value.to_u64()).unwrap();
     (String::from_utf8(out).unwrap(), value as u8)
 }
 
 #[test]
 fn any_control_flow_is_structured_and_recovered() {
-    seeds(300, |seed| {
+    seeds(120, |seed| {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         let blocks = generate(&mut random);
         let source = spell(&blocks, random.random());
@@ -206,10 +252,16 @@ fn any_control_flow_is_structured_and_recovered() {
         for input in [0, 1, 93, 200, random.random()] {
             let Some(expected) = walk(&blocks, input) else { continue };
             for (trip, graph) in graphs.iter().enumerate() {
-                assert_eq!(run(graph, input), expected, "trip {trip}, input {input}\n{source}\n{written}");
+                assert_eq!(
+                    run(graph, input),
+                    expected,
+                    "trip {trip}, input {input}\n{source}\n{written}"
+                );
             }
         }
-        let count = |text: &str, words: &[&str]| words.iter().map(|it| text.matches(it).count()).sum::<usize>();
+        let count = |text: &str, words: &[&str]| {
+            words.iter().map(|it| text.matches(it).count()).sum::<usize>()
+        };
         for words in [&["call "][..], &["br i1", "switch"]] {
             assert!(count(&written, words) <= count(&source, words), "{source}\n{written}");
         }

@@ -26,7 +26,11 @@ fn fixtures_read_and_write() {
         let module = llvm::read(&path.display().to_string(), source).unwrap();
         verify(&module.graph).unwrap();
         let warnings: String = module.warnings.iter().map(|it| format!("{it}\n")).collect();
-        format!("{warnings}{}\n--- written ---\n{}", text::print(&module.graph), write(&module.graph))
+        format!(
+            "{warnings}{}\n--- written ---\n{}",
+            text::print(&module.graph),
+            write(&module.graph)
+        )
     });
 }
 
@@ -51,7 +55,9 @@ fn line_ends_and_spacing_do_not_matter() {
     for (path, source) in fixtures("llvm") {
         let expected = write(&read(&source));
         let spaced = source.replace(", ", " ,\t ").replace(" = ", "  =  ").replace('\n', " \n\n");
-        for variant in [source.replace('\n', "\r\n"), format!("\u{feff}{}", source.trim_end()), spaced] {
+        for variant in
+            [source.replace('\n', "\r\n"), format!("\u{feff}{}", source.trim_end()), spaced]
+        {
             assert_eq!(write(&read(&variant)), expected, "{}", path.display());
         }
     }

@@ -1,0 +1,54 @@
+//! Lets the targets of a wide branch share the variables of their phis.
+//!
+//! A gamma has a result in every arm for each variable that any arm writes, so a variable for each
+//! target would be quadratic. Only one edge is under way at a time, so one set of them serves all.
+
+use hashbrown::HashMap;
+
+use super::cfg::{Action, EdgeId, Function, Instruction, Operand, Var};
+use super::loops::Loops;
+use crate::ir::Type;
+
+/// The most joins after one branch that keep their own variables.
+pub(super) const MOST_JOINS: usize = 12;
+
+pub(super) fn share_phis(function: &mut Function, loops: &Loops) {
+    let mut shared = Shared::default();
+    let mut is_done = vec![false; function.blocks.len()];
+    for &block in &loops.flow.order {
+        let edges = &function.blocks[block].edges;
+        if edges.len() <= MOST_JOINS {
+            continue;
+        }
+        let is_join = |&to: &usize| !loops.is_header[to] && loops.flow.predecessors[to].len() > 1;
+        let joins: Vec<usize> = edges.iter().map(|edge| edge.target).filter(is_join).collect();
+        for &join in joins.iter().filter(|_| joins.len() > MOST_JOINS) {
+            if !std::mem::replace(&mut is_done[join], true) {
+                shared.use_for(function, join, &loops.flow.predecessors[join]);
+            }
+        }
+    }
+}
+
+/// The shared variables, by their type and their number among those of that type.
+#[derive(Default)]
+pub(super) struct Shared(HashMap<(Option<Type>, usize), Var>);
+
+impl Shared {
+    /// Makes `edges`, which are all those into `block`, write shared variables for it to read.
+    pub fn use_for(&mut self, function: &mut Function, block: usize, edges: &[EdgeId]) {
+        let (mut counts, mut reads) = (HashMap::new(), Vec::new());
+        for index in 0..function.blocks[edges[0].0].edges[edges[0].1].copies.len() {
+            let phi = function.blocks[edges[0].0].edges[edges[0].1].copies[index].0;
+            let ty = function.variables[phi.index()].ty;
+            let number = *counts.entry(ty).and_modify(|count| *count += 1).or_insert(0);
+            let variable = *self.0.entry((ty, number)).or_insert_with(|| function.variable(ty));
+            for &(from, edge) in edges {
+                function.blocks[from].edges[edge].copies[index].0 = variable;
+            }
+            let read = Instruction::new(Action::Copy, &[Operand::Var(variable)]);
+            reads.push(Instruction { result: Some(phi), ..read });
+        }
+        function.blocks[block].instructions.splice(..0, reads);
+    }
+}
