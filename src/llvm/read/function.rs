@@ -9,7 +9,7 @@ use super::constant::same_type;
 use crate::ir::limits::ARMS;
 use crate::ir::{Location, MatchTable, Op, Signature, Traits, Type};
 use crate::llvm::flow::Flow;
-use crate::llvm::lex::{Id, Result, Span, Token, invalid};
+use crate::llvm::lex::{Cursor, Fault, Id, Result, Span, Token, invalid};
 
 /// A parsed function, with its flow and what its body shows about it.
 pub(super) struct Parsed {
@@ -53,6 +53,8 @@ pub(super) struct Parser<'r, 'a> {
     phis: Vec<(usize, Span)>,
     incoming: Vec<Incoming>,
     far_uses: Vec<FarUse>,
+    /// The blocks that hold what cannot be modelled. That matters only if they can be reached.
+    skipped: Vec<(usize, Box<Fault>)>,
 }
 
 impl<'r, 'a> Parser<'r, 'a> {
@@ -76,6 +78,7 @@ impl<'r, 'a> Parser<'r, 'a> {
             phis: Vec::new(),
             incoming: Vec::new(),
             far_uses: Vec::new(),
+            skipped: Vec::new(),
         };
         for (id, &ty) in params.into_iter().zip(&signature.params) {
             let var = parser.define(id, parser.reader.at.span())?;
@@ -83,7 +86,9 @@ impl<'r, 'a> Parser<'r, 'a> {
             parser.function.params.push(var);
         }
         while parser.labels.is_empty() || !parser.reader.at.eat("}") {
-            parser.parse_block()?;
+            if let Err(fault) = parser.parse_block() {
+                return Err(parser.skipped.into_iter().next().map_or(fault, |(_, first)| first));
+            }
         }
         parser.reader.expect_end()?;
         let flow = parser.check()?;
@@ -193,6 +198,23 @@ impl<'r, 'a> Parser<'r, 'a> {
         if self.undefined[self.block].take().is_none() {
             return invalid(span, "a block of this name is already defined");
         }
+        let start = self.reader.at.clone();
+        match self.statements() {
+            Err(fault) if fault.unmodelled => self.skip_block(start, fault),
+            parsed => parsed?,
+        }
+        Ok(())
+    }
+
+    fn skip_block(&mut self, mut at: Cursor<'a>, fault: Box<Fault>) {
+        while !matches!(at.token, Token::Label | Token::Close | Token::End) {
+            at.skip_tree();
+        }
+        self.reader.at = at;
+        self.skipped.push((self.block, fault));
+    }
+
+    fn statements(&mut self) -> Result<()> {
         loop {
             let at = &mut self.reader.at;
             match (at.token, at.text) {
@@ -347,13 +369,17 @@ impl<'r, 'a> Parser<'r, 'a> {
 
     /// Moves the phis onto the edges, and checks that each definition comes before its uses.
     fn check(&mut self) -> Result<Flow> {
+        let flow = self.function.flow();
+        if let Some((_, fault)) = self.skipped.iter().find(|(block, _)| flow.reaches(*block)) {
+            return Err(fault.clone());
+        }
         if let Some(span) = self.undefined.iter().flatten().next() {
             return invalid(span.clone(), "there is no block of this name");
         }
-        let flow = self.function.flow();
         self.place_phis(&flow)?;
         for FarUse { var, block, span } in std::mem::take(&mut self.far_uses) {
             match self.homes[var.index()] {
+                None if !self.skipped.is_empty() && !flow.reaches(block) => {}
                 None => return invalid(span, "there is no value of this name"),
                 Some(home)
                     if flow.reaches(block) && (home == block || !flow.dominates(home, block)) =>
