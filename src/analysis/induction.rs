@@ -2,7 +2,7 @@
 
 use crate::ir::{BinaryOp, CastOp, Flags, Graph, Int, Node, Op, Value};
 
-/// How many operations are looked through, which keeps each query constant in time.
+/// How many operations or regions are looked through, which keeps each query constant in time.
 const REACH: usize = 16;
 
 /// What a variable gains in each iteration. For a pointer it counts bytes.
@@ -35,7 +35,7 @@ impl Displaced {
     /// and truncation that C wraps around narrow arithmetic.
     pub(crate) fn of(graph: &Graph, value: Value) -> Displaced {
         let width = bit_width(graph, value).unwrap_or(64);
-        let base = graph.source(value);
+        let base = near_source(graph, value);
         let mut at = Displaced { base, offset: 0, exact_signed: true, exact_unsigned: true };
         let mut found = at;
         for _ in 0..REACH {
@@ -85,7 +85,7 @@ impl Displaced {
             _ => return None,
         };
         Some(Displaced {
-            base: graph.source(graph.input(node, operand)),
+            base: near_source(graph, graph.input(node, operand)),
             offset: self.offset.checked_add(amount)?,
             exact_signed: self.exact_signed && signed,
             exact_unsigned: self.exact_unsigned && unsigned,
@@ -125,7 +125,12 @@ pub(crate) fn invariant_input(graph: &Graph, value: Value) -> Option<usize> {
 
 /// The bits of the constant that `value` is, or is passed in from.
 pub(crate) fn known_int(graph: &Graph, value: Value) -> Option<&Int> {
-    graph.constant_bits(graph.source(value))
+    graph.constant_bits(near_source(graph, value))
+}
+
+/// Like [`Graph::source`], but it gives up after a few regions.
+fn near_source(graph: &Graph, value: Value) -> Value {
+    std::iter::successors(Some(value), |&inner| graph.outer(inner)).take(REACH).last().unwrap_or(value)
 }
 
 /// The width of an integer or pointer of up to 64 bits.
