@@ -130,7 +130,10 @@ pub(crate) fn known_int(graph: &Graph, value: Value) -> Option<&Int> {
 
 /// Like [`Graph::source`], but it gives up after a few regions.
 fn near_source(graph: &Graph, value: Value) -> Value {
-    std::iter::successors(Some(value), |&inner| graph.outer(inner)).take(REACH).last().unwrap_or(value)
+    std::iter::successors(Some(value), |&inner| graph.outer(inner))
+        .take(REACH)
+        .last()
+        .unwrap_or(value)
 }
 
 /// The width of an integer or pointer of up to 64 bits.

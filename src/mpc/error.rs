@@ -33,7 +33,9 @@ impl Error {
                     .at(location.map(|at| graph.resolve(at)))
                     .with_help("this is a bug in rivus")
             }
-            tape::Error::TooManyPieces { location, .. } => Error::new(error.to_string()).at(location.map(|at| graph.resolve(at))),
+            tape::Error::TooManyPieces { location, .. } => {
+                Error::new(error.to_string()).at(location.map(|at| graph.resolve(at)))
+            }
             _ => Error::new(error.to_string()),
         }
     }

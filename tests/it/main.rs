@@ -6,6 +6,6 @@ mod cli;
 mod common;
 mod generate;
 mod interp;
+mod llvm;
 mod passes;
 mod text;
-mod llvm;

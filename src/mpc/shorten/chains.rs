@@ -135,7 +135,8 @@ impl Chains {
             return None;
         }
         let plain = new.copy_of(&circuit[word], op.clone());
-        let ways = [Some(plain), self.payload(old, new, word), self.link(old, new, word, new[plain].time)];
+        let ways =
+            [Some(plain), self.payload(old, new, word), self.link(old, new, word, new[plain].time)];
         ways.into_iter().flatten().min_by_key(|&way| new[way].time)
     }
 

@@ -114,7 +114,7 @@ pub(crate) struct Figures {
 impl Tape {
     /// Checks, schedules, allocates and encodes the program.
     pub(crate) fn compile(self, options: &Options) -> Result<Compiled, Error> {
-        let Tape { mut code, mut tables, .. } = self;
+        let Tape { mut code, tables, .. } = self;
         check::check_scopes(&code, &tables)?;
         prune::prune(&mut code, &tables);
         check::check_masks(&code, &tables)?;

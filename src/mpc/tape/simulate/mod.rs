@@ -133,14 +133,17 @@ impl Machine<'_> {
     /// The register `offset` after `first`.
     fn get(&self, class: Class, first: i32, offset: usize) -> Outcome<Cell> {
         let register = (first as usize).wrapping_add(offset);
-        let cell = self.registers[class as usize].get(register).copied().flatten();
-        cell.ok_or_else(|| Fault::Unwritten(class, register))
+        match self.registers[class as usize].get(register) {
+            Some(&Some(cell)) => Ok(cell),
+            _ => Err(Fault::Unwritten(class, register)),
+        }
     }
 
     fn set(&mut self, class: Class, first: i32, offset: usize, cell: Cell) -> Outcome {
-        let register = self.registers[class as usize].get_mut(first as usize + offset);
-        *register.ok_or_else(|| Fault::Malformed("it uses more registers than it reports"))? =
-            Some(cell);
+        let Some(register) = self.registers[class as usize].get_mut(first as usize + offset) else {
+            return Err(Fault::Malformed("it uses more registers than it reports"));
+        };
+        *register = Some(cell);
         Ok(())
     }
 
