@@ -21,6 +21,8 @@ pub(super) struct Group {
     text: String,
     pub traits: Traits,
     pub must_progress: bool,
+    /// How many target features are enabled.
+    pub features: usize,
     names_parameters: bool,
 }
 
@@ -201,6 +203,10 @@ impl Group {
             text: spelled.collect::<Vec<_>>().join(" "),
             traits,
             must_progress: has("mustprogress") || has("willreturn"),
+            features: attributes
+                .iter()
+                .find_map(|it| it.strip_prefix("\"target-features\""))
+                .map_or(0, |list| list.matches('+').count()),
             names_parameters: attributes.iter().any(|it| notes::names_parameters(it)),
         }
     }

@@ -113,7 +113,8 @@ impl<'a> Reader<'a> {
             list.add(notes::TYPE, self.carry(span)?);
         }
         let count = self.outline.symbols.len();
-        let headers = (0..count).map(|index| self.header(index)).collect::<Result<Vec<_>>>()?;
+        let mut headers = (0..count).map(|index| self.header(index)).collect::<Result<Vec<_>>>()?;
+        symbol::keep_specialized_apart(&mut headers);
         (self.pointers, self.traits) =
             headers.iter().map(|it| (it.symbol.pointer, it.symbol.traits)).unzip();
         let mentions: Vec<Vec<usize>> = (0..count).map(|index| self.mentions(index)).collect();

@@ -31,6 +31,7 @@ pub(super) struct Code<'a> {
     pub params: Vec<Option<Id<'a>>>,
     pub blocks: Cursor<'a>,
     pub must_progress: bool,
+    pub features: usize,
 }
 
 const LINKAGES: [&str; 11] = [
@@ -46,6 +47,19 @@ const LINKAGES: [&str; 11] = [
     "appending",
     "extern_weak",
 ];
+
+/// A function that needs more of the target than others do could not be compiled inside them.
+pub(super) fn keep_specialized_apart(headers: &mut [Header]) {
+    let features = |header: &Header| match &header.body {
+        Body::Function(code) if code.features > 0 => Some(code.features),
+        _ => None,
+    };
+    let fewest = headers.iter().filter_map(features).min();
+    for header in headers.iter_mut().filter(|header| features(header) > fewest) {
+        header.symbol.traits.remove(Traits::ALWAYS_INLINE);
+        header.symbol.traits.insert(Traits::NO_INLINE);
+    }
+}
 
 fn is_prefix(word: &str) -> bool {
     matches!(word, "dso_local" | "dso_preemptable" | "default" | "hidden" | "protected")
@@ -220,7 +234,12 @@ impl<'a> Reader<'a> {
             return self.expect_end();
         }
         self.at.expect("{")?;
-        let code = Code { params, blocks: self.at.clone(), must_progress: group.must_progress };
+        let code = Code {
+            params,
+            blocks: self.at.clone(),
+            must_progress: group.must_progress,
+            features: group.features,
+        };
         header.body = Body::Function(Box::new(code));
         Ok(())
     }
