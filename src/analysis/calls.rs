@@ -1,4 +1,4 @@
-//! Which functions are only ever called by name.
+//! Who calls whom.
 
 use super::flow::passed_to;
 use crate::ir::{Graph, Node, NodeKind, Op, Traits, Use};
@@ -11,28 +11,49 @@ pub(crate) fn known_callee(graph: &Graph, call: Node) -> Option<Node> {
     (suits && !symbol.traits.contains(Traits::INTERPOSABLE)).then_some(callee)
 }
 
-/// Whether `lambda` is exported or has its address taken, so that not all its calls are known.
-pub(crate) fn has_unknown_callers(graph: &Graph, lambda: Node) -> bool {
-    let mut pending = vec![graph.output(lambda, 0)];
-    while let Some(address) = pending.pop() {
-        for &user in graph.users(address) {
-            match user {
-                Use::Input(call, 0) if known_callee(graph, call) == Some(lambda) => {}
-                Use::Input(node, _) if !graph.regions(node).is_empty() => {
-                    pending.extend(passed_to(graph, user));
-                }
-                Use::Result(region, _) => match graph.owner(region).map(|node| graph.kind(node)) {
-                    Some(NodeKind::Phi) => pending.extend(passed_to(graph, user)),
-                    Some(NodeKind::Theta) if passed_to(graph, user)[1] == address => {
-                        pending.push(passed_to(graph, user)[0]);
+/// The uses of a function's address.
+#[derive(Debug, Default)]
+pub(crate) struct Callers {
+    /// The direct calls that have the function's own type.
+    pub calls: Vec<Node>,
+    /// Whether there is any other use, such as an export.
+    pub escapes: bool,
+}
+
+impl Callers {
+    /// Follows the address of the symbol `function` to all its uses.
+    pub(crate) fn of(graph: &Graph, function: Node) -> Callers {
+        let call = graph.symbol(function).map(|symbol| Op::Call(symbol.ty));
+        let (mut callers, mut pending) = (Callers::default(), vec![graph.output(function, 0)]);
+        while let Some(address) = pending.pop() {
+            for &user in graph.users(address) {
+                let ports = passed_to(graph, user);
+                match (user, &ports[..]) {
+                    (Use::Input(node, 0), _) if graph.op(node) == call.as_ref() => {
+                        callers.calls.push(node)
                     }
-                    _ => return true,
-                },
-                Use::Input(..) => return true,
+                    (Use::Input(..), &[first, ..]) if graph.outer(first).is_some() => {
+                        pending.extend(ports)
+                    }
+                    // The result of an invariant variable, or else of a phi.
+                    (Use::Result(..), &[output, argument]) if argument == address => {
+                        pending.push(output)
+                    }
+                    (Use::Result(..), &[_, argument]) if graph.entry_input(argument).is_none() => {
+                        pending.extend(ports)
+                    }
+                    _ => callers.escapes = true,
+                }
             }
         }
+        callers
     }
-    false
+}
+
+/// Whether `lambda` may be run by a call that is not [known](known_callee) to run it.
+pub(crate) fn has_unknown_callers(graph: &Graph, lambda: Node) -> bool {
+    let callers = Callers::of(graph, lambda);
+    callers.escapes || callers.calls.iter().any(|&call| known_callee(graph, call) != Some(lambda))
 }
 
 /// All functions, each after those that it calls unless they are recursive.

@@ -6,8 +6,9 @@ use hashbrown::HashMap;
 use serde::Serialize;
 
 use super::calls::lambdas;
+use super::flow::passed_from;
 use super::{Dependence, ForkJoin, ForkJoins, Reduce, ReduceKind, Step};
-use crate::ir::{Graph, Node, Op, Type};
+use crate::ir::{Graph, Node, Op, Type, Value};
 
 /// What `rivus analyze` shows. Its [`Display`](fmt::Display) is the text, and it serializes to
 /// the JSON.
@@ -125,9 +126,10 @@ impl<'a> Describer<'a> {
 
     fn variable(&self, index: usize) -> String {
         let (graph, var) = (self.graph, self.graph.loop_var(self.theta, index));
-        let name = [var.argument, var.output, var.next, var.initial]
-            .into_iter()
-            .find_map(|v| graph.name(v));
+        let earlier = |&value: &Value| passed_from(graph, value).last().copied();
+        let updates = std::iter::successors(Some(var.next), earlier).take(8);
+        let mut values = [var.argument, var.output].into_iter().chain(updates).chain([var.initial]);
+        let name = values.find_map(|value| graph.name(value));
         match (graph.ty(var.argument), name.map(|name| graph.text(name))) {
             (Type::IO, _) => "I/O".to_owned(),
             (Type::MEM, Some(name)) if name != "mem" => format!("memory of {name}"),

@@ -89,6 +89,7 @@ impl Order {
 /// The values of one iteration that depend on a variable's argument.
 pub(super) struct Cone {
     members: HashSet<Value>,
+    feeding: HashSet<Value>,
     /// The members, in order.
     pub values: Vec<Value>,
     /// Those that also feed the variable's next value, in order.
@@ -131,7 +132,11 @@ impl Cone {
         let mut values: Vec<Value> = members.iter().copied().collect();
         values.sort_unstable_by_key(|&value| order.positions[value]);
         let cycle = values.iter().copied().filter(|value| feeding.contains(value)).collect();
-        Cone { members, values, cycle, readers }
+        Cone { members, feeding, values, cycle, readers }
+    }
+
+    pub(super) fn is_on_cycle(&self, value: Value) -> bool {
+        self.feeding.contains(&value)
     }
 
     pub(super) fn holds(&self, value: Value) -> bool {

@@ -144,7 +144,11 @@ impl<'a> Matcher<'a> {
     ) -> Option<(HistoryId, HashMap<Value, Version>)> {
         let mut trace = Trace { cone, is_key, versions: HashMap::new(), loops: HashSet::new() };
         trace.versions.insert(var.argument, Version::Held(Held { history: 0, extension: None }));
-        for &value in &cone.values[1..] {
+        let graph = self.graph;
+        // Off the cycle, only copies of the key matter: a payload's test may compare one.
+        let is_copy =
+            |value: Value| graph.outer(value).is_some() || extended(graph, value).is_some();
+        for &value in cone.values[1..].iter().filter(|&&v| cone.is_on_cycle(v) || is_copy(v)) {
             let version = self.version(&mut trace, value);
             trace.versions.extend(version.map(|version| (value, version)));
         }

@@ -231,7 +231,8 @@ impl Effects {
                 }
                 NodeKind::Import(symbol) if graph.types().signature(symbol.ty).is_some() => {
                     let name = graph.text(symbol.name);
-                    let is_leaf = LEAF_FUNCTIONS.contains(&name) || name.starts_with("llvm.");
+                    let is_intrinsic = name.starts_with("llvm.") && !name.starts_with("llvm.eh.");
+                    let is_leaf = is_intrinsic || LEAF_FUNCTIONS.contains(&name);
                     (escaped.clone().restricted(symbol.traits), (!is_leaf).then_some(symbol.traits))
                 }
                 NodeKind::Lambda(_) | NodeKind::Phi => {

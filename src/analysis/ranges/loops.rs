@@ -46,7 +46,7 @@ impl Solver<'_> {
                 open.iter().for_each(|var| self.set(var.argument, self.any(var.argument)));
             }
             self.region(graph.body(theta));
-            if round == ROUNDS || !self.widen(theta, &open) {
+            if round == ROUNDS || !self.widen(theta, &open, round) {
                 break;
             }
         }
@@ -61,7 +61,7 @@ impl Solver<'_> {
     }
 
     /// Makes room in each argument for what the body gave. Tells whether any needed it.
-    fn widen(&mut self, theta: Node, open: &[LoopVar]) -> bool {
+    fn widen(&mut self, theta: Node, open: &[LoopVar], round: u32) -> bool {
         let Some(again) = self.guards(self.graph.repeat(theta)).swap_remove(1) else {
             return false;
         };
@@ -70,13 +70,23 @@ impl Solver<'_> {
             let before = self.ranges.facts(var.argument);
             let next = self.ranges.facts(var.next).map(|facts| again.narrow(var.next, facts));
             if join(before, next) != before {
-                // The room ends where the loop would, or the next round could wrap around.
-                let room = before.zip(next).map(|(a, b)| again.narrow(var.next, a.widen(b)));
+                // At first the room ends where the loop would, or the next round could wrap.
+                let room = before.zip(next).map(|(before, next)| before.widen(next));
+                let room = room
+                    .map(|room| if round < 2 { self.repeating(theta, var, room) } else { room });
                 self.set(var.argument, join(join(before, next), room));
                 changed = true;
             }
         }
         changed
+    }
+
+    /// Those of `facts` with which the loop would go on, were they the next value of `var`.
+    fn repeating(&mut self, theta: Node, var: &LoopVar, facts: Facts) -> Facts {
+        let actual = self.ranges.facts.insert(var.next, facts);
+        let again = self.guards(self.graph.repeat(theta)).swap_remove(1);
+        self.set(var.next, actual);
+        again.map_or(facts, |again| again.narrow(var.next, facts))
     }
 
     /// Takes back what widening gave away needlessly. Tells whether there was anything.

@@ -76,38 +76,50 @@ impl Forwarder<'_> {
 
     fn gamma(&mut self, gamma: Node, memory: &mut Memory) {
         let (mut tables, mut ending) = (Vec::new(), Vec::new());
-        let arms = self.graph.regions(gamma).to_vec();
-        for (index, &arm) in arms.iter().enumerate() {
+        for (index, arm) in self.graph.regions(gamma).to_vec().into_iter().enumerate() {
             let mut table = memory.clone();
             if self.region(arm, &mut table) {
                 tables.push(table);
                 ending.push(index);
             }
         }
-        *memory = Table::meet(&tables, |all| {
-            let mut merged = Ranges::new();
-            for (&start, &(end, contents)) in all.iter().copied().flatten() {
-                if overlapping(&merged, start..end).next().is_some() {
-                    continue;
-                }
-                let after = match contents {
-                    Contents::Value(known) => {
-                        let (ty, mut values) = (self.recipes.ty(known), vec![None; arms.len()]);
-                        let read = std::iter::zip(all, &ending).try_for_each(|(ranges, &arm)| {
-                            self.read(ranges, start..end, ty).map(|known| values[arm] = Some(known))
-                        });
-                        read.and_then(|()| self.recipes.exit(self.graph, gamma, values))
-                            .map(Contents::Value)
-                    }
-                    _ => all
-                        .iter()
-                        .all(|ranges| covering(ranges, start..end).is_some_and(|c| c.1 == contents))
-                        .then_some(contents),
-                };
-                merged.extend(after.map(|contents| (start, (end, contents))));
+        *memory = Table::meet(&tables, |all| self.merge(gamma, &ending, all));
+    }
+
+    /// What one base holds after `gamma`, from what it does at the end of the arms in `ending`.
+    fn merge(
+        &mut self,
+        gamma: Node,
+        ending: &[usize],
+        all: &[&Ranges<Contents>],
+    ) -> Ranges<Contents> {
+        let is_untouched = |start: &i64, cell: &(i64, Contents)| {
+            all.len() > 1 && all[1..].iter().all(|other| other.get(start) == Some(cell))
+        };
+        let cells = all[0].iter().filter(|(start, cell)| is_untouched(start, cell));
+        let mut merged: Ranges<Contents> = cells.map(|(&start, &cell)| (start, cell)).collect();
+        for (&start, &(end, contents)) in all.iter().copied().flatten() {
+            if merged.contains_key(&start) || overlapping(&merged, start..end).next().is_some() {
+                continue;
             }
-            merged
-        });
+            let agrees = |ranges: &&Ranges<Contents>| {
+                covering(ranges, start..end).is_some_and(|cell| cell.1 == contents)
+            };
+            let after = match contents {
+                Contents::Value(known) => {
+                    let ty = self.recipes.ty(known);
+                    let mut values = vec![None; self.graph.regions(gamma).len()];
+                    let read = std::iter::zip(all, ending).try_for_each(|(ranges, &arm)| {
+                        self.read(ranges, start..end, ty).map(|known| values[arm] = Some(known))
+                    });
+                    read.and_then(|()| self.recipes.exit(self.graph, gamma, values))
+                        .map(Contents::Value)
+                }
+                _ => all.iter().all(agrees).then_some(contents),
+            };
+            merged.extend(after.map(|contents| (start, (end, contents))));
+        }
+        merged
     }
 
     fn theta(&mut self, theta: Node, memory: &mut Memory) {

@@ -13,7 +13,7 @@ use crate::ir::Graph;
 /// The most bases in a table.
 const BASES: usize = 192;
 /// The most ranges at one base.
-const RANGES: usize = 1024;
+const RANGES: usize = 256;
 
 /// A fact about some bytes.
 pub(super) trait Fact: Clone {
@@ -104,9 +104,10 @@ impl<F: Fact> Table<F> {
             });
         let ranges = Rc::make_mut(&mut self.entries[index].ranges);
         clear(ranges, range.clone());
-        if ranges.len() < RANGES {
-            ranges.insert(range.start, (range.end, fact));
+        if ranges.len() >= RANGES {
+            ranges.pop_first();
         }
+        ranges.insert(range.start, (range.end, fact));
     }
 
     /// What holds after any of `tables`. `combine` is asked about each base on which they differ.
