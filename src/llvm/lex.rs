@@ -131,6 +131,11 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// How many bytes follow the token.
+    pub fn remaining(&self) -> usize {
+        self.lexer.remainder().len()
+    }
+
     pub fn start(&self) -> usize {
         self.span().start
     }

@@ -27,7 +27,7 @@ pub(super) fn construct(
     let returns = variables[Var::RESULT.index()].ty.map(|_| Var::RESULT);
     let mut construction = Construction {
         room: vec![Room::default(); variables.len()],
-        variables: Variables::new(graph, body, variables),
+        variables: Variables::new(graph, body, variables, constants.len()),
         addresses,
         lambda,
         blocks: &blocks,

@@ -64,13 +64,15 @@ impl<'r, 'a> Parser<'r, 'a> {
         signature: &Signature,
         params: Vec<Option<Id<'a>>>,
     ) -> Result<Parsed> {
+        // A value takes about this much text, and growing the table would hash every name again.
+        let values = HashMap::with_capacity(reader.at.remaining() / 40);
         let mut parser = Parser {
             reader,
             function: Function::new(signature.result),
             traits: Traits::empty(),
             resumes: false,
             block: 0,
-            values: HashMap::new(),
+            values,
             labels: HashMap::new(),
             homes: Vec::new(),
             undefined: vec![None; 2],

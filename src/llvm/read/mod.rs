@@ -60,7 +60,7 @@ pub fn read(file: &str, text: &str) -> std::result::Result<Module, Box<Diagnosti
     }
     let mut reader = Reader::new(text).map_err(locate)?;
     reader.read_module().map_err(locate)?;
-    let warnings = reader.warnings.into_iter().map(|fault| *locate(fault)).collect();
+    let warnings = reader.warnings.into_iter().map(|fault| *locate(fault.into())).collect();
     Ok(Module { graph: reader.graph, warnings })
 }
 
@@ -77,7 +77,7 @@ struct Reader<'a> {
     groups: HashMap<&'a str, (Rc<Attributes<'a>>, Rc<Group>)>,
     metadata: metadata::Metadata<'a>,
     dialect: BTreeSet<&'static str>,
-    warnings: Vec<Box<Fault>>,
+    warnings: Vec<Fault>,
 }
 
 impl<'a> Reader<'a> {
@@ -127,7 +127,7 @@ impl<'a> Reader<'a> {
             is_exported.push(header.is_exported && !matches!(header.body, Body::Absent));
             match self.fill(&mut addresses, index, header.body) {
                 Err(fault) if fault.unmodelled => {
-                    self.make_foreign(&mut addresses, index, &mentions[index], fault)?;
+                    self.make_foreign(&mut addresses, index, &mentions[index], *fault)?;
                 }
                 filled => filled?,
             }
@@ -226,7 +226,7 @@ impl<'a> Reader<'a> {
         addresses: &mut Addresses,
         index: usize,
         mentions: &[usize],
-        mut fault: Box<Fault>,
+        mut fault: Fault,
     ) -> Result<()> {
         let text = self.carry(self.outline.symbols[index].span.clone())?;
         let old = addresses.node(index);

@@ -76,7 +76,12 @@ pub(super) struct Variables<'a> {
 }
 
 impl<'a> Variables<'a> {
-    pub fn new(graph: &'a mut Graph, region: Region, table: Vec<Variable>) -> Self {
+    pub fn new(
+        graph: &'a mut Graph,
+        region: Region,
+        table: Vec<Variable>,
+        constants: usize,
+    ) -> Self {
         Variables {
             graph,
             writes: table.iter().map(|_| SmallVec::new()).collect(),
@@ -89,7 +94,7 @@ impl<'a> Variables<'a> {
             passed: HashMap::new(),
             outputs: HashMap::new(),
             by_next: HashMap::new(),
-            constants: HashMap::new(),
+            constants: HashMap::with_capacity(constants),
             tasks: VecDeque::new(),
         }
     }

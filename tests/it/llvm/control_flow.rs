@@ -73,7 +73,7 @@ fn block(random: &mut ChaCha8Rng, index: usize, count: usize, back: f64) -> Bloc
     });
     let statements = statements.collect();
     let (on, kind) = (random.random_range(0..VARIABLES), random.random_range(0..24));
-    if index % 16 == 0 && count > 32 {
+    if index.is_multiple_of(16) && count > 32 {
         // So many targets are dispatched in another way.
         let targets = (0..40)
             .map(|_| random.random_range(if back > 0.3 { 0 } else { index + 1 }..=count))
@@ -266,4 +266,33 @@ fn any_control_flow_is_structured_and_recovered() {
             assert!(count(&written, words) <= count(&source, words), "{source}\n{written}");
         }
     });
+}
+
+#[test]
+fn many_waiting_targets_take_linear_space() {
+    let mix = || vec![Statement::Mix { to: 0, a: 0, b: 1 }];
+    let go = |statements, targets| Block { statements, end: End::Go { on: 0, targets } };
+    // A switch whose cases all fall through, and tests that each leave for their own rung.
+    let falls = |n: usize| {
+        let cases = (1..=n).map(|case| go(mix(), vec![case + 1]));
+        [go(Vec::new(), (1..=n).collect())].into_iter().chain(cases).collect::<Vec<_>>()
+    };
+    let ladder = |n: usize| {
+        let tests = (0..n).map(|test| go(mix(), vec![test + 1, 2 * n - test]));
+        tests.chain((n..2 * n).map(|rung| go(mix(), vec![rung + 1]))).collect::<Vec<_>>()
+    };
+    for shape in [&falls as &dyn Fn(usize) -> Vec<Block>, &ladder] {
+        let [small, large] = [30, 120].map(|n| {
+            let mut blocks = shape(n);
+            blocks.push(Block { statements: Vec::new(), end: End::Return(0) });
+            let graph = read(&spell(&blocks, false));
+            let again = read(&write(&graph));
+            for input in [0, 9, 77, 255] {
+                let expected = walk(&blocks, input).unwrap();
+                assert_eq!((run(&graph, input), run(&again, input)), (expected.clone(), expected));
+            }
+            graph.use_count()
+        });
+        assert!(large < 5 * small, "{small} uses grow to {large}");
+    }
 }
