@@ -245,6 +245,9 @@ impl<W: Words> AtWidth<'_, W> {
                     if op == Add { negative } else { self.words.compare(Sgt, b, &zero) };
                 self.words.compare(Ne, &fell, &should_fall)
             }
+            // A back end has no words of twice this width.
+            (_, false) if self.width > 32 => self.product_wraps(a, b),
+            (_, true) if self.width > 32 => self.signed_product_wraps(a, b),
             _ => {
                 let [a, b, result] =
                     [a, b, &result].map(|x| self.words.resize(x, 2 * self.width, signed));
@@ -253,6 +256,32 @@ impl<W: Words> AtWidth<'_, W> {
             }
         };
         [result, wrapped]
+    }
+
+    /// Unless the leading zeros already tell, `a` times half of `b` is exact, and tells.
+    fn product_wraps(&mut self, a: &W::Word, b: &W::Word) -> W::Word {
+        let [a_zeros, b_zeros] = [a, b].map(|x| self.count_zeros(LShr, x));
+        let (zeros, least) =
+            (self.words.binary(Add, &a_zeros, &b_zeros), self.number(self.width - 1));
+        let is_long = self.words.compare(Ult, &zeros, &least);
+        let (half, odd) = (self.with(LShr, b, 1), self.with(And, b, 1));
+        let [half, rest] = [half, odd].map(|part| self.words.binary(Mul, a, &part));
+        let (is_large, even) = (self.is_negative(&half), self.with(Shl, &half, 1));
+        let [_, carries] = self.checked(Add, false, &even, &rest);
+        let either = self.words.binary(Or, &is_long, &is_large);
+        self.words.binary(Or, &either, &carries)
+    }
+
+    /// A negative product may be one greater in magnitude than a positive one.
+    fn signed_product_wraps(&mut self, a: &W::Word, b: &W::Word) -> W::Word {
+        let (signs, ones) = (self.words.binary(Xor, a, b), self.number(-1));
+        let [greatest, differ] =
+            [(&ones, 1), (&signs, self.width - 1)].map(|(x, by)| self.with(LShr, x, by));
+        let limit = self.words.binary(Add, &greatest, &differ);
+        let [a, b] = [a, b].map(|x| self.abs(x));
+        let [magnitude, wraps] = self.checked(Mul, false, &a, &b);
+        let exceeds = self.words.compare(Ugt, &magnitude, &limit);
+        self.words.binary(Or, &wraps, &exceeds)
     }
 
     fn saturating(&mut self, op: BinaryOp, signed: bool, a: &W::Word, b: &W::Word) -> W::Word {

@@ -1,17 +1,13 @@
 //! What the tests of every topic share.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Output};
 
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use rivus::interp::{Inputs, Interpreter};
 use rivus::ir::Graph;
 
-/// `relative`, under the top of the project.
-pub fn project(relative: impl AsRef<Path>) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
-}
+pub use crate::files::{fixtures, project, snapshot};
 
 /// The graph in `text`, which may leave out the version line.
 #[track_caller]
@@ -24,36 +20,12 @@ pub fn parse(text: &str) -> Graph {
     }
 }
 
-/// The path from the top of the project, and the text, of each file directly in `fixtures/<topic>`.
-pub fn fixtures(topic: &str) -> Vec<(PathBuf, String)> {
-    let folder = Path::new("fixtures").join(topic);
-    let entries = fs::read_dir(project(&folder)).unwrap().map(Result::unwrap);
-    let mut files: Vec<_> = entries
-        .filter(|entry| entry.path().is_file())
-        .map(|entry| (folder.join(entry.file_name()), fs::read_to_string(entry.path()).unwrap()))
-        .collect();
-    assert!(!files.is_empty(), "there are no fixtures in {}", folder.display());
-    files.sort();
-    files
-}
-
 /// Compares what `check` makes of each of [`fixtures`] with `snapshots/<topic>/<stem>.snap`.
 pub fn each_fixture(topic: &str, check: impl Fn(&Path, &str) -> String) {
     for (path, text) in fixtures(topic) {
         println!("checking {}", path.display());
         snapshot(topic, &path.file_stem().unwrap().to_string_lossy(), &check(&path, &text));
     }
-}
-
-/// Compares `text` with `snapshots/<topic>/<name>.snap`.
-pub fn snapshot(topic: &str, name: &str, text: &str) {
-    insta::with_settings!({
-        snapshot_path => project("snapshots").join(topic),
-        prepend_module_to_snapshot => false,
-        omit_expression => true,
-    }, {
-        insta::assert_snapshot!(name, text);
-    });
 }
 
 /// What `main` prints, then a line `=> value` with its result or `error: ...`.

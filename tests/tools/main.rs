@@ -2,5 +2,8 @@
 //! They fail when a program is missing.
 
 mod analysis;
+#[path = "../it/files.rs"]
+mod files;
 mod interp;
 mod llvm;
+mod mpc;

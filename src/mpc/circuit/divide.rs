@@ -1,6 +1,6 @@
 //! Division that rounds toward zero, as in C.
 
-use super::{Circuit, Op, Range, Word};
+use super::{Circuit, Extremum, Logic, Op, Range, Word};
 
 impl Circuit {
     /// The quotient and the remainder of two exact values. A divisor of 0 gives garbage.
@@ -13,7 +13,7 @@ impl Circuit {
         }
         let (a_size, b_size) = (self.magnitude(a, a_negative), self.magnitude(b, b_negative));
         let (quotient, remainder) = self.divide_unsigned(a_size, b_size);
-        let differ = self.logic(super::Logic::Xor, a_negative, b_negative);
+        let differ = self.logic(Logic::Xor, a_negative, b_negative);
         (self.negated_if(differ, quotient), self.negated_if(a_negative, remainder))
     }
 
@@ -47,11 +47,12 @@ impl Circuit {
     }
 
     fn divide_unsigned(&mut self, a: Word, b: Word) -> (Word, Word) {
+        let public = self[a].public && self[b].public;
+        let b = if public { self.at_least_one(b) } else { b };
         let (x, y) = (self[a].range, self[b].range);
         if x.hi < y.lo.max(1) || y.hi == 0 {
             return (Word::ZERO, a);
         }
-        let public = self[a].public && self[b].public;
         let quotients = Range { lo: x.lo / y.hi, hi: x.hi / y.lo.max(1) };
         let remainders = Range { lo: 0, hi: x.hi.min(y.hi - 1) };
         let quotient = if public {
@@ -67,12 +68,15 @@ impl Circuit {
         (quotient, self.restrict(remainder, remainders))
     }
 
-    /// The machine divides signed numbers, and stops at a divisor of 0 even in an arm that is only
-    /// selected away. So divide half of `a` by a safe divisor, then find the last bit by comparing.
+    /// The machine stops at a divisor of 0, even in an arm that is only selected away.
+    fn at_least_one(&mut self, word: Word) -> Word {
+        self.extremum(Extremum::Max, word, Word::ONE)
+    }
+
+    /// The machine divides signed numbers. So divide half of `a`, then find the last bit by comparing.
     fn public_quotient(&mut self, a: Word, b: Word, range: Range) -> Word {
         let (half, low) = (self.slice(a, 1, 63, false), self.wrap(b, 63, false));
-        let is_zero = self.equal(low, Word::ZERO);
-        let safe = self.plus(low, is_zero);
+        let safe = self.at_least_one(low);
         let rough = self.add(Op::Quotient(half, safe), Range { lo: 0, hi: self[half].range.hi });
         let is_huge = self.slice(b, 63, 1, false);
         let rough = self.select(is_huge, Word::ZERO, rough);

@@ -69,6 +69,8 @@ pub(crate) struct Circuit {
     pub arrays: Vec<Array>,
     /// Where the nodes that are made next come from.
     pub location: Option<Location>,
+    /// The latest time of any node so far.
+    pub latest: u32,
     /// The pure nodes of the blocks that are open.
     shared: HashTable<Word>,
     hasher: DefaultHashBuilder,
@@ -81,6 +83,7 @@ impl Default for Circuit {
             nodes: Vec::new(),
             arrays: Vec::new(),
             location: None,
+            latest: 0,
             shared: HashTable::new(),
             hasher: DefaultHashBuilder::default(),
             open_blocks: Vec::new(),
@@ -230,6 +233,7 @@ impl Circuit {
         };
         let ready = op.operands().map(|operand| self[operand].time).fold(0, u32::max);
         let time = ready + if public && !op.is_effect() { 0 } else { self.latency(&op) };
+        self.latest = self.latest.max(time);
         self.nodes.push(Node { op, range, lanes, time, public, location: self.location });
         Word::at(self.len() - 1)
     }

@@ -131,6 +131,10 @@ impl Chains {
         op: &Op,
     ) -> Option<Word> {
         let old = Old { circuit, copies };
+        if matches!(op, Op::EndIf | Op::Repeat(_)) {
+            // Their words may have been made in the block.
+            (self.ends, self.payloads) = Default::default();
+        }
         if circuit[word].public || !matches!(op, Op::Select(..) | Op::Mul(..) | Op::Logic(..)) {
             return None;
         }

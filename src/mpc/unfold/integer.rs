@@ -98,11 +98,14 @@ impl Unfolder<'_> {
         b: &Val,
     ) -> Flow<Word> {
         let (x, y) = (self.word(a)?, self.word(b)?);
-        let promise = self.promise(flags, width, [x, y]);
+        // A public word may become an address even in an arm that is not taken, so its range must
+        // hold whatever happens. Wrapping it costs nothing.
+        let is_public = self.circuit[x].public && self.circuit[y].public;
+        let promise = self.promise(flags, width, [x, y]).filter(|_| !is_public);
         Ok(match op {
             BinaryOp::Add => self.circuit.linear(0, &[(1, x), (1, y)], promise),
             BinaryOp::Sub => {
-                let promise = self.guarded_difference(x, y, promise);
+                let promise = self.guarded_difference(x, y, promise).filter(|_| !is_public);
                 self.circuit.linear(0, &[(1, x), (-1, y)], promise)
             }
             BinaryOp::Mul => self.circuit.mul(x, y, promise),

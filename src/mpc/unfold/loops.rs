@@ -1,19 +1,15 @@
 //! Thetas: unrolled while their condition is known, and to their bound once it is secret.
 
 use super::branch::Outcome;
+use super::budget::Cut;
 use super::script::{Script, Step};
 use super::value::Val;
 use super::{Flow, Frame, Stop, Unfolder, Vals};
 use crate::ir::Int;
 use crate::mpc::circuit::Word;
 
-/// The most words in a circuit, and the most nodes of the graph that are run to make it.
-const MOST_WORDS: usize = 1 << 24;
-const MOST_STEPS: u64 = 1 << 30;
 /// How long a loop on a secret is given to end by a public test.
 const MOST_UNBOUNDED_ITERATIONS: u64 = 1 << 16;
-/// How many nodes of the graph cost as much to run as one word does to keep.
-const STEPS_PER_WORD: u64 = 32;
 /// How many choices deep a loop's condition is taken apart.
 const REACH: u32 = 12;
 
@@ -53,8 +49,7 @@ impl Unfolder<'_> {
     }
 
     fn unroll(&mut self, step: &Step, body: &Script, mut values: Vals) -> Flow<Vals> {
-        let (count, start) = (self.count(step.node, &values), self.work());
-        let mut may_roll = self.lanes.shape.is_empty();
+        let mut meter = self.meter(step.node, self.count(step.node, &values));
         loop {
             let (repeat, next) = self.iterate(step, body, &values)?;
             self.state().done += 1;
@@ -66,29 +61,13 @@ impl Unfolder<'_> {
                 }
                 again => return self.run_to_bound(step, body, again, repeat, next),
             }
-            let done = self.state().done;
-            let (each, left) = (
-                (self.work() - start).div_ceil(done),
-                count.map(|count| count.saturating_sub(done)),
-            );
-            if may_roll && each.saturating_mul(left.unwrap_or(done)) > self.options.unroll_budget {
-                // As many iterations as a sixteenth of the budget holds share the body's rounds.
-                let copies = left.map_or(1, |left| {
-                    (self.options.unroll_budget / 16 / each).clamp(1, left.div_ceil(2))
-                });
-                if left.is_none_or(|left| left.is_multiple_of(copies)) {
-                    match self.roll(step, body, &values, copies, left.map(|left| left / copies)) {
-                        Err(Stop::Error(_) | Stop::Trap(_)) => may_roll = false,
-                        outcome => return outcome,
-                    }
+            if let Some(Cut { copies, trips }) = self.cut(&mut meter)? {
+                match self.roll(step, body, &values, copies, trips) {
+                    Err(Stop::Error(_) | Stop::Trap(_)) => meter.must_unroll(),
+                    outcome => return outcome,
                 }
             }
         }
-    }
-
-    /// What unfolding has cost so far, in words.
-    fn work(&self) -> u64 {
-        self.circuit.len() as u64 + self.steps / STEPS_PER_WORD
     }
 
     pub(super) fn repeats(&mut self, repeat: &Val) -> Flow<Word> {
@@ -130,6 +109,9 @@ impl Unfolder<'_> {
         mut last: (Val, Vals),
     ) -> Flow<Vec<Outcome>> {
         let (mut outcomes, mut active) = (Vec::new(), Word::ONE);
+        let bound = self.state().bound;
+        let mut meter = self.meter(step.node, bound);
+        meter.must_unroll();
         while again != Word::ZERO && self.may_go_on(again)? {
             active = self.circuit.and(active, again);
             *self.frames.last_mut().expect("the loop has a frame") = Frame::Guard(active);
@@ -146,6 +128,9 @@ impl Unfolder<'_> {
                 writes: self.memory.written_since(mark),
             });
             again = self.repeats(&last.0)?;
+            if !self.state().has_public_test {
+                self.cut(&mut meter)?;
+            }
         }
         Ok(outcomes)
     }
@@ -221,20 +206,5 @@ impl Unfolder<'_> {
 
     fn state(&mut self) -> &mut LoopState {
         self.innermost_loop.as_mut().expect("a loop is running")
-    }
-
-    pub(super) fn check_size(&mut self) -> Flow<()> {
-        self.steps += 1;
-        if self.circuit.len().max(self.choices.len()) <= MOST_WORDS && self.steps <= MOST_STEPS {
-            return Ok(());
-        }
-        let what = if self.graph.is_theta(self.node) { "this loop" } else { "this" };
-        let message = format!(
-            "{what} takes the program past the limit of {MOST_WORDS} operations on secrets, or {MOST_STEPS} in all"
-        );
-        Err(self.refuse(
-            message,
-            "lower its bound, or make its condition public so that it can stay a loop",
-        ))
     }
 }

@@ -8,6 +8,7 @@
 
 mod access;
 mod branch;
+mod budget;
 mod call;
 mod fork_join;
 mod integer;

@@ -205,15 +205,15 @@ impl Unfolder<'_> {
                 "an array of more than {MOST_CELLS} elements in the machine's memory"
             )));
         }
-        let runs = self.runs(object, 0, unit, size / unit, unit)?;
+        let mut runs = self.runs(object, 0, unit, size / unit, unit)?;
+        runs.iter_mut().for_each(|(word, lanes)| *word = self.circuit.spread(*word, *lanes));
         let class = runs.iter().fold(class.join(class, 8 * unit as u32), |class, &(word, _)| {
             class.join(self.class(word), 8 * unit as u32)
         });
         let array = self.circuit.add_array(class.array((size / unit) as u32));
         let mut done = 0;
         for (value, lanes) in runs {
-            let (index, value) =
-                (self.circuit.constant(done.into()), self.circuit.spread(value, lanes));
+            let index = self.circuit.constant(done.into());
             self.circuit.effect(Op::Store { array, index, value }, Range::exactly(0), lanes);
             done += lanes;
         }

@@ -1,0 +1,120 @@
+//! How far loops are unrolled, and how big a program may get.
+
+use super::{Flow, Stop, Unfolder};
+use crate::analysis::{Dependence, ReduceKind};
+use crate::ir::Node;
+
+/// The most words in a circuit, and the most nodes of the graph that are run to make it.
+const MOST_WORDS: u64 = 1 << 24;
+const MOST_STEPS: u64 = 1 << 30;
+/// How many nodes of the graph cost as much to run as one word does to keep.
+const STEPS_PER_WORD: u64 = 32;
+/// The body of a loop on the tape gets this part of the budget.
+const BODY_SHARE: u64 = 16;
+/// A serial loop gets this part, if an iteration has at least this many words.
+const SERIAL_SHARE: u64 = 16;
+const LEAST_SERIAL_WORDS: u64 = 64;
+/// After this many iterations, a loop's cost so far is trusted to tell what the rest would cost.
+const TRIAL_ITERATIONS: u64 = 256;
+
+/// What the iterations of one loop have cost.
+pub(super) struct Meter {
+    count: Option<u64>,
+    done: u64,
+    /// The work and the latest round when the loop began, and the rounds of its first iteration.
+    work: u64,
+    time: u32,
+    first_rounds: u64,
+    recurs_in_memory: bool,
+    may_roll: bool,
+    copies: Option<u64>,
+}
+
+/// The rest of a loop, as a loop on the tape whose body holds `copies` iterations.
+pub(super) struct Cut {
+    pub copies: u64,
+    pub trips: Option<u64>,
+}
+
+impl Meter {
+    pub(super) fn must_unroll(&mut self) {
+        self.may_roll = false;
+    }
+
+    /// Whether each iteration is wide and waits for the whole of the last. Unrolling such a loop
+    /// saves no round: its iterations neither overlap nor compose.
+    fn is_serial(&self, each: u64, rounds: u64) -> bool {
+        let later = (rounds - self.first_rounds).checked_div(self.done - 1).unwrap_or(0);
+        self.recurs_in_memory && each >= LEAST_SERIAL_WORDS && later >= self.first_rounds.max(1)
+    }
+}
+
+impl Unfolder<'_> {
+    pub(super) fn meter(&self, theta: Node, count: Option<u64>) -> Meter {
+        let mut reduces = self.fork_joins.get(theta).into_iter().flat_map(|found| &found.reduces);
+        Meter {
+            count,
+            done: 0,
+            work: self.work(),
+            time: self.circuit.latest,
+            first_rounds: 0,
+            recurs_in_memory: reduces.any(|reduce| {
+                matches!(reduce.kind, ReduceKind::Sequential(Dependence::Memory { .. }))
+            }),
+            may_roll: self.lanes.shape.is_empty(),
+            copies: None,
+        }
+    }
+
+    /// Counts an iteration, and says whether the rest should now go on the tape.
+    pub(super) fn cut(&self, meter: &mut Meter) -> Flow<Option<Cut>> {
+        let rounds = u64::from(self.circuit.latest - meter.time);
+        meter.done += 1;
+        if meter.done == 1 {
+            meter.first_rounds = rounds;
+        }
+        let each = (self.work() - meter.work).div_ceil(meter.done);
+        let left = meter.count.map(|count| count.saturating_sub(meter.done));
+        // A loop with no count is taken to be half done.
+        let rest = each.saturating_mul(left.unwrap_or(meter.done));
+        if !meter.may_roll {
+            let is_hopeless =
+                meter.done >= TRIAL_ITERATIONS && rest > MOST_WORDS + MOST_STEPS / STEPS_PER_WORD;
+            return if is_hopeless { Err(self.too_big()) } else { Ok(None) };
+        }
+        let budget = self.options.unroll_budget
+            / if meter.is_serial(each, rounds) { SERIAL_SHARE } else { 1 };
+        if rest > budget && meter.copies.is_none() {
+            meter.copies = Some(
+                left.map_or(1, |left| (budget / BODY_SHARE / each).clamp(1, left.div_ceil(2))),
+            );
+        }
+        // Iterations are peeled off until the rest are whole trips.
+        let copies =
+            meter.copies.filter(|&copies| left.is_none_or(|left| left.is_multiple_of(copies)));
+        Ok(copies.map(|copies| Cut { copies, trips: left.map(|left| left / copies) }))
+    }
+
+    /// What unfolding has cost so far, in words.
+    fn work(&self) -> u64 {
+        self.circuit.len() as u64 + self.steps / STEPS_PER_WORD
+    }
+
+    pub(super) fn check_size(&mut self) -> Flow<()> {
+        self.steps += 1;
+        let fits = self.circuit.len().max(self.choices.len()) as u64 <= MOST_WORDS
+            && self.steps <= MOST_STEPS;
+        if fits { Ok(()) } else { Err(self.too_big()) }
+    }
+
+    fn too_big(&self) -> Stop {
+        let what = if self.graph.is_theta(self.node) { "this loop" } else { "this" };
+        let message = format!(
+            "{what} takes the program past the limit of {MOST_WORDS} operations on secrets, or {MOST_STEPS} in all"
+        );
+        self.refuse(
+            message,
+            "lower its bound, or make its condition public so that it can stay a loop",
+        )
+    }
+}
