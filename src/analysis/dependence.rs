@@ -77,10 +77,10 @@ impl<'a> DependenceTest<'a> {
             (system.row(&offsets, None), scale.map(|_| system.row(&offsets, scale)));
         let overlap = (1 - i128::from(early.size), i128::from(late.size) - 1);
         let scale = scale.map(|scale| system.row(&[(&Affine::of(scale, 1), 0, 1)], None));
-        if let Some((rows, scale)) = rows.as_ref().zip(scale) {
-            if system.may_leave_row(&within_row, rows, &scale, overlap) {
-                return true;
-            }
+        if let Some((rows, scale)) = rows.as_ref().zip(scale)
+            && system.may_leave_row(&within_row, rows, &scale, overlap)
+        {
+            return true;
         }
         system.may_lie_in(&within_row, overlap, rows.as_slice())
     }
