@@ -27,12 +27,15 @@ type Inputs = HashMap<Word, Domain>;
 struct Candidate {
     way: Way,
     time: f32,
+    /// What the last step sends.
+    step_bytes: f32,
     /// All that is sent for the word and, in their share, for its operands.
     bytes: f32,
 }
 
 impl Candidate {
-    const NONE: Candidate = Candidate { way: Way::Native, time: f32::INFINITY, bytes: 0.0 };
+    const NONE: Candidate =
+        Candidate { way: Way::Native, time: f32::INFINITY, step_bytes: 0.0, bytes: 0.0 };
 
     fn score(&self) -> f64 {
         f64::from(self.time) + f64::from(self.bytes / BYTES_PER_ROUND)
@@ -77,8 +80,13 @@ fn candidates(model: &Model, uses: &[u32], inputs: &Inputs) -> Vec<[Candidate; 2
                 .operands()
                 .map(|operand| from(operand).bytes / uses[operand.index()] as f32)
                 .sum();
-            Some(Candidate { way, time, bytes: bytes * lanes + inherited })
-                .filter(|_| inputs.get(&word) != Some(&domain.other()))
+            Some(Candidate {
+                way,
+                time,
+                step_bytes: bytes * lanes,
+                bytes: bytes * lanes + inherited,
+            })
+            .filter(|_| inputs.get(&word) != Some(&domain.other()))
         };
         let mut found = DOMAINS.map(|domain| {
             [Way::Native, Way::Difference]
@@ -92,6 +100,7 @@ fn candidates(model: &Model, uses: &[u32], inputs: &Inputs) -> Vec<[Candidate; 2
         found[to as usize] = found[to as usize].or_better(Candidate {
             way: Way::Converted,
             time,
+            step_bytes: bytes * lanes,
             bytes: source.bytes + bytes * lanes,
         });
         best[word.index()] = found;
@@ -120,30 +129,65 @@ fn operand_domain(
 fn cover(model: &Model, best: &[[Candidate; 2]]) -> Ways {
     let circuit = model.circuit;
     let mut ways: Ways = vec![[None; 2]; circuit.len()];
+    // How many rounds later than its best each word may be, in each domain.
+    let mut slack = vec![[f32::INFINITY; 2]; circuit.len()];
     for word in circuit.words().rev() {
-        let op = &circuit[word].op;
-        let mut own = ways[word.index()];
+        let (op, at) = (&circuit[word].op, word.index());
         if op.is_effect() && !matches!(op, Op::Input { .. }) {
-            own[Domain::Ring as usize] = Some(Way::Native);
+            (ways[at][Domain::Ring as usize], slack[at][Domain::Ring as usize]) =
+                (Some(Way::Native), 0.0);
+        } else if let Some((to, delay)) = rather_convert(model, best, &ways, word, slack[at]) {
+            ways[at][to as usize] = Some(Way::Converted);
+            slack[at][to as usize] -= delay;
         }
-        for domain in DOMAINS
-            .into_iter()
-            .filter(|&domain| ways[word.index()][domain as usize] == Some(Way::Converted))
+        if let Some(to) =
+            DOMAINS.into_iter().find(|&to| ways[at][to as usize] == Some(Way::Converted))
         {
-            own[domain.other() as usize] = Some(best[word.index()][domain.other() as usize].way);
+            let from = to.other() as usize;
+            ways[at][from] = Some(best[at][from].way);
+            slack[at][from] = slack[at][from].min(slack[at][to as usize]);
         }
         for domain in DOMAINS {
-            let Some(way) = own[domain as usize].filter(|&way| way != Way::Converted) else {
+            let Some(way) = ways[at][domain as usize].filter(|&way| way != Way::Converted) else {
                 continue;
             };
             let from = operand_domain(model, best, word, domain, way) as usize;
-            op.operands().for_each(|operand| {
-                ways[operand.index()][from] = Some(best[operand.index()][from].way)
-            });
+            let start =
+                op.operands().map(|operand| best[operand.index()][from].time).fold(0.0, f32::max)
+                    + slack[at][domain as usize];
+            for operand in op.operands().map(Word::index) {
+                ways[operand][from] = Some(best[operand][from].way);
+                slack[operand][from] = slack[operand][from].min(start - best[operand][from].time);
+            }
         }
-        ways[word.index()] = own;
     }
     ways
+}
+
+/// For a word that both domains would compute, the one that has time to convert it instead and
+/// sends less that way, with the delay. Otherwise one late use could double a whole chain.
+fn rather_convert(
+    model: &Model,
+    best: &[[Candidate; 2]],
+    ways: &Ways,
+    word: Word,
+    slack: [f32; 2],
+) -> Option<(Domain, f32)> {
+    ways[word.index()]
+        .iter()
+        .all(|way| way.is_some_and(|way| way != Way::Converted))
+        .then_some(())?;
+    DOMAINS.into_iter().find_map(|to| {
+        let (own, node) = (best[word.index()], &model.circuit[word]);
+        let conversion = model.conversion(word, to, own[to.other() as usize].time);
+        let delay = conversion.time - own[to as usize].time;
+        let added =
+            node.op.operands().filter(|operand| ways[operand.index()][to as usize].is_none());
+        let native = own[to as usize].step_bytes
+            + added.map(|operand| best[operand.index()][to as usize].step_bytes).sum::<f32>();
+        (delay <= slack[to as usize] && conversion.bytes * (node.lanes as f32) < native)
+            .then_some((to, delay))
+    })
 }
 
 /// The one domain in which each input is read.
