@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 
 use super::cost::{DABIT_BYTES, Estimate, Model};
 use super::{Domain, Way};
-use crate::mpc::circuit::{Op, Word};
+use crate::mpc::circuit::{Circuit, Op, Word};
 
 /// A round is worth this much traffic.
 const BYTES_PER_ROUND: f32 = 4096.0;
@@ -131,11 +131,16 @@ fn cover(model: &Model, best: &[[Candidate; 2]]) -> Ways {
     let mut ways: Ways = vec![[None; 2]; circuit.len()];
     // How many rounds later than its best each word may be, in each domain.
     let mut slack = vec![[f32::INFINITY; 2]; circuit.len()];
+    let end = last_output(circuit, best);
     for word in circuit.words().rev() {
         let (op, at) = (&circuit[word].op, word.index());
         if op.is_effect() && !matches!(op, Op::Input { .. }) {
-            (ways[at][Domain::Ring as usize], slack[at][Domain::Ring as usize]) =
-                (Some(Way::Native), 0.0);
+            ways[at][Domain::Ring as usize] = Some(Way::Native);
+            slack[at][Domain::Ring as usize] = match *op {
+                Op::Print(value) => (end - best[value.index()][0].time).max(0.0),
+                Op::Reveal { .. } => slack[at][0].min(end),
+                _ => 0.0,
+            };
         } else if let Some((to, delay)) = rather_convert(model, best, &ways, word, slack[at]) {
             ways[at][to as usize] = Some(Way::Converted);
             slack[at][to as usize] -= delay;
@@ -151,10 +156,20 @@ fn cover(model: &Model, best: &[[Candidate; 2]]) -> Ways {
             let Some(way) = ways[at][domain as usize].filter(|&way| way != Way::Converted) else {
                 continue;
             };
-            let from = operand_domain(model, best, word, domain, way) as usize;
-            let start =
-                op.operands().map(|operand| best[operand.index()][from].time).fold(0.0, f32::max)
-                    + slack[at][domain as usize];
+            let ready = |from: Domain| {
+                op.operands()
+                    .map(|operand| best[operand.index()][from as usize].time)
+                    .fold(0.0, f32::max)
+            };
+            let mut from = operand_domain(model, best, word, domain, way);
+            let start = ready(from) + slack[at][domain as usize];
+            if let Op::Reveal { of, .. } = *op
+                && ready(from.other()) <= start
+            {
+                let bytes = |from: Domain| best[of.index()][from as usize].bytes;
+                from = if bytes(from.other()) < bytes(from) { from.other() } else { from };
+            }
+            let from = from as usize;
             for operand in op.operands().map(Word::index) {
                 ways[operand][from] = Some(best[operand][from].way);
                 slack[operand][from] = slack[operand][from].min(start - best[operand][from].time);
@@ -162,6 +177,16 @@ fn cover(model: &Model, best: &[[Candidate; 2]]) -> Ways {
         }
     }
     ways
+}
+
+/// The round that every output may wait for. With branches or loops on the tape, none waits.
+fn last_output(circuit: &Circuit, best: &[[Candidate; 2]]) -> f32 {
+    let time = |word: Word| match circuit[word].op {
+        Op::If(_) | Op::Loop(_) => None,
+        Op::Print(value) => Some(best[value.index()][Domain::Ring as usize].time),
+        _ => Some(0.0),
+    };
+    circuit.words().try_fold(0.0, |end: f32, word| Some(end.max(time(word)?))).unwrap_or(0.0)
 }
 
 /// For a word that both domains would compute, the one that has time to convert it instead and

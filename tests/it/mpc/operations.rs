@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rivus::interp::Inputs;
 
-use super::{PROTOCOLS, interpret, options, simulate};
+use super::{PROTOCOLS, interpret, main_of, options, simulate};
 
 /// Where an operand comes from.
 #[derive(Clone, Copy)]
@@ -108,12 +108,7 @@ fn check(widths: impl Iterator<Item = u32>, fill: impl Fn(&mut Program)) {
         let mut program =
             Program { width, text: String::new(), inputs: Vec::new(), values: 0, rng };
         fill(&mut program);
-        let text = format!(
-            "declare i64 @rv_input_i64(i32)\ndeclare i64 @rv_reveal(i64)\ndeclare void @rv_output(i64)\n\
-             define i32 @main() {{\n{}ret i32 0\n}}",
-            program.text
-        );
-        let graph = rivus::llvm::read("operations.ll", &text).unwrap().graph;
+        let (graph, text) = (main_of(&program.text), &program.text);
         let inputs = Inputs::from_values(&[program.inputs]);
         let mut options = options(PROTOCOLS[(u64::from(width) + repeat) as usize % 2]);
         options.check_allocation = false;
