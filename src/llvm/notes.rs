@@ -48,6 +48,7 @@ pub(super) const SCOPE: &str = "scope";
 // On thetas.
 /// One operand of the loop's metadata. It may repeat.
 pub(super) const LOOP: &str = "loop";
+/// The one operand that is not noted: a theta says it by holding no `progress`.
 pub(super) const MUST_PROGRESS: &str = "!{!\"llvm.loop.mustprogress\"}";
 /// The loop had several entries, and its first branch only picks among them.
 pub(super) const IRREDUCIBLE: &str = "irreducible";

@@ -16,6 +16,11 @@ const DROPPED: [&str; 2] = ["@llvm.dbg.", "@llvm.experimental.noalias.scope.decl
 const FRAME_READERS: [&str; 6] =
     ["va_start", "frameaddress", "returnaddress", "addressofreturnaddress", "localescape", "eh."];
 
+enum Callee {
+    Address(Operand),
+    Assembly(String),
+}
+
 #[derive(Default)]
 struct Arguments<'a> {
     operands: Operands,
@@ -75,14 +80,14 @@ impl<'a> Parser<'_, 'a> {
             self.reader.note_param(&mut list, index, ty, attributes);
         }
         list.add_group(&group, arguments.types.len());
-        self.observe(name, group.traits, callee.as_ref().ok());
+        self.observe(name, group.traits, &callee);
         let mut operands = arguments.operands;
         let op = match callee {
-            Ok(callee) => {
+            Callee::Address(callee) => {
                 operands.insert(0, callee);
                 Op::Call(ty)
             }
-            Err(assembly) => Op::Opaque(self.reader.graph.intern(&assembly), returned),
+            Callee::Assembly(assembly) => Op::Opaque(self.reader.graph.intern(&assembly), returned),
         };
         let notes = list.intern(&mut self.reader.graph);
         Ok((
@@ -91,12 +96,11 @@ impl<'a> Parser<'_, 'a> {
         ))
     }
 
-    /// The function's address, or else the inline assembly.
-    fn callee(&mut self, space: u32) -> Result<std::result::Result<Operand, String>> {
+    fn callee(&mut self, space: u32) -> Result<Callee> {
         let at = &mut self.reader.at;
         if at.text != "asm" {
             let pointer = self.reader.graph.types_mut().intern(TypeKind::Pointer(space));
-            return self.operand(pointer).map(Ok);
+            return self.operand(pointer).map(Callee::Address);
         }
         let start = at.start();
         while at.token == Token::Word {
@@ -105,7 +109,7 @@ impl<'a> Parser<'_, 'a> {
         at.take(Token::String, "the assembly's text")?;
         at.expect(",")?;
         at.take(Token::String, "the assembly's constraints")?;
-        self.reader.carry(self.reader.at.since(start)).map(Err)
+        self.reader.carry(self.reader.at.since(start)).map(Callee::Assembly)
     }
 
     fn arguments(&mut self) -> Result<Arguments<'a>> {
@@ -123,8 +127,8 @@ impl<'a> Parser<'_, 'a> {
     }
 
     /// Records what a call shows about the calling function.
-    fn observe(&mut self, name: &str, mut traits: Traits, callee: Option<&Operand>) {
-        if let Some(&Operand::Constant(index)) = callee
+    fn observe(&mut self, name: &str, mut traits: Traits, callee: &Callee) {
+        if let Callee::Address(Operand::Constant(index)) = *callee
             && let Form::Symbol(symbol) = self.function.constants[index as usize].form
         {
             traits |= self.reader.traits[symbol];

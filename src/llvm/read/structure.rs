@@ -19,7 +19,7 @@ use super::cfg::{Action, EdgeId, Function, Instruction, LoopHints, Operand, Var}
 use super::loops::Loops;
 use super::open::{Exit, Open, Target, Way};
 use crate::ir::limits::REGION_DEPTH;
-use crate::ir::{BinaryOp, Int, Location, MatchTable, Op, Type, Types, deeper};
+use crate::ir::{BinaryOp, Int, Location, MatchTable, Notes, Op, Type, Types, deeper};
 
 /// The most targets that get an arm each although they are not ready.
 const MOST_WAITING: usize = 12;
@@ -306,10 +306,9 @@ impl Walk<'_> {
         let sources = flow.predecessors[header].iter().map(|&(from, _)| from);
         let latches = sources.filter(|&from| flow.goes_back(from, header));
         let mut all = latches.map(|from| blocks[from].hints);
-        let mut hints = match all.clone().find(|hints| hints.notes != Default::default()) {
-            Some(hints) if !blocks[header].is_made_up => hints,
-            _ if blocks[header].is_made_up => blocks[header].hints,
-            _ => all.clone().next().unwrap_or_default(),
+        let mut hints = match blocks[header].is_made_up {
+            true => blocks[header].hints,
+            false => all.clone().min_by_key(|hints| hints.notes == Notes::NONE).unwrap_or_default(),
         };
         hints.must_progress &= all.all(|hints| hints.must_progress);
         hints.location = hints.location.or(blocks[header].location);

@@ -10,7 +10,7 @@ use crate::llvm::types::{Shape, Ty};
 
 /// The most operations in an expression inside a function, where each use repeats it.
 const LARGEST_EXPRESSION: usize = 8;
-/// The same for an initializer, whose expressions have no other way to be written.
+/// How deep the expression of an initializer may nest, which bounds the recursion that writes it.
 const DEEPEST_INITIALIZER: usize = 4 * crate::ir::limits::TYPE_DEPTH;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

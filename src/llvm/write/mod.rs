@@ -69,8 +69,8 @@ pub fn write(graph: &Graph) -> std::result::Result<String, WriteError> {
     }
     writer.write_tail()?;
     let head = writer.head()?;
-    writer.out.replace_range(..usize::from(head.is_empty() && !writer.out.is_empty()), &head);
-    Ok(writer.out)
+    let rest = if head.is_empty() { writer.out.trim_start() } else { &writer.out };
+    Ok(head + rest)
 }
 
 struct Writer<'g> {

@@ -3,6 +3,8 @@
 //! A read walks back to the edges that assign the variable, and leaves a phi at each join on the
 //! way. Phis that turn out to have one value, or to repeat another, are then removed.
 
+use std::collections::VecDeque;
+
 use hashbrown::HashMap;
 
 use super::Writer;
@@ -159,7 +161,7 @@ impl Phis<'_, '_> {
         for (user, operands) in self.operands.iter().enumerate() {
             operands.iter().filter_map(|&it| self.phi(it)).for_each(|phi| users[phi].push(user));
         }
-        let mut pending: std::collections::VecDeque<usize> = (0..count).rev().collect();
+        let mut pending: VecDeque<usize> = (0..count).rev().collect();
         let (mut is_pending, mut seen) = (vec![true; count], HashMap::new());
         while let Some(phi) = pending.pop_front() {
             is_pending[phi] = false;

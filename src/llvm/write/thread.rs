@@ -67,6 +67,7 @@ fn is_removable(op: &Op) -> bool {
     op.is_pure() || matches!(op, Op::Alloca { .. })
 }
 
+/// Finds what the effects, branches and returns need, directly or not.
 fn find_reads(code: &Code) -> Vec<Reads> {
     // A read, its block, and whether it is at the end. `needs` chains those that each local causes.
     type Read = (Operand, usize, bool);
