@@ -8,14 +8,8 @@ pub(crate) enum ClearOp {
     And,
     Or,
     Xor,
-    /// The amount must be below 64.
-    ShiftLeft,
-    /// Shifts zeros in. The amount must be below 64.
-    ShiftRight,
     /// Signed, rounded towards zero. A zero divisor stops the machine.
     Divide,
-    /// Signed, with the sign of the *divisor*. A zero divisor stops the machine.
-    Modulo,
 }
 
 /// Why a value may be opened.
@@ -69,8 +63,6 @@ pub(super) enum Op {
     Equal,
     /// From `ci` to `c`, from `c` to `ci`, or from `cb` to `sb`.
     Convert,
-    /// One `ci` in every lane.
-    Broadcast,
     /// Every so many lanes of the argument, from its first, or from its last if negative.
     Pick(i32),
     Concat,

@@ -143,11 +143,6 @@ impl Cutter<'_> {
             return self.out.push(inst);
         }
         match op {
-            Op::Broadcast => {
-                for (start, lanes) in pieces(results[0].lanes(), self.limits.registers - 1) {
-                    self.emit(op, &parts(results, start, lanes), args);
-                }
-            }
             Op::Concat => {
                 let mut start = 0;
                 for &arg in args {

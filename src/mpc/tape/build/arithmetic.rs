@@ -26,7 +26,7 @@ impl Tape {
         }
     }
 
-    /// A `ci` vector of `pattern` (`incint`). For a base known only at run time, add a broadcast.
+    /// A `ci` vector of `pattern` (`incint`).
     pub(crate) fn pattern(&mut self, pattern: Pattern, lanes: u32) -> Reg {
         assert!(pattern.repeat > 0 && pattern.wrap > 0);
         let Pattern { base, step, repeat, wrap } = pattern;
@@ -39,21 +39,6 @@ impl Tape {
         }
         let (number, _) = self.tables.patterns.insert_full(Pattern { base, step, repeat, wrap });
         self.make(Op::Pattern(number as u32), Int, lanes, &[])
-    }
-
-    /// A single `s`, `c` or `ci` in each of `lanes` lanes.
-    pub(crate) fn broadcast(&mut self, value: Reg, lanes: u32) -> Reg {
-        assert!(value.lanes() == 1 && !value.class().is_bits());
-        match value.class() {
-            _ if lanes == 1 => value,
-            Secret => self.pick(value, 0, 0, lanes),
-            Clear => {
-                let int = self.convert(value, Int);
-                let ints = self.broadcast(int, lanes);
-                self.convert(ints, Clear)
-            }
-            _ => self.make(Op::Broadcast, Int, lanes, &[value]),
-        }
     }
 
     /// The sum of any mix of `s` and `c`, or of two `ci`.

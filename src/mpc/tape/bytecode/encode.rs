@@ -194,7 +194,6 @@ impl Encoder<'_> {
             Op::Equal => out.fixed(Eqc, lanes, at),
             Op::Convert if class == Clear => out.fixed(Convint, lanes, at),
             Op::Convert if class == Int => out.fixed(Convmodp, lanes, &[at[0], at[1], 1, 64]),
-            Op::Broadcast => out.fixed(Incint, lanes, &[at[0], at[1], 0, 1, 1]),
             Op::Pick(stride) => {
                 let start = if stride < 0 { at[1] + inst.args[0].lanes() - 1 } else { at[1] };
                 out.fixed(Picks, lanes, &[at[0], start, 0, stride as u32]);
@@ -405,9 +404,7 @@ fn clear(op: ClearOp) -> Opcode {
         ClearOp::And => Andc,
         ClearOp::Or => Orc,
         ClearOp::Xor => Xorc,
-        ClearOp::ShiftLeft => Shlc,
-        ClearOp::ShiftRight => Shrc,
+
         ClearOp::Divide => Floordivc,
-        ClearOp::Modulo => Modc,
     }
 }

@@ -288,8 +288,6 @@ impl Machine<'_> {
             |class, other, op: fn(u64, u64) -> u64| Ok((class, each(arg(class, 1)?, other, op)));
         // A clear value as a sharing.
         let lift = |clear: Cell| [clear[0], 0, 0];
-        let shift_left = |value: u64, amount: u64| value.unbounded_shl(amount.min(64) as u32);
-        let shift_right = |value: u64, amount: u64| value.unbounded_shr(amount.min(64) as u32);
         match opcode {
             Ldi => Ok((Clear, immediate(1))),
             Ldint => Ok((Int, immediate(1))),
@@ -320,18 +318,10 @@ impl Machine<'_> {
             Andc => both(Clear, |a, b| a & b),
             Orc => both(Clear, |a, b| a | b),
             Xorc => both(Clear, |a, b| a ^ b),
-            Shlc => both(Clear, shift_left),
-            Shrc => both(Clear, shift_right),
-            Shlci => with(Clear, immediate(2), shift_left),
-            Shrci => with(Clear, immediate(2), shift_right),
-            Floordivc | Modc if arg(Clear, 2)?.contains(&0) => Err(Fault::DivisionByZero),
+            Shlci => with(Clear, immediate(2), |a, amount| a.unbounded_shl(amount as u32)),
+            Shrci => with(Clear, immediate(2), |a, amount| a.unbounded_shr(amount as u32)),
+            Floordivc if arg(Clear, 2)?.contains(&0) => Err(Fault::DivisionByZero),
             Floordivc => both(Clear, |a, b| (a as i64).wrapping_div(b as i64) as u64),
-            Modc => both(Clear, |a, b| match (a as i64).wrapping_rem(b as i64) {
-                rest if rest != 0 && (rest < 0) != ((b as i64) < 0) => {
-                    (rest as u64).wrapping_add(b)
-                }
-                rest => rest as u64,
-            }),
             Ltc => both(Int, |a, b| ((a as i64) < b as i64).into()),
             Eqc => both(Int, |a, b| (a == b).into()),
             _ => unreachable!("{opcode} does not work lane by lane"),

@@ -26,14 +26,10 @@ impl Generator {
 
     pub(super) fn clear(&mut self, lanes: u32) {
         use ClearOp::*;
-        let (a, op, amount) = (
-            self.value(Clear, lanes),
-            self.any(&[And, Or, Xor, ShiftLeft, ShiftRight, Divide, Modulo]),
-            self.below(64),
-        );
+        let (a, op, amount) =
+            (self.value(Clear, lanes), self.any(&[And, Or, Xor, Divide]), self.below(64));
         let b = match op {
-            ShiftLeft | ShiftRight => self.constant(Clear, amount.into(), lanes),
-            Divide | Modulo => {
+            Divide => {
                 let divisor = self.number() | 1;
                 self.constant(Clear, divisor, lanes)
             }
@@ -44,10 +40,7 @@ impl Generator {
             And => a & b,
             Or => a | b,
             Xor => a ^ b,
-            ShiftLeft => a << b,
-            ShiftRight => (a as u64 >> b) as i64,
             Divide => a.wrapping_div(b),
-            Modulo => ((i128::from(a) % i128::from(b) + i128::from(b)) % i128::from(b)) as i64,
         });
         let reg = self.tape.shift_right(a.reg, amount);
         self.zip(reg, &a, &a, |a, _| (a as u64 >> amount) as i64);
@@ -58,7 +51,7 @@ impl Generator {
     }
 
     pub(super) fn rearrange(&mut self, lanes: u32) {
-        match self.below(5) {
+        match self.below(4) {
             0 => {
                 let stride = self.any(&[-2, -1, 0, 1, 3i32]);
                 let reach = stride.unsigned_abs() * (lanes - 1);
@@ -79,12 +72,6 @@ impl Generator {
                 let a = self.value(Secret, lanes);
                 let reg = self.tape.prefix_sums(a.reg);
                 self.keep(reg, (1..=a.lanes.len()).map(|end| sum(a.lanes[..end].iter().copied())));
-            }
-            3 => {
-                let class = self.any(&[Secret, Clear, Int]);
-                let a = self.value(class, 1);
-                let reg = self.tape.broadcast(a.reg, lanes);
-                self.keep(reg, a.lanes.repeat(lanes as usize));
             }
             _ => {
                 let (from, to) = self.any(&[
