@@ -10,6 +10,7 @@ use super::calls::{Callers, address_for, bounded};
 use super::cost::cost;
 use super::effects::callee_traits;
 use super::motion::{add_undef, functions, replace, splice};
+use super::notes::has_features_of;
 use crate::ir::{Graph, Node, NodeKind, Op, Region, Router, Traits, Use, Value, Values};
 
 /// What a copy may cost beyond the call that it replaces.
@@ -113,11 +114,12 @@ impl<'a> Inliner<'a> {
     fn inline(&mut self, call: Node, callee: Node, is_last: bool) {
         let graph = &mut *self.graph;
         let region = graph.parent(call);
-        let mut around =
-            graph.ancestors(call).take(if self.is_forced { usize::MAX } else { MAX_DEPTH });
-        let caller = around.find(|&node| graph.symbol(node).is_some()).filter(|&c| c != callee);
-        drop(around);
-        let Some(caller) = caller else { return };
+        let reach = if self.is_forced { usize::MAX } else { MAX_DEPTH };
+        let caller = graph.ancestors(call).take(reach).find(|&node| graph.symbol(node).is_some());
+        let suits = |&caller: &Node| {
+            caller != callee && (self.is_forced || has_features_of(graph, caller, callee))
+        };
+        let Some(caller) = caller.filter(suits) else { return };
         let context = graph.inputs(callee).map(|origin| address_for(graph, origin, caller));
         let Some(context) = context.collect::<Option<Vec<Value>>>() else { return };
         let mut arguments: Values = graph.inputs(call).skip(1).collect();
@@ -125,19 +127,19 @@ impl<'a> Inliner<'a> {
             arguments.push(self.router.route(graph, address, region).expect("it is in scope"));
         }
         let body = graph.body(callee);
-        let (mut copies, mut allocas) = (Vec::new(), static_allocas(graph, body));
-        let results = if is_last {
+        let (results, mut allocas) = if is_last {
+            let nodes = graph.nodes(body).collect();
             let results = splice(graph, body, region, &arguments);
             fill_with_nothing(graph, callee, &results);
-            results
+            (results, nodes)
         } else {
-            let mut substitution = graph.arguments(body).iter().copied().zip(arguments).collect();
-            for node in graph.top_down(body) {
-                copies.push(graph.copy_node(node, region, &mut substitution));
-            }
-            allocas = copies.into_iter().filter(|&copy| is_static_alloca(graph, copy)).collect();
-            graph.results(body).map(|result| substitution[&result]).collect()
+            let mut copies = graph.arguments(body).iter().copied().zip(arguments).collect();
+            let originals = graph.top_down(body).into_iter();
+            let nodes: Vec<Node> =
+                originals.map(|n| graph.copy_node(n, region, &mut copies)).collect();
+            (graph.results(body).map(|result| copies[&result]).collect(), nodes)
         };
+        allocas.retain(|&node| is_static_alloca(graph, node));
         // With no state to order its uses, each run of the code needs an allocation of its own.
         let is_ordered =
             graph.inputs(call).nth_back(1).is_some_and(|m| graph.constant(m).is_none());
@@ -160,10 +162,6 @@ impl<'a> Inliner<'a> {
 
 fn is_static_alloca(graph: &Graph, node: Node) -> bool {
     matches!(graph.op(node), Some(Op::Alloca { .. })) && graph.inputs(node).len() == 0
-}
-
-fn static_allocas(graph: &Graph, body: Region) -> Vec<Node> {
-    graph.nodes(body).filter(|&node| is_static_alloca(graph, node)).collect()
 }
 
 /// Keeps a function valid, until `dne`, after its body has moved away.

@@ -1,4 +1,4 @@
-//! The little that passes know of notes: those on a signature's parts, and those on loops.
+//! The little that passes know of notes: a signature's parts, loop pragmas and processor features.
 //!
 //! Keys that start with `param.N` belong to parameter N, and those that start with `result` to the
 //! result.
@@ -27,4 +27,16 @@ pub(super) fn renumber(graph: &mut Graph, node: Node, kept: &[usize], keeps_resu
 /// Whether the source asks for something to be done to this loop.
 pub(super) fn has_pragma(graph: &Graph, theta: Node) -> bool {
     graph.note(graph.notes(theta), "loop").is_some()
+}
+
+/// Whether `caller` may use every processor feature that `callee` may.
+pub(super) fn has_features_of(graph: &Graph, caller: Node, callee: Node) -> bool {
+    let features = |function: Node| {
+        let attributes = graph.note(graph.notes(function), "attributes").unwrap_or_default();
+        let list = attributes.split_once("\"target-features\"=\"").map_or("", |(_, rest)| rest);
+        let list = list.split('"').next().unwrap_or_default();
+        list.split(',').filter(|feature| feature.starts_with('+'))
+    };
+    graph.notes(caller) == graph.notes(callee)
+        || features(callee).all(|needed| features(caller).any(|feature| feature == needed))
 }
