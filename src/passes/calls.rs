@@ -1,57 +1,9 @@
-//! Where a function is called from.
+//! What passes that move code must know of calls and of functions' addresses.
 
 use hashbrown::HashSet;
 
-use crate::ir::{Builtin, Graph, Node, NodeKind, Op, Use, Value};
-
-/// The uses of a function's address.
-#[derive(Debug, Default)]
-pub(super) struct Callers {
-    /// The direct calls that have the function's own type.
-    pub calls: Vec<Node>,
-    /// Whether there is any other use, such as an export.
-    pub escapes: bool,
-}
-
-impl Callers {
-    /// Follows the address of the symbol `function` to all its uses.
-    pub(super) fn of(graph: &Graph, function: Node) -> Callers {
-        let call = graph.symbol(function).map(|symbol| Op::Call(symbol.ty));
-        let mut callers = Callers::default();
-        let mut pending = vec![graph.output(function, 0)];
-        while let Some(address) = pending.pop() {
-            for &user in graph.users(address) {
-                match user {
-                    Use::Input(node, 0) if graph.op(node) == call.as_ref() => {
-                        callers.calls.push(node)
-                    }
-                    Use::Input(node, index) if graph.is_theta(node) => {
-                        match graph.loop_var(node, index as usize) {
-                            var if var.is_invariant() => pending.extend([var.argument, var.output]),
-                            _ => callers.escapes = true,
-                        }
-                    }
-                    Use::Input(node, index) if !graph.regions(node).is_empty() => {
-                        let argument = |&region| graph.entry_argument(region, index as usize);
-                        pending.extend(graph.regions(node).iter().map(argument));
-                    }
-                    Use::Input(..) => callers.escapes = true,
-                    Use::Result(region, index) => {
-                        let (index, arguments) = (index as usize, graph.arguments(region));
-                        match graph.owner(region).map(|owner| (owner, graph.kind(owner))) {
-                            Some((phi, NodeKind::Phi)) => {
-                                pending.extend([arguments[index], graph.output(phi, index)]);
-                            }
-                            Some((_, NodeKind::Theta)) if arguments[index - 1] == address => {}
-                            _ => callers.escapes = true,
-                        }
-                    }
-                }
-            }
-        }
-        callers
-    }
-}
+pub(super) use crate::analysis::calls::Callers;
+use crate::ir::{Builtin, Graph, Node, Use, Value};
 
 /// The loops that a call of `rv_loop_bound` bounds, and the functions that have one outside any
 /// loop. Taking one of them apart would leave the call to bound some other loop.

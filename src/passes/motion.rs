@@ -1,13 +1,7 @@
 //! Edits that carry nodes from one region to another, and others that several passes share.
 
-use crate::ir::{Constant, Graph, Node, NodeKind, Op, Region, Type, Use, Value, Values};
-
-/// Every function that has a body, callees first.
-pub(super) fn functions(graph: &Graph) -> Vec<Node> {
-    let mut nodes = graph.symbol_nodes();
-    nodes.retain(|&node| matches!(graph.kind(node), NodeKind::Lambda(_)));
-    nodes
-}
+pub(super) use crate::analysis::calls::lambdas as functions;
+use crate::ir::{Constant, Graph, Node, Op, Region, Type, Use, Value, Values};
 
 /// Every gamma and theta, each after those that it holds or uses.
 pub(super) fn inside_out(graph: &Graph) -> Vec<Node> {

@@ -53,7 +53,8 @@ pub(super) fn partial(graph: &mut Graph) {
         for (index, &next) in results[1..].iter().enumerate() {
             graph.set_next(unrolled, index, next);
         }
-        replace(graph, theta, &graph.outputs(unrolled).to_vec());
+        let outputs = graph.outputs(unrolled).to_vec();
+        replace(graph, theta, &outputs);
     });
 }
 
