@@ -46,7 +46,7 @@ impl Bench {
 
     fn read(&mut self, number: &Number) -> i128 {
         let weight = |(bit, place, negative)| {
-            i128::from(self.bit(bit)) * if negative { -1i128 << place } else { 1 << place }
+            i128::from(self.bit(bit)) * if negative { -1i128 << place } else { 1i128 << place }
         };
         number.weighted().map(weight).sum()
     }

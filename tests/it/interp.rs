@@ -157,3 +157,10 @@ fn other_targets_are_refused() {
         assert!(run(&graph).contains("little-endian targets with 64-bit pointers"));
     }
 }
+
+#[test]
+fn the_manuals_example_prints_what_it_says() {
+    let page = include_str!("../../docs/ir.md");
+    let example = page.split("```").find(|block| block.starts_with("\nrvsdg 1")).unwrap();
+    assert_eq!(run(&parse(example)), "25\n=> 0\n");
+}

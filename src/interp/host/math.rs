@@ -1,9 +1,13 @@
 //! `math.h` and LLVM's float intrinsics, for `float` and `double`, as the host computes them.
 
-use super::Call;
-use crate::interp::error::Result;
+use rustc_apfloat::Float;
+use rustc_apfloat::ieee::Double;
+
+use super::{Call, Plain};
+use crate::interp::error::{Error, Result};
 use crate::interp::image::{Image, Word};
-use crate::ir::{Constant, FloatKind, Int, TypeKind};
+use crate::ir::eval::float;
+use crate::ir::{Constant, Flags, FloatKind, FloatOp, Int, Type, TypeKind};
 
 /// A function in both precisions. An integer operand comes as a float, and a result goes as one.
 #[derive(Clone, Copy)]
@@ -48,7 +52,7 @@ pub(super) fn find_stem(name: &str) -> Option<Math> {
         "powi" => both!(x, y => x.powi(y as i32)),
         "hypot" => both!(x, y => x.hypot(y)),
         "fmod" => both!(x, y => x % y),
-        "fabs" => both!(x => x.abs()),
+        "fabs" | "fabsl" => both!(x => x.abs()),
         "copysign" => both!(x, y => x.copysign(y)),
         "floor" => both!(x => x.floor()),
         "ceil" => both!(x => x.ceil()),
@@ -68,7 +72,6 @@ pub(super) fn find_stem(name: &str) -> Option<Math> {
 }
 
 fn scale(x: f64, by: i32) -> f64 {
-    use rustc_apfloat::{Float, ieee::Double};
     f64::from_bits(Double::from_bits(x.to_bits().into()).scalbn(by).to_bits() as u64)
 }
 
@@ -81,6 +84,13 @@ impl Math {
         let (lanes, lane) = types.lanes(ty);
         let kind = |value| types.kind(types.lanes(graph.ty(value)).1);
         let (first, arguments) = (kind(call.value(0)?), || machine.arguments(call.site));
+        if let &TypeKind::Float(format) = first
+            && format.bits() > 64
+            && lanes.is_none()
+            && arguments().all(|value| graph.ty(value) == ty)
+        {
+            return long(call, format, ty);
+        }
         let is_float = matches!(first, TypeKind::Float(FloatKind::Float | FloatKind::Double));
         let suits = |kind: &TypeKind| kind == first || matches!(kind, TypeKind::Int(..=64));
         if !(is_float && suits(types.kind(lane)) && arguments().map(kind).all(suits)) {
@@ -113,6 +123,48 @@ impl Math {
         }
         Ok(())
     }
+}
+
+/// The calls that clang makes of plain expressions on `long double`.
+fn long(call: &mut Call, format: FloatKind, ty: Type) -> Result {
+    let machine = &mut *call.machine;
+    let operands: Vec<Constant> =
+        machine.arguments(call.site).map(|v| machine.constant(v)).collect();
+    let compute = |op, a: &Int, b: &Int| {
+        float::arithmetic(op, Flags::empty(), format, a, b).map_err(Error::from)
+    };
+    let result = match (call.name.split('.').nth(1).unwrap_or(call.name), &operands[..]) {
+        ("fabs" | "fabsl", [Constant::Bits(x)]) if format != FloatKind::DoubleDouble => {
+            Constant::Bits(x.resize(x.width() - 1, false).resize(x.width(), false))
+        }
+        ("fmuladd", [Constant::Bits(x), Constant::Bits(y), Constant::Bits(z)]) => {
+            Constant::Bits(compute(FloatOp::FAdd, &compute(FloatOp::FMul, x, y)?, z)?)
+        }
+        _ if let Some(unknown) = operands.iter().find(|x| x.as_bits().is_none()) => unknown.clone(),
+        _ => return call.mistyped(),
+    };
+    machine.set_image(call.site.node, 0, &Image::of(machine.graph.types(), ty, &result));
+    Ok(())
+}
+
+/// The functions on `double` that also take a pointer.
+pub(super) fn find_plain(name: &str) -> Option<Plain> {
+    Some(match name {
+        "frexp" => |c| {
+            let ([bits, place], mut exponent) = (c.args()?, 0);
+            let x = Double::from_bits(bits.into());
+            let fraction = x.frexp(&mut exponent).to_bits() as u64;
+            c.memory().write_number(place, 4, if x.is_finite() { exponent as u64 } else { 0 })?;
+            Ok(fraction)
+        },
+        "modf" => |c| {
+            let [bits, place] = c.args()?;
+            let x = f64::from_bits(bits);
+            c.memory().write_number(place, 8, x.trunc().to_bits())?;
+            Ok(if x.is_infinite() { 0.0 } else { x.fract() }.copysign(x).to_bits())
+        },
+        _ => return None,
+    })
 }
 
 fn decode(kind: &TypeKind, bits: &Int) -> f64 {

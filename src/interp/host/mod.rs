@@ -52,7 +52,9 @@ pub(super) fn function(name: &str) -> Option<Host> {
     if let Some(name) = name.strip_prefix("llvm.") {
         return intrinsic::find(name);
     }
-    let plain = [stdio::find, stdlib::find, string::find].iter().find_map(|find| find(name));
+    let plain = [stdio::find, stdlib::find, string::find, math::find_plain]
+        .iter()
+        .find_map(|find| find(name));
     plain.map(Host::Plain).or_else(|| math::find(name).map(Host::Math))
 }
 

@@ -35,6 +35,7 @@ pub(super) fn find(name: &str) -> Option<Plain> {
             Ok(0)
         },
         "qsort" => sort,
+        "bsearch" => search,
         "getenv" => |_| Ok(0),
         "__errno_location" => |c| c.static_address("errno", |m| m.allocate(Role::Global(None), 4)),
         "atexit" => |c| at_exit(c, 0),
@@ -157,6 +158,22 @@ fn merge_sort(call: &mut Call, compare: u64, addresses: &[u64]) -> Result<VecDeq
     }
     merged.extend(low.into_iter().chain(high));
     Ok(merged)
+}
+
+fn search(call: &mut Call) -> Result<u64> {
+    let [key, start, mut high, size, compare] = call.args()?;
+    let mut low = 0;
+    while low < high {
+        let middle = low.midpoint(high);
+        let address = start.wrapping_add(middle.wrapping_mul(size));
+        let order = call.machine.call_back(compare, &[key, address])?;
+        match call.defined(order)? as i32 {
+            ..0 => high = middle,
+            0 => return Ok(address),
+            1.. => low = middle + 1,
+        }
+    }
+    Ok(0)
 }
 
 /// A `jmp_buf` holds which frame made it, and where that frame goes on.

@@ -143,11 +143,19 @@ impl<'a> Parser<'a> {
     fn gamma(&mut self, keyword: Token<'a>) -> Result<Node> {
         let token = self.tokens.next;
         let predicate = self.value(Some(Type::I1))?;
-        if self.graph.types().arms(self.graph.ty(predicate)).is_none() {
+        let arms = self.graph.types().arms(self.graph.ty(predicate));
+        if arms.is_none() {
             let ty = self.graph.types().display(self.graph.ty(predicate));
             return self
                 .tokens
                 .fail(token, format!("expected an i1 or a control value, found {ty}"));
+        }
+        // The arms are made before they are read, so a short file must not ask for a million.
+        let room = self.tokens.source().len() - token.start;
+        if let Some(arms @ 100..) = arms
+            && arms as usize > room / "case 0{yield}".len()
+        {
+            return self.tokens.fail(token, format!("the file is too short to hold {arms} arms"));
         }
         let entries = self.entries()?;
         let gamma = self.graph.add_gamma(self.region, predicate);
