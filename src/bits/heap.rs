@@ -70,7 +70,7 @@ impl Heap {
 
     /// Whether the sum is 0, without a carry chain: if it is, each place carries exactly when one
     /// of its two bits is set.
-    pub(crate) fn is_zero(self, gates: &mut Gates) -> Bit {
+    pub(crate) fn sums_to_zero(self, gates: &mut Gates) -> Bit {
         let [a, b] = self.two_rows(gates);
         let mut carry = Bit::FALSE;
         let clear = a.into_iter().zip(b).map(|(a, b)| {

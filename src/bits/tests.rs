@@ -74,7 +74,7 @@ fn sums_products_and_comparisons_are_exact() {
 
         let error = bench.rng.random_range(0..2) << bench.rng.random_range(0..width);
         heap.add(&Number::constant(error - expected), 1);
-        let is_zero = heap.is_zero(&mut bench.gates);
+        let is_zero = heap.sums_to_zero(&mut bench.gates);
         assert_eq!(bench.bit(is_zero), error == 0, "seed {seed}");
     }
 }

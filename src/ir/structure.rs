@@ -112,32 +112,6 @@ impl Graph {
         self.set_origin(Use::Result(self.body(theta), index as u32 + 1), next);
     }
 
-    /// Removes the entries whose input index `keep` refuses; a theta's go with all four ports.
-    /// Nothing else may use them. A gamma's predicate always stays.
-    pub(crate) fn retain_entries(&mut self, node: Node, keep: impl Fn(usize) -> bool) {
-        if self.is_theta(node) {
-            self.retain_results(self.body(node), |index| index == 0 || keep(index - 1));
-            self.retain_outputs(node, &keep);
-        }
-        let inputs = self.inputs(node).len();
-        for region in self.regions(node).to_vec() {
-            let arguments = self.arguments(region).len();
-            self.retain_arguments(region, |index| {
-                (index + inputs).checked_sub(arguments).is_none_or(&keep)
-            });
-        }
-        let is_gamma = self.is_gamma(node);
-        self.retain_inputs(node, |index| (is_gamma && index == 0) || keep(index));
-    }
-
-    /// Removes the outputs of a gamma whose index `keep` refuses, with their results.
-    pub(crate) fn retain_exits(&mut self, gamma: Node, keep: impl Fn(usize) -> bool) {
-        for region in self.regions(gamma).to_vec() {
-            self.retain_results(region, &keep);
-        }
-        self.retain_outputs(gamma, keep);
-    }
-
     /// Whether `node` is a choice.
     pub fn is_gamma(&self, node: Node) -> bool {
         matches!(self.kind(node), NodeKind::Gamma)

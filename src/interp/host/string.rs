@@ -5,8 +5,10 @@ use crate::interp::error::{Error, Result};
 use crate::interp::image::Word;
 use crate::interp::memory::{Memory, Role};
 
+type Class = (&'static str, fn(&u8) -> bool);
+
 /// glibc's classes of characters, in the order of their bits in its table.
-const CLASSES: [(&str, fn(&u8) -> bool); 12] = [
+const CLASSES: [Class; 12] = [
     ("isupper", u8::is_ascii_uppercase),
     ("islower", u8::is_ascii_lowercase),
     ("isalpha", u8::is_ascii_alphabetic),

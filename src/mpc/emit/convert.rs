@@ -10,7 +10,7 @@ use crate::mpc::circuit::{Op, Term, Word};
 use crate::mpc::tape::{Class, Opening, Reg};
 
 impl Emitter<'_> {
-    pub(super) fn to_bits(&mut self, word: Word) -> Vec<Bit> {
+    pub(super) fn convert_to_bits(&mut self, word: Word) -> Vec<Bit> {
         let (reg, time, width) =
             (self.operand(word, 1), self.time(word), self.plan.width(self.circuit, word));
         self.summands(Timed { reg, time }, width).sum(&mut self.gates)
@@ -30,7 +30,7 @@ impl Emitter<'_> {
             Op::Less(..) => {
                 Number { bits: summands.sum(&mut self.gates), signed: range.is_signed() }.bit(64)
             }
-            _ => summands.is_zero(&mut self.gates),
+            _ => summands.sums_to_zero(&mut self.gates),
         }
     }
 
@@ -62,7 +62,7 @@ impl Emitter<'_> {
         heap
     }
 
-    pub(super) fn to_ring(&mut self, word: Word) -> Timed {
+    pub(super) fn convert_to_ring(&mut self, word: Word) -> Timed {
         let (number, lanes) = (self.number(word), self.circuit[word].lanes);
         let (mut constant, mut parts) = (0i64, Vec::new());
         for (bit, place, negative) in number.weighted() {

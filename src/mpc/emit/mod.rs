@@ -80,7 +80,7 @@ impl Emitter<'_> {
         if let Some(way) = in_bits {
             let bits = match way {
                 Way::Native => self.in_bits(word),
-                Way::Converted => self.to_bits(word),
+                Way::Converted => self.convert_to_bits(word),
                 Way::Difference => vec![self.compare_difference(word)],
             };
             // Emitted now, the gates stand in the word's own block.
@@ -92,7 +92,7 @@ impl Emitter<'_> {
             );
         }
         if in_ring == Some(Way::Converted) {
-            self.ring[word.index()] = Some(self.to_ring(word));
+            self.ring[word.index()] = Some(self.convert_to_ring(word));
         }
     }
 
