@@ -6,10 +6,11 @@ use rivus::analysis::LoopReport;
 use rivus::passes::{Level, Pipeline};
 
 use super::input::Input;
-use super::{Result, output};
+use super::{Result, examples, output};
 
 /// Show each loop: whether its iterations can run side by side, and if not, why
 #[derive(clap::Args)]
+#[command(after_help = examples(&["rivus analyze kernel.c", "rivus analyze kernel.ll --json"]))]
 pub struct Analyze {
     #[command(flatten)]
     input: Input,

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use rivus::ir::{Graph, limits};
 use rivus::{Diagnostic, llvm, text};
 
-use super::Result;
+use super::{Result, output};
 
 type Parse = fn(&str, &str) -> std::result::Result<Graph, Box<Diagnostic>>;
 
@@ -41,7 +41,7 @@ impl Input {
 
     fn load_by(&self, parse: Parse) -> Result<Graph> {
         let (path, name) = (&self.path, self.path.display());
-        match path.extension().and_then(|extension| extension.to_str()) {
+        match extension(path).as_deref() {
             Some("rvsdg") => Ok(parse(&name.to_string(), &read(path)?)?),
             Some("ll") => read_llvm(&name.to_string(), &read(path)?),
             _ if path == "-" => match read(path)? {
@@ -62,10 +62,15 @@ impl Input {
     }
 }
 
+/// In lower case, since some systems pay no heed to it.
+pub fn extension(path: &Path) -> Option<String> {
+    Some(path.extension()?.to_string_lossy().to_lowercase())
+}
+
 fn read_llvm(name: &str, text: &str) -> Result<Graph> {
     let module = llvm::read(name, text)?;
     for warning in &module.warnings {
-        eprintln!("warning: {warning}");
+        output::warn(warning);
     }
     Ok(module.graph)
 }

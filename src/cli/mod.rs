@@ -8,20 +8,35 @@ mod input;
 mod mpc;
 mod opt;
 mod output;
+mod passes;
 mod run;
 
 use std::error::Error;
 use std::io;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::builder::styling::{AnsiColor, Style, Styles};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
 /// An error's text is all that the user sees of it.
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
-/// An RVSDG optimizer for hardware synthesis and secure computation.
+const HEADING: Style = AnsiColor::Green.on_default().bold();
+const LITERAL: Style = AnsiColor::Cyan.on_default().bold();
+const STYLES: Styles = Styles::styled()
+    .header(HEADING)
+    .usage(HEADING)
+    .literal(LITERAL)
+    .placeholder(AnsiColor::Cyan.on_default());
+
+/// An RVSDG optimizer for hardware synthesis and secure computation
 #[derive(Parser)]
-#[command(version)]
+#[command(version, styles = STYLES, after_help = examples(&[
+    "rivus opt kernel.c -o kernel.ll",
+    "rivus mpc auction.c -o out --run --inputs Player-Data",
+    "rivus help opt",
+]))]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -33,6 +48,18 @@ enum Command {
     Analyze(analyze::Analyze),
     Run(run::Run),
     Mpc(mpc::Mpc),
+    /// List the passes, and those of each level
+    #[command(after_help = examples(&["rivus passes"]))]
+    Passes,
+    /// Print the script that makes a shell complete rivus's arguments
+    #[command(after_help = examples(&[
+        "rivus completions bash > ~/.local/share/bash-completion/completions/rivus",
+        "rivus completions fish > ~/.config/fish/completions/rivus.fish",
+    ]))]
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
 }
 
 pub fn main() -> ExitCode {
@@ -41,21 +68,36 @@ pub fn main() -> ExitCode {
         Command::Analyze(analyze) => analyze.run(),
         Command::Run(run) => run.run(),
         Command::Mpc(mpc) => mpc.run(),
+        Command::Passes => passes::list(),
+        Command::Completions { shell } => completions(shell),
     };
     match outcome.map_err(|error| error.downcast::<clap::Error>()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(Ok(usage)) => usage.exit(),
         Err(Err(error)) if is_closed_pipe(&*error) => ExitCode::SUCCESS,
         Err(Err(error)) => {
-            eprintln!("error: {error}");
+            output::error(error);
             ExitCode::FAILURE
         }
     }
 }
 
+fn completions(shell: Shell) -> Result {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "rivus", &mut script);
+    output::print(script)
+}
+
+/// The end of a command's help.
+fn examples(lines: &[&str]) -> String {
+    format!("{HEADING}Examples:{HEADING:#}\n  {}", lines.join("\n  "))
+}
+
 /// Bad usage that only shows once the arguments are put together.
 fn usage(message: impl std::fmt::Display) -> Box<dyn Error> {
-    clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("{message}\n")).into()
+    clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("{message}\n"))
+        .with_cmd(&Arguments::command())
+        .into()
 }
 
 /// A reader that has seen enough, such as `head`, is no failure.

@@ -13,12 +13,14 @@ use strum::VariantNames;
 
 use super::input::Input;
 use super::opt::Passes;
-use super::{Result, output};
+use super::{Result, examples, output};
 
 /// Compile a secure computation to bytecode for MP-SPDZ
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  rivus mpc auction.c -o out --run --inputs Player-Data\n  \
-    rivus mpc auction.c -o MP-SPDZ --protocol rep3")]
+#[command(after_help = examples(&[
+    "rivus mpc auction.c -o out --run --inputs Player-Data",
+    "rivus mpc auction.c -o MP-SPDZ --protocol rep3",
+]))]
 pub struct Mpc {
     #[command(flatten)]
     input: Input,
@@ -84,7 +86,7 @@ impl Mpc {
         self.asm.iter().try_for_each(|path| output::write(path, program.listing()))?;
         self.report.iter().try_for_each(|path| output::write_json(path, &report))?;
         output::print(printed)?;
-        eprint!("{report}");
+        output::note(report);
         Ok(())
     }
 

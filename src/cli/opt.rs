@@ -8,11 +8,14 @@ use rivus::passes::{Level, Pass, Pipeline};
 use rivus::{llvm, text};
 
 use super::input::Input;
-use super::{Result, output, usage};
+use super::{Result, examples, output, usage};
 
 /// Optimize a program, and write it as LLVM IR or .rvsdg text
 #[derive(clap::Args)]
-#[command(after_help = after_help())]
+#[command(after_help = examples(&[
+    "rivus opt kernel.c -o kernel.ll",
+    "rivus opt kernel.ll -p cne,dne --print-after cne",
+]))]
 pub struct Opt {
     #[command(flatten)]
     input: Input,
@@ -38,12 +41,18 @@ pub struct Passes {
     /// How hard to optimize [default: 2]
     #[arg(short = 'O', value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(0..=2))]
     level: Option<u8>,
-    /// The passes to run instead, with commas between them
+    /// The passes to run instead, with commas between them; `rivus passes` lists them
     #[arg(short, long = "passes", value_name = "PASSES", conflicts_with = "level")]
     pipeline: Option<Pipeline>,
     /// Verify the graph after every pass
     #[arg(long)]
     pub verify_each: bool,
+    /// Print the graph to standard error after each run of these passes
+    #[arg(long, value_name = "PASSES", value_delimiter = ',')]
+    print_after: Vec<Pass>,
+    /// Print the graph to standard error after every pass
+    #[arg(long, conflicts_with = "print_after")]
+    print_after_all: bool,
     /// Write each pass's sizes and times to FILE, as JSON
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
@@ -89,16 +98,16 @@ impl Passes {
             Some(1) => Pipeline::new(Level::O1),
             _ => full,
         });
-        let statistics = pipeline.verify_each(self.verify_each).run(graph)?;
+        let runs = |name| pipeline.passes().iter().any(|pass| pass.name() == name);
+        if let Some(idle) = self.print_after.iter().map(Pass::name).find(|&name| !runs(name)) {
+            return Err(usage(format!("--print-after names `{idle}`, which does not run")));
+        }
+        let statistics =
+            pipeline.verify_each(self.verify_each).run_watched(graph, |pass, graph| {
+                if self.print_after_all || self.print_after.iter().any(|p| p.name() == pass.name) {
+                    output::note(format_args!("; after {}\n{}\n", pass.name, text::print(graph)));
+                }
+            })?;
         self.stats.iter().try_for_each(|path| output::write_json(path, &statistics))
     }
-}
-
-fn after_help() -> String {
-    let width = Pass::all().iter().map(|pass| pass.name().len()).max().unwrap_or(0);
-    let row = |pass: &Pass| format!("  {:width$}  {}\n", pass.name(), pass.summary());
-    format!(
-        "Passes:\n{}\nExamples:\n  rivus opt kernel.c -o kernel.ll\n  rivus opt kernel.ll -p cne,dne",
-        Pass::all().iter().map(row).collect::<String>()
-    )
 }

@@ -7,16 +7,17 @@ use rivus::interp::{ErrorKind, Inputs, Interpreter};
 use rivus::ir::{FloatKind, Graph, Int, Signature, Type, TypeKind};
 
 use super::input::Input;
-use super::{Result, usage};
+use super::{Result, examples, usage};
 
 /// Interpret a program, and report poison, traps and accesses out of bounds
+///
+/// The result of any function but `main` is printed. If `main` gives anything but 0, the exit
+/// status is 1.
 #[derive(clap::Args)]
-#[command(after_help = "\
-The result of any function but `main` is printed. If `main` gives anything but 0, the exit status is 1.
-
-Examples:
-  rivus run auction.c --inputs Player-Data
-  rivus run gcd.ll --entry gcd 84 -36")]
+#[command(after_help = examples(&[
+    "rivus run auction.c --inputs Player-Data",
+    "rivus run gcd.ll --entry gcd 84 -36",
+]))]
 pub struct Run {
     #[command(flatten)]
     input: Input,

@@ -138,6 +138,15 @@ impl Pipeline {
 
     /// Runs the passes on a valid graph.
     pub fn run(&self, graph: &mut Graph) -> Result<Statistics, PipelineError> {
+        self.run_watched(graph, |_, _| {})
+    }
+
+    /// Like [`Pipeline::run`], and shows `watch` each pass's record and the graph that it leaves.
+    pub fn run_watched(
+        &self,
+        graph: &mut Graph,
+        mut watch: impl FnMut(&PassStatistics, &Graph),
+    ) -> Result<Statistics, PipelineError> {
         let mut statistics = Statistics::default();
         for pass in &self.passes {
             let before = statistics.passes.last().map_or_else(|| Size::of(graph), |p| p.after);
@@ -159,7 +168,9 @@ impl Pipeline {
                 })?;
             }
             let (name, after, phases) = (pass.name, Size::of(graph), phases.into());
-            statistics.passes.push(PassStatistics { name, before, after, seconds, phases });
+            let record = PassStatistics { name, before, after, seconds, phases };
+            watch(&record, graph);
+            statistics.passes.push(record);
         }
         Ok(statistics)
     }
@@ -184,11 +195,21 @@ impl FromStr for Pipeline {
 
 /// A name that no pass has.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error(
-    "there is no pass called `{0}`; the passes are {names}",
-    names = PASSES.iter().map(Pass::name).collect::<Vec<_>>().join(", ")
-)]
+#[error("there is no pass called `{0}`; {advice}", advice = self.advice())]
 pub struct UnknownPass(String);
+
+impl UnknownPass {
+    /// The name that was probably meant, or else all names.
+    fn advice(&self) -> String {
+        let (typed, names) = (self.0.to_lowercase(), PASSES.iter().map(Pass::name));
+        let distance = |name: &&str| strsim::osa_distance(&typed, &name.to_lowercase());
+        let nearest = names.clone().chain(["O1", "O2"]).min_by_key(distance);
+        match nearest.filter(|name| distance(name) <= typed.len().div_ceil(3)) {
+            Some(name) => format!("did you mean `{name}`?"),
+            None => format!("the passes are {}", names.collect::<Vec<_>>().join(", ")),
+        }
+    }
+}
 
 /// Why a pipeline stopped.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -1,4 +1,4 @@
-//! The commands `opt` and `run`: their streams, their exit codes, and what they do with bad input.
+//! The command line: its help, its streams, its exit codes, and what it does with bad input.
 
 use std::fs;
 use std::io::Write;
@@ -128,6 +128,7 @@ fn bad_input_is_named_and_leaves_the_output_alone() {
 fn bad_usage_has_status_2() {
     let folder = Folder::new();
     folder.fails("opt half.ll -p nothing", 2, "no pass called `nothing`");
+    folder.fails("opt half.ll -p dne --print-after cne", 2, "`cne`, which does not run");
     folder.fails("opt half.ll -O1 -p dne", 2, "cannot be used with");
     folder.fails("opt half.ll -O7", 2, "0..=2");
     folder.fails("opt half.ll -o out.exe", 2, "neither .ll nor .rvsdg");
@@ -153,12 +154,104 @@ fn links_and_permissions_survive_a_replacement() {
 fn a_closed_pipe_is_a_quiet_end() {
     let folder = Folder::new();
     folder.write("Input-P1-0", "0");
-    for line in ["opt -", "run - --inputs ."] {
+    for line in ["opt -", "run - --inputs .", "analyze -", "opt - -O0 --stats - -o kept.ll"] {
         let mut child = folder.command(line).spawn().unwrap();
         drop(child.stdout.take());
         child.stdin.take().unwrap().write_all(ECHO.as_bytes()).unwrap();
         let output = child.wait_with_output().unwrap();
         assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), ""));
+    }
+    assert!(folder.read("kept.ll").contains("@main"));
+
+    folder.write("zero.ll", "define i32 @main() {\n  ret i32 0\n}");
+    for (line, status) in [
+        ("--help", 0),
+        ("passes", 0),
+        ("completions zsh", 0),
+        ("opt half.ll --print-after-all", 0),
+        ("mpc zero.ll -o . --asm --report kept.json", 0),
+        ("opt missing.ll", 1),
+    ] {
+        let (reader, closed) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = folder.command(line);
+        let ended = command.stdout(closed.try_clone().unwrap()).stderr(closed).status().unwrap();
+        assert_eq!(ended.code(), Some(status), "{line}");
+    }
+    assert!(folder.read("kept.json").contains("rounds"));
+}
+
+#[test]
+fn every_command_has_examples() {
+    let folder = Folder::new();
+    let (mut pending, mut seen) = (vec![String::new()], 0);
+    while let Some(command) = pending.pop() {
+        let help = folder.ok(&format!("{command}--help"));
+        let examples = help.split_once("Examples:").map_or("", |(_, examples)| examples);
+        assert!(examples.contains(&format!("  rivus {}", command.trim())), "{help}");
+        let rows = help.lines().skip_while(|&line| line != "Commands:").skip(1);
+        let names = rows.map_while(|row| row.split_whitespace().next());
+        pending
+            .extend(names.filter(|&name| name != "help").map(|name| format!("{command}{name} ")));
+        seen += 1;
+    }
+    assert!(seen >= 7);
+    assert_eq!(folder.ok("--version"), format!("rivus {}\n", env!("CARGO_PKG_VERSION")));
+    assert!(folder.ok("completions bash").contains("--print-after"));
+}
+
+#[test]
+fn passes_are_listed_and_a_mistyped_one_is_guessed() {
+    let folder = Folder::new();
+    let list = folder.ok("passes");
+    assert!(list.lines().any(|row| row.starts_with("dne ") && row.contains("removes")));
+    let level = list.lines().find_map(|row| row.strip_prefix("O1 = ")).unwrap();
+    assert_eq!(folder.ok(&format!("opt echo.rvsdg -p {level}")), folder.ok("opt echo.rvsdg -O1"));
+    for (typed, meant) in [("inlien", "inline"), ("CNE", "cne"), ("loop_cell", "loop-cells")] {
+        folder.fails(
+            &format!("opt half.ll -p dne,{typed}"),
+            2,
+            &format!("did you mean `{meant}`?"),
+        );
+    }
+    folder.fails("opt half.ll -p vectorize", 2, "the passes are cne, dne");
+}
+
+#[test]
+fn print_after_shows_the_graph_at_that_point() {
+    let folder = Folder::new();
+    let [shared, swept] = ["cne", "cne,dne"].map(|p| folder.ok(&format!("opt half.ll -p {p}")));
+    assert_ne!(shared, swept);
+    let one = folder.pipe("opt half.ll -p cne,dne --print-after cne", "");
+    assert_eq!(
+        (text(&one.stdout), text(&one.stderr)),
+        (&*swept, &*format!("; after cne\n{shared}\n"))
+    );
+    let all = folder.pipe("opt half.ll -p cne,dne --print-after-all", "");
+    assert_eq!(text(&all.stderr), format!("; after cne\n{shared}\n; after dne\n{swept}\n"));
+}
+
+#[test]
+fn colour_is_for_terminals_unless_forced() {
+    let folder = Folder::new();
+    for line in ["--help", "opt missing.ll", "opt half.ll -o x.exe"] {
+        for force in ["", "1"] {
+            let mut command = folder.command(line);
+            let output =
+                command.env_remove("NO_COLOR").env("CLICOLOR_FORCE", force).output().unwrap();
+            let is_coloured = [output.stdout, output.stderr].concat().contains(&0x1b);
+            assert_eq!(is_coloured, force == "1", "{line}");
+        }
+    }
+}
+
+#[test]
+fn programs_may_be_untidy() {
+    let folder = Folder::new();
+    for (clean, untidy) in [("half.ll", "HALF.LL"), ("echo.rvsdg", "Echo.Rvsdg")] {
+        let text = folder.read(clean).replace("  ", "\t").replace('\n', " \r\n\r\n");
+        folder.write(untidy, format!("\u{feff}{text}"));
+        assert_eq!(folder.ok(&format!("opt {untidy}")), folder.ok(&format!("opt {clean}")));
     }
 }
 
