@@ -62,3 +62,20 @@ pub(crate) fn lambdas(graph: &Graph) -> Vec<Node> {
     nodes.retain(|&node| matches!(graph.kind(node), NodeKind::Lambda(_)));
     nodes
 }
+
+/// The words of the attributes that LLVM gave a function or a call.
+pub(crate) fn attributes(graph: &Graph, node: Node) -> impl Iterator<Item = &str> {
+    graph.note(graph.notes(node), "attributes").unwrap_or_default().split(' ')
+}
+
+/// Whether a function or a call has an attribute that is just `word`.
+pub(crate) fn has_attribute(graph: &Graph, node: Node, word: &str) -> bool {
+    attributes(graph, node).any(|attribute| attribute == word)
+}
+
+/// The value of a function's attribute `"key"="value"`.
+pub(crate) fn attribute_value<'g>(graph: &'g Graph, function: Node, key: &str) -> Option<&'g str> {
+    attributes(graph, function).find_map(|attribute| {
+        attribute.strip_prefix('"')?.strip_prefix(key)?.strip_prefix("\"=\"")?.strip_suffix('"')
+    })
+}

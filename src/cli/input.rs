@@ -90,20 +90,46 @@ fn unreadable(path: &Path, error: io::Error) -> String {
 /// The text of a file, or of standard input for `-`.
 fn read(path: &Path) -> Result<String> {
     let limit = limits::INPUT_BYTES as u64;
-    let mut text = String::new();
+    let mut bytes = Vec::new();
     let length = if path == "-" {
-        io::stdin().take(limit + 1).read_to_string(&mut text).map(|length| length as u64)
+        io::stdin().take(limit + 1).read_to_end(&mut bytes).map(|length| length as u64)
     } else {
         File::open(path).and_then(|file| match file.metadata()?.len() {
             length if length > limit => Ok(length),
-            _ => file.take(limit + 1).read_to_string(&mut text).map(|length| length as u64),
+            _ => file.take(limit + 1).read_to_end(&mut bytes).map(|length| length as u64),
         })
     };
     match length {
-        Ok(length) if length <= limit => Ok(text),
+        Ok(length) if length <= limit => decode(bytes).map_err(|problem| {
+            format!("{} is not text in UTF-8: {problem}", path.display()).into()
+        }),
         Ok(_) => {
             Err(format!("{} is longer than the limit of {limit} bytes", path.display()).into())
         }
         Err(error) => Err(unreadable(path, error).into()),
     }
+}
+
+/// The text that `bytes` are, or what is wrong with them. As in LLVM, a comment may hold any byte.
+fn decode(bytes: Vec<u8>) -> std::result::Result<String, String> {
+    match bytes[..] {
+        [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => {
+            return Err("it is LLVM bitcode, which is read if the file's name ends in .bc".into());
+        }
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => return Err("it is in UTF-16".into()),
+        _ => {}
+    }
+    String::from_utf8(bytes).or_else(|error| {
+        for (line, number) in error.as_bytes().split(|&byte| byte == b'\n').zip(1..) {
+            let Some(chunk) = line.utf8_chunks().next() else { continue };
+            let mut outside_strings = chunk.valid().split('"').step_by(2);
+            if let [byte, ..] = chunk.invalid()
+                && !outside_strings.any(|part| part.contains(';'))
+            {
+                let column = chunk.valid().chars().count() + 1;
+                return Err(format!("line {number}, column {column} has the byte {byte:#04x}"));
+            }
+        }
+        Ok(String::from_utf8_lossy(error.as_bytes()).into_owned())
+    })
 }

@@ -105,6 +105,7 @@ impl Graph {
     /// Moves every user of `from` to `to`.
     pub(crate) fn divert(&mut self, from: Value, to: Value) {
         for user in std::mem::take(&mut self.values[from].users) {
+            self.forget_route(from, user);
             *self.port_mut(user) = self.attach(user, to);
         }
     }
@@ -263,6 +264,7 @@ impl Graph {
 
     fn detach(&mut self, user: Use) {
         let Port { origin, slot } = *self.port_mut(user);
+        self.forget_route(origin, user);
         let Some(ValueData { users, .. }) = self.values.get_mut(origin) else { return };
         users.swap_remove(slot as usize);
         if let Some(&moved) = users.get(slot as usize) {

@@ -4,6 +4,7 @@ use slotmap::{SlotMap, new_key_type};
 use smallvec::SmallVec;
 
 use super::names::Names;
+use super::source::Shortcuts;
 use super::{Constant, Flags, Int, Layout, Location, Name, Notes, Op, Symbol, Type, Types};
 
 new_key_type! {
@@ -118,6 +119,7 @@ pub struct Graph {
     pub(super) names: Names,
     pub(super) types: Types,
     pub(super) notes: Notes,
+    pub(super) shortcuts: Shortcuts,
     root: Region,
 }
 
@@ -139,6 +141,7 @@ impl Graph {
             names: Names::default(),
             types: Types::new(layout),
             notes: Notes::NONE,
+            shortcuts: Shortcuts::default(),
         }
     }
 

@@ -32,6 +32,7 @@ mod names;
 mod op;
 mod replace;
 mod route;
+mod source;
 mod structure;
 mod symbol;
 mod traverse;

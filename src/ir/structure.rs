@@ -168,14 +168,6 @@ impl Graph {
         (!varies).then(|| self.input(node, input))
     }
 
-    /// The outermost value that `value` is passed in from. This takes a step for each region.
-    pub fn source(&self, mut value: Value) -> Value {
-        while let Some(outer) = self.outer(value) {
-            value = outer;
-        }
-        value
-    }
-
     /// The node with the symbol whose address `value` is, through entries and phi nodes.
     pub fn symbol_node(&self, value: Value) -> Option<Node> {
         let value = self.source(value);

@@ -53,5 +53,8 @@ bitflags::bitflags! {
         /// arguments, or its parameters are copied (`byval`). It keeps its signature and is not
         /// inlined.
         const FIXED_FRAME = 1 << 10;
+        /// Other modules that need the symbol have it from elsewhere, like a C++ inline function.
+        /// So its export may go once nothing in the graph uses it.
+        const DISCARDABLE = 1 << 11;
     }
 }

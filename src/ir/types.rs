@@ -349,6 +349,11 @@ impl Types {
         }
     }
 
+    /// The index of the last field of the struct `ty` that starts at or before `offset`.
+    pub(crate) fn field_before(&self, ty: Type, offset: u64) -> Option<u64> {
+        (self.shape(ty).offsets.partition_point(|&start| start <= offset) as u64).checked_sub(1)
+    }
+
     /// The bytes that a load or store of `ty` touches.
     pub fn store_size(&self, ty: Type) -> u64 {
         self.shape(ty).store_size

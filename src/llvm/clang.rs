@@ -61,7 +61,8 @@ impl Clang {
         let output =
             self.run(&program, file).map_err(|reason| ClangError::Start { program, reason })?;
         let mut messages = String::from_utf8_lossy(&output.stderr).into_owned();
-        if output.status.success() && !output.stdout.is_empty() {
+        let is_text = !output.stdout.is_empty() && !output.stdout.contains(&0);
+        if output.status.success() && is_text {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
         if messages.is_empty() {
@@ -80,6 +81,12 @@ impl Clang {
         }
         for define in &self.defines {
             command.arg("-D").arg(define);
+        }
+        // Left to itself, clang precompiles a header.
+        match file.extension().and_then(|extension| extension.to_str()) {
+            Some("h") => _ = command.arg("-xc"),
+            Some("hh" | "hpp" | "hxx") => _ = command.arg("-xc++"),
+            _ => {}
         }
         // Clang would take these names for an option or a file of options.
         let is_odd = matches!(file.as_os_str().as_encoded_bytes(), [b'-' | b'@', ..]);

@@ -271,7 +271,7 @@ impl<'a> Cursor<'a> {
             Token::End => "nothing more".to_owned(),
             Token::Invalid if shown.ends_with('"') => "a quote that is never closed".to_owned(),
             Token::Invalid => format!("`{}`", shown.escape_debug()),
-            _ => format!("`{}`", shown.lines().next().unwrap_or_default()),
+            _ => format!("`{}`", shown.split(char::is_control).next().unwrap_or_default()),
         };
         invalid(self.span(), format_args!("expected {what}, found {found}"))
     }

@@ -3,7 +3,7 @@
 use hashbrown::HashSet;
 
 pub(super) use crate::analysis::calls::Callers;
-use crate::ir::{Builtin, Graph, Node, Use, Value};
+use crate::ir::{Builtin, Graph, Node, Traits, Use, Value};
 
 /// The loops that a call of `rv_loop_bound` bounds, and the functions that have one outside any
 /// loop. Taking one of them apart would leave the call to bound some other loop.
@@ -31,4 +31,10 @@ pub(super) fn address_for(graph: &Graph, origin: Value, caller: Node) -> Option<
     })?;
     let is_inside = graph.parent(caller) == region;
     Some(if is_inside { graph.arguments(region)[index] } else { graph.output(phi, index) })
+}
+
+/// Whether `export` may be dropped once nothing in the graph needs it.
+pub(super) fn is_discardable(graph: &Graph, export: Value) -> bool {
+    let symbol = graph.symbol_node(export).and_then(|node| graph.symbol(node));
+    symbol.is_some_and(|symbol| symbol.traits.contains(Traits::DISCARDABLE))
 }

@@ -5,6 +5,7 @@
 
 use slotmap::SecondaryMap;
 
+use super::calls::is_discardable;
 use super::effects::{bypass_states, only_observes, state_before};
 use super::statistics::Phases;
 use crate::ir::{Def, Graph, Node, NodeKind, Region, Value};
@@ -28,7 +29,8 @@ struct Marker<'a> {
 
 impl Marker<'_> {
     fn mark(graph: &Graph) -> (Live, Needed) {
-        let pending = graph.results(graph.root()).collect();
+        let pending =
+            graph.results(graph.root()).filter(|&it| !is_discardable(graph, it)).collect();
         let mut marker = Marker { graph, live: Live::new(), needed: Needed::new(), pending };
         while let Some(value) = marker.pending.pop() {
             if marker.live.insert(value, ()).is_none() {
@@ -94,6 +96,8 @@ impl Marker<'_> {
 
 /// Cuts every dead edge first, so that nodes and ports can then go in any order.
 fn sweep(graph: &mut Graph, live: &Live, needed: &Needed) {
+    let exports: Vec<bool> = graph.results(graph.root()).map(|it| live.contains_key(it)).collect();
+    graph.retain_results(graph.root(), |index| exports[index]);
     let (mut dead, mut trimmed) = (Vec::new(), Vec::new());
     let (mut pending, mut nodes) = (vec![graph.root()], Vec::new());
     while let Some(region) = pending.pop() {

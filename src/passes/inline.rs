@@ -4,13 +4,13 @@
 //! moves each node once. Other functions are copied, callees first, where the copy is expected to
 //! cost little more than the call once its constant arguments are folded in.
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 
-use super::calls::{Callers, address_for, bounded};
+use super::calls::{Callers, address_for, bounded, is_discardable};
 use super::cost::cost;
 use super::effects::callee_traits;
 use super::motion::{add_undef, functions, replace, splice};
-use super::notes::has_features_of;
+use super::notes::{has_attribute, has_features_of};
 use crate::ir::{Graph, Node, NodeKind, Op, Region, Router, Traits, Use, Value, Values};
 
 /// What a copy may cost beyond the call that it replaces.
@@ -19,8 +19,12 @@ const ALLOWANCE: usize = 3;
 const MAX_COPY: usize = 200;
 /// How many nodes the pass may add for functions that ask to be inlined.
 const MAX_GROWTH: usize = 1 << 22;
-/// Calls in deeper regions stay, which keeps the graph within what every format accepts.
-const MAX_DEPTH: usize = 1000;
+/// Calls in deeper regions stay, since each region on the way needs ports for what the callee uses.
+const MAX_DEPTH: usize = 100;
+/// How many bytes a frame may gain. Slots that took turns on the stack all stay once inlined.
+const FRAME_GROWTH: u64 = 256 << 10;
+/// The same for a recursive function, whose frame may be on the stack many times.
+const RECURSIVE_FRAME_GROWTH: u64 = 256;
 
 pub(super) fn run(graph: &mut Graph) {
     let limit = graph.node_count() + MAX_GROWTH;
@@ -38,16 +42,37 @@ struct Inliner<'a> {
     is_forced: bool,
     max_nodes: usize,
     bounded: HashSet<Node>,
+    /// The bytes that each caller's frame has gained.
+    gained: HashMap<Node, u64>,
+    /// The functions that have moved to their only call.
+    moved: HashSet<Node>,
     router: Router,
 }
 
 impl<'a> Inliner<'a> {
     fn new(graph: &'a mut Graph, is_forced: bool, max_nodes: usize) -> Self {
-        Inliner { bounded: bounded(graph), graph, is_forced, max_nodes, router: Router::default() }
+        let (bounded, gained, moved) = (bounded(graph), HashMap::new(), HashSet::new());
+        Inliner { graph, is_forced, max_nodes, bounded, gained, moved, router: Router::default() }
     }
 
     /// Returns whether the graph stayed within its limit.
     fn run(&mut self) -> bool {
+        // A discardable export is no reason to keep a function, so it does not count as a use.
+        let root = self.graph.root();
+        let exports: Vec<Value> = self.graph.results(root).collect();
+        let counts: Vec<bool> = exports.iter().map(|&it| !is_discardable(self.graph, it)).collect();
+        self.graph.retain_results(root, |index| counts[index]);
+        let fits = self.inline_calls();
+        self.graph.retain_results(root, |_| false);
+        for export in exports {
+            if !self.graph.symbol_node(export).is_some_and(|node| self.moved.contains(&node)) {
+                self.graph.push_result(root, export);
+            }
+        }
+        fits
+    }
+
+    fn inline_calls(&mut self) -> bool {
         let mut callees = functions(self.graph);
         callees.retain(|&callee| self.is_candidate(callee));
         let mut shared = Vec::new();
@@ -94,14 +119,13 @@ impl<'a> Inliner<'a> {
         }
         let nodes: Vec<Node> = graph.nodes_within(graph.body(callee)).collect();
         let size: usize = nodes.iter().map(|&node| cost(graph, node)).sum();
-        let asks = graph.symbol(callee).is_some_and(|s| s.traits.contains(Traits::ALWAYS_INLINE));
-        let chosen = if self.is_forced || asks {
-            calls
-        } else if size <= MAX_COPY {
-            worthwhile(graph, callee, calls, if escapes { 0 } else { size })
-        } else {
-            return true;
-        };
+        let (mut chosen, others): (Vec<Node>, Vec<Node>) =
+            calls.into_iter().partition(|&call| self.must_inline(call, callee));
+        if size <= MAX_COPY {
+            let stays =
+                escapes || others.iter().any(|&call| has_attribute(graph, call, "noinline"));
+            chosen.extend(worthwhile(graph, callee, others, if stays { 0 } else { size }));
+        }
         chosen.into_iter().all(|call| {
             let fits = self.graph.node_count() + nodes.len() <= self.max_nodes;
             if fits {
@@ -111,17 +135,37 @@ impl<'a> Inliner<'a> {
         })
     }
 
+    fn must_inline(&self, call: Node, callee: Node) -> bool {
+        let traits = self.graph.symbol(callee).map_or(Traits::empty(), |symbol| symbol.traits);
+        self.is_forced
+            || traits.contains(Traits::ALWAYS_INLINE)
+            || has_attribute(self.graph, call, "alwaysinline")
+    }
+
+    /// The function that `call` is in, if it can take the body of `callee`, with its `frame`.
+    fn host(&self, call: Node, callee: Node, frame: u64) -> Option<Node> {
+        let graph = &*self.graph;
+        let reach = if self.is_forced { usize::MAX } else { MAX_DEPTH };
+        let caller =
+            graph.ancestors(call).take(reach).find(|&node| graph.symbol(node).is_some())?;
+        let is_recursive = graph.parent(caller) != graph.root();
+        let room = if is_recursive { RECURSIVE_FRAME_GROWTH } else { FRAME_GROWTH };
+        let fits = frame <= room.saturating_sub(self.gained.get(&caller).copied().unwrap_or(0));
+        let is_allowed = self.is_forced
+            || (has_features_of(graph, caller, callee) && !has_attribute(graph, call, "noinline"));
+        (caller != callee && is_allowed && (fits || self.must_inline(call, callee)))
+            .then_some(caller)
+    }
+
     fn inline(&mut self, call: Node, callee: Node, is_last: bool) {
+        let frame = frame_size(self.graph, callee);
+        let Some(caller) = self.host(call, callee, frame) else { return };
         let graph = &mut *self.graph;
         let region = graph.parent(call);
-        let reach = if self.is_forced { usize::MAX } else { MAX_DEPTH };
-        let caller = graph.ancestors(call).take(reach).find(|&node| graph.symbol(node).is_some());
-        let suits = |&caller: &Node| {
-            caller != callee && (self.is_forced || has_features_of(graph, caller, callee))
-        };
-        let Some(caller) = caller.filter(suits) else { return };
         let context = graph.inputs(callee).map(|origin| address_for(graph, origin, caller));
         let Some(context) = context.collect::<Option<Vec<Value>>>() else { return };
+        let gained = self.gained.entry(caller).or_default();
+        *gained = gained.saturating_add(frame);
         let mut arguments: Values = graph.inputs(call).skip(1).collect();
         for address in context {
             arguments.push(self.router.route(graph, address, region).expect("it is in scope"));
@@ -131,6 +175,7 @@ impl<'a> Inliner<'a> {
             let nodes = graph.nodes(body).collect();
             let results = splice(graph, body, region, &arguments);
             fill_with_nothing(graph, callee, &results);
+            self.moved.insert(callee);
             (results, nodes)
         } else {
             let mut copies = graph.arguments(body).iter().copied().zip(arguments).collect();
@@ -162,6 +207,15 @@ impl<'a> Inliner<'a> {
 
 fn is_static_alloca(graph: &Graph, node: Node) -> bool {
     matches!(graph.op(node), Some(Op::Alloca { .. })) && graph.inputs(node).len() == 0
+}
+
+/// The bytes of the slots that `function` always has.
+fn frame_size(graph: &Graph, function: Node) -> u64 {
+    let size = |node: Node| match graph.op(node) {
+        Some(&Op::Alloca { ty, .. }) => graph.types().size(ty),
+        _ => 0,
+    };
+    graph.nodes(graph.body(function)).map(size).fold(0, u64::saturating_add)
 }
 
 /// Keeps a function valid, until `dne`, after its body has moved away.

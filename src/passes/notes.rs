@@ -1,8 +1,10 @@
-//! The little that passes know of notes: a signature's parts, loop pragmas and processor features.
+//! The little that passes know of notes: a signature's parts, loop pragmas and attributes.
 //!
 //! Keys that start with `param.N` belong to parameter N, and those that start with `result` to the
 //! result.
 
+use crate::analysis::calls::attribute_value;
+pub(super) use crate::analysis::calls::has_attribute;
 use crate::ir::{Graph, Node};
 
 /// Follows a change of signature, on a function or a call. `kept` lists the old parameters.
@@ -29,14 +31,18 @@ pub(super) fn has_pragma(graph: &Graph, theta: Node) -> bool {
     graph.note(graph.notes(theta), "loop").is_some()
 }
 
-/// Whether `caller` may use every processor feature that `callee` may.
+/// Whether `caller` may use every processor feature that `callee` may, and vectors as wide.
 pub(super) fn has_features_of(graph: &Graph, caller: Node, callee: Node) -> bool {
     let features = |function: Node| {
-        let attributes = graph.note(graph.notes(function), "attributes").unwrap_or_default();
-        let list = attributes.split_once("\"target-features\"=\"").map_or("", |(_, rest)| rest);
-        let list = list.split('"').next().unwrap_or_default();
+        let list = attribute_value(graph, function, "target-features").unwrap_or_default();
         list.split(',').filter(|feature| feature.starts_with('+'))
     };
+    // LLVM handles vectors of up to 256 bits whatever a function asks for.
+    let width = |function: Node| {
+        let bits = attribute_value(graph, function, "min-legal-vector-width")?;
+        bits.parse::<u32>().ok().map(|bits| bits.max(256))
+    };
     graph.notes(caller) == graph.notes(callee)
-        || features(callee).all(|needed| features(caller).any(|feature| feature == needed))
+        || (features(callee).all(|needed| features(caller).any(|feature| feature == needed))
+            && width(caller).is_none_or(|bits| width(callee) <= Some(bits)))
 }

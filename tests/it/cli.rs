@@ -99,12 +99,21 @@ fn standard_input_takes_either_format() {
 }
 
 #[test]
+fn a_comment_may_hold_any_byte() {
+    let folder = Folder::new();
+    folder.write("latin.ll", [b"; caf\xe9\n", LLVM.as_bytes()].concat());
+    assert_eq!(folder.ok("opt latin.ll"), folder.ok("opt half.ll"));
+}
+
+#[test]
 fn bad_input_is_named_and_leaves_the_output_alone() {
     let folder = Folder::new();
     folder.write("out.ll", "precious");
     folder.write("syntax.ll", LLVM.replace("sdiv i8 %x,", "sdiv i8 %x"));
     folder.write("type.rvsdg", ECHO.replace("ugt %x, 1", "ugt %x, %wide"));
     folder.write("binary.ll", b"BC\xc0\xde\xff");
+    folder.write("wide.ll", b"\xff\xfe;\0");
+    folder.write("latin.ll", b"; caf\xe9\n@x = global [2 x i8] c\";\xe9\"");
     folder.write("code.c", "int x;");
     fs::File::create(folder.0.path().join("huge.ll")).unwrap().set_len((1 << 30) + 1).unwrap();
     for (file, message) in [
@@ -112,7 +121,9 @@ fn bad_input_is_named_and_leaves_the_output_alone() {
         ("syntax.ll", "%y = sdiv i8 %x 2"),
         ("type.rvsdg", "type.rvsdg:9:13"),
         ("type.rvsdg", "%more = icmp ugt %x, %wide"),
-        ("binary.ll", "UTF-8"),
+        ("binary.ll", "is LLVM bitcode"),
+        ("wide.ll", "is in UTF-16"),
+        ("latin.ll", "line 2, column 25 has the byte 0xe9"),
         ("huge.ll", "longer than the limit"),
         ("missing.ll", "cannot read missing.ll"),
         ("missing.c", "cannot read missing.c"),

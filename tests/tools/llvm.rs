@@ -187,6 +187,8 @@ fn the_driver_passes_options_on_and_reads_bitcode() {
     clang.path = Some("clang-19".into());
     let module = clang.compile(&bench.path("main.c")).unwrap();
     assert!(module.contains("call i32 @six") && !module.contains("noinline"), "{module}");
+    fs::write(bench.path("seven.h"), "int seven(void) { return 7; }").unwrap();
+    assert!(clang.compile(&bench.path("seven.h")).unwrap().contains("ret i32 7"));
     bench.accepted(19, &module);
     for module in [module, clang.compile(&bench.path("module.bc")).unwrap()] {
         let mut out = Vec::new();

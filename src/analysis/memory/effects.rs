@@ -8,16 +8,20 @@ use hashbrown::HashMap;
 use slotmap::SecondaryMap;
 
 use super::{Class, Pointers, Target, touches};
-use crate::analysis::calls::known_callee;
+use crate::analysis::calls::{attributes, known_callee};
 use crate::ir::{Builtin, Graph, Node, NodeKind, Op, Ordering, Region, Traits, deeper};
 
 const WORDS: usize = 32;
 
-/// The C library's functions that never call back into the program.
-const LEAF_FUNCTIONS: [&str; 26] = [
-    "calloc", "fprintf", "fputc", "fputs", "free", "fwrite", "malloc", "memchr", "memcmp",
-    "printf", "putchar", "puts", "realloc", "snprintf", "sprintf", "strcat", "strchr", "strcmp",
-    "strcpy", "strlen", "strncmp", "strncpy", "strrchr", "exp", "pow", "sqrt",
+/// The C library's functions that work on their operands alone.
+const PLAIN_FUNCTIONS: [&str; 13] = [
+    "exp", "memchr", "memcmp", "pow", "sqrt", "strcat", "strchr", "strcmp", "strcpy", "strlen",
+    "strncmp", "strncpy", "strrchr",
+];
+/// Those that may call a hook which the program supplies, such as `_write`, but never `main`.
+const HOOKED_FUNCTIONS: [&str; 13] = [
+    "calloc", "fprintf", "fputc", "fputs", "free", "fwrite", "malloc", "printf", "putchar", "puts",
+    "realloc", "snprintf", "sprintf",
 ];
 
 /// A set of [`Target`]s that may claim to hold more than it was given.
@@ -224,15 +228,14 @@ impl Effects {
         escaped: &Footprint,
     ) -> Vec<Option<Traits>> {
         let mut reaches_unknown = Vec::new();
+        let has_hooks = pointers.callbacks.iter().any(|&function| name(graph, function) != "main");
         for group in graph.top_down(graph.root()) {
             let (footprint, reaches) = match graph.kind(group) {
                 NodeKind::Import(_) if Builtin::imported_by(graph, group).is_some() => {
                     (Footprint::default(), None)
                 }
                 NodeKind::Import(symbol) if graph.types().signature(symbol.ty).is_some() => {
-                    let name = graph.text(symbol.name);
-                    let is_intrinsic = name.starts_with("llvm.") && !name.starts_with("llvm.eh.");
-                    let is_leaf = is_intrinsic || LEAF_FUNCTIONS.contains(&name);
+                    let is_leaf = is_leaf(graph, group, has_hooks);
                     (escaped.clone().restricted(symbol.traits), (!is_leaf).then_some(symbol.traits))
                 }
                 NodeKind::Lambda(_) | NodeKind::Phi => {
@@ -293,6 +296,23 @@ impl Effects {
             _ => None,
         }
     }
+}
+
+fn name(graph: &Graph, function: Node) -> &str {
+    graph.symbol(function).map_or("", |symbol| graph.text(symbol.name))
+}
+
+/// Whether an imported function neither runs the program's own code nor waits for a thread that does.
+fn is_leaf(graph: &Graph, import: Node, has_hooks: bool) -> bool {
+    let name = name(graph, import);
+    let has = |starts: &[&str]| {
+        attributes(graph, import).any(|it| starts.iter().any(|start| it.starts_with(start)))
+    };
+    if name.starts_with("llvm.") {
+        return !name.starts_with("llvm.eh.") && has(&["nosync", "argmemonly", "memory(argmem"]);
+    }
+    (PLAIN_FUNCTIONS.contains(&name) && !has(&["nobuiltin", "\"no-builtin"]))
+        || (HOOKED_FUNCTIONS.contains(&name) && !has_hooks)
 }
 
 /// Other code that a node runs, or that may run in another thread and be seen through it.

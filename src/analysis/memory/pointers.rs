@@ -6,6 +6,7 @@
 //! holds all that has escaped: what code outside the graph can reach, and whatever a pointer led
 //! to that was turned into anything else.
 
+use hashbrown::HashSet;
 use petgraph::unionfind::UnionFind;
 use slotmap::SecondaryMap;
 
@@ -177,7 +178,7 @@ impl<'a> Unifier<'a> {
         self.origins.push((address, if is_alias { Root::Unknown } else { Root::Object(node) }));
         match graph.kind(node) {
             NodeKind::Lambda(_) => return self.function(node),
-            NodeKind::Delta(_) => self.hold(address, graph.result(graph.body(node), 0)),
+            NodeKind::Delta(_) => self.initialize(address, graph.result(graph.body(node), 0)),
             _ => graph.inputs(node).chain([address]).for_each(|value| self.escape(value)),
         }
         if symbol.traits.contains(Traits::INTERPOSABLE) {
@@ -234,7 +235,7 @@ impl<'a> Unifier<'a> {
                 let (to, from) = (self.contents_of(input(0)), self.contents_of(input(1)));
                 self.unify(to, from);
             }
-            Op::MemSet { .. } => {}
+            Op::MemSet { .. } => self.access(input(0), input(1)),
             _ => match known_callee(graph, node) {
                 Some(callee) => self.call(node, callee),
                 None => {
@@ -263,6 +264,18 @@ impl<'a> Unifier<'a> {
             }
         }
         self.link(graph.result(body, 0), graph.output(call, 0));
+    }
+
+    /// Counts each part of a variable's first contents as a store.
+    fn initialize(&mut self, address: Value, contents: Value) {
+        let (graph, mut pending, mut seen) = (self.graph, vec![contents], HashSet::new());
+        while let Some(part) = pending.pop() {
+            match graph.producer(part).filter(|&n| matches!(graph.op(n), Some(Op::Aggregate(_)))) {
+                Some(whole) if seen.insert(whole) => pending.extend(graph.inputs(whole)),
+                Some(_) => {}
+                None => self.access(address, part),
+            }
+        }
     }
 
     /// A load or store. Memory that is used as other data may hide pointers in it.

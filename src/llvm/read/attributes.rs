@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::Reader;
 use super::constant::is_value_word;
 use super::instruction::is_opcode;
+use super::keywords::is_attribute;
 use crate::ir::{Graph, Notes, Traits};
 use crate::llvm::lex::{Cursor, Result, Token, invalid};
 use crate::llvm::notes;
@@ -21,8 +22,6 @@ pub(super) struct Group {
     text: String,
     pub traits: Traits,
     pub must_progress: bool,
-    /// How many target features are enabled.
-    pub features: usize,
     names_parameters: bool,
 }
 
@@ -90,16 +89,23 @@ impl<'a> Reader<'a> {
         let mut attributes = Vec::new();
         loop {
             let word = self.at.text;
-            let is_attribute = match self.at.token {
+            let goes_on = match self.at.token {
                 Token::String => true,
                 Token::Word => word == "noundef" || !(is_type_word(word) || is_value_word(word)),
                 _ => false,
             };
-            if !is_attribute {
+            if !goes_on {
                 return Ok(attributes);
             }
-            attributes.push(self.attribute()?);
+            attributes.push(self.known_attribute()?);
         }
+    }
+
+    fn known_attribute(&mut self) -> Result<Cow<'a, str>> {
+        if self.at.token == Token::Word {
+            self.check_keyword(|word| is_attribute(word) || is_convention(word))?;
+        }
+        self.attribute()
     }
 
     /// Notes the calling convention and the result's attributes, which come in one list.
@@ -151,7 +157,9 @@ impl<'a> Reader<'a> {
             match (self.at.token, self.at.text) {
                 (Token::Group, _) => parts.push(self.group()?),
                 (Token::Word, word) if is_opcode(word) || is_clause(word) => break,
-                (Token::Word | Token::String, _) => inline.push(self.attribute()?),
+                // After a call, this is more likely meant as the next instruction.
+                (Token::Word, word) if !is_attribute(word) && self.starts_line() => break,
+                (Token::Word | Token::String, _) => inline.push(self.known_attribute()?),
                 _ => break,
             }
         }
@@ -160,6 +168,10 @@ impl<'a> Reader<'a> {
         }
         inline.extend(parts.iter().flat_map(|part| part.0.iter().cloned()));
         Ok(Rc::new(Group::of(&inline)))
+    }
+
+    fn starts_line(&self) -> bool {
+        self.text[self.at.previous_end..self.at.start()].contains(['\n', '\r'])
     }
 
     fn group(&mut self) -> Result<(Rc<Attributes<'a>>, Rc<Group>)> {
@@ -176,7 +188,7 @@ impl<'a> Reader<'a> {
         self.at.expect("{")?;
         let mut attributes = Attributes::new();
         while matches!(self.at.token, Token::Word | Token::String) {
-            attributes.push(self.attribute()?);
+            attributes.push(self.known_attribute()?);
         }
         self.at.expect("}")?;
         self.expect_end()?;
@@ -194,7 +206,8 @@ impl Group {
         traits.set(Traits::NO_INLINE, has("noinline") || has("noduplicate"));
         traits.set(Traits::ALWAYS_INLINE, has("alwaysinline"));
         traits.set(Traits::RETURNS_TWICE, has("returns_twice"));
-        traits.set(Traits::FIXED_FRAME, has("naked"));
+        // The assembly of a naked function takes parameters and gives a result, which the IR hides.
+        traits.set(Traits::FIXED_FRAME | Traits::INTERPOSABLE, has("naked"));
         let spelled = attributes.iter().map(|it| match it.strip_prefix("alignstack(") {
             Some(bytes) => format!("alignstack={}", bytes.trim_end_matches(')')).into(),
             None => Cow::Borrowed(&**it),
@@ -203,10 +216,6 @@ impl Group {
             text: spelled.collect::<Vec<_>>().join(" "),
             traits,
             must_progress: has("mustprogress") || has("willreturn"),
-            features: attributes
-                .iter()
-                .find_map(|it| it.strip_prefix("\"target-features\""))
-                .map_or(0, |list| list.matches('+').count()),
             names_parameters: attributes.iter().any(|it| notes::names_parameters(it)),
         }
     }

@@ -153,8 +153,10 @@ impl<'a> Parser<'_, 'a> {
         let name = &name[..words.map(|word| word.len() + 1).sum::<usize>().checked_sub(1)?];
         let is_set = |flag: Operand| Some(self.function.data(flag)?.as_bits()?.bit(0));
         let op = match (name, &arguments.operands[..], result) {
-            ("lifetime.start" | "lifetime.end", &[.., slot], None) => {
-                return Some(Instruction::new(Action::Lifetime, &[slot]));
+            ("lifetime.start" | "lifetime.end", &[ref size @ .., slot], None) => {
+                let size = size.first().and_then(|&it| self.function.data(it)?.as_bits()?.to_u64());
+                let is_kept = self.frame.keeps_markers(slot, size);
+                return (!is_kept).then(|| Instruction::new(Action::Lifetime, &[slot]));
             }
             ("expect" | "expect.with.probability", &[value, ..], Some(_)) => {
                 return Some(Instruction::new(Action::Copy, &[value]));

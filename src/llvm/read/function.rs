@@ -6,6 +6,7 @@ use indexmap::IndexSet;
 use super::Reader;
 use super::cfg::{Action, Block, Edge, Function, Instruction, Operand, Var};
 use super::constant::same_type;
+use super::lifetime::Frame;
 use crate::ir::limits::ARMS;
 use crate::ir::{Location, MatchTable, Op, Signature, Traits, Type};
 use crate::llvm::flow::Flow;
@@ -40,6 +41,7 @@ pub(super) struct Parser<'r, 'a> {
     pub function: Function,
     pub traits: Traits,
     pub resumes: bool,
+    pub frame: Frame,
     /// The block being parsed.
     pub block: usize,
     values: HashMap<Id<'a>, Var>,
@@ -63,6 +65,7 @@ impl<'r, 'a> Parser<'r, 'a> {
         reader: &'r mut Reader<'a>,
         signature: &Signature,
         params: Vec<Option<Id<'a>>>,
+        is_recursive: bool,
     ) -> Result<Parsed> {
         // A value takes about this much text, and growing the table would hash every name again.
         let values = HashMap::with_capacity(reader.at.remaining() / 40);
@@ -71,6 +74,7 @@ impl<'r, 'a> Parser<'r, 'a> {
             function: Function::new(signature.result),
             traits: Traits::empty(),
             resumes: false,
+            frame: Frame::new(is_recursive),
             block: 0,
             values,
             labels: HashMap::new(),
@@ -244,7 +248,12 @@ impl<'r, 'a> Parser<'r, 'a> {
         }
         let (mut instruction, has_result) = self.instruction()?;
         if has_result {
-            instruction.result = Some(self.define(id, name_span)?);
+            let var = *instruction.result.insert(self.define(id, name_span)?);
+            if let (Action::Op(Op::Alloca { ty, .. }), []) =
+                (&instruction.action, &instruction.operands[..])
+            {
+                self.frame.add(var, self.reader.graph.types().size(*ty));
+            }
         } else if is_named {
             return invalid(name_span, "this instruction has no result to name");
         }

@@ -11,6 +11,8 @@ mod constant;
 mod construct;
 mod function;
 mod instruction;
+mod keywords;
+mod lifetime;
 mod link;
 mod loops;
 mod metadata;
@@ -19,6 +21,7 @@ mod outline;
 mod promote;
 mod share;
 mod structure;
+mod switch;
 mod symbol;
 mod variables;
 
@@ -26,7 +29,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use self::attributes::{Attributes, Group, NoteList};
 use self::constant::{Form, Term, is_value_word};
@@ -48,7 +51,8 @@ use crate::ir::{Flags, Graph, Layout, Node, NodeKind, Op, Region, Traits, Type, 
 pub struct Module {
     /// The program.
     pub graph: Graph,
-    /// One for each definition that cannot be modelled, and is carried along as it is.
+    /// One for each definition that cannot be modelled and each attribute that is not known. Both
+    /// are carried along as they are.
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -78,6 +82,8 @@ struct Reader<'a> {
     metadata: metadata::Metadata<'a>,
     dialect: BTreeSet<&'static str>,
     warnings: Vec<Fault>,
+    /// The attributes that have earned a warning.
+    novelties: HashSet<&'a str>,
 }
 
 impl<'a> Reader<'a> {
@@ -97,6 +103,7 @@ impl<'a> Reader<'a> {
             metadata: metadata::Metadata::default(),
             dialect: BTreeSet::new(),
             warnings: Vec::new(),
+            novelties: HashSet::new(),
         })
     }
 
@@ -114,7 +121,7 @@ impl<'a> Reader<'a> {
         }
         let count = self.outline.symbols.len();
         let mut headers = (0..count).map(|index| self.header(index)).collect::<Result<Vec<_>>>()?;
-        symbol::keep_specialized_apart(&mut headers);
+        symbol::mark_discardable(&mut headers);
         (self.pointers, self.traits) =
             headers.iter().map(|it| (it.symbol.pointer, it.symbol.traits)).unzip();
         let mentions: Vec<Vec<usize>> = (0..count).map(|index| self.mentions(index)).collect();
@@ -134,6 +141,8 @@ impl<'a> Reader<'a> {
         }
         for symbol in self.note_metadata(&mut list)? {
             is_exported[symbol] = true;
+            let symbol = self.graph.symbol_mut(addresses.node(symbol));
+            symbol.expect("the node is a symbol's").traits.remove(Traits::DISCARDABLE);
         }
         self.export(&mut addresses, &is_exported);
         self.dialect.insert(if self.types.typed { notes::TYPED_POINTERS } else { "ptr" });
@@ -198,8 +207,9 @@ impl<'a> Reader<'a> {
         let ty = self.graph.symbol(lambda).expect("the node is a lambda").ty;
         let signature = self.graph.types().signature(ty).expect("it has a signature").clone();
         self.at = code.blocks;
-        let Parsed { mut function, flow, traits, resumes } =
-            Parser::parse(self, &signature, code.params)?;
+        let is_recursive = self.graph.parent(lambda) != self.graph.root();
+        let Parsed { mut function, mut flow, traits, resumes } =
+            Parser::parse(self, &signature, code.params, is_recursive)?;
         if let Some(span) = self.outline.addressed.get(&self.outline.symbols[index].id) {
             return unmodelled(span.clone(), "`blockaddress`");
         }
@@ -208,6 +218,9 @@ impl<'a> Reader<'a> {
         // After a second return from `setjmp`, only memory holds what was written since the first.
         if !resumes {
             promote::promote(graph, &mut function);
+        }
+        if switch::split_wide(graph.types_mut(), &mut function) {
+            flow = function.flow();
         }
         let loops = Loops::find(graph, &mut function, flow);
         share::share_phis(&mut function, &loops);

@@ -1,8 +1,11 @@
 //! Parses what functions, variables and aliases say of themselves, up to their bodies.
 
+use hashbrown::HashMap;
+
 use super::Reader;
 use super::attributes::{Attributes, NoteList, fixes_frame};
 use super::constant::is_value_word;
+use super::keywords::VARIABLE_CLAUSES;
 use crate::ir::{Location, Notes, Symbol, Traits, Type, TypeKind};
 use crate::llvm::lex::{Cursor, Fault, Id, Result, Span, Token, invalid, unmodelled};
 use crate::llvm::notes;
@@ -15,6 +18,9 @@ pub(super) struct Header<'a> {
     pub location: Option<Location>,
     /// Whether other modules can see the definition.
     pub is_exported: bool,
+    /// Whether each module that needs the definition has it from elsewhere.
+    is_redundant: bool,
+    comdat: Option<String>,
 }
 
 pub(super) enum Body<'a> {
@@ -31,10 +37,9 @@ pub(super) struct Code<'a> {
     pub params: Vec<Option<Id<'a>>>,
     pub blocks: Cursor<'a>,
     pub must_progress: bool,
-    pub features: usize,
 }
 
-const LINKAGES: [&str; 11] = [
+pub(super) const LINKAGES: [&str; 11] = [
     "external",
     "internal",
     "private",
@@ -48,16 +53,16 @@ const LINKAGES: [&str; 11] = [
     "extern_weak",
 ];
 
-/// A function that needs more of the target than others do could not be compiled inside them.
-pub(super) fn keep_specialized_apart(headers: &mut [Header]) {
-    let features = |header: &Header| match &header.body {
-        Body::Function(code) if code.features > 0 => Some(code.features),
-        _ => None,
-    };
-    let fewest = headers.iter().filter_map(features).min();
-    for header in headers.iter_mut().filter(|header| features(header) > fewest) {
-        header.symbol.traits.remove(Traits::ALWAYS_INLINE);
-        header.symbol.traits.insert(Traits::NO_INLINE);
+/// Marks the definitions that no other module relies on. The linker takes or leaves a comdat as a
+/// whole, so members that share one all stay.
+pub(super) fn mark_discardable(headers: &mut [Header]) {
+    let mut members: HashMap<String, usize> = HashMap::new();
+    for comdat in headers.iter().filter_map(|header| header.comdat.clone()) {
+        *members.entry(comdat).or_default() += 1;
+    }
+    for header in headers.iter_mut().filter(|header| header.is_redundant) {
+        let is_alone = header.comdat.as_ref().is_none_or(|comdat| members[comdat] == 1);
+        header.symbol.traits.set(Traits::DISCARDABLE, is_alone);
     }
 }
 
@@ -83,6 +88,8 @@ impl<'a> Reader<'a> {
             notes: Notes::NONE,
             location: None,
             is_exported: false,
+            is_redundant: false,
+            comdat: None,
         };
         let mut list = NoteList::default();
         let parsed = match self.at.token {
@@ -117,6 +124,8 @@ impl<'a> Reader<'a> {
         header.symbol.traits.set(Traits::THREAD_LOCAL, has("thread_local"));
         header.symbol.pointer = self.graph.types_mut().intern(TypeKind::Pointer(space));
         header.is_exported = !matches!(linkage, Some("internal" | "private"));
+        header.is_redundant =
+            matches!(linkage, Some("linkonce" | "linkonce_odr" | "available_externally"));
         list.add(notes::LINKAGE, linkage.filter(|&it| it != "external").unwrap_or_default());
         list.add(notes::PREFIX, prefix.join(" "));
         Ok(linkage)
@@ -126,17 +135,19 @@ impl<'a> Reader<'a> {
         self.at.advance();
         self.at.expect("=")?;
         let is_import = matches!(self.linkage(header, list)?, Some("external" | "extern_weak"));
-        let kind = self.at.text;
+        let (kind, kind_span) = (self.at.text, self.at.span());
         match kind {
-            "global" | "constant" | "alias" => self.at.advance(),
-            "ifunc" => return unmodelled(self.at.span(), "`ifunc`"),
+            "global" | "constant" | "alias" | "ifunc" => self.at.advance(),
             _ => return self.at.expected("`global`, `constant` or `alias`"),
         };
         header.symbol.traits.set(Traits::CONSTANT, kind == "constant");
         let (start, ty) = (self.at.start(), self.types.parse(&mut self.at)?);
         let span = self.at.since(start);
         list.add(notes::TYPE, self.spelling(ty).unwrap_or_default());
-        if kind == "alias" {
+        if kind == "ifunc" {
+            header.symbol.ty = self.types.lower(self.graph.types_mut(), ty, &span)?;
+            return unmodelled(kind_span, "`ifunc`");
+        } else if kind == "alias" {
             header.symbol.ty = self.types.lower(self.graph.types_mut(), ty, &span)?;
             self.at.expect(",")?;
             header.body = Body::Alias(self.skip_item());
@@ -156,6 +167,8 @@ impl<'a> Reader<'a> {
                 self.at.advance();
                 self.at.skip_metadata()?;
             } else {
+                self.note_comdat(header)?;
+                self.check_keyword(|word| VARIABLE_CLAUSES.contains(&word))?;
                 let item = self.skip_item();
                 suffix.push(self.carry(item)?);
             }
@@ -165,6 +178,22 @@ impl<'a> Reader<'a> {
             list.add_group(&*self.function_attributes()?, 0);
         }
         self.expect_end()
+    }
+
+    /// Notes the group that a `comdat` or `comdat($name)` at the cursor names.
+    fn note_comdat(&self, header: &mut Header) -> Result<()> {
+        if self.at.text == "comdat" {
+            let next = self.at.ahead();
+            let id = if next.text == "(" { Some(next.ahead()) } else { None };
+            header.comdat = Some(match id.filter(|at| at.token == Token::Comdat) {
+                Some(at) => match at.id()? {
+                    Id::Name(name) => name.into_owned(),
+                    Id::Number(number) => number.to_string(),
+                },
+                None => self.graph.text(header.symbol.name).to_owned(),
+            });
+        }
+        Ok(())
     }
 
     /// The type that is written before the target of an alias. An expression has none.
@@ -234,12 +263,7 @@ impl<'a> Reader<'a> {
             return self.expect_end();
         }
         self.at.expect("{")?;
-        let code = Code {
-            params,
-            blocks: self.at.clone(),
-            must_progress: group.must_progress,
-            features: group.features,
-        };
+        let code = Code { params, blocks: self.at.clone(), must_progress: group.must_progress };
         header.body = Body::Function(Box::new(code));
         Ok(())
     }
@@ -254,7 +278,10 @@ impl<'a> Reader<'a> {
                     self.at.advance();
                     header.symbol.align = self.alignment()?;
                 }
-                "comdat" => suffix.push(self.attribute()?.into_owned()),
+                "comdat" => {
+                    self.note_comdat(header)?;
+                    suffix.push(self.attribute()?.into_owned());
+                }
                 "section" | "partition" | "gc" => {
                     self.at.advance();
                     let text = format!("{word} {}", self.at.take(Token::String, "a string")?);

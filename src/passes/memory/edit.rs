@@ -1,6 +1,8 @@
 //! Small edits that the memory passes share.
 
-use crate::ir::{BinaryOp, CastOp, Graph, Name, Node, Op, Region, Router, Type, TypeKind, Value};
+use crate::ir::{
+    BinaryOp, CastOp, Constant, Graph, Name, Node, Op, Region, Router, Type, TypeKind, Value,
+};
 use crate::passes::effects::bypass_states;
 use crate::passes::motion::copy_constant;
 
@@ -76,6 +78,16 @@ pub(super) fn insert(graph: &mut Graph, whole: Value, offset: i64, part: Value) 
     let placed = with_constant(graph, BinaryOp::Shl, part, shift);
     let both = graph.add_value(graph.region_of(kept), Op::Binary(BinaryOp::Or), &[kept, placed]);
     cast(graph, CastOp::BitCast, both, ty)
+}
+
+/// `value`, or some number in its place if it is poison.
+pub(super) fn without_poison(graph: &mut Graph, value: Value) -> Value {
+    match graph.constant(value) {
+        Some(Constant::Poison) | None => {
+            graph.add_value(graph.region_of(value), Op::Freeze, &[value])
+        }
+        Some(_) => value,
+    }
 }
 
 fn shift_of(graph: &Graph, whole: Type, offset: i64, part: Type) -> i128 {

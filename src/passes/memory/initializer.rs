@@ -111,11 +111,7 @@ fn part(graph: &Graph, whole: Value, mut offset: u64, wanted: Type) -> Option<(D
         let index = match *types.kind(ty) {
             _ if ty == wanted => return Some((datum, offset)),
             TypeKind::Array(_, element) => offset.checked_div(types.size(element))?,
-            TypeKind::Struct(ref record) => {
-                let starts =
-                    (0..).map_while(|index| types.element(ty, index)).take(record.fields.len());
-                starts.take_while(|&(_, start)| start <= offset).count().checked_sub(1)? as u64
-            }
+            TypeKind::Struct(_) => types.field_before(ty, offset)?,
             _ => return (offset < types.store_size(ty)).then_some((datum, offset)),
         };
         let (element, start) = types.element(ty, index)?;

@@ -4,7 +4,7 @@
 //! The address must not change, and nothing else in the loop may write the cell, nor read it if it
 //! changes. The accesses are pointed at a new `alloca`, which is then promoted.
 
-use hashbrown::{DefaultHashBuilder, HashSet};
+use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::edit::{displace, name_of};
@@ -32,8 +32,7 @@ pub(crate) fn run(graph: &mut Graph) {
             router,
             lifted: HashSet::new(),
         };
-        let thetas: Vec<Node> =
-            graph.nodes_within(graph.body(function)).filter(|&n| graph.is_theta(n)).collect();
+        let thetas = small_loops(graph, function);
         let allocas: Vec<Node> =
             thetas.into_iter().flat_map(|theta| lifter.theta(graph, theta)).collect();
         promote(graph, function, &allocas);
@@ -71,11 +70,8 @@ struct Lifter<'a> {
 impl Lifter<'_> {
     /// Returns the new `alloca`s.
     fn theta(&mut self, graph: &mut Graph, theta: Node) -> Vec<Node> {
-        let (Some(memory), Some(survey)) =
-            (only_var(graph, theta, Type::MEM), self.survey(graph, theta))
-        else {
-            return Vec::new();
-        };
+        let Some(memory) = only_var(graph, theta, Type::MEM) else { return Vec::new() };
+        let survey = self.survey(graph, theta);
         let mut groups: IndexMap<Place, Vec<usize>, DefaultHashBuilder> = IndexMap::default();
         for (index, (_, bytes)) in survey.sites.iter().enumerate() {
             groups.entry(bytes.place).or_default().push(index);
@@ -86,12 +82,11 @@ impl Lifter<'_> {
         cells.iter().map(|cell| self.lift(graph, theta, memory.index, cell)).collect()
     }
 
-    fn survey(&mut self, graph: &Graph, theta: Node) -> Option<Survey> {
-        let (mut survey, mut pending, mut size) = (Survey::default(), vec![graph.body(theta)], 0);
+    fn survey(&mut self, graph: &Graph, theta: Node) -> Survey {
+        let (mut survey, mut pending) = (Survey::default(), vec![graph.body(theta)]);
         while let Some(region) = pending.pop() {
             survey.regions.insert(region);
             for node in graph.nodes(region).filter(|node| !self.lifted.contains(node)) {
-                size = Some(size + 1).filter(|&size| size <= NODES)?;
                 pending.extend(graph.regions(node));
                 self.effects.beyond_operands(graph, node).inspect(|call| survey.calls.add(call));
                 for touch in touches(graph, node) {
@@ -101,7 +96,7 @@ impl Lifter<'_> {
                 }
             }
         }
-        Some(survey)
+        survey
     }
 
     fn cell(&self, graph: &Graph, theta: Node, survey: &Survey, group: &[usize]) -> Option<Cell> {
@@ -138,14 +133,16 @@ impl Lifter<'_> {
             || accesses.iter().filter(|&&access| graph.parent(access) == graph.body(theta));
         let runs_first =
             |&access: &Node| graph.anchor(access).is_none_or(|io| graph.producer(io).is_none());
-        let can_load = always().any(runs_first)
-            || plain.is_some_and(|(object, _)| {
-                0 <= range.start && Some(range.end as u64) <= size_of(graph, object)
-            });
+        if !always().any(runs_first) {
+            // What an access promises of its address holds only if it runs.
+            let (size, start) = extent(graph, plain?.0)?;
+            (0 <= range.start && range.end as u64 <= size).then_some(())?;
+            align = 1 << (start | u64::from(align) | range.start as u64).trailing_zeros();
+        }
         let is_private = bytes.target.is_local && bytes.target.class != self.pointers.escaped();
         let can_store =
             is_private || always().any(|&access| matches!(graph.op(access), Some(Op::Store(_))));
-        (can_load && (can_store || !is_written)).then_some(Cell {
+        (can_store || !is_written).then_some(Cell {
             pointer,
             offset,
             ty,
@@ -219,15 +216,27 @@ fn plain_access(graph: &Graph, node: Node) -> Option<(Type, u32)> {
     (!access.is_ordered() && graph.types().size(ty) > 0).then_some((ty, access.align))
 }
 
-/// The size of the global or `alloca` whose address `pointer` is.
-fn size_of(graph: &Graph, pointer: Value) -> Option<u64> {
-    let node = variable(graph, pointer).or(graph.producer(pointer))?;
-    match graph.op(node) {
-        Some(&Op::Alloca { ty, .. }) if graph.inputs(node).len() == 0 => {
-            Some(graph.types().size(ty))
-        }
-        _ => variable(graph, pointer)
-            .and(graph.symbol(node))
-            .map(|symbol| graph.types().size(symbol.ty)),
+/// The size and alignment of the global or `alloca` whose address `pointer` is.
+fn extent(graph: &Graph, pointer: Value) -> Option<(u64, u64)> {
+    let (ty, align) = match variable(graph, pointer) {
+        Some(delta) => graph.symbol(delta).map(|symbol| (symbol.ty, symbol.align))?,
+        None => match graph.producer(pointer).filter(|&node| graph.inputs(node).len() == 0) {
+            Some(node) if let Some(&Op::Alloca { ty, align }) = graph.op(node) => (ty, align),
+            _ => return None,
+        },
+    };
+    let types = graph.types();
+    Some((types.size(ty), if align == 0 { types.align(ty) } else { align.into() }))
+}
+
+/// The loops of `function` that have at most [`NODES`] nodes, each before those that it holds.
+fn small_loops(graph: &Graph, function: Node) -> Vec<Node> {
+    let regions = graph.regions_within(graph.body(function));
+    let mut sizes: HashMap<Region, usize> = HashMap::new();
+    for &region in regions.iter().rev() {
+        let inside = |node: Node| graph.regions(node).iter().map(|r| sizes[r]).sum::<usize>();
+        sizes.insert(region, graph.nodes(region).map(|node| 1 + inside(node)).sum());
     }
+    let nodes = regions.iter().flat_map(|&region| graph.nodes(region));
+    nodes.filter(|&node| graph.is_theta(node) && sizes[&graph.body(node)] <= NODES).collect()
 }

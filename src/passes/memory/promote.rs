@@ -5,7 +5,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::edit::{bring, extract, insert, remove_access, replace_load};
+use super::edit::{bring, extract, insert, remove_access, replace_load, without_poison};
 use super::slices::split;
 use crate::ir::{Graph, Name, Node, Op, Region, Router, Type, Value, Values, deeper};
 use crate::passes::motion::{add_undef, functions};
@@ -37,6 +37,8 @@ struct Slot {
     name: Option<Name>,
     /// It may be in a region further out. There is none before the first store.
     value: Option<Value>,
+    /// Whether a store writes only part of it. Poison in one part would then spread to the others.
+    is_shared: bool,
 }
 
 #[derive(Default)]
@@ -54,7 +56,13 @@ struct Promoter {
 impl Promoter {
     fn add(&mut self, graph: &Graph, alloca: Node, ty: Type, accesses: &[(Node, i64)]) {
         let slot = self.slots.len();
-        self.slots.push(Slot { ty, name: graph.name(graph.output(alloca, 0)), value: None });
+        let size = |ty: Type| graph.types().store_size(ty);
+        let is_shared = accesses.iter().any(|&(access, _)| {
+            matches!(graph.op(access), Some(Op::Store(_)))
+                && size(graph.ty(graph.input(access, 1))) < size(ty)
+        });
+        let name = graph.name(graph.output(alloca, 0));
+        self.slots.push(Slot { ty, name, value: None, is_shared });
         let scope = graph.owner(graph.parent(alloca));
         for &(access, offset) in accesses {
             self.accesses.insert(access, (slot, offset));
@@ -94,6 +102,9 @@ impl Promoter {
             return replace_load(graph, node, value);
         }
         let mut value = graph.input(node, 1);
+        if self.slots[slot].is_shared {
+            value = without_poison(graph, value);
+        }
         if graph.ty(value) != self.slots[slot].ty {
             let whole = self.current(graph, slot, region);
             value = insert(graph, whole, offset, value);

@@ -163,10 +163,7 @@ fn field_at(graph: &Graph, mut ty: Type, mut offset: u64) -> Option<Type> {
             TypeKind::Array(_, element) => {
                 types.element(ty, offset.checked_div(types.size(element))?)?
             }
-            TypeKind::Struct(_) => (0..)
-                .map_while(|index| types.element(ty, index))
-                .take_while(|f| f.1 <= offset)
-                .last()?,
+            TypeKind::Struct(_) => types.element(ty, types.field_before(ty, offset)?)?,
             _ => {
                 return (offset == 0 && (types.is_pointer(ty) || is_plain_bytes(graph, ty)))
                     .then_some(ty);

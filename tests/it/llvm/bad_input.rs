@@ -27,6 +27,15 @@ fn errors_name_the_place() {
 }
 
 #[test]
+fn an_attribute_of_a_later_compiler_is_passed_on_with_a_warning() {
+    let text = "declare void @f() futuristic declare void @g() futuristic !llvm.ident = !{}";
+    let module = llvm::read("test.ll", text).unwrap();
+    assert!(matches!(&module.warnings[..], [only] if only.message().contains("`futuristic`")));
+    assert!(write(&module.graph).contains("{ futuristic }"));
+    assert!(refusal(&text.replace("futuristic", "nounwnd")).contains("did you mean `nounwind`"));
+}
+
+#[test]
 fn truncated_input_never_panics() {
     for (_, text) in fixtures("llvm") {
         (0..text.len()).step_by(7).for_each(|length| survives(&text[..length]));

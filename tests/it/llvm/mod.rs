@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod control_flow;
+mod optimized;
 
 use rivus::ir::{Graph, verify};
 use rivus::{generate, llvm, text};
@@ -117,18 +118,4 @@ fn attributes_follow_their_parameters() {
     let after = optimized(source, "arguments,dne");
     assert!(!after.contains("%unused") && !after.contains("argmem"), "{after}");
     assert!(after.contains("i8 signext %more") && after.contains("i8 signext %y"), "{after}");
-}
-
-#[test]
-fn a_function_that_needs_more_of_the_target_is_not_inlined() {
-    let source = r#"
-        define internal i8 @wide(i8 %x) "target-features"="+avx2,+sse2" { ret i8 %x }
-        define internal i8 @plain(i8 %x) "target-features"="+sse2" { ret i8 %x }
-        define i8 @f(i8 %x) "target-features"="+sse2" {
-          %y = call i8 @wide(i8 %x)
-          %z = call i8 @plain(i8 %y)
-          ret i8 %z
-        }"#;
-    let after = optimized(source, "inline,dne");
-    assert!(after.contains("call i8 @wide") && !after.contains("@plain"), "{after}");
 }
