@@ -14,6 +14,7 @@ pub mod ir;
 pub mod llvm;
 pub mod mpc;
 pub mod passes;
+pub mod report;
 pub mod text;
 
 pub use diagnostic::Diagnostic;

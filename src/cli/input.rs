@@ -88,7 +88,7 @@ fn unreadable(path: &Path, error: io::Error) -> String {
 }
 
 /// The text of a file, or of standard input for `-`.
-fn read(path: &Path) -> Result<String> {
+pub fn read(path: &Path) -> Result<String> {
     let limit = limits::INPUT_BYTES as u64;
     let mut bytes = Vec::new();
     let length = if path == "-" {

@@ -8,6 +8,7 @@ mod input;
 mod mpc;
 mod opt;
 mod output;
+mod page;
 mod passes;
 mod run;
 

@@ -13,13 +13,14 @@ use strum::VariantNames;
 
 use super::input::Input;
 use super::opt::Passes;
-use super::{Result, examples, output};
+use super::{Result, examples, output, page};
 
 /// Compile a secure computation to bytecode for MP-SPDZ
 #[derive(clap::Args)]
 #[command(after_help = examples(&[
     "rivus mpc auction.c -o out --run --inputs Player-Data",
     "rivus mpc auction.c -o MP-SPDZ --protocol rep3",
+    "rivus mpc auction.c -o out --html auction.html",
 ]))]
 pub struct Mpc {
     #[command(flatten)]
@@ -44,6 +45,9 @@ pub struct Mpc {
     /// Write the tape as assembly to FILE [default: standard output]
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
     asm: Option<PathBuf>,
+    /// Write a page with the rounds, their dependences and the passes [default: DIR/STEM.html]
+    #[arg(long, value_name = "FILE")]
+    html: Option<Option<PathBuf>>,
     #[command(flatten)]
     limits: Limits,
 }
@@ -72,7 +76,8 @@ impl Mpc {
     pub fn run(self) -> Result {
         let mut graph = self.input.load_with_lines()?;
         let progress = progress();
-        self.passes.run_or(mpc::pipeline(), &mut graph)?;
+        let mut page = self.html.is_some().then(|| page::new(&self.input.path));
+        self.passes.run_or(mpc::pipeline(), &mut graph, page.as_mut())?;
         let program = mpc::compile(&graph, &self.options())?;
         drop(progress);
 
@@ -85,6 +90,11 @@ impl Mpc {
         self.write_tape(&program)?;
         self.asm.iter().try_for_each(|path| output::write(path, program.listing()))?;
         self.report.iter().try_for_each(|path| output::write_json(path, &report))?;
+        if let Some(mut page) = page {
+            let default = || self.output.join(tape_name(&self.input.path) + ".html");
+            page.rounds(&program);
+            output::write(&self.html.clone().flatten().unwrap_or_else(default), page.html())?;
+        }
         output::print(printed)?;
         output::note(report);
         Ok(())
@@ -99,6 +109,7 @@ impl Mpc {
         options.remat = !limits.no_remat;
         options.unroll_budget = limits.unroll_budget;
         options.check_allocation |= self.passes.verify_each;
+        options.trace = self.html.is_some();
         options
     }
 

@@ -5,15 +5,17 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use rivus::ir::Graph;
 use rivus::passes::{Level, Pass, Pipeline};
+use rivus::report::{self, Page};
 use rivus::{llvm, text};
 
 use super::input::Input;
-use super::{Result, examples, output, usage};
+use super::{Result, examples, output, page, usage};
 
-/// Optimize a program, and write it as LLVM IR or .rvsdg text
+/// Optimize a program, and write it as LLVM IR, .rvsdg text or a picture
 #[derive(clap::Args)]
 #[command(after_help = examples(&[
     "rivus opt kernel.c -o kernel.ll",
+    "rivus opt kernel.c -o kernel.html",
     "rivus opt kernel.ll -p cne,dne --print-after cne",
 ]))]
 pub struct Opt {
@@ -31,8 +33,17 @@ pub struct Opt {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
+    /// LLVM IR
     Ll,
+    /// The graph as text
     Rvsdg,
+    /// A picture for Graphviz
+    Dot,
+    /// A picture
+    Svg,
+    /// A page with a picture of each pass's work
+    #[value(alias = "htm")]
+    Html,
 }
 
 /// The arguments that choose and watch the passes.
@@ -62,11 +73,18 @@ impl Opt {
     pub fn run(self) -> Result {
         let path = self.output.as_deref().unwrap_or(Path::new("-"));
         let format = self.emit.map_or_else(|| Format::of(path), Ok)?;
-        let mut graph = self.input.load()?;
-        self.passes.run(&mut graph)?;
+        let mut graph = match format {
+            Format::Ll | Format::Rvsdg => self.input.load()?,
+            Format::Dot | Format::Svg | Format::Html => self.input.load_with_lines()?,
+        };
+        let mut page = matches!(format, Format::Html).then(|| page::new(&self.input.path));
+        self.passes.run_or(Pipeline::new(Level::O2), &mut graph, page.as_mut())?;
         let text = match format {
             Format::Ll => llvm::write(&graph)?,
             Format::Rvsdg => text::print(&graph),
+            Format::Dot => report::dot(&graph),
+            Format::Svg => report::svg(&graph),
+            Format::Html => page.map(Page::html).unwrap_or_default(),
         };
         // The process is about to end, which frees a big graph far sooner than dropping it does.
         std::mem::forget(graph);
@@ -79,7 +97,7 @@ impl Format {
         let Some(extension) = path.extension() else { return Ok(Format::Rvsdg) };
         Format::from_str(&extension.to_string_lossy(), true).map_err(|_| {
             usage(format!(
-                "{} ends in neither .ll nor .rvsdg; say which with --emit",
+                "{} ends in none of .ll, .rvsdg, .dot, .svg and .html; say which with --emit",
                 path.display()
             ))
         })
@@ -87,12 +105,9 @@ impl Format {
 }
 
 impl Passes {
-    pub fn run(&self, graph: &mut Graph) -> Result {
-        self.run_or(Pipeline::new(Level::O2), graph)
-    }
-
-    /// Runs the chosen passes, where `full` is what the command means by `-O2`.
-    pub fn run_or(&self, full: Pipeline, graph: &mut Graph) -> Result {
+    /// Runs the chosen passes, where `full` is what the command means by `-O2`. A `page` gets the
+    /// graph before them, between them and after them.
+    pub fn run_or(&self, full: Pipeline, graph: &mut Graph, mut page: Option<&mut Page>) -> Result {
         let pipeline = self.pipeline.clone().unwrap_or(match self.level {
             Some(0) => Pipeline::new(Level::O0),
             Some(1) => Pipeline::new(Level::O1),
@@ -102,12 +117,15 @@ impl Passes {
         if let Some(idle) = self.print_after.iter().map(Pass::name).find(|&name| !runs(name)) {
             return Err(usage(format!("--print-after names `{idle}`, which does not run")));
         }
+        page.iter_mut().for_each(|page| page.graph("Input", graph));
         let statistics =
             pipeline.verify_each(self.verify_each).run_watched(graph, |pass, graph| {
+                page.iter_mut().for_each(|page| page.pass(pass, graph));
                 if self.print_after_all || self.print_after.iter().any(|p| p.name() == pass.name) {
                     output::note(format_args!("; after {}\n{}\n", pass.name, text::print(graph)));
                 }
             })?;
+        page.iter_mut().for_each(|page| page.graph("Optimized", graph));
         self.stats.iter().try_for_each(|path| output::write_json(path, &statistics))
     }
 }

@@ -43,6 +43,7 @@ pub use self::error::Error;
 pub use self::options::{Options, Protocol};
 pub use self::program::{Program, Run};
 pub use self::report::{Report, RoundsAt};
+pub(crate) use self::tape::{Kind as RoundKind, Round, Trace};
 use crate::ir::Graph;
 use crate::passes::{Level, Pipeline};
 

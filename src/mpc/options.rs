@@ -44,11 +44,13 @@ pub struct Options {
     pub vector_threshold: u64,
     /// Whether to prove the register allocation right, at a cost that grows with the lanes.
     pub check_allocation: bool,
+    /// Whether to record each round, for [`Page::rounds`](crate::report::Page::rounds).
+    pub trace: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        let tape::Options { merge, max_parallel, max_registers, remat, check_allocation } =
+        let tape::Options { merge, max_parallel, max_registers, remat, check_allocation, trace } =
             tape::Options::default();
         let (unroll_budget, vector_threshold) = (1 << 20, 2048);
         Options {
@@ -60,13 +62,15 @@ impl Default for Options {
             unroll_budget,
             vector_threshold,
             check_allocation,
+            trace,
         }
     }
 }
 
 impl Options {
     pub(super) fn for_tape(&self) -> tape::Options {
-        let Options { merge, max_parallel, max_registers, remat, check_allocation, .. } = *self;
-        tape::Options { merge, max_parallel, max_registers, remat, check_allocation }
+        let Options { merge, max_parallel, max_registers, remat, check_allocation, trace, .. } =
+            *self;
+        tape::Options { merge, max_parallel, max_registers, remat, check_allocation, trace }
     }
 }

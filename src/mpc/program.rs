@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::tape::Compiled;
+use super::tape::{Compiled, Trace};
 use super::{Error, Report};
 use crate::interp::{ErrorKind, Inputs, Interpreter};
 use crate::ir::Graph;
@@ -47,6 +47,11 @@ impl<'g> Program<'g> {
     /// What the tape costs.
     pub fn report(&self) -> Report {
         Report::new(self.graph, &self.compiled.figures)
+    }
+
+    /// The rounds if they were recorded, and the graph that their locations belong to.
+    pub(crate) fn trace(&self) -> Option<(&Graph, &Trace)> {
+        Some((self.graph, self.compiled.trace.as_ref()?))
     }
 
     /// Decodes the bytecode and runs it with fresh random masks. What any party prints goes to

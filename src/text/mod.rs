@@ -18,6 +18,7 @@ mod parse;
 mod print;
 
 pub use parse::{parse, parse_with_locations};
+pub(crate) use print::Brief;
 pub use print::print;
 
 use crate::ir::Type;

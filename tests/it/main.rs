@@ -10,4 +10,5 @@ mod interp;
 mod llvm;
 mod mpc;
 mod passes;
+mod report;
 mod text;

@@ -7,3 +7,4 @@ mod files;
 mod interp;
 mod llvm;
 mod mpc;
+mod report;

@@ -27,8 +27,9 @@ pub(crate) use self::build::Tape;
 use self::bytecode::{Decoded, Notes};
 use self::code::{Code, Site, Tables};
 use self::count::Counts;
-pub(crate) use self::op::{ClearOp, Input, Opening, Pattern};
+pub(crate) use self::op::{ClearOp, Input, Kind, Opening, Pattern};
 pub(crate) use self::register::{Array, Class, Reg};
+pub(crate) use self::schedule::{Round, Trace};
 pub(crate) use self::simulate::{Run, RunError};
 use crate::interp::Inputs;
 use crate::ir::Location;
@@ -46,6 +47,8 @@ pub(crate) struct Options {
     pub(crate) remat: bool,
     /// Whether to prove the allocation right, at a cost that grows with the lanes.
     pub(crate) check_allocation: bool,
+    /// Whether to keep a [`Trace`].
+    pub(crate) trace: bool,
 }
 
 impl Default for Options {
@@ -56,6 +59,7 @@ impl Default for Options {
             max_registers: None,
             remat: true,
             check_allocation: cfg!(debug_assertions),
+            trace: false,
         }
     }
 }
@@ -144,6 +148,7 @@ impl Tape {
 fn finish(code: Code, mut tables: Tables, options: &Options) -> Result<Compiled, Error> {
     let (code, causes) = order(code, &mut tables, options)?;
     let counts = Counts::new(&code, &causes);
+    let trace = options.trace.then(|| Trace::new(&code, &causes, &counts, &tables));
 
     let unallocated = options.check_allocation.then(|| code.clone());
     let limit = options.max_registers.unwrap_or(u32::MAX);
@@ -169,7 +174,8 @@ fn finish(code: Code, mut tables: Tables, options: &Options) -> Result<Compiled,
         recomputable_transfers: allocation.added.recomputable_transfers,
         ..counts.figures(&tables)
     };
-    Ok(Compiled { bytecode, figures, notes, locations: tables.locations, reasons: tables.reasons })
+    let Tables { locations, reasons, .. } = tables;
+    Ok(Compiled { bytecode, figures, trace, notes, locations, reasons })
 }
 
 /// `code` in steps that fit the limits, and the source that each round is charged to.
@@ -197,6 +203,7 @@ pub(crate) struct Compiled {
     /// The contents of `NAME-0.bc`.
     pub(crate) bytecode: Vec<u8>,
     pub(crate) figures: Figures,
+    pub(crate) trace: Option<Trace>,
     notes: Notes,
     locations: Vec<Option<Location>>,
     reasons: Vec<String>,

@@ -156,7 +156,7 @@ pub(super) enum Op {
 
 /// What a round does. The machine never puts two kinds in one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     OpenTo,
     Open,
     OpenBits,

@@ -3,6 +3,7 @@
 //! Every node and port is shown. An entry keeps its origin's label inside the node where it can,
 //! and a plain constant with one use stands at that use.
 
+mod brief;
 mod labels;
 mod op;
 
@@ -15,6 +16,7 @@ use crate::ir::{
     Constant, Graph, Layout, Node, NodeKind, Notes, Region, Symbol, Type, TypeKind, Use, Value,
     deeper, quoted, spelled,
 };
+pub(crate) use brief::Brief;
 use labels::Labels;
 
 /// Regions deeper than this are indented no further, which keeps the text linear in the graph.
@@ -22,9 +24,7 @@ const DEEPEST_INDENT: usize = 32;
 
 /// The text of `graph`.
 pub fn print(graph: &Graph) -> String {
-    let labels = Labels::new(graph);
-    let mut printer =
-        Printer { graph, out: String::new(), depth: 0, labels, symbol_types: HashMap::new() };
+    let mut printer = Printer::new(graph);
     printer.module().expect("a string accepts all text");
     printer.out
 }
@@ -39,6 +39,11 @@ struct Printer<'g> {
 }
 
 impl<'g> Printer<'g> {
+    fn new(graph: &'g Graph) -> Self {
+        let labels = Labels::new(graph);
+        Printer { graph, out: String::new(), depth: 0, labels, symbol_types: HashMap::new() }
+    }
+
     fn module(&mut self) -> fmt::Result {
         let graph = self.graph;
         write!(self.out, "rvsdg {VERSION}")?;

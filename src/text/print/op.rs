@@ -32,7 +32,7 @@ impl Printer<'_> {
     }
 
     /// What stands between the flags and the operands.
-    fn modes(&mut self, op: &Op) -> fmt::Result {
+    pub(super) fn modes(&mut self, op: &Op) -> fmt::Result {
         match *op {
             Op::Compare(condition) => write!(self.out, " {condition}"),
             Op::FloatCompare(condition) => write!(self.out, " {condition}"),
@@ -63,7 +63,7 @@ impl Printer<'_> {
     }
 
     /// What follows the operands.
-    fn details(&mut self, op: &Op, inputs: &[Value]) -> fmt::Result {
+    pub(super) fn details(&mut self, op: &Op, inputs: &[Value]) -> fmt::Result {
         let types = self.graph.types();
         match *op {
             Op::Cast(_, ty) | Op::Opaque(_, Some(ty)) => {
@@ -89,7 +89,7 @@ impl Printer<'_> {
     }
 
     fn align(&mut self, ty: Type, align: u32) -> fmt::Result {
-        let is_natural = self.graph.types().align(ty) == align.into();
+        let is_natural = self.graph.types().align(ty) == u64::from(align);
         if is_natural { Ok(()) } else { write!(self.out, " align {align}") }
     }
 

@@ -4,10 +4,12 @@ mod graph;
 mod overlap;
 mod place;
 mod rounds;
+mod trace;
 
 use std::ops::Range;
 
 use self::graph::Graph;
+pub(crate) use self::trace::{Round, Trace};
 use super::assemble::Assembler;
 use super::code::Code;
 use super::op::Op;

@@ -167,7 +167,7 @@ fn the_allocation_checker_finds_every_fault_that_a_run_shows() {
             let (bytecode, _, notes) = bytecode::encode(&broken, &counts, &tables);
             let figures = Figures { registers: broken.registers, ..Figures::default() };
             let (locations, reasons) = (tables.locations.clone(), tables.reasons.clone());
-            let compiled = Compiled { bytecode, figures, notes, locations, reasons };
+            let compiled = Compiled { bytecode, figures, trace: None, notes, locations, reasons };
             assert_eq!(run(&compiled, &world.inputs).0, expected, "seed {seed}, slot {slot}");
         }
     }

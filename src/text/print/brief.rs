@@ -1,0 +1,39 @@
+//! Single operations and constants as the text spells them, for pictures.
+
+use std::fmt;
+
+use super::Printer;
+use crate::ir::{Constant, Graph, Node, Op, Type};
+
+pub(crate) struct Brief<'g>(Printer<'g>);
+
+impl<'g> Brief<'g> {
+    pub(crate) fn new(graph: &'g Graph) -> Self {
+        Brief(Printer::new(graph))
+    }
+
+    /// The name, with a comparison's condition and the like.
+    pub(crate) fn head(&mut self, op: &Op) -> String {
+        op.name().to_owned() + &self.take(|printer| printer.modes(op))
+    }
+
+    /// All but the operands and their types.
+    pub(crate) fn full(&mut self, node: Node, op: &Op) -> String {
+        let graph = self.0.graph;
+        op.name().to_owned()
+            + &self.take(|printer| {
+                printer.words(graph.flags(node))?;
+                printer.modes(op)?;
+                printer.details(op, &graph.inputs(node).collect::<Vec<_>>())
+            })
+    }
+
+    pub(crate) fn constant(&mut self, ty: Type, constant: &Constant) -> String {
+        self.take(|printer| printer.constant(ty, constant))
+    }
+
+    fn take(&mut self, write: impl FnOnce(&mut Printer<'g>) -> fmt::Result) -> String {
+        write(&mut self.0).expect("a string accepts all text");
+        std::mem::take(&mut self.0.out)
+    }
+}
