@@ -77,7 +77,7 @@ fn read_llvm(name: &str, text: &str) -> Result<Graph> {
 
 /// Both formats have `;` comments, and no LLVM IR starts with this word.
 fn has_version_line(text: &str) -> bool {
-    let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim_start);
+    let mut lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']).map(str::trim_start);
     lines
         .find(|line| !line.is_empty() && !line.starts_with(';'))
         .is_some_and(|line| line.starts_with("rvsdg"))

@@ -1,10 +1,12 @@
 //! Starts the HTML page of a command, and decides which files it may quote.
 
+use std::fs;
 use std::path::Path;
 
+use rivus::ir::limits;
 use rivus::report::Page;
 
-use super::input::{extension, read};
+use super::input::extension;
 
 /// A page gets passed around, and a program can name any file as its source. So apart from the
 /// input itself, only files with these extensions are quoted.
@@ -21,6 +23,11 @@ pub fn new(input: &Path) -> Page<'_> {
         let is_source = file == input || SOURCES.contains(&&*extension(file)?);
         let places =
             [file.to_owned(), input.with_file_name(file), input.with_file_name(file.file_name()?)];
-        read(places.iter().find(|path| is_source && path.is_file())?).ok()
+        let bytes = fs::read(places.iter().find(|path| is_source && is_small_file(path))?).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
     })
+}
+
+fn is_small_file(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.len() <= limits::INPUT_BYTES as u64)
 }

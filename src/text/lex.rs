@@ -12,7 +12,7 @@ pub(super) type Result<T> = std::result::Result<T, Box<Diagnostic>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Logos)]
 #[logos(skip r"[\s\u{feff}]+")]
-#[logos(skip(r";[^\n]*", allow_greedy = true))]
+#[logos(skip(r";[^\r\n]*", allow_greedy = true))]
 #[logos(subpattern string = r#""([^"\\\n]|\\[^\n])*""#)]
 #[logos(subpattern name = r"([a-zA-Z0-9_.[^\x00-\x7f]]+|(?&string))")]
 pub(super) enum Kind {

@@ -267,6 +267,16 @@ fn programs_may_be_untidy() {
 }
 
 #[test]
+fn a_comment_ends_at_any_kind_of_line_end() {
+    let folder = Folder::new();
+    for name in ["half.ll", "echo.rvsdg"] {
+        let clean = folder.ok(&format!("opt {name}"));
+        folder.write(name, folder.read(name).replace('\n', " ; remark\r"));
+        assert_eq!(folder.ok(&format!("opt {name}")), clean);
+    }
+}
+
+#[test]
 fn run_prints_a_functions_result() {
     let folder = Folder::new();
     assert_eq!(folder.ok("run half.ll --entry half -7"), "-3\n");

@@ -152,7 +152,7 @@ fn the_page_has_each_pass_and_stores_no_picture_twice() {
 fn only_source_files_are_quoted() {
     let folder = tempfile::tempdir().unwrap();
     let [input, page] = ["in.rvsdg", "out.html"].map(|name| folder.path().join(name));
-    fs::write(folder.path().join("kernel.c"), "\u{feff}one\r\n\ttwo\r\n").unwrap();
+    fs::write(folder.path().join("kernel.c"), b"\xef\xbb\xbfone\r\n\ttwo\r\n// \xe9").unwrap();
     fs::write(folder.path().join("diary.txt"), "private").unwrap();
     let places = ["\"gone/kernel.c\":1", "\"kernel.c\":2", "\"kernel.c\":9", "\"diary.txt\":1"];
     let body = places.map(|place| format!("%x = freeze %x at {place}\n")).concat();
