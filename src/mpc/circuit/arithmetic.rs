@@ -183,6 +183,7 @@ impl Circuit {
             (Logic::Or, Some(a), Some(b)) => self.constant(a | b),
             (Logic::Xor, Some(a), Some(b)) => self.constant(a ^ b),
             (Logic::Xor, ..) if a == b => Word::ZERO,
+            (Logic::Xor, ..) if let Some(rest) = self.without_xor(a, b) => rest,
             (Logic::And, ..) if bits => self.and(a, b),
             (Logic::Or, ..) if bits => self.or(a, b),
             (Logic::Xor, _, Some(1)) if bits => self.not(a),
@@ -194,6 +195,18 @@ impl Circuit {
             }
             _ if a == b => a,
             _ => self.add(Op::Logic(logic, a, b), logic_range(logic, self[a].range, self[b].range)),
+        }
+    }
+
+    /// `a ^ b`, if one of them is the other's exclusive or with something.
+    fn without_xor(&self, a: Word, b: Word) -> Option<Word> {
+        match self[a.max(b)].op {
+            Op::Logic(Logic::Xor, x, rest) | Op::Logic(Logic::Xor, rest, x)
+                if x == a.min(b) && self[rest].range.is_within(self[a.max(b)].range) =>
+            {
+                Some(rest)
+            }
+            _ => None,
         }
     }
 }

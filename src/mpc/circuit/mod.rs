@@ -11,6 +11,7 @@
 //! program order, and so do the markers of the branches and loops that stay on the tape.
 
 mod arithmetic;
+mod cofactor;
 mod compare;
 mod divide;
 mod lanes;
@@ -18,6 +19,7 @@ mod op;
 mod range;
 mod rebuild;
 mod select;
+mod unary;
 
 use std::hash::BuildHasher;
 use std::num::NonZeroU32;
@@ -60,6 +62,8 @@ pub(crate) struct Node {
     pub time: u32,
     /// Whether every party knows the word at run time. Only scalars are public.
     pub public: bool,
+    /// Whether it is secret and can be computed in [`unary`].
+    pub can_count: bool,
     pub location: Option<Location>,
 }
 
@@ -231,10 +235,22 @@ impl Circuit {
             Op::Load { array, .. } => self.arrays[array.index()].public,
             _ => lanes == 1 && op.operands().all(|operand| self[operand].public),
         };
-        let ready = op.operands().map(|operand| self[operand].time).fold(0, u32::max);
-        let time = ready + if public && !op.is_effect() { 0 } else { self.latency(&op) };
+        let can_count = !public && self.can_count(&op, range);
+        let skips_test = can_count && self.extremum_of(&op).is_some();
+        let operands = op.operands().skip(skips_test.into());
+        let ready = operands.map(|operand| self[operand].time).fold(0, u32::max);
+        let latency = if public && !op.is_effect() { 0 } else { self.latency(&op) };
+        let time = ready + if can_count { latency.min(1) } else { latency };
         self.latest = self.latest.max(time);
-        self.nodes.push(Node { op, range, lanes, time, public, location: self.location });
+        self.nodes.push(Node {
+            op,
+            range,
+            lanes,
+            time,
+            public,
+            can_count,
+            location: self.location,
+        });
         Word::at(self.len() - 1)
     }
 

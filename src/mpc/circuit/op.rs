@@ -172,6 +172,13 @@ impl Op {
         each_operand!(self, |operand: &mut Word| *operand = map(*operand));
     }
 
+    /// Whether [`Circuit::make`](super::Circuit::make) can make it again from other operands.
+    pub(crate) fn is_lanewise(&self) -> bool {
+        use Op::*;
+        matches!(self, Sum { .. } | Mul(..) | Slice { .. } | Logic(..))
+            || matches!(self, Less(..) | Equal(..) | Select(..))
+    }
+
     /// Whether the node keeps its place in the program, and runs even if it is not used.
     pub(crate) fn is_effect(&self) -> bool {
         use Op::*;

@@ -45,6 +45,11 @@ impl Range {
         self.is_within(Range::of_type(width, signed))
     }
 
+    /// How many values there are above the least.
+    pub(crate) fn steps(self) -> i128 {
+        self.hi - self.lo
+    }
+
     pub(crate) fn is_signed(self) -> bool {
         self.lo < 0
     }

@@ -7,11 +7,21 @@ impl Circuit {
     /// old word, and its operation on the new operands; it may return a word of the same value.
     pub(crate) fn rebuild(
         &self,
+        rewrite: impl FnMut(&mut Circuit, &[Word], Word, &Op) -> Option<Word>,
+    ) -> Circuit {
+        self.rebuild_in(self.words(), rewrite)
+    }
+
+    /// The same, in another order of all words.
+    pub(crate) fn rebuild_in(
+        &self,
+        order: impl IntoIterator<Item = Word>,
         mut rewrite: impl FnMut(&mut Circuit, &[Word], Word, &Op) -> Option<Word>,
     ) -> Circuit {
         let mut new = Circuit { arrays: self.arrays.clone(), ..Circuit::default() };
         let (uses, mut copies) = (self.use_counts(), vec![Word::ZERO; self.len()]);
-        for word in self.words().filter(|&word| uses[word.index()] > 0 || self[word].op.is_effect())
+        for word in
+            order.into_iter().filter(|&word| uses[word.index()] > 0 || self[word].op.is_effect())
         {
             let node = &self[word];
             let mut op = node.op.clone();

@@ -33,6 +33,9 @@ impl Circuit {
             (Word::ONE, ..) => yes,
             _ if yes == no => yes,
             _ => match self.extremum_of(&op) {
+                Some(extremum) if a.hi <= b.lo || b.hi <= a.lo => {
+                    if (a.hi <= b.lo) == (extremum == Extremum::Min) { yes } else { no }
+                }
                 Some(Extremum::Min) => {
                     self.add(op, Range::settle(a.lo.min(b.lo), a.hi.min(b.hi), None))
                 }
@@ -66,6 +69,12 @@ impl Circuit {
             Op::Less(a, b) if (a, b) == (no, yes) => Some(Extremum::Max),
             _ => None,
         }
+    }
+
+    /// The two words of which `word` is the lesser or the greater.
+    pub(crate) fn entrants(&self, word: Word) -> Option<(Extremum, [Word; 2])> {
+        let op @ &Op::Select(_, yes, no) = &self[word].op else { return None };
+        Some((self.extremum_of(op)?, [yes, no]))
     }
 
     /// Whether `a` is strictly the lesser, or strictly the greater.
@@ -132,7 +141,7 @@ impl Circuit {
         let partner = |a: Word, b: Word| {
             [(a, b), (b, a)].into_iter().find(|pair| pair.0 == other).map(|pair| pair.1)
         };
-        let (range, hull) = (self[other].range, self[word].range.hull(self[other].range));
+        let hull = self[word].range.hull(self[other].range);
         let result = match self[word].op {
             Op::Sum { .. } => {
                 let rest = self.rest_of_sum(word, other)?;
@@ -147,18 +156,6 @@ impl Circuit {
                 let operand =
                     choose(self, partner(a, b)?, if logic == Logic::And { -1 } else { 0 });
                 self.logic(logic, other, operand)
-            }
-            ref op @ Op::Select(_, a, b) => {
-                let (extremum, rival) = (self.extremum_of(op)?, partner(a, b)?);
-                let both = self[rival].range.hull(range);
-                // The loser must be told exactly, so both have to fit one reading of the ring.
-                (range.is_within(both) && self[rival].range.is_within(both)).then_some(())?;
-                let rival = choose(
-                    self,
-                    rival,
-                    if extremum == Extremum::Min { range.hi } else { range.lo },
-                );
-                self.extremum(extremum, other, rival)
             }
             _ => return None,
         };

@@ -6,10 +6,12 @@ mod binary;
 mod clear;
 mod convert;
 mod ring;
+mod unary;
 mod wires;
 
 use hashbrown::HashMap;
 
+use self::unary::Unary;
 use self::wires::Wires;
 use super::Protocol;
 use super::circuit::{Circuit, Op, Word};
@@ -35,6 +37,7 @@ struct Emitter<'a> {
     arrays: Vec<Array>,
     ring: Vec<Option<Timed>>,
     numbers: HashMap<Word, Number>,
+    unaries: HashMap<Word, Unary>,
     gates: Gates,
     wires: Wires,
 }
@@ -54,6 +57,7 @@ pub(super) fn emit(circuit: &Circuit, plan: &Plan, protocol: Protocol) -> Result
         arrays,
         ring,
         numbers,
+        unaries: HashMap::new(),
         gates: Gates::default(),
         wires: Wires::default(),
     };
@@ -79,6 +83,13 @@ impl Emitter<'_> {
         }
         if let Some(way) = in_bits {
             let bits = match way {
+                Way::Native if self.plan.is_unary(word) => {
+                    let unary = self.in_unary(word);
+                    unary.steps.iter().for_each(|&step| self.emit_gates(step));
+                    let bits = unary.binary(&mut self.gates, self.plan.width(self.circuit, word));
+                    self.unaries.insert(word, unary);
+                    bits
+                }
                 Way::Native => self.in_bits(word),
                 Way::Converted => self.convert_to_bits(word),
                 Way::Difference => vec![self.compare_difference(word)],

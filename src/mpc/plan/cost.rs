@@ -16,6 +16,7 @@ const MOST_LANES_MOVED: u32 = 1 << 16;
 pub(super) struct Model<'a> {
     pub circuit: &'a Circuit,
     pub demand: &'a [u8],
+    pub is_unary: &'a [bool],
     pub protocol: Protocol,
 }
 
@@ -70,6 +71,7 @@ impl Model<'_> {
             (_, _, Op::Const) => (0.0, 0.0),
             (_, Domain::Ring, _) => self.in_ring(word)?,
             _ if node.public => return None,
+            _ if self.is_unary[word.index()] => return self.in_unary(word, ready),
             (_, _, Op::Sum { constant, terms }) => {
                 return Some(self.binary_sum(word, *constant, terms, ready));
             }
@@ -108,6 +110,15 @@ impl Model<'_> {
             _ => false,
         };
         Some(if sends { (1.0, PRODUCT_BYTES) } else { (0.0, 0.0) })
+    }
+
+    fn in_unary(&self, word: Word, ready: impl Fn(Word) -> f32) -> Option<Estimate> {
+        let op = &self.circuit[word].op;
+        let ands = self.circuit.unary_ands(op, self.circuit[word].range)? as f32;
+        // An extremum does without its comparison.
+        let operands = op.operands().skip(self.circuit.extremum_of(op).iter().count());
+        let time = operands.map(ready).fold(0.0, f32::max) + ands.min(1.0);
+        Some(Estimate { time, bytes: AND_BYTES * ands })
     }
 
     /// Rounds and and gates.

@@ -2,7 +2,7 @@
 
 use crate::mpc::circuit::{Circuit, Op, Word};
 
-pub(super) fn demand(circuit: &Circuit) -> Vec<u8> {
+pub(super) fn demand(circuit: &Circuit, is_unary: &[bool]) -> Vec<u8> {
     let mut demand = vec![0; circuit.len()];
     for word in circuit.words().rev() {
         let (op, own, kept) =
@@ -24,6 +24,7 @@ pub(super) fn demand(circuit: &Circuit) -> Vec<u8> {
                 // The ring has no way to extend a word, so all that is read must be right.
                 _ => own,
             };
+            let bits = if is_unary[word.index()] { bits.max(whole) } else { bits };
             demand[operand.index()] = demand[operand.index()].max(bits as u8);
         }
     }

@@ -4,6 +4,7 @@ mod cost;
 mod demand;
 mod domains;
 mod sums;
+mod unary;
 
 use super::Protocol;
 use super::circuit::{Circuit, Word};
@@ -35,6 +36,7 @@ pub(super) enum Way {
 pub(super) struct Plan {
     /// How many low bits of each word must be right. 0 means that it is not used.
     demand: Vec<u8>,
+    is_unary: Vec<bool>,
     /// For each word and domain, how it gets there, if it has to.
     ways: Vec<[Option<Way>; 2]>,
 }
@@ -42,9 +44,16 @@ pub(super) struct Plan {
 impl Plan {
     /// Also finishes the circuit, by gathering its sums.
     pub(super) fn new(circuit: &mut Circuit, protocol: Protocol) -> Plan {
-        sums::gather(circuit);
-        let demand = demand::demand(circuit);
-        Plan { ways: domains::choose(&cost::Model { circuit, demand: &demand, protocol }), demand }
+        let is_unary = unary::choose(circuit);
+        sums::gather(circuit, &is_unary);
+        let demand = demand::demand(circuit, &is_unary);
+        let model = cost::Model { circuit, demand: &demand, is_unary: &is_unary, protocol };
+        Plan { ways: domains::choose(&model), demand, is_unary }
+    }
+
+    /// Whether the operation of `word` counts in unary, if it is done in bits.
+    pub(super) fn is_unary(&self, word: Word) -> bool {
+        self.is_unary[word.index()]
     }
 
     pub(super) fn way(&self, word: Word, domain: Domain) -> Option<Way> {

@@ -9,12 +9,10 @@ use crate::mpc::circuit::{Circuit, Op, Term, Word, merge_like_terms};
 /// saves each of them a carry chain.
 const MOST_REPEATED_TERMS: u32 = 8;
 
-pub(super) fn gather(circuit: &mut Circuit) {
+pub(super) fn gather(circuit: &mut Circuit, is_unary: &[bool]) {
     let uses = circuit.use_counts();
-    let live: Vec<Word> = circuit
-        .words()
-        .filter(|&word| uses[word.index()] > 0 || circuit[word].op.is_effect())
-        .collect();
+    let live: Vec<Word> =
+        circuit.words().filter(|word| uses[word.index()] > 0 && !is_unary[word.index()]).collect();
     let is_absorbed = absorbed(circuit, &live, &uses);
     let mut pending: Vec<Term> = Vec::new();
     for &word in live.iter().rev().filter(|word| !is_absorbed[word.index()]) {

@@ -4,14 +4,16 @@
 //! through memory and for straight-line code alike.
 
 mod chains;
+mod early;
+mod matches;
+mod order;
 mod step;
 
 use super::circuit::{Circuit, Extremum, Op, Word};
 
 pub(super) fn shorten(circuit: Circuit) -> Circuit {
-    let balanced = chains::balance(&circuit);
-    drop(circuit);
-    compare_early(&balanced)
+    let steps = [matches::expose, chains::balance, compare_early];
+    steps.into_iter().fold(early::hoist(circuit), |circuit, step| step(&circuit))
 }
 
 /// In a tournament, compares with both entrants of a match instead of waiting for its winner:
@@ -21,7 +23,7 @@ fn compare_early(old: &Circuit) -> Circuit {
     let mut is_match = vec![false; old.len()];
     for word in old.words().filter(|word| uses[word.index()] > 0) {
         if let (Some(_), &Op::Select(test, ..)) = (old.extremum_of(&old[word].op), &old[word].op) {
-            is_match[test.index()] = true;
+            is_match[test.index()] = !old[test].can_count;
         }
     }
     old.rebuild(|new, _, word, op| {
@@ -38,11 +40,11 @@ fn compare_early(old: &Circuit) -> Circuit {
 
 /// The words of which `word` is the extremum, or itself if it is to be waited for.
 fn entrants(circuit: &Circuit, word: Word, is_inner: bool, latest: u32) -> (Extremum, Vec<Word>) {
-    match (circuit.extremum_of(&circuit[word].op), &circuit[word].op) {
-        (Some(extremum), &Op::Select(_, a, b))
+    match circuit.entrants(word) {
+        Some((extremum, both))
             if is_inner && !circuit[word].public && circuit[word].time + 2 >= latest =>
         {
-            (extremum, vec![a, b])
+            (extremum, both.into())
         }
         _ => (Extremum::Min, vec![word]),
     }

@@ -82,6 +82,9 @@ impl Unfolder<'_> {
                 self.load_spilled(&pointer, size)
             }
             Some(index) => {
+                if let Some(value) = self.load_chosen(&pointer, index, size)? {
+                    return Ok(value);
+                }
                 let places = self.places(&pointer, index, size)?;
                 self.load_any(&places, size)
             }

@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 use super::memory::{ObjectId, Piece};
 use super::pointer::{Index, Pointer};
 use super::script::{Gamma, Step};
-use super::value::Val;
+use super::value::{Choice, Val};
 use super::{Flow, Frame, Stop, Unfolder, Vals};
 use crate::ir::{Int, deeper};
 use crate::mpc::circuit::{ArrayId, Op, Range, Word};
@@ -243,7 +243,7 @@ impl Unfolder<'_> {
                     (choice.condition, choice.yes) =
                         (map(self, choice.condition), deeper(|| self.map_words(&choice.yes, map))?);
                     choice.no = deeper(|| self.map_words(&choice.no, map))?;
-                    self.record(choice)
+                    self.record(Choice { unless: None, ..choice })
                 }
                 None => value,
             },

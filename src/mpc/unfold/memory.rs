@@ -9,7 +9,7 @@ use super::spill::Home;
 use super::value::Val;
 use crate::ir::Node;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct ObjectId(u32);
 
 #[derive(Debug)]
@@ -20,6 +20,8 @@ pub(super) struct Object {
     /// How many frames were open when it was made.
     pub depth: usize,
     pub is_live: bool,
+    /// Grows whenever anything about it may have changed.
+    pub changes: u64,
     /// Where it is in the machine's memory, if it has been moved there. It then has no cells.
     pub home: Option<Home>,
     /// By offset. They do not overlap; bytes between them are undefined.
@@ -83,7 +85,9 @@ impl Index<ObjectId> for Memory {
 
 impl IndexMut<ObjectId> for Memory {
     fn index_mut(&mut self, id: ObjectId) -> &mut Object {
-        &mut self.objects[id.0 as usize]
+        let object = &mut self.objects[id.0 as usize];
+        object.changes += 1;
+        object
     }
 }
 
@@ -126,6 +130,7 @@ impl Memory {
             size,
             depth,
             is_live: true,
+            changes: 0,
             home: None,
             cells: BTreeMap::new(),
         });

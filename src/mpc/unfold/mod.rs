@@ -10,6 +10,7 @@ mod access;
 mod branch;
 mod budget;
 mod call;
+mod chosen;
 mod fork_join;
 mod integer;
 mod loops;
@@ -103,6 +104,8 @@ struct Unfolder<'a> {
     circuit: Circuit,
     memory: Memory,
     choices: Vec<Choice>,
+    /// What has been loaded at indices that are choices.
+    loaded: HashMap<chosen::Place, Val>,
     /// The values of the regions that are running.
     slots: Vec<Val>,
     /// The allocas of the functions that are running.
@@ -140,6 +143,7 @@ impl<'a> Unfolder<'a> {
             circuit: Circuit::default(),
             memory: Memory::default(),
             choices: Vec::new(),
+            loaded: HashMap::new(),
             slots: Vec::new(),
             locals: Vec::new(),
             frames: Vec::new(),
@@ -275,7 +279,9 @@ impl<'a> Unfolder<'a> {
         let learnt = self.learnt.len();
         self.frames.push(frame);
         let outcome = body(self);
-        self.frames.pop();
+        if let Some(Frame::If | Frame::Loop) = self.frames.pop() {
+            self.loaded = HashMap::new();
+        }
         for fact in self.learnt.drain(learnt..) {
             self.facts.remove(&fact);
         }
@@ -293,7 +299,7 @@ impl<'a> Unfolder<'a> {
         if outcome.is_err() {
             self.circuit.truncate(checkpoint.nodes);
             self.memory.undo(checkpoint.journal);
-            self.lanes = checkpoint.lanes;
+            (self.lanes, self.loaded) = (checkpoint.lanes, HashMap::new());
         }
         self.memory.end();
         outcome

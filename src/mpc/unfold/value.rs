@@ -41,6 +41,9 @@ pub(super) struct Choice {
     pub no: Val,
     /// The same as a word or as a pointer, unless it may point into different objects.
     pub merged: Option<Val>,
+    /// For nested choices that share an arm: the bit that is set unless they give it, and the arm.
+    /// The `else` of `if (a && b)` knows only that bit.
+    pub unless: Option<(Word, Val)>,
 }
 
 impl Val {
@@ -96,11 +99,12 @@ impl Unfolder<'_> {
     pub(super) fn resolve<'v>(&'v self, mut value: &'v Val) -> &'v Val {
         while let &Val::Choice(index) = value {
             let choice = &self.choices[index as usize];
-            match self.facts.get(&choice.condition) {
-                Some(true) => value = &choice.yes,
-                Some(false) => value = &choice.no,
-                None => break,
-            }
+            value = match (self.facts.get(&choice.condition), &choice.unless) {
+                (Some(true), _) => &choice.yes,
+                (Some(false), _) => &choice.no,
+                (None, Some((bit, shared))) if self.facts.get(bit) == Some(&false) => shared,
+                _ => break,
+            };
         }
         value
     }
@@ -228,8 +232,21 @@ impl Unfolder<'_> {
             };
             (0..count).map(element).collect::<Flow<_>>().map(Val::Aggregate)
         } else {
-            self.new_choice(Choice { condition, yes, no, merged: None }, width)
+            let unless = self.shared_arm(condition, &yes, &no);
+            self.new_choice(Choice { condition, yes, no, merged: None, unless }, width)
         }
+    }
+
+    fn shared_arm(&mut self, condition: Word, yes: &Val, no: &Val) -> Option<(Word, Val)> {
+        [(true, yes, no), (false, no, yes)].into_iter().find_map(|(taken, inner, shared)| {
+            let inner = match self.choice(inner)? {
+                inner if inner.no == *shared => inner.condition,
+                inner if inner.yes == *shared => self.circuit.not(inner.condition),
+                inner => inner.unless.filter(|unless| unless.1 == *shared)?.0,
+            };
+            let outer = if taken { condition } else { self.circuit.not(condition) };
+            Some((self.circuit.and(outer, inner), shared.clone()))
+        })
     }
 
     fn new_choice(&mut self, mut choice: Choice, width: Option<u32>) -> Flow<Val> {
