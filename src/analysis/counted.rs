@@ -65,6 +65,17 @@ impl CountedLoop {
         }
     }
 
+    /// With the thread id further than this short of the bound, the next `count` iterations all
+    /// repeat. Also says whether to read the two as signed.
+    pub(crate) fn margin(&self, count: u64) -> Option<(i128, bool)> {
+        let signed = self.reads_signed();
+        let is_plain = self.condition == Condition::Ne
+            || (self.approaches() && signed == self.condition.is_signed());
+        let margin =
+            i128::from(self.lead).abs() + i128::from(count - 1) * i128::from(self.step).abs();
+        (is_plain && self.lead.signum() != -self.step.signum()).then_some((margin, signed))
+    }
+
     fn with_test(
         graph: &Graph,
         theta: Node,

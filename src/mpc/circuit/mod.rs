@@ -25,11 +25,11 @@ use std::hash::BuildHasher;
 use std::num::NonZeroU32;
 use std::ops::Index;
 
-use hashbrown::{DefaultHashBuilder, HashTable};
+use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
 pub(crate) use arithmetic::merge_like_terms;
 pub(crate) use lanes::{Axis, View};
-pub(crate) use op::{Array, ArrayId, Logic, Op, Term};
+pub(crate) use op::{Array, ArrayId, Field, Fields, Logic, Op, Term};
 pub(crate) use range::Range;
 pub(crate) use select::Extremum;
 
@@ -64,6 +64,8 @@ pub(crate) struct Node {
     pub public: bool,
     /// Whether it is secret and can be computed in [`unary`].
     pub can_count: bool,
+    /// What it and all nodes before it cost the compiler, in nodes of the ring.
+    weight: u32,
     pub location: Option<Location>,
 }
 
@@ -79,6 +81,8 @@ pub(crate) struct Circuit {
     shared: HashTable<Word>,
     hasher: DefaultHashBuilder,
     open_blocks: Vec<usize>,
+    /// What the cells at constant indices are known to hold, since the last marker.
+    cells: HashMap<ArrayId, HashMap<Word, Word>>,
 }
 
 impl Default for Circuit {
@@ -91,6 +95,7 @@ impl Default for Circuit {
             shared: HashTable::new(),
             hasher: DefaultHashBuilder::default(),
             open_blocks: Vec::new(),
+            cells: HashMap::new(),
         };
         assert_eq!([circuit.constant(0), circuit.constant(1)], [Word::ZERO, Word::ONE]);
         circuit
@@ -111,7 +116,11 @@ impl Circuit {
     }
 
     pub(crate) fn words(&self) -> impl DoubleEndedIterator<Item = Word> + use<> {
-        (0..self.len()).map(Word::at)
+        self.words_from(0)
+    }
+
+    pub(crate) fn words_from(&self, first: usize) -> impl DoubleEndedIterator<Item = Word> + use<> {
+        (first..self.len()).map(Word::at)
     }
 
     pub(crate) fn value(&self, word: Word) -> Option<i128> {
@@ -149,9 +158,34 @@ impl Circuit {
                 let start = self.open_blocks.pop().expect("a block is open");
                 self.unshare_from(start);
             }
-            _ => {}
+            _ => return self.push(op, range, lanes),
         }
+        self.cells = HashMap::new();
         self.push(op, range, lanes)
+    }
+
+    pub(crate) fn input(&mut self, party: u32, mut fields: Fields, lanes: u32) -> Word {
+        let range = fields.iter().map(|field| field.range()).reduce(Range::hull);
+        if fields.iter().all(|&field| field == fields[0]) {
+            fields.truncate(1);
+        }
+        self.effect(Op::Input { party, fields }, range.unwrap_or(Range::ANY), lanes)
+    }
+
+    pub(crate) fn load(&mut self, array: ArrayId, index: Word, lanes: u32) -> Word {
+        let known = self.cells.get(&array).and_then(|cells| cells.get(&index));
+        known.copied().filter(|_| lanes == 1).unwrap_or_else(|| {
+            self.effect(Op::Load { array, index }, self.arrays[array.index()].range, lanes)
+        })
+    }
+
+    pub(crate) fn store(&mut self, array: ArrayId, index: Word, value: Word, lanes: u32) {
+        if lanes == 1 && self.value(index).is_some() {
+            self.cells.entry(array).or_default().insert(index, value);
+        } else {
+            self.cells.remove(&array);
+        }
+        self.effect(Op::Store { array, index, value }, Range::exactly(0), lanes);
     }
 
     /// Adds an effect that has no value.
@@ -169,6 +203,7 @@ impl Circuit {
         self.unshare_from(len);
         self.open_blocks.retain(|&start| start < len);
         self.nodes.truncate(len);
+        self.cells = HashMap::new();
     }
 
     /// Replaces an operation by one with the same value. Nothing can be added after this.
@@ -242,16 +277,28 @@ impl Circuit {
         let latency = if public && !op.is_effect() { 0 } else { self.latency(&op) };
         let time = ready + if can_count { latency.min(1) } else { latency };
         self.latest = self.latest.max(time);
-        self.nodes.push(Node {
-            op,
-            range,
-            lanes,
-            time,
-            public,
-            can_count,
-            location: self.location,
-        });
+        let gates = if public { 0 } else { self.gates(&op, range) };
+        let (weight, location) = (self.weight().saturating_add(1 + gates / 2), self.location);
+        self.nodes.push(Node { op, range, lanes, time, public, can_count, weight, location });
         Word::at(self.len() - 1)
+    }
+
+    /// What the circuit will cost to compile. A node of the ring weighs 1, as do two and gates.
+    pub(crate) fn weight(&self) -> u32 {
+        self.nodes.last().map_or(0, |node| node.weight)
+    }
+
+    /// About how many and gates an operation takes that the ring cannot do.
+    fn gates(&self, op: &Op, range: Range) -> u32 {
+        let width = |word: Word| self[word].range.width();
+        match *op {
+            // A comparison is mostly followed by choices as wide.
+            Op::Less(a, b) => 4 * width(a).max(width(b)),
+            Op::Equal(a, b) => width(a).max(width(b)),
+            Op::Quotient(a, b) | Op::Remainder(a, b) => 2 * width(a) * width(b),
+            Op::Logic(..) => range.width(),
+            _ => 0,
+        }
     }
 
     fn latency(&self, op: &Op) -> u32 {

@@ -47,11 +47,10 @@ pub(crate) enum Op {
         inner: u32,
     },
 
-    /// A party's next value for each lane.
+    /// A party's next value for each lane. Their types go through the fields over and over.
     Input {
         party: u32,
-        width: u32,
-        signed: bool,
+        fields: Fields,
     },
     /// The low `width` bits of `of`, made public. The bits above them stay secret.
     Reveal {
@@ -94,6 +93,21 @@ pub(crate) enum Logic {
     And,
     Or,
     Xor,
+}
+
+/// The type of an input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Field {
+    pub width: u8,
+    pub signed: bool,
+}
+
+pub(crate) type Fields = SmallVec<[Field; 4]>;
+
+impl Field {
+    pub(crate) fn range(self) -> Range {
+        Range::of_type(self.width.into(), self.signed)
+    }
 }
 
 /// `scale × word`, or `scale × word × times`.

@@ -9,6 +9,12 @@ pub(crate) enum Extremum {
     Max,
 }
 
+impl Extremum {
+    pub(crate) fn opposite(self) -> Extremum {
+        if self == Extremum::Min { Extremum::Max } else { Extremum::Min }
+    }
+}
+
 impl Circuit {
     /// `yes` if the bit `condition` is set, or else `no`.
     pub(crate) fn select(&mut self, condition: Word, yes: Word, no: Word) -> Word {

@@ -45,8 +45,13 @@ impl Emitter<'_> {
                     .collect()
             }
             Op::Pick(ref pairs) => self.pick(pairs, width),
-            Op::Input { party, width, signed } => {
-                self.binary_input(Input { party, width: width as u8, signed }, node.lanes)
+            Op::Input { party, ref fields } => {
+                self.binary_input(Input::new(party, fields[0].width, fields[0].signed), node.lanes)
+            }
+            Op::Lane => {
+                let numbers = self.lane_numbers(node.lanes);
+                let places = self.tape.clear_to_bits(numbers, width as u32);
+                places.into_iter().map(|reg| self.leaf(reg, 0)).collect()
             }
             Op::View(of, ref view) => {
                 let of = self.number(of);

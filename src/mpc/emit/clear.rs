@@ -63,7 +63,7 @@ impl Emitter<'_> {
     }
 
     fn with_constant(&mut self, op: ClearOp, value: Reg, constant: i64) -> Reg {
-        let constant = self.tape.constant(Class::Clear, constant, 1);
+        let constant = self.tape.constant(Class::Clear, constant, value.lanes());
         self.tape.clear(op, value, constant)
     }
 }

@@ -166,7 +166,8 @@ impl Emitter<'_> {
     }
 
     fn reveal(&mut self, of: Word, width: u32, signed: bool) -> Timed {
-        if self.plan.way(of, Domain::Bits).is_none() || self.is_earlier_in_ring(of) {
+        let is_vector = self.circuit[of].lanes > 1;
+        if is_vector || self.plan.way(of, Domain::Bits).is_none() || self.is_earlier_in_ring(of) {
             let reg = self
                 .open_low_bits(of, width, signed, |tape, top| tape.open(top, Opening::Deliberate));
             return Timed { reg, time: self.time(of) + 1 };

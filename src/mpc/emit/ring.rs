@@ -1,7 +1,7 @@
 //! Operations in the ring of 2^64.
 
 use super::{Emitter, Timed};
-use crate::mpc::circuit::{Op, Term, View, Word};
+use crate::mpc::circuit::{Field, Op, Term, View, Word};
 use crate::mpc::tape::{Class, Input, Pattern, Reg};
 
 impl Emitter<'_> {
@@ -46,8 +46,12 @@ impl Emitter<'_> {
                 &pairs.iter().map(|&(bit, word)| product(1, bit, word)).collect::<Vec<_>>(),
                 lanes,
             ),
-            Op::Input { party, width, signed } => {
-                (self.tape.input(Input { party, width: width as u8, signed }, lanes), true)
+            Op::Input { party, ref fields } => {
+                let input = |field: &Field| Input::new(party, field.width, field.signed);
+                match &fields[..] {
+                    [field] => (self.tape.input(input(field), lanes), true),
+                    _ => (self.tape.input_records(fields.iter().map(input).collect(), lanes), true),
+                }
             }
             Op::Matmul { a, b, batch, inner } => (self.matmul([a, b], batch, inner), true),
             _ if node.public => (self.in_clear(word), false),
@@ -126,13 +130,15 @@ impl Emitter<'_> {
                     [0, run].map(|first| self.tape.pick(sums, first, run as i32, lanes));
                 self.tape.sub(after, before)
             }
-            Op::Lane => {
-                let numbers =
-                    self.tape.pattern(Pattern { base: 0, step: 1, repeat: 1, wrap: lanes }, lanes);
-                self.tape.convert(numbers, Class::Clear)
-            }
+            Op::Lane => self.lane_numbers(lanes),
             ref op => unreachable!("the plan does not put {op:?} in the ring"),
         }
+    }
+
+    pub(super) fn lane_numbers(&mut self, lanes: u32) -> Reg {
+        let numbers =
+            self.tape.pattern(Pattern { base: 0, step: 1, repeat: 1, wrap: lanes }, lanes);
+        self.tape.convert(numbers, Class::Clear)
     }
 
     /// One strided copy for each position on the outer axes.

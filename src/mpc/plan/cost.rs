@@ -127,14 +127,14 @@ impl Model<'_> {
         let widest = node.op.operands().map(|operand| self.width(operand)).fold(1, u32::max) as f32;
         let is_secret = |word: Word| !self.circuit[word].public;
         Some(match &node.op {
-            Op::Input { width, .. } if node.lanes <= MOST_LANES_MOVED => {
-                (1.0, width.div_ceil(8) as f32 / AND_BYTES)
+            Op::Input { fields, .. } if fields.len() == 1 && node.lanes <= MOST_LANES_MOVED => {
+                (1.0, fields[0].width.div_ceil(8) as f32 / AND_BYTES)
             }
             Op::View(_, view) if view.is_whole_words() || node.lanes <= MOST_LANES_MOVED => {
                 (0.0, 0.0)
             }
             Op::Concat(_) if node.lanes <= MOST_LANES_MOVED => (0.0, 0.0),
-            Op::Slice { .. } | Op::Logic(Logic::Xor, ..) => (0.0, 0.0),
+            Op::Lane | Op::Slice { .. } | Op::Logic(Logic::Xor, ..) => (0.0, 0.0),
             &Op::Logic(_, a, b) if !is_secret(a) || !is_secret(b) => (0.0, 0.0),
             &Op::Select(condition, ..) if !is_secret(condition) => (0.0, 0.0),
             Op::Logic(..) | Op::Select(..) => (1.0, width),

@@ -117,7 +117,8 @@ fn operand_domain(
     way: Way,
 ) -> Domain {
     match model.circuit[word].op {
-        // Either domain can open.
+        // Either domain can open a scalar.
+        Op::Reveal { of, .. } if model.circuit[of].lanes > 1 => Domain::Ring,
         Op::Reveal { of, .. } if best[of.index()][1].score() < best[of.index()][0].score() => {
             Domain::Bits
         }
@@ -164,6 +165,7 @@ fn cover(model: &Model, best: &[[Candidate; 2]]) -> Ways {
             let mut from = operand_domain(model, best, word, domain, way);
             let start = ready(from) + slack[at][domain as usize];
             if let Op::Reveal { of, .. } = *op
+                && circuit[of].lanes == 1
                 && ready(from.other()) <= start
             {
                 let bytes = |from: Domain| best[of.index()][from as usize].bytes;

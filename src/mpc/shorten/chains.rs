@@ -11,15 +11,10 @@
 
 use hashbrown::HashMap;
 
+use super::link::{Old, steps};
 use super::step::{Family, Step};
 use crate::ir::deeper;
-use crate::mpc::circuit::{Circuit, Op, Term, Word};
-
-/// How many sums deep the running value is looked for.
-const REACH: u32 = 3;
-/// Offsets up to this width add up exactly over any chain, and values up to this one with them.
-const WIDEST_OFFSET: u32 = 36;
-const WIDEST_SHIFTED: u32 = 62;
+use crate::mpc::circuit::{Circuit, Extremum, Op, Word};
 
 pub(super) fn balance(old: &Circuit) -> Circuit {
     let mut chains = Chains::default();
@@ -28,9 +23,13 @@ pub(super) fn balance(old: &Circuit) -> Circuit {
             (old.extremum_of(&old[word].op), &old[word].op)
         {
             chains.matches.insert(test, Match { word, arms: [yes, no] });
+            chains.winners.insert((test, yes, no), word);
         }
     }
-    old.rebuild(|new, copies, word, op| chains.rewrite(old, new, copies, word, op))
+    let uses = &old.use_counts();
+    old.rebuild(|new, copies, word, op| {
+        chains.rewrite(Old { circuit: old, uses, copies }, new, word, op)
+    })
 }
 
 /// A minimum or maximum of the old circuit, and its two arms.
@@ -83,64 +82,34 @@ struct Chains {
     ends: HashMap<Word, (Link, SpanId, Word)>,
     /// By the old word of the comparison.
     matches: HashMap<Word, Match>,
+    /// Each extremum, by its comparison and its arms.
+    winners: HashMap<(Word, Word, Word), Word>,
     /// By the old word of the latest choice.
     payloads: HashMap<Word, Payload>,
-}
-
-/// The old circuit, and what its words have become.
-#[derive(Clone, Copy)]
-struct Old<'a> {
-    circuit: &'a Circuit,
-    copies: &'a [Word],
-}
-
-impl Old<'_> {
-    fn copy(&self, word: Word) -> Word {
-        self.copies[word.index()]
-    }
-
-    /// The one of `a` and `b` that arrives later, and the other.
-    fn later(&self, new: &Circuit, a: Word, b: Word) -> (Word, Word) {
-        if new[self.copy(a)].time >= new[self.copy(b)].time { (a, b) } else { (b, a) }
-    }
-
-    /// `word` as `scale × x + offset`, where `x` is the latest thing that it adds up.
-    fn peel(&self, new: &mut Circuit, word: Word, reach: u32) -> (Word, i64, Word) {
-        let Op::Sum { constant, terms } = &self.circuit[word].op else {
-            return (word, 1, Word::ZERO);
-        };
-        let latest =
-            terms.iter().max_by_key(|term| new[self.copy(term.word)].time).filter(|_| reach > 0);
-        let Some(latest) = latest else { return (word, 1, Word::ZERO) };
-        let (x, scale, offset) = self.peel(new, latest.word, reach - 1);
-        let term = |term: &Term| {
-            (term.scale.into(), if term == latest { offset } else { self.copy(term.word) })
-        };
-        let rest: Vec<(i128, Word)> = terms.iter().map(term).collect();
-        (x, scale.wrapping_mul(latest.scale), new.linear((*constant).into(), &rest, None))
-    }
+    /// By the old word that is the best of all who have lost in a tournament: the old word of the
+    /// tournament's link, and the new word of a further entrant, if there is one.
+    losers: HashMap<Word, (Word, Option<Word>)>,
+    /// The second best of each span.
+    seconds: HashMap<SpanId, Word>,
 }
 
 impl Chains {
-    fn rewrite(
-        &mut self,
-        circuit: &Circuit,
-        new: &mut Circuit,
-        copies: &[Word],
-        word: Word,
-        op: &Op,
-    ) -> Option<Word> {
-        let old = Old { circuit, copies };
+    fn rewrite(&mut self, old: Old, new: &mut Circuit, word: Word, op: &Op) -> Option<Word> {
+        let circuit = old.circuit;
         if matches!(op, Op::EndIf | Op::Repeat(_)) {
             // Their words may have been made in the block.
-            (self.ends, self.payloads) = Default::default();
+            (self.ends, self.payloads, self.losers, self.seconds) = Default::default();
         }
         if circuit[word].public || !matches!(op, Op::Select(..) | Op::Mul(..) | Op::Logic(..)) {
             return None;
         }
         let plain = new.copy_of(&circuit[word], op.clone());
-        let ways =
-            [Some(plain), self.payload(old, new, word), self.link(old, new, word, new[plain].time)];
+        let ways = [
+            Some(plain),
+            self.runner_up(old, new, word),
+            self.payload(old, new, word),
+            self.link(old, new, word, new[plain].time),
+        ];
         ways.into_iter().flatten().min_by_key(|&way| new[way].time)
     }
 
@@ -258,77 +227,60 @@ impl Chains {
         let [low, high] = [low, high].map(|span| deeper(|| self.winner(new, payload, span)));
         *payload.winners.entry(span).or_insert(new.select(wins, high, low))
     }
+
+    /// If `word` is the best of those who have lost a chain's matches, the same of the tree's: in
+    /// any tournament, all lose but the winner.
+    fn runner_up(&mut self, old: Old, new: &mut Circuit, word: Word) -> Option<Word> {
+        let (extremum, both) = old.circuit.entrants(word)?;
+        let played = |loser: Word| {
+            let Op::Select(test, yes, no) = old.circuit[loser].op else { return None };
+            self.winners.get(&(test, no, yes)).copied()
+        };
+        // The first loser may stand alone.
+        let (link, before) = match [both, [both[1], both[0]]]
+            .into_iter()
+            .find_map(|[loser, before]| Some((played(loser)?, before)))
+        {
+            Some((link, before)) if old.circuit.entrants(link)?.0 == extremum => {
+                (link, Some(before))
+            }
+            _ => (played(word)?, None),
+        };
+        let (extremum, [yes, no]) = old.circuit.entrants(link)?;
+        let Op::Select(test, ..) = old.circuit[link].op else { return None };
+        self.link(old, new, link, new[old.copy(test)].time + 1);
+        let Some(&(end, whole, _)) =
+            self.ends.get(&link).filter(|end| end.0.is_tournament && self.spans[end.1].last > 1)
+        else {
+            self.losers.insert(word, (link, before.map(|before| old.copy(before))));
+            return None;
+        };
+        let &(held, further) = self.losers.get(&before?)?;
+        let place = self.ends.get(&held).map_or(0, |end| self.spans[end.1].last);
+        (old.later(new, no, yes).0 == held && place + 1 == self.spans[end.span].last)
+            .then_some(())?;
+        self.losers.insert(word, (link, further));
+        let second = self.second(new, extremum, whole)?;
+        Some(further.map_or(second, |further| new.extremum(extremum, second, further)))
+    }
+
+    fn second(&mut self, new: &mut Circuit, extremum: Extremum, span: SpanId) -> Option<Word> {
+        let (low, high, wins) = self.spans[span].merge?;
+        if let Some(&known) = self.seconds.get(&span) {
+            return Some(known);
+        }
+        // Whichever half wins, its second plays the other's first. Neither waits for the match.
+        let [if_high, if_low] = [(high, low), (low, high)].map(|(winner, loser)| {
+            let (second, first) =
+                (deeper(|| self.second(new, extremum, winner)), self.spans[loser].step.value);
+            second.map_or(first, |second| new.extremum(extremum, second, first))
+        });
+        Some(*self.seconds.entry(span).or_insert(new.select(wins, if_high, if_low)))
+    }
 }
 
 fn suits(chain: Family, step: Family) -> bool {
-    chain == step || chain == Family::Keep || step == Family::Keep
-}
-
-/// The running value that `word` is computed from, and the steps that lead from it to `word`.
-fn steps(old: Old, new: &mut Circuit, word: Word) -> Option<(Word, [Option<Step>; 2])> {
-    let (x, steps) = match old.circuit[word].op {
-        Op::Logic(logic, a, b) => {
-            let (x, other) = old.later(new, a, b);
-            (x, [None, Some(Step::new(Family::Logic(logic), Word::ZERO, old.copy(other)))])
-        }
-        Op::Select(_, yes, no)
-            if let Some(extremum) = old.circuit.extremum_of(&old.circuit[word].op) =>
-        {
-            let (held, entrant) = old.later(new, no, yes);
-            let (x, scale, offset) = old.peel(new, held, REACH);
-            let is_small = |word: Word| old.circuit[word].range.fits(WIDEST_SHIFTED, true);
-            let is_exact = scale == 1
-                && new[offset].range.fits(WIDEST_OFFSET, true)
-                && [x, entrant, held].into_iter().all(is_small);
-            let (x, offset) = if is_exact { (x, offset) } else { (held, Word::ZERO) };
-            (
-                x,
-                [
-                    None,
-                    Some(Step::new(
-                        Family::Extremum { extremum, strict: held == no },
-                        offset,
-                        old.copy(entrant),
-                    )),
-                ],
-            )
-        }
-        Op::Select(test, yes, no) => {
-            let (held, other) = old.later(new, no, yes);
-            let reset = if held == no { old.copy(test) } else { new.not(old.copy(test)) };
-            after_sum(old, new, held, Step::reset(reset, old.copy(other)))
-        }
-        Op::Mul(a, b) => match old.later(new, a, b) {
-            (held, bit) if old.circuit.is_bit(bit) && !old.circuit.is_bit(held) => {
-                let reset = new.not(old.copy(bit));
-                after_sum(old, new, held, Step::reset(reset, Word::ZERO))
-            }
-            (held, other) => {
-                let (x, scale, offset) = old.peel(new, held, REACH);
-                let factor = new.linear(0, &[(scale.into(), old.copy(other))], None);
-                (
-                    x,
-                    [
-                        None,
-                        Some(Step::new(
-                            Family::Affine,
-                            factor,
-                            new.mul(offset, old.copy(other), None),
-                        )),
-                    ],
-                )
-            }
-        },
-        _ => return None,
-    };
-    steps.iter().flatten().all(|step| step.time(new) < new[old.copy(x)].time).then_some((x, steps))
-}
-
-/// The steps to `held` from what it adds up, if it is a sum, and then `last`.
-fn after_sum(old: Old, new: &mut Circuit, held: Word, last: Step) -> (Word, [Option<Step>; 2]) {
-    let (x, scale, offset) = old.peel(new, held, REACH);
-    if x == held || new[offset].time >= new[old.copy(x)].time {
-        return (held, [None, Some(last)]);
-    }
-    (x, [Some(Step::new(Family::Affine, new.constant(scale.into()), offset)), Some(last)])
+    // A clamp has no room for a reset.
+    let resets = ![chain, step].iter().any(|family| matches!(family, Family::Clamp(_)));
+    chain == step || (resets && (chain == Family::Keep || step == Family::Keep))
 }

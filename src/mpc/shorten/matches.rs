@@ -10,8 +10,8 @@
 
 use std::cmp::{Ordering, Reverse};
 
-use hashbrown::HashSet;
-use smallvec::{SmallVec, smallvec};
+use hashbrown::{HashMap, HashSet};
+use smallvec::SmallVec;
 
 use super::order::{Order, REACH, World};
 use crate::mpc::circuit::{Circuit, Extremum, Op, Range, Word};
@@ -19,6 +19,8 @@ use crate::mpc::circuit::{Circuit, Extremum, Op, Range, Word};
 /// How many words are searched for comparisons, and how many of those are tried.
 const MOST_SEARCHED: usize = 24;
 const MOST_TESTS: usize = 3;
+/// How many choices inside each other are read as one.
+const DEEPEST_NEST: usize = 4;
 /// An update at a secret index is done in each place if there are at most this many.
 const MOST_PLACES: usize = 64;
 
@@ -38,15 +40,19 @@ pub(super) fn expose(old: &Circuit) -> Circuit {
         };
         match *op {
             Op::Less(a, b) => [a, b].iter().for_each(|operand| is_compared[operand.index()] = true),
-            Op::Select(..) if let [a, b] = leaves(old, word)[..] => drop(rivals.insert((a, b))),
+            Op::Select(..) => drop(rivals.insert(leaves(old, word))),
             _ => {}
         }
     }
     let mut matches = Matches::default();
     old.rebuild(|new, copies, word, op| {
+        if matches!(op, Op::EndIf | Op::Repeat(_)) {
+            // Its words may have been made in the block.
+            matches = Matches::default();
+        }
         (u32::from(distances[word.index()]) <= REACH && op.is_lanewise()).then_some(())?;
         if let Op::Less(a, b) = old[word].op
-            && rivals.contains(&(a.min(b), a.max(b)))
+            && rivals.contains(&[a.min(b), a.max(b)])
         {
             matches.rivals.insert((copies[a.index()], copies[b.index()]));
         }
@@ -61,6 +67,8 @@ struct Matches {
     order: Order,
     /// The comparisons between whose operands the program chooses.
     rivals: HashSet<Test>,
+    /// Each choice with a match in it: when it takes the fresh word, that word, and the held one.
+    contests: HashMap<Word, [Word; 3]>,
 }
 
 impl Matches {
@@ -69,7 +77,12 @@ impl Matches {
             return word;
         }
         let better = match new[word].op {
-            Op::Less(..) => settled_by_choice(new, word),
+            Op::Less(a, b) => [(a, b), (b, a)].into_iter().find_map(|(choice, other)| {
+                let contest = self.contests.get(&choice).filter(|_| new.value(other).is_some())?;
+                settled_by_choice(new, *contest, &self.order.replaced, |new, arm| {
+                    if choice == a { new.less(arm, b) } else { new.less(a, arm) }
+                })
+            }),
             Op::Mul(a, b) if new.is_bit(a) && new.is_bit(b) => conjunction(new, a, b),
             Op::Select(..) => self.choice(new, word),
             _ => None,
@@ -104,19 +117,28 @@ impl Matches {
         if let Some(updated) = self.update_in_place(new, word) {
             return Some(updated);
         }
-        let mut tests = tests(new, word);
-        if let [a, b] = leaves(new, word)[..] {
-            tests.retain(|test| self.rivals.contains(test));
-            let (held, fresh) = if new[a].time > new[b].time { (a, b) } else { (b, a) };
-            let takes = (!tests.is_empty()).then(|| gives(new, word, fresh))?;
-            let takes =
-                tests.iter().find_map(|&test| self.by_order(new, takes, test)).unwrap_or(takes);
-            if matches!(new[new.negation_of(takes).unwrap_or(takes)].op, Op::Less(..)) {
-                return Some(new.select(takes, fresh, held));
-            }
-            return tests.iter().find_map(|&test| self.guarded(new, takes, test, fresh, held));
-        }
-        tests.iter().find_map(|&test| self.insertion(new, word, test))
+        let tests = tests(new, word);
+        let inserted = tests.iter().find_map(|&test| self.insertion(new, word, test));
+        inserted.or_else(|| self.contest(new, word, tests))
+    }
+
+    /// A choice between what is held and something fresh, on a condition that has a match in it.
+    fn contest(
+        &mut self,
+        new: &mut Circuit,
+        word: Word,
+        mut tests: SmallVec<[Test; 4]>,
+    ) -> Option<Word> {
+        tests.retain(|test| self.rivals.contains(test));
+        let [a, b] = leaves(new, word);
+        let (held, fresh) = if new[a].time > new[b].time { (a, b) } else { (b, a) };
+        let takes = (!tests.is_empty()).then(|| gives(new, word, fresh, held))?;
+        let plain = tests.iter().find_map(|&test| self.by_order(new, takes, test));
+        let better = plain
+            .map(|takes| new.select(takes, fresh, held))
+            .or_else(|| tests.iter().find_map(|&test| self.guarded(new, takes, test, fresh, held)));
+        self.contests.insert(better.unwrap_or(word), [takes, fresh, held]);
+        better
     }
 
     /// The bit `takes` as one comparison, if the order of `a` and `b` decides it, or leaves their
@@ -139,8 +161,12 @@ impl Matches {
                     (new[a].range.hull(new[b].range), new[c].range.hull(new[d].range));
                 (high.width() + low.width() <= 64).then_some(())?;
                 let low = Range::of_type(low.width(), low.is_signed());
+                // Each key is made of one side's words, so a tie may have to be broken backwards.
+                let is_crossed = (new[a].time > new[b].time) != (new[c].time > new[d].time);
+                let (offset, sign, c, d) =
+                    if is_crossed { (low.hi, -1, d, c) } else { (-low.lo, 1, c, d) };
                 let mut key = |high: Word, rest: Word| {
-                    let key = new.linear(-low.lo, &[(low.steps() + 1, high), (1, rest)], None);
+                    let key = new.linear(offset, &[(low.steps() + 1, high), (sign, rest)], None);
                     self.improve(new, key, true)
                 };
                 (key(a, c), key(b, d))
@@ -234,12 +260,16 @@ impl Matches {
 
 /// A comparison of a choice with a constant, where one arm settles it and the other has been
 /// compared before. That is how an index of -1 says that nothing has been found yet.
-fn settled_by_choice(new: &mut Circuit, word: Word) -> Option<Word> {
-    let Op::Less(a, b) = new[word].op else { return None };
-    let choice = [(a, b), (b, a)].into_iter().find(|pair| new.value(pair.1).is_some())?.0;
-    let Op::Select(condition, yes, no) = new[choice].op else { return None };
+fn settled_by_choice(
+    new: &mut Circuit,
+    [condition, yes, no]: [Word; 3],
+    replaced: &HashMap<Word, Word>,
+    compare: impl Fn(&mut Circuit, Word) -> Word,
+) -> Option<Word> {
     let made = new.len();
-    let arms = [yes, no].map(|arm| if choice == a { new.less(arm, b) } else { new.less(a, arm) });
+    let arms = [yes, no]
+        .map(|arm| compare(new, arm))
+        .map(|bit| replaced.get(&bit).copied().unwrap_or(bit));
     let is_cheap = arms.iter().all(|arm| arm.index() < made)
         && arms.iter().any(|&arm| new.value(arm).is_some());
     let bit = is_cheap.then(|| new.select(condition, arms[0], arms[1]))?;
@@ -275,31 +305,29 @@ fn setting(new: &Circuit, known: Word, value: Word, word: Word) -> Option<Word> 
     (word == known).then_some(value).or((new.negation_of(known) == Some(word)).then_some(opposite))
 }
 
-/// The words that a choice picks among, in order, seen through the choices inside it that share one.
-fn leaves(circuit: &Circuit, word: Word) -> SmallVec<[Word; 4]> {
-    fn within(circuit: &Circuit, word: Word, reach: u32) -> SmallVec<[Word; 4]> {
-        let Op::Select(_, yes, no) = circuit[word].op else { return smallvec![word] };
-        let (outer, inner) = (yes.min(no), yes.max(no));
-        let below = if reach > 0 { within(circuit, inner, reach - 1) } else { smallvec![inner] };
-        if below.contains(&outer) && below.len() == 2 { below } else { smallvec![outer, inner] }
-    }
-    within(circuit, word, 3)
+/// The two words that a choice picks between, seen through the choices inside it that share one.
+fn leaves(circuit: &Circuit, word: Word) -> [Word; 2] {
+    let arms = |word: Word| match circuit[word].op {
+        Op::Select(_, yes, no) => Some([yes.min(no), yes.max(no)]),
+        _ => None,
+    };
+    let nest = std::iter::successors(arms(word), |&[_, inner]| arms(inner)).take(DEEPEST_NEST);
+    let nest: SmallVec<[_; DEEPEST_NEST]> = nest.collect();
+    let around =
+        |below: [Word; 2], arms: [Word; 2]| if below.contains(&arms[0]) { below } else { arms };
+    nest.into_iter().rev().reduce(around).unwrap_or([word; 2])
 }
 
-/// The bit that says that a choice between two [`leaves`] gives `leaf`.
-fn gives(new: &mut Circuit, word: Word, leaf: Word) -> Word {
-    let ends = leaves(new, word);
-    fn within(new: &mut Circuit, word: Word, leaf: Word, ends: &[Word]) -> Word {
-        match new[word].op {
-            Op::Select(condition, yes, no) if !ends.contains(&word) => {
-                let [yes, no] = [yes, no].map(|arm| within(new, arm, leaf, ends));
-                new.select(condition, yes, no)
-            }
-            _ if word == leaf => Word::ONE,
-            _ => Word::ZERO,
+/// The bit that says that a choice gives the first of its two [`leaves`] here, not the `other`.
+fn gives(new: &mut Circuit, word: Word, leaf: Word, other: Word) -> Word {
+    match new[word].op {
+        _ if word == leaf => Word::ONE,
+        Op::Select(condition, yes, no) if word != other => {
+            let [yes, no] = [yes, no].map(|arm| gives(new, arm, leaf, other));
+            new.select(condition, yes, no)
         }
+        _ => Word::ZERO,
     }
-    within(new, word, leaf, &ends)
 }
 
 /// The latest words that `word` is made from.

@@ -5,6 +5,7 @@
 
 mod chains;
 mod early;
+mod link;
 mod matches;
 mod order;
 mod step;

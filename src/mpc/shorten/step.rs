@@ -15,6 +15,8 @@ pub(super) enum Family {
         extremum: Extremum,
         strict: bool,
     },
+    /// The better of `x + factor` and `value`, but no better than `cap`.
+    Clamp(Extremum),
 }
 
 /// The function of `x` that gives `value` if `reset` is set, and otherwise what its family says.
@@ -24,20 +26,21 @@ pub(super) struct Step {
     pub reset: Word,
     pub factor: Word,
     pub value: Word,
+    pub cap: Word,
 }
 
 impl Step {
     pub(super) fn new(family: Family, factor: Word, value: Word) -> Step {
-        Step { family, reset: Word::ZERO, factor, value }
+        Step { family, reset: Word::ZERO, factor, value, cap: Word::ZERO }
     }
 
     pub(super) fn reset(reset: Word, value: Word) -> Step {
-        Step { family: Family::Keep, reset, factor: Word::ZERO, value }
+        Step { reset, ..Step::new(Family::Keep, Word::ZERO, value) }
     }
 
     /// When all that the step needs is ready.
     pub(super) fn time(&self, circuit: &Circuit) -> u32 {
-        [self.reset, self.factor, self.value]
+        [self.reset, self.factor, self.value, self.cap]
             .map(|word| circuit[word].time)
             .into_iter()
             .fold(0, u32::max)
@@ -65,12 +68,30 @@ impl Step {
                 wins = Some(bit);
                 circuit.select(bit, self.value, x)
             }
+            Family::Clamp(extremum) => {
+                let raised = self.raise(circuit, extremum, x);
+                circuit.extremum(extremum.opposite(), raised, self.cap)
+            }
         };
         (circuit.select(self.reset, self.value, combined), wins)
     }
 
+    /// A clamp's result on `x`, before its cap.
+    fn raise(&self, circuit: &mut Circuit, extremum: Extremum, x: Word) -> Word {
+        let x = circuit.plus(x, self.factor);
+        circuit.extremum(extremum, x, self.value)
+    }
+
     /// This step and then `next` as one. For two extrema, also the bit that says that `next` won.
     pub(super) fn then(&self, circuit: &mut Circuit, next: &Step) -> (Step, Option<Word>) {
+        if let Family::Clamp(extremum) = self.family {
+            let (factor, cap) =
+                (circuit.plus(self.factor, next.factor), next.apply(circuit, self.cap).0);
+            return (
+                Step { factor, value: next.raise(circuit, extremum, self.value), cap, ..*self },
+                None,
+            );
+        }
         let (through, wins) = next.apply(circuit, self.value);
         let (family, factor, value) = match (self.family, next.family) {
             // A constant stays one, whatever follows.
@@ -84,6 +105,9 @@ impl Step {
             }
             (_, family) => (family, circuit.plus(self.factor, next.factor), through),
         };
-        (Step { family, reset: circuit.or(self.reset, next.reset), factor, value }, wins)
+        (
+            Step { reset: circuit.or(self.reset, next.reset), ..Step::new(family, factor, value) },
+            wins,
+        )
     }
 }

@@ -9,7 +9,7 @@ use hashbrown::DefaultHashBuilder;
 use indexmap::IndexSet;
 
 use super::Error;
-use super::op::{Kind, Op, Pattern};
+use super::op::{Input, Kind, Op, Pattern};
 use super::register::{Array, Class, Reg};
 use crate::ir::Location;
 
@@ -190,6 +190,8 @@ pub(super) struct Tables {
     pub(super) locations: Vec<Option<Location>>,
     /// The reasons for crashes.
     pub(super) reasons: Vec<String>,
+    /// The types that inputs go through in turn.
+    pub(super) records: Vec<Vec<Input>>,
     /// The cells of memory in use, by class.
     pub(super) memory: [u32; 5],
 }

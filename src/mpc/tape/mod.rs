@@ -174,8 +174,8 @@ fn finish(code: Code, mut tables: Tables, options: &Options) -> Result<Compiled,
         recomputable_transfers: allocation.added.recomputable_transfers,
         ..counts.figures(&tables)
     };
-    let Tables { locations, reasons, .. } = tables;
-    Ok(Compiled { bytecode, figures, trace, notes, locations, reasons })
+    let Tables { locations, reasons, records, .. } = tables;
+    Ok(Compiled { bytecode, figures, trace, notes, locations, reasons, records })
 }
 
 /// `code` in steps that fit the limits, and the source that each round is charged to.
@@ -207,6 +207,7 @@ pub(crate) struct Compiled {
     notes: Notes,
     locations: Vec<Option<Location>>,
     reasons: Vec<String>,
+    records: Vec<Vec<Input>>,
 }
 
 impl Compiled {

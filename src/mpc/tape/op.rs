@@ -27,6 +27,14 @@ pub(crate) struct Input {
     pub(crate) party: u32,
     pub(crate) width: u8,
     pub(crate) signed: bool,
+    /// If the values have several types in turn, their list in [`Tables::records`](super::code::Tables), from 1.
+    pub(super) record: Option<std::num::NonZeroU32>,
+}
+
+impl Input {
+    pub(crate) const fn new(party: u32, width: u8, signed: bool) -> Input {
+        Input { party, width, signed, record: None }
+    }
 }
 
 /// The integers whose lane `i` is `base + i / repeat % wrap * step`.

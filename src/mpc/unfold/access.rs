@@ -12,17 +12,23 @@ use crate::mpc::circuit::{View, Word};
 
 /// The most places that one secret index may name.
 const MOST_PLACES: i128 = 1 << 20;
+/// Up to this many, a load takes one round from when the contents are ready, instead of two.
+const MOST_PLACES_AT_ONCE: usize = 64;
 
 /// The places that a secret index may name. The bit of place `i` is the product of
 /// `high[i / low.len()]` and `low[i % low.len()]`.
-struct Places {
-    pointers: Vec<Pointer>,
+pub(super) struct Places {
+    pub pointers: Vec<Pointer>,
     high: Vec<Word>,
     low: Vec<Word>,
 }
 
 impl Places {
-    fn halves(&self, place: usize) -> (Word, Word) {
+    pub(super) fn only(pointer: Pointer) -> Places {
+        Places { pointers: vec![pointer], high: vec![Word::ONE], low: vec![Word::ONE] }
+    }
+
+    pub(super) fn halves(&self, place: usize) -> (Word, Word) {
         (self.high[place / self.low.len()], self.low[place % self.low.len()])
     }
 }
@@ -126,7 +132,7 @@ impl Unfolder<'_> {
         }
     }
 
-    fn places(&mut self, pointer: &Pointer, index: Index, size: u64) -> Flow<Places> {
+    pub(super) fn places(&mut self, pointer: &Pointer, index: Index, size: u64) -> Flow<Places> {
         let (range, stride) = (self.circuit[index.word].range, i128::from(index.stride));
         let room = i128::from(self.memory[pointer.object].size)
             - i128::from(size)
@@ -194,8 +200,9 @@ impl Unfolder<'_> {
             });
         }
         let words = values.iter().map(|value| self.word(value)).collect::<Flow<Vec<Word>>>()?;
-        let word = if words.iter().all(|&word| self.circuit[word].public) {
-            // Picking among public words is free, so only the rows need products.
+        let is_public = words.iter().all(|&word| self.circuit[word].public);
+        let word = if is_public || words.len() > MOST_PLACES_AT_ONCE {
+            // A row costs one product, or none if it is public, where each place would cost one.
             let row = |row: &[Word]| {
                 self.circuit.pick(places.low.iter().copied().zip(row.iter().copied()).collect())
             };

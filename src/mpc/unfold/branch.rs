@@ -13,7 +13,7 @@ use super::script::{Gamma, Step};
 use super::value::{Choice, Val};
 use super::{Flow, Frame, Stop, Unfolder, Vals};
 use crate::ir::{Int, deeper};
-use crate::mpc::circuit::{ArrayId, Op, Range, Word};
+use crate::mpc::circuit::{ArrayId, Op, Word};
 
 /// How many choices deep a predicate is taken apart.
 const REACH: u32 = 6;
@@ -193,7 +193,7 @@ impl Unfolder<'_> {
         })?;
         self.circuit.statement(Op::EndIf);
         for (word, array) in saved {
-            seen.insert(word, self.load_cells(array, Word::ZERO, self.circuit[word].lanes));
+            seen.insert(word, self.circuit.load(array, Word::ZERO, self.circuit[word].lanes));
         }
         self.map_outcome(&mut outcome, &mut |_, word| *seen.get(&word).unwrap_or(&word))?;
         Ok(outcome)
@@ -202,11 +202,7 @@ impl Unfolder<'_> {
     fn save(&mut self, value: Word) -> ArrayId {
         let lanes = self.circuit[value].lanes;
         let array = self.circuit.add_array(self.class(value).array(lanes));
-        self.circuit.effect(
-            Op::Store { array, index: Word::ZERO, value },
-            Range::exactly(0),
-            lanes,
-        );
+        self.circuit.store(array, Word::ZERO, value, lanes);
         array
     }
 
@@ -247,6 +243,14 @@ impl Unfolder<'_> {
                 }
                 None => value,
             },
+        })
+    }
+
+    /// Whether `bit` is set, and the guards of all frames but the first `depth`.
+    pub(super) fn guards_since(&mut self, depth: usize, bit: Word) -> Word {
+        self.frames.iter().skip(depth).fold(bit, |all, frame| match *frame {
+            Frame::Guard(guard) => self.circuit.and(all, guard),
+            _ => all,
         })
     }
 

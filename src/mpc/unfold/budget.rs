@@ -3,6 +3,7 @@
 use super::{Flow, Stop, Unfolder};
 use crate::analysis::{Dependence, ReduceKind};
 use crate::ir::Node;
+use crate::mpc::circuit::Op;
 
 /// The most words in a circuit, and the most nodes of the graph that are run to make it.
 const MOST_WORDS: u64 = 1 << 24;
@@ -14,6 +15,11 @@ const BODY_SHARE: u64 = 16;
 /// A serial loop gets this part, if an iteration has at least this many words.
 const SERIAL_SHARE: u64 = 16;
 const LEAST_SERIAL_WORDS: u64 = 64;
+/// A fork-join that would weigh this much runs on vectors, if it has this many iterations.
+const HEAVY: u64 = 1 << 18;
+const LEAST_HEAVY_COUNT: u64 = 32;
+/// The most iterations in one trip of a loop whose count is known only at run time.
+const MOST_COPIES: u64 = 256;
 /// After this many iterations, a loop's cost so far is trusted to tell what the rest would cost.
 const TRIAL_ITERATIONS: u64 = 256;
 
@@ -21,8 +27,9 @@ const TRIAL_ITERATIONS: u64 = 256;
 pub(super) struct Meter {
     count: Option<u64>,
     done: u64,
-    /// The work and the latest round when the loop began, and the rounds of its first iteration.
+    /// The work and the latest round when the loop began, with its first word, and the rounds of its first iteration.
     work: u64,
+    words: usize,
     time: u32,
     first_rounds: u64,
     recurs_in_memory: bool,
@@ -31,9 +38,12 @@ pub(super) struct Meter {
 }
 
 /// The rest of a loop, as a loop on the tape whose body holds `copies` iterations.
+#[derive(Clone, Copy)]
 pub(super) struct Cut {
     pub copies: u64,
     pub trips: Option<u64>,
+    /// Whether it stops while iterations are left, once they are too few for a trip.
+    pub leaves_rest: bool,
 }
 
 impl Meter {
@@ -56,6 +66,7 @@ impl Unfolder<'_> {
             count,
             done: 0,
             work: self.work(),
+            words: self.circuit.len(),
             time: self.circuit.latest,
             first_rounds: 0,
             recurs_in_memory: reduces.any(|reduce| {
@@ -92,17 +103,37 @@ impl Unfolder<'_> {
         // Iterations are peeled off until the rest are whole trips.
         let copies =
             meter.copies.filter(|&copies| left.is_none_or(|left| left.is_multiple_of(copies)));
-        Ok(copies.map(|copies| Cut { copies, trips: left.map(|left| left / copies) }))
+        Ok(copies.map(|copies| Cut {
+            copies,
+            trips: left.map(|left| left / copies),
+            leaves_rest: false,
+        }))
+    }
+
+    /// Whether, after one iteration, the others look too costly to be compiled one by one.
+    pub(super) fn is_heavy(&self, meter: &Meter) -> bool {
+        let count = meter.count.filter(|&count| meter.done == 0 && count >= LEAST_HEAVY_COUNT);
+        count.is_some_and(|count| count.saturating_mul(self.work() - meter.work) >= HEAVY)
+    }
+
+    /// How many iterations like those so far may share a trip, if they have rounds to share.
+    pub(super) fn most_copies(&self, meter: &Meter) -> u64 {
+        let made = || self.circuit.words_from(meter.words).map(|word| &self.circuit[word]);
+        let is_local = |op: &Op| matches!(op, Op::Sum { .. } | Op::Load { .. } | Op::Store { .. });
+        let shares = made().any(|node| !node.public && !is_local(&node.op))
+            && !made().any(|node| matches!(node.op, Op::Loop(_)));
+        let each = (self.work() - meter.work).div_ceil(meter.done + 1).max(1);
+        if shares { MOST_COPIES.min(self.options.unroll_budget / BODY_SHARE / each) } else { 1 }
     }
 
     /// What unfolding has cost so far, in words.
     fn work(&self) -> u64 {
-        self.circuit.len() as u64 + self.steps / STEPS_PER_WORD
+        u64::from(self.circuit.weight()) + self.steps / STEPS_PER_WORD
     }
 
     pub(super) fn check_size(&mut self) -> Flow<()> {
         self.steps += 1;
-        let fits = self.circuit.len().max(self.choices.len()) as u64 <= MOST_WORDS
+        let fits = u64::from(self.circuit.weight()).max(self.choices.len() as u64) <= MOST_WORDS
             && self.steps <= MOST_STEPS;
         if fits { Ok(()) } else { Err(self.too_big()) }
     }

@@ -1,4 +1,4 @@
-//! Calls, the functions of `rivus.h`, and the objects that functions and symbols bring along.
+//! Calls, and the objects that functions and symbols bring along.
 
 use std::rc::Rc;
 
@@ -7,12 +7,9 @@ use super::pointer::Pointer;
 use super::script::{Script, Step};
 use super::value::Val;
 use super::{Flow, Stop, Unfolder, Vals};
-use crate::ir::{Builtin, Int, Node, NodeKind, Type, Value, deeper};
-use crate::mpc::circuit::{Op, Range, Word};
+use crate::ir::{Builtin, Condition, Int, Node, NodeKind, Type, Value, deeper};
 
 const DEEPEST_CALL: u32 = 10_000;
-/// As many as `rivus.h` has input files for.
-const MOST_PARTIES: i128 = 64;
 
 impl Unfolder<'_> {
     pub(super) fn call_main(&mut self, main: Node) -> Flow<()> {
@@ -167,11 +164,27 @@ impl Unfolder<'_> {
                 )?;
                 address
             }
+            ("memcmp" | "bcmp", [a, b, length]) => {
+                self.compare_bytes([a, b], self.length(length)?)?
+            }
+            ("strlen", [text]) => self.string_length(text)?,
             _ if !self.lanes.shape.is_empty() => return Err(Stop::Scalar),
             ("malloc" | "calloc", _) => {
-                return Err(self.unsupported(&format!(
-                    "`{name}` under a condition that is not known at compile time"
-                )));
+                let message = format!(
+                    "`{name}` is called under a condition that is not known at compile time"
+                );
+                return Err(self.refuse(message, "allocate ahead of the branch or loop"));
+            }
+            ("abort" | "__assert_fail", _) if self.guard().is_none() => {
+                return Err(self.trap("an assertion fails, or the program aborts"));
+            }
+            ("abort" | "__assert_fail", _) => {
+                let message = "whether the program aborts here depends on a secret";
+                return Err(self.refuse(message, "make the condition public with `rv_reveal`"));
+            }
+            ("exit", _) => {
+                let message = "`exit` is not supported in a secure computation";
+                return Err(self.refuse(message, "return from `main`"));
             }
             _ => {
                 let help = "define it in the program; to print, use `rv_output`";
@@ -186,119 +199,38 @@ impl Unfolder<'_> {
         Ok([result].into_iter().collect())
     }
 
-    fn builtin(
-        &mut self,
-        step: &Step,
-        builtin: Builtin,
-        name: &str,
-        arguments: &[Val],
-    ) -> Flow<Vals> {
-        if builtin == Builtin::LoopBound {
-            let bound = arguments[0].known().and_then(Int::to_i64);
-            let bound = bound.ok_or_else(|| {
-                self.refuse("a loop's bound must be known at compile time", "pass a constant")
-            })?;
-            return self.promise_bound(bound.max(0) as u64).map(|()| Vals::new());
-        }
-        if self.guard().is_some() {
-            let help = match builtin {
-                Builtin::Input { .. } => "read the input before the condition, and use it inside",
-                _ => {
-                    "assign the value inside the condition and call the function after it, or make the condition public with `rv_reveal`"
-                }
-            };
-            return Err(self.refuse(
-                format!(
-                    "`{name}` is called under a secret condition, which the call would give away"
-                ),
-                help,
-            ));
-        }
-        if let Builtin::Input { width, signed } = builtin {
-            return self
-                .for_party(step, &arguments[0], |this, party| this.input(party, width, signed));
-        }
-        if !self.lanes.shape.is_empty() {
-            return Err(Stop::Scalar);
-        }
-        let value = &arguments[arguments.len() - 1];
-        if *value == Val::Undef {
-            return Err(self.trap(format!("`{name}` is given a value that was never set")));
-        }
-        let word = self.exact(value, 64, true)?;
-        if builtin == Builtin::OutputTo {
-            let (of, width, signed) = self.reduced(word);
-            return self.for_party(step, &arguments[0], |this, party| {
-                this.circuit.statement(Op::PrintTo { party, of, width, signed });
-                Ok(Val::Undef)
+    /// `memcmp`. The first bytes that differ decide, so the choices go from the last to the first.
+    fn compare_bytes(&mut self, texts: [&Val; 2], length: u64) -> Flow<Val> {
+        let (mut result, int) = (Val::Known(Int::new(32, 0)), |n| Val::Known(Int::new(32, n)));
+        for at in (0..length).rev() {
+            self.check_size()?;
+            let (a, b) = (self.byte(texts[0], at)?, self.byte(texts[1], at)?);
+            let [same, less] = [Condition::Eq, Condition::Ult].map(|condition| {
+                self.compare(condition, 8, &a, &b).and_then(|bit| self.condition(&bit))
             });
+            let order = self.choose(less?, &int(-1), &int(1), Some(32))?;
+            result = self.choose(same?, &result, &order, Some(32))?;
         }
-        let word = self.reveal(word);
-        if builtin == Builtin::Output {
-            self.circuit.statement(Op::Print(word));
-        }
-        Ok([self.of_word(word, 64)].into_iter().collect())
+        Ok(result)
     }
 
-    fn input(&mut self, party: u32, width: u32, signed: bool) -> Flow<Val> {
-        // On vectors, each call takes a run of values, which is right for one call per party.
-        if self.lanes.parties.contains(&party) {
-            return Err(Stop::Scalar);
+    fn string_length(&mut self, text: &Val) -> Flow<Val> {
+        let mut length = 0;
+        loop {
+            match self.byte(text, length)?.known() {
+                Some(byte) if byte.is_zero() => return Ok(Val::Known(Int::new(64, length.into()))),
+                Some(_) => length += 1,
+                None => {
+                    return Err(
+                        self.unsupported("`strlen` of a text that is not known at compile time")
+                    );
+                }
+            }
         }
-        self.lanes.parties.extend(self.lanes.shape.first().map(|_| party));
-        Ok(Val::Word(self.circuit.effect(
-            Op::Input { party, width, signed },
-            Range::of_type(width, signed),
-            self.lanes.count(),
-        )))
     }
 
-    fn reveal(&mut self, word: Word) -> Word {
-        if self.circuit[word].public {
-            return word;
-        }
-        let (of, width, signed) = self.reduced(word);
-        self.circuit.effect(Op::Reveal { of, width, signed }, self.circuit[word].range, 1)
-    }
-
-    /// A word whose low bits tell `word`, with their number and whether they are signed.
-    fn reduced(&self, word: Word) -> (Word, u32, bool) {
-        let range = self.circuit[word].range;
-        (self.circuit.unwrapped(word, range.width()), range.width(), range.is_signed())
-    }
-
-    /// Runs `action` for the party with this number, branching on the tape if it must.
-    fn for_party(
-        &mut self,
-        step: &Step,
-        party: &Val,
-        action: impl Fn(&mut Self, u32) -> Flow<Val>,
-    ) -> Flow<Vals> {
-        let party = self.exact(party, 32, true)?;
-        if !self.circuit[party].public {
-            return Err(self.refuse(
-                "the party's number is secret",
-                "every party must know whose turn it is: use a constant, or `rv_reveal`",
-            ));
-        }
-        let Range { lo, hi } = self.circuit[party].range;
-        if lo < 0 || hi >= MOST_PARTIES {
-            let help = "one that is known only at run time needs a small range, as in `i & 1`";
-            return Err(self
-                .refuse(format!("a party's number must be from 0 to {}", MOST_PARTIES - 1), help));
-        }
-        let action = |this: &mut Self, offset: usize| {
-            Ok([action(this, lo as u32 + offset as u32)?].into_iter().collect())
-        };
-        if lo == hi {
-            return action(self, 0);
-        }
-        let conditions: Vec<Word> = (lo..=hi)
-            .map(|number| {
-                let number = self.circuit.constant(number);
-                self.circuit.equal(party, number)
-            })
-            .collect();
-        self.arms(step, &conditions, true, action)
+    fn byte(&mut self, text: &Val, at: u64) -> Flow<Val> {
+        let address = self.displace(text, at as i64)?;
+        self.load(&address, Type::I8)
     }
 }

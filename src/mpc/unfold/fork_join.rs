@@ -1,23 +1,26 @@
 //! Fork-joins on vectors: the body runs once, with a lane for each iteration.
 //!
 //! The analysis says that the iterations are independent, and how each reduce joins. If the body
-//! does something that vectors cannot, the attempt is taken back and the loop is unrolled. Narrow
-//! loops are unrolled in any case: their operations still share rounds, and each is simplified
-//! and timed for itself.
+//! does something that vectors cannot, the try is taken back; the loop is then cut into segments
+//! that can, or unrolled. Narrow loops are unrolled in any case: their operations still share
+//! rounds, and each is simplified and timed for itself.
 
 use std::rc::Rc;
 
+use super::affine::{Affine, DEEPEST, Strides};
+use super::parties::Record;
+use super::reduce::Update;
 use super::script::{Action, Script, Step};
 use super::value::Val;
 use super::window::Window;
 use super::{Flow, Frame, Stop, Unfolder, Vals};
-use crate::analysis::{self, ForkJoin, Operator, ReduceKind};
-use crate::ir::{BinaryOp, Flags, Int, Intrinsic, Node, Type, deeper};
-use crate::mpc::circuit::{Axis, Range, View, Word};
+use crate::analysis::{self, ForkJoin, Operator, ReduceKind, Tie};
+use crate::ir::{BinaryOp, Flags, Int, Node, Type, deeper};
+use crate::mpc::circuit::Word;
 
-/// How many fork-joins deep vectors go, and how many lanes they have at most.
-const DEEPEST: usize = 4;
 const MOST_LANES: u64 = 1 << 30;
+/// How often vectors are tried for the segments of one loop.
+const MOST_TRIES: u32 = 48;
 /// An inner reduce that is shorter than this is unrolled, which keeps each operand contiguous.
 const SHORTEST_INNER_REDUCE: u64 = 16;
 
@@ -27,60 +30,42 @@ pub(super) struct Lanes {
     /// Their counts, outermost first.
     pub shape: Vec<u32>,
     pub windows: Vec<Window>,
-    /// The parties that have given input in them.
-    pub parties: Vec<u32>,
+    /// What the parties have given in them, and what they are to print.
+    pub records: Vec<Record>,
+    pub outputs: Vec<Word>,
+    /// The loads and stores in which lanes may collide, and what the stores have come to.
+    colliding: Rc<[(Node, Operator)]>,
+    pub updates: Vec<Update>,
 }
 
 impl Lanes {
     pub(super) fn count(&self) -> u32 {
         self.shape.iter().product()
     }
-}
 
-/// A factor for each thread id, outermost first.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Strides(pub [i64; DEEPEST]);
-
-impl Strides {
-    /// These plus `other` times `scale`. A stride that saturates fails every later range check.
-    pub(super) fn plus(self, other: Strides, scale: i64) -> Strides {
-        Strides(std::array::from_fn(|level| {
-            self.0[level].saturating_add(other.0[level].saturating_mul(scale))
-        }))
+    /// The operator of the update that `node` is the load or the store of, if lanes may collide there.
+    pub(super) fn collides(&self, node: Node) -> Option<Operator> {
+        self.colliding.iter().find(|access| access.0 == node).map(|access| access.1)
     }
 }
 
-/// `base + Σ stride × thread id`: exactly the signed value of an integer.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Affine {
-    pub base: i64,
-    pub strides: Strides,
+/// What a try on vectors has learnt for the next.
+#[derive(Default)]
+pub(super) struct Hints {
+    /// The first lane in which a test on the thread id comes out otherwise.
+    pub turn: Option<u32>,
+    /// After how many lanes a remainder of the thread id repeats.
+    pub period: u32,
+    /// The parties that give several values in an iteration.
+    records: Vec<Record>,
 }
 
-impl Affine {
-    fn of(value: &Val) -> Option<Affine> {
-        match value {
-            Val::Known(int) => Some(Affine { base: int.to_i64()?, strides: Strides::default() }),
-            Val::Affine(affine) => Some(**affine),
-            _ => None,
-        }
-    }
-
-    fn plus(self, other: Affine, scale: i64) -> Option<Affine> {
-        let base = self.base.checked_add(other.base.checked_mul(scale)?)?;
-        Some(Affine { base, strides: self.strides.plus(other.strides, scale) })
-    }
-
-    fn range(self, shape: &[u32]) -> Range {
-        let reaches = shape
-            .iter()
-            .zip(self.strides.0)
-            .map(|(&count, stride)| i128::from(count - 1) * i128::from(stride));
-        reaches.fold(Range::exactly(self.base.into()), |Range { lo, hi }, reach| Range {
-            lo: lo + reach.min(0),
-            hi: hi + reach.max(0),
-        })
-    }
+/// Some iterations of a fork-join: `period` of them, one after the other, in each lane.
+#[derive(Clone)]
+struct Segment {
+    lanes: u32,
+    period: u32,
+    records: Vec<Record>,
 }
 
 /// What a loop variable is in a fork-join.
@@ -92,6 +77,9 @@ enum Role {
     Steps(i64),
     Last,
     Fold(Operator, Int),
+    /// The key of a minimum or maximum, and what goes with it.
+    Key(analysis::Extremum),
+    Payload,
 }
 
 impl Unfolder<'_> {
@@ -105,51 +93,140 @@ impl Unfolder<'_> {
         })
     }
 
-    /// Runs a theta on vectors, if it can and that pays.
+    /// Runs a theta on vectors, if it can and that pays. A heavy loop always pays.
     pub(super) fn fork_join(
         &mut self,
         step: &Step,
         body: &Script,
         values: &[Val],
-    ) -> Flow<Option<Vals>> {
-        let Some((count, roles)) = self.lane_plan(step.node, body, values) else { return Ok(None) };
-        let outcome = self.attempt(|this| {
-            this.close_windows()?;
-            this.lanes.shape.push(count);
-            let outputs = this.run_lanes(step, body, values, &roles)?;
-            if this.lanes.shape.is_empty() {
-                this.lanes.parties.clear();
-            }
-            Ok(outputs)
-        });
+        is_heavy: bool,
+    ) -> Option<Vals> {
+        let (count, roles) = self.lane_plan(step.node, body, values, is_heavy)?;
+        let outcome = self.attempt(|this| this.segments(step, body, values, count, &roles));
         // Whatever went wrong goes wrong again in the iteration that is to blame.
         if outcome.is_err() {
             self.scalar_loops.insert((step.node, self.lanes.shape.len()));
         }
-        Ok(outcome.ok())
+        outcome.ok()
     }
 
-    fn lane_plan(&self, theta: Node, body: &Script, values: &[Val]) -> Option<(u32, Vec<Role>)> {
-        let depth = self.lanes.shape.len();
-        let fork_join = self.fork_joins.get(theta).filter(|found| found.has_parallel_memory())?;
+    /// Runs `left` iterations, in as few segments as the hints of failed tries allow.
+    fn segments(
+        &mut self,
+        step: &Step,
+        body: &Script,
+        values: &[Val],
+        mut left: u32,
+        roles: &[Role],
+    ) -> Flow<Vals> {
+        let whole = |lanes: u32| Segment { lanes, period: 1, records: Vec::new() };
+        if !self.lanes.shape.is_empty() {
+            self.close_windows()?;
+            return self.run_lanes(step, body, values, roles, &whole(left));
+        }
+        let (mut values, mut segment) = (Vals::from(values), whole(left));
+        for _ in 0..MOST_TRIES {
+            let outcome = if segment.lanes > 1 {
+                self.hints = Hints::default();
+                self.attempt(|this| this.run_outermost(step, body, &values, roles, &segment))
+            } else {
+                segment = whole(1);
+                self.iterate(step, body, &values).map(|next| next.1)
+            };
+            let Hints { turn, period, records } = std::mem::take(&mut self.hints);
+            let Segment { lanes, .. } = segment;
+            match outcome {
+                Ok(next) if left == lanes * segment.period => return Ok(next),
+                Ok(next) => {
+                    (values, left) = (next, left - lanes * segment.period);
+                    segment = whole(left);
+                }
+                Err(stop) if lanes == 1 => return Err(stop),
+                Err(_) if !records.is_empty() => segment.records = records,
+                Err(_) if period > 1 && segment.period == 1 => {
+                    segment = Segment { period, ..whole(lanes / period) };
+                }
+                Err(stop) => segment.lanes = turn.filter(|&turn| turn < lanes).ok_or(stop)?,
+            }
+        }
+        Err(Stop::Scalar)
+    }
+
+    /// Runs a segment, with what only the outermost fork-join can do: records, updates and outputs.
+    fn run_outermost(
+        &mut self,
+        step: &Step,
+        body: &Script,
+        values: &[Val],
+        roles: &[Role],
+        segment: &Segment,
+    ) -> Flow<Vals> {
+        self.lanes.colliding = self.collisions(step.node).collect();
+        for record in &segment.records {
+            let lanes = u64::from(segment.lanes) * record.fields.len() as u64;
+            let lanes = (lanes <= MOST_LANES).then_some(lanes as u32).ok_or(Stop::Scalar)?;
+            let values = Some(self.circuit.input(record.party, record.fields.clone(), lanes));
+            self.lanes.records.push(Record { values, read: 0, ..record.clone() });
+        }
+        let next = self.run_lanes(step, body, values, roles, segment)?;
+        let Lanes { mut records, outputs, updates, .. } = std::mem::take(&mut self.lanes);
+        if records.iter().any(|record| record.read != record.fields.len()) {
+            return Err(Stop::Scalar);
+        }
+        records.retain(|record| record.read > 1);
+        if records.iter().any(|record| record.values.is_none()) {
+            self.hints.records = records;
+            return Err(Stop::Scalar);
+        }
+        updates.into_iter().try_for_each(|update| self.apply_update(update))?;
+        if !outputs.is_empty() {
+            self.print_lanes(&outputs, segment.lanes);
+        }
+        Ok(next)
+    }
+
+    /// The loads and stores of the updates in which the iterations of a fork-join may collide.
+    fn collisions(&self, theta: Node) -> impl Iterator<Item = (Node, Operator)> {
+        let reduces = self.fork_joins.get(theta).into_iter().flat_map(|found| &found.reduces);
+        let scatters = reduces.filter_map(|reduce| match &reduce.kind {
+            ReduceKind::Scatter(scatter) => Some(scatter),
+            _ => None,
+        });
+        scatters.flat_map(|scatter| {
+            let accesses = scatter.updates.iter().flat_map(|&(load, store)| [load, store]);
+            accesses.map(|node| (node, scatter.operator))
+        })
+    }
+
+    fn lane_plan(
+        &self,
+        theta: Node,
+        body: &Script,
+        values: &[Val],
+        is_heavy: bool,
+    ) -> Option<(u32, Vec<Role>)> {
+        let (depth, fork_join) = (self.lanes.shape.len(), self.fork_joins.get(theta)?);
         let count = self.count(theta, values).filter(|&count| {
             count > 1 && count.saturating_mul(self.lanes.count().into()) <= MOST_LANES
         })?;
         let is_wide = || {
             depth > 0 || count.saturating_mul(self.breadth(body)) >= self.options.vector_threshold
         };
-        (depth < DEEPEST && !self.scalar_loops.contains(&(theta, depth)) && is_wide())
-            .then_some(())?;
+        (depth < DEEPEST
+            && !self.scalar_loops.contains(&(theta, depth))
+            && (is_heavy || is_wide()))
+        .then_some(())?;
         let roles: Vec<Role> = (0..values.len())
             .map(|var| self.role(fork_join, var, values))
             .collect::<Option<_>>()?;
-        let suits = |role: &Role| match role {
-            Role::Fold(operator, _) => {
-                depth == 0 || (*operator == Operator::Add && count >= SHORTEST_INNER_REDUCE)
-            }
-            _ => true,
+        let suits_inner = |role: &Role| match role {
+            Role::Fold(operator, _) => *operator == Operator::Add && count >= SHORTEST_INNER_REDUCE,
+            role => !matches!(role, Role::Key(_)),
         };
-        roles.iter().all(suits).then_some((count as u32, roles))
+        let suits = depth == 0
+            || (roles.iter().all(suits_inner)
+                && self.collisions(theta).all(|(node, _)| self.lanes.collides(node).is_some()));
+        suits.then_some((count as u32, roles))
     }
 
     /// How many lanes the fork-joins inside `script` may add.
@@ -173,14 +250,20 @@ impl Unfolder<'_> {
             });
         };
         Some(match &reduce.kind {
+            ReduceKind::Parallel | ReduceKind::Scatter(_) => Role::Passed,
             // Each input and output checks for itself that vectors keep its order.
-            _ if self.graph.ty(self.graph.output(fork_join.theta, var)).is_state() => Role::Passed,
+            _ if reduce.ty == Type::IO => Role::Passed,
             ReduceKind::Last => Role::Last,
             &ReduceKind::Induction(analysis::Step::Constant(step)) => Role::Steps(step),
             &ReduceKind::Induction(analysis::Step::Input { index, factor }) => {
                 Role::Steps(values[index].known()?.to_i64()?.checked_mul(factor)?)
             }
             ReduceKind::Associative(fold) => Role::Fold(fold.operator, fold.identity.clone()),
+            ReduceKind::Extremum(extremum) if extremum.key != var => Role::Payload,
+            // A lane that passes its candidate over must not win a tie.
+            ReduceKind::Extremum(extremum) if extremum.tie == Tie::First || !extremum.guarded => {
+                Role::Key(extremum.clone())
+            }
             _ => return None,
         })
     }
@@ -191,34 +274,46 @@ impl Unfolder<'_> {
         body: &Script,
         initial: &[Val],
         roles: &[Role],
+        &Segment { lanes, period, .. }: &Segment,
     ) -> Flow<Vals> {
-        let (level, types): (usize, Vec<Type>) = (
-            self.lanes.shape.len() - 1,
-            self.graph.inputs(step.node).map(|input| self.graph.ty(input)).collect(),
-        );
+        let types: Vec<Type> =
+            self.graph.inputs(step.node).map(|input| self.graph.ty(input)).collect();
+        let widths: Vec<_> = types.iter().map(|&ty| self.graph.types().width(ty)).collect();
         let mut thread = Affine::default();
-        thread.strides.0[level] = 1;
-        let variables = || roles.iter().zip(initial).zip(types.iter().copied());
-        let argument = |((role, value), ty): ((&Role, &Val), Type)| match role {
+        thread.strides.0[self.lanes.shape.len()] = period.into();
+        self.lanes.shape.push(lanes);
+        let argument = |(var, value): (usize, &Val)| match &roles[var] {
             Role::Passed | Role::Last => Ok(value.clone()),
-            Role::Steps(by) => self.stepped(value, ty, thread, *by),
+            Role::Steps(by) => self.stepped(value, types[var], thread, *by),
             Role::Fold(_, identity) => Ok(Val::Known(identity.clone())),
+            Role::Key(key) => {
+                Ok(Val::Known(key.operator.identity(widths[var].ok_or(Stop::Scalar)?)))
+            }
+            Role::Payload => Ok(Val::Undef),
         };
-        let arguments: Vals = variables().map(argument).collect::<Flow<_>>()?;
-        let next = self.within(Frame::Lanes, |this| {
-            let (_, next) = this.iterate(step, body, &arguments)?;
-            this.close_windows().map(|()| next)
+        let mut next: Vals = initial.iter().enumerate().map(argument).collect::<Flow<_>>()?;
+        self.within(Frame::Lanes, |this| {
+            for _ in 0..period {
+                next = this.iterate(step, body, &next)?.1;
+            }
+            this.close_windows()
         })?;
-        let end = Affine { base: self.lanes.shape[level].into(), strides: Strides::default() };
-        let output = |(((role, value), ty), next): (((&Role, &Val), Type), &Val)| match role {
-            Role::Passed => Ok(value.clone()),
-            Role::Steps(by) => self.stepped(value, ty, end, *by),
-            Role::Last => self.last_lane(next),
-            Role::Fold(operator, identity) => self.join(*operator, identity.width(), value, next),
-        };
-        let outputs = variables().zip(&next).map(output).collect();
+        let end =
+            Affine { base: i64::from(lanes) * i64::from(period), strides: Strides::default() };
+        let mut outputs = Vals::from(initial);
+        for (var, (value, part)) in initial.iter().zip(&next).enumerate() {
+            match &roles[var] {
+                Role::Passed | Role::Payload => {}
+                Role::Steps(by) => outputs[var] = self.stepped(value, types[var], end, *by)?,
+                Role::Last => outputs[var] = self.last_lane(part)?,
+                Role::Fold(operator, identity) => {
+                    outputs[var] = self.join(*operator, identity.width(), value, part)?;
+                }
+                Role::Key(key) => self.join_extremum(key, &widths, &mut outputs, &next)?,
+            }
+        }
         self.lanes.shape.pop();
-        outputs
+        Ok(outputs)
     }
 
     /// An integer or pointer after `steps` steps of `by`.
@@ -235,119 +330,5 @@ impl Unfolder<'_> {
             ),
             None => self.advance(value, &self.of_affine(distance, 64), 64, 1),
         }
-    }
-
-    fn last_lane(&mut self, value: &Val) -> Flow<Val> {
-        let (lanes, count) = (self.lanes.count(), self.lanes.shape[self.lanes.shape.len() - 1]);
-        match *self.merged(value) {
-            Val::Word(word) if self.circuit[word].lanes == lanes => Ok(Val::Word(
-                self.circuit.view(word, View::run((count - 1).into(), lanes / count, count.into())),
-            )),
-            Val::Word(word) => Ok(Val::Word(word)),
-            Val::Known(_) | Val::Undef => Ok(value.clone()),
-            _ => Err(Stop::Scalar),
-        }
-    }
-
-    /// Folds the lanes of `parts` into `initial`.
-    fn join(&mut self, operator: Operator, width: u32, initial: &Val, parts: &Val) -> Flow<Val> {
-        let lanes = self.lanes.count();
-        let mut word =
-            if self.follows_from_threads(&[parts]) { Err(Stop::Scalar) } else { self.word(parts) }?;
-        if operator == Operator::Add {
-            let total = self.circuit.total(word, &self.lanes.shape);
-            return self.combine(operator, width, initial, &self.of_word(total, width));
-        }
-        // Halves that are whole words of lanes need no bits moved. What is left over goes singly.
-        let (mut result, mut left) = (initial.clone(), lanes);
-        while self.circuit[word].lanes == left {
-            let half = left / 128 * 64;
-            for lane in 2 * half..left {
-                let single = self.circuit.view(word, View::run(lane.into(), 1, 1));
-                result = self.combine(operator, width, &result, &Val::Word(single))?;
-            }
-            if half == 0 {
-                return Ok(result);
-            }
-            let [low, high] = [0, half]
-                .map(|start| Val::Word(self.circuit.view(word, View::run(start.into(), half, 1))));
-            let both = self.combine(operator, width, &low, &high)?;
-            (word, left) = (self.word(&both)?, half);
-        }
-        Err(Stop::Scalar)
-    }
-
-    fn combine(&mut self, operator: Operator, width: u32, a: &Val, b: &Val) -> Flow<Val> {
-        let op = match operator {
-            Operator::Add => Ok(BinaryOp::Add),
-            Operator::Mul => Ok(BinaryOp::Mul),
-            Operator::And => Ok(BinaryOp::And),
-            Operator::Or => Ok(BinaryOp::Or),
-            Operator::Xor => Ok(BinaryOp::Xor),
-            Operator::SMin => Err(Intrinsic::SMin),
-            Operator::SMax => Err(Intrinsic::SMax),
-            Operator::UMin => Err(Intrinsic::UMin),
-            Operator::UMax => Err(Intrinsic::UMax),
-        };
-        match op {
-            Ok(op) => self.binary(op, Flags::empty(), width, a, b),
-            Err(function) => {
-                Ok(self.intrinsic(function, width, &[a.clone(), b.clone()])?.remove(0))
-            }
-        }
-    }
-
-    /// Whether the values differ from lane to lane, but depend on nothing secret.
-    pub(super) fn follows_from_threads(&self, values: &[&Val]) -> bool {
-        let varies = |value: &&Val| matches!(value, Val::Affine(_) | Val::Varying);
-        !self.lanes.shape.is_empty()
-            && values.iter().any(varies)
-            && values.iter().all(|value| varies(value) || value.known().is_some())
-    }
-
-    pub(super) fn affine_binary(&self, op: BinaryOp, width: u32, a: &Val, b: &Val) -> Val {
-        let scaled = |value: &Val, scale: i64| Affine::default().plus(Affine::of(value)?, scale);
-        let result = || match op {
-            BinaryOp::Add => Affine::of(a)?.plus(Affine::of(b)?, 1),
-            BinaryOp::Sub => Affine::of(a)?.plus(Affine::of(b)?, -1),
-            BinaryOp::Mul if a.known().is_some() => scaled(b, a.known()?.to_i64()?),
-            BinaryOp::Mul => scaled(a, b.known()?.to_i64()?),
-            BinaryOp::Shl => scaled(a, 1 << b.known()?.to_u64().filter(|&amount| amount < 62)?),
-            _ => None,
-        };
-        self.of_affine(result(), width)
-    }
-
-    pub(super) fn affine_resize(&self, value: &Val, from: u32, to: u32, signed: bool) -> Val {
-        let keeps_value =
-            |affine: &Affine| signed || to < from || !affine.range(&self.lanes.shape).is_signed();
-        self.of_affine(Affine::of(value).filter(keeps_value), to)
-    }
-
-    fn of_affine(&self, affine: Option<Affine>, width: u32) -> Val {
-        match affine {
-            Some(affine) if affine.strides == Strides::default() => {
-                Val::Known(Int::new(width, affine.base.into()))
-            }
-            Some(affine) if affine.range(&self.lanes.shape).fits(width.min(63), true) => {
-                Val::Affine(Rc::new(affine))
-            }
-            _ => Val::Varying,
-        }
-    }
-
-    pub(super) fn affine_word(&mut self, affine: &Affine) -> Word {
-        let (shape, mut terms) = (self.lanes.shape.clone(), Vec::new());
-        for (level, &stride) in
-            affine.strides.0.iter().enumerate().filter(|&(_, &stride)| stride != 0)
-        {
-            let ids = self.circuit.lane_numbers(shape[level]);
-            let axes = [
-                Axis { count: shape[..level].iter().product(), stride: 0 },
-                Axis { count: shape[level], stride: 1 },
-            ];
-            terms.push((stride.into(), self.circuit.view(ids, View::new(0, axes))));
-        }
-        self.circuit.linear(affine.base.into(), &terms, None)
     }
 }

@@ -206,7 +206,7 @@ impl Unfolder<'_> {
             return self.compare_pointers(condition, a, b);
         }
         if self.follows_from_threads(&[a, b]) {
-            return Ok(Val::Varying);
+            return Ok(self.affine_compare(condition, a, b));
         }
         let signed = match condition {
             // Equality holds in either reading, so take the one that needs no wrapping.
@@ -216,6 +216,9 @@ impl Unfolder<'_> {
             _ => condition.is_signed(),
         };
         let (a, b) = (self.exact(a, width, signed)?, self.exact(b, width, signed)?);
+        if self.circuit[a].public && self.circuit[b].public {
+            self.note_public_test();
+        }
         Ok(self.compare_words(condition, a, b))
     }
 

@@ -1,7 +1,6 @@
 //! Thetas: unrolled while their condition is known, and to their bound once it is secret.
 
 use super::branch::Outcome;
-use super::budget::Cut;
 use super::script::{Script, Step};
 use super::value::Val;
 use super::{Flow, Frame, Stop, Unfolder, Vals};
@@ -25,10 +24,9 @@ pub(super) struct LoopState {
 impl Unfolder<'_> {
     pub(super) fn theta(&mut self, step: &Step, body: &Script, values: Vals) -> Flow<Vals> {
         let outer = self.innermost_loop.replace(LoopState::default());
-        let outcome = match self.fork_join(step, body, &values) {
-            Ok(None) => self.unroll(step, body, values),
-            Ok(Some(outputs)) => Ok(outputs),
-            Err(stop) => Err(stop),
+        let outcome = match self.fork_join(step, body, &values, false) {
+            Some(outputs) => Ok(outputs),
+            None => self.unroll(step, body, values),
         };
         self.innermost_loop = outer;
         outcome
@@ -57,12 +55,18 @@ impl Unfolder<'_> {
                 Word::ZERO => return Ok(next),
                 Word::ONE => values = next,
                 again if self.circuit[again].public => {
-                    return self.roll_if(step, body, again, &repeat, next);
+                    let copies = self.most_copies(&meter);
+                    return self.roll_if(step, body, again, (&repeat, next), copies);
                 }
                 again => return self.run_to_bound(step, body, again, repeat, next),
             }
-            if let Some(Cut { copies, trips }) = self.cut(&mut meter)? {
-                match self.roll(step, body, &values, copies, trips) {
+            if self.is_heavy(&meter)
+                && let Some(outputs) = self.fork_join(step, body, &values, true)
+            {
+                return Ok(outputs);
+            }
+            if let Some(cut) = self.cut(&mut meter)? {
+                match self.roll(step, body, &values, cut) {
                     Err(Stop::Error(_) | Stop::Trap(_)) => meter.must_unroll(),
                     outcome => return outcome,
                 }

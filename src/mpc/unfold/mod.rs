@@ -7,6 +7,7 @@
 //! (`fork_join`). A loop that cannot be unrolled stays on the tape (`roll`).
 
 mod access;
+mod affine;
 mod branch;
 mod budget;
 mod call;
@@ -15,7 +16,9 @@ mod fork_join;
 mod integer;
 mod loops;
 mod memory;
+mod parties;
 mod pointer;
+mod reduce;
 mod roll;
 mod script;
 mod spill;
@@ -27,7 +30,7 @@ use std::rc::Rc;
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use self::fork_join::Lanes;
+use self::fork_join::{Hints, Lanes};
 use self::loops::LoopState;
 use self::memory::{Memory, ObjectId};
 use self::script::{Action, Script, Step};
@@ -116,6 +119,7 @@ struct Unfolder<'a> {
     learnt: Vec<Word>,
     innermost_loop: Option<LoopState>,
     lanes: Lanes,
+    hints: Hints,
 
     /// The node that is running.
     node: Node,
@@ -151,6 +155,7 @@ impl<'a> Unfolder<'a> {
             learnt: Vec::new(),
             innermost_loop: None,
             lanes: Lanes::default(),
+            hints: Hints::default(),
             node: main,
             steps: 0,
             call_depth: 0,
@@ -188,6 +193,13 @@ impl<'a> Unfolder<'a> {
             }
             Action::Gep(gep) => {
                 return self.gep(gep, &operands).map(|value| self.slots[first] = value);
+            }
+            Action::Load(ty) if let Some(operator) = self.lanes.collides(step.node) => {
+                let width = self.graph.types().width(*ty).ok_or(Stop::Scalar)?;
+                [Val::Known(operator.identity(width))].into_iter().collect()
+            }
+            Action::Store(ty) if let Some(operator) = self.lanes.collides(step.node) => {
+                return self.update_in_lanes(operator, &operands[0], &operands[1], *ty);
             }
             Action::Load(ty) => {
                 return self.load(&operands[0], *ty).map(|value| self.slots[first] = value);

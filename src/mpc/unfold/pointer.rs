@@ -5,7 +5,7 @@ use std::rc::Rc;
 use num_integer::Integer;
 use smallvec::SmallVec;
 
-use super::fork_join::Strides;
+use super::affine::Strides;
 use super::memory::ObjectId;
 use super::value::{Choice, Val};
 use super::{Flow, Unfolder};

@@ -6,12 +6,17 @@
 
 use num_integer::Integer;
 
+use super::budget::Cut;
 use super::pointer::{Index, Pointer, stride_from};
 use super::script::{Script, Step};
 use super::spill::Class;
 use super::value::Val;
 use super::{Flow, Frame, Stop, Unfolder, Vals};
+use crate::analysis::Bound;
 use crate::mpc::circuit::{ArrayId, Op, Word};
+
+/// Each loop of a ladder has this many times the iterations of the next in a trip.
+const RUNG: u64 = 4;
 
 /// How a variable is carried.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,38 +27,91 @@ struct Carried {
 }
 
 impl Unfolder<'_> {
-    /// Runs the rest of a loop on the tape, if the revealed bit `again` is set.
+    /// Runs the rest of a loop on the tape, if the revealed bit `again` is set. A counted loop
+    /// takes trips of up to `most_copies` iterations while it can, and then ever shorter ones.
     pub(super) fn roll_if(
         &mut self,
         step: &Step,
         body: &Script,
         again: Word,
-        repeat: &Val,
-        next: Vals,
+        (repeat, next): (&Val, Vals),
+        most_copies: u64,
     ) -> Flow<Vals> {
-        let conditions = [self.circuit.not(again), again];
-        self.arms(step, &conditions, true, |this, arm| match arm {
-            0 => Ok(next.clone()),
-            _ => this
-                .on_repeat(repeat, &next)
-                .and_then(|values| this.roll(step, body, &values, 1, None)),
+        self.run_if(step, again, &next, |this| {
+            let mut values = this.on_repeat(repeat, &next)?;
+            for copies in (1..=most_copies.max(1).ilog(RUNG)).rev().map(|rung| RUNG.pow(rung)) {
+                let (cut, fits) = (
+                    Cut { copies, trips: None, leaves_rest: true },
+                    this.outlasts(step, &values, copies)?,
+                );
+                if fits != Word::ZERO {
+                    values = this
+                        .run_if(step, fits, &values, |this| this.roll(step, body, &values, cut))?;
+                }
+            }
+            this.roll(step, body, &values, Cut { copies: 1, trips: None, leaves_rest: false })
         })
     }
 
-    /// Makes a loop of `copies` iterations, of which only the last can be the loop's last.
+    fn run_if(
+        &mut self,
+        step: &Step,
+        bit: Word,
+        otherwise: &Vals,
+        body: impl Fn(&mut Self) -> Flow<Vals>,
+    ) -> Flow<Vals> {
+        let conditions = [self.circuit.not(bit), bit];
+        self.arms(step, &conditions, true, |this, arm| match arm {
+            0 => Ok(otherwise.clone()),
+            _ => body(this),
+        })
+    }
+
+    /// A public bit that is set only if the loop goes on past `count` iterations from `values`.
+    fn outlasts(&mut self, step: &Step, values: &[Val], count: u64) -> Flow<Word> {
+        let counted = self.fork_joins.get(step.node).map(|found| found.counted.clone());
+        let Some(((margin, signed), counted)) =
+            counted.and_then(|it| Some((it.margin(count)?, it)))
+        else {
+            return Ok(Word::ZERO);
+        };
+        let (thread, bound, width) = match counted.bound {
+            Bound::Constant(bound) => {
+                (&values[counted.thread], Val::Known(bound.clone()), bound.width())
+            }
+            Bound::Input(var) => {
+                (&values[counted.thread], values[var].clone(), self.variable_width(step, var))
+            }
+        };
+        let mut ends = match self.as_pointer(thread).zip(self.as_pointer(&bound)) {
+            Some((a, b)) if a.object == b.object => [a, b].map(|end| self.index_from(&end, 0, 1)),
+            None if self.is_number(thread) && self.is_number(&bound) => [
+                self.exact(thread, self.variable_width(step, counted.thread), signed)?,
+                self.exact(&bound, width, signed)?,
+            ],
+            _ => return Ok(Word::ZERO),
+        };
+        ends.rotate_left(usize::from(counted.step < 0));
+        let (distance, margin) =
+            (self.circuit.minus(ends[1], ends[0]), self.circuit.constant(margin));
+        let is_far = self.circuit.less(margin, distance);
+        let is_short = self.circuit.less(ends[0], ends[1]);
+        let both = self.circuit.and(is_short, is_far);
+        Ok(if self.circuit[both].public { both } else { Word::ZERO })
+    }
+
+    /// Makes a loop of several iterations, of which only the last can be the loop's last.
     pub(super) fn roll(
         &mut self,
         step: &Step,
         body: &Script,
         initial: &[Val],
-        copies: u64,
-        trips: Option<u64>,
+        cut: Cut,
     ) -> Flow<Vals> {
         let mut carried: Vec<Option<Carried>> = vec![None; initial.len()];
         loop {
-            let outcome = self.with_spills(|this| {
-                this.try_loop(step, body, initial, &mut carried, copies, trips)
-            });
+            let outcome =
+                self.with_spills(|this| this.try_loop(step, body, initial, &mut carried, cut));
             if !matches!(outcome, Err(Stop::Widen)) {
                 return outcome;
             }
@@ -66,8 +124,7 @@ impl Unfolder<'_> {
         body: &Script,
         initial: &[Val],
         carried: &mut [Option<Carried>],
-        copies: u64,
-        trips: Option<u64>,
+        Cut { copies, trips, leaves_rest }: Cut,
     ) -> Flow<Vals> {
         self.at(step);
         let cell = |carried: &Option<Carried>| {
@@ -83,7 +140,7 @@ impl Unfolder<'_> {
             }
             this.widen(step, carried, initial, &last.1)?;
             this.put(step, carried, &cells, &last.1)?;
-            this.repeats(&last.0)
+            if leaves_rest { this.outlasts(step, &last.1, copies) } else { this.repeats(&last.0) }
         })?;
         if !self.circuit[again].public {
             return Err(self.unbounded());
@@ -107,7 +164,7 @@ impl Unfolder<'_> {
             let Some((carried, array)) = carried[index].as_ref().zip(cells[index]) else {
                 return fixed.clone();
             };
-            let word = self.load_cells(array, Word::ZERO, 1);
+            let word = self.circuit.load(array, Word::ZERO, 1);
             match &carried.origin {
                 Some((origin, stride)) => Val::Pointer(origin.with(
                     origin.offset,
@@ -132,7 +189,7 @@ impl Unfolder<'_> {
                 continue;
             };
             let value = self.carried_word(value, carried, self.variable_width(step, index))?;
-            self.circuit.statement(Op::Store { array, index: Word::ZERO, value });
+            self.circuit.store(array, Word::ZERO, value, 1);
         }
         Ok(())
     }

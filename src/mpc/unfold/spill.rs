@@ -10,8 +10,8 @@ use num_integer::Integer;
 use super::memory::{Cell, ObjectId};
 use super::pointer::{Index, Pointer, stride_from};
 use super::value::Val;
-use super::{Flow, Frame, Stop, Unfolder};
-use crate::mpc::circuit::{Array, ArrayId, Op, Range, View, Word};
+use super::{Flow, Stop, Unfolder};
+use crate::mpc::circuit::{Array, ArrayId, Range, View, Word};
 
 /// The most cells of one array.
 const MOST_CELLS: u64 = 1 << 28;
@@ -94,7 +94,7 @@ impl Unfolder<'_> {
         let (first, bits) = (self.cell_index(pointer, home, size)?, 8 * home.unit as u32);
         let part = |part: u64| {
             let index = self.circuit.linear(part.into(), &[(1, first)], None);
-            let word = self.load_cells(home.array, index, 1);
+            let word = self.circuit.load(home.array, index, 1);
             (
                 1 << (u64::from(bits) * part),
                 if size == home.unit { word } else { self.circuit.wrap(word, bits, false) },
@@ -106,7 +106,7 @@ impl Unfolder<'_> {
 
     pub(super) fn store_spilled(
         &mut self,
-        mut guard: Word,
+        guard: Word,
         pointer: &Pointer,
         value: &Val,
         size: u64,
@@ -117,10 +117,7 @@ impl Unfolder<'_> {
             ));
         }
         // These stores are not undone and selected afterwards, so the guards apply here.
-        for frame in self.frames.clone().into_iter().skip(self.memory[pointer.object].depth) {
-            guard =
-                if let Frame::Guard(bit) = frame { self.circuit.and(guard, bit) } else { guard };
-        }
+        let guard = self.guards_since(self.memory[pointer.object].depth, guard);
         let old = if guard == Word::ONE { Val::Undef } else { self.load_spilled(pointer, size)? };
         let value = self.choose(guard, value, &old, Some(8 * size as u32))?;
         let (word, home) = (self.word(&value)?, self.home(pointer, size, Class::LEAST)?);
@@ -132,17 +129,9 @@ impl Unfolder<'_> {
             // If this moves the object again, its cells stay as wide, and those stored go along.
             let array = self.home(pointer, size, self.class(value))?.array;
             let index = self.circuit.linear(part.into(), &[(1, first)], None);
-            self.circuit.statement(Op::Store { array, index, value });
+            self.circuit.store(array, index, value, 1);
         }
         Ok(())
-    }
-
-    pub(super) fn load_cells(&mut self, array: ArrayId, index: Word, lanes: u32) -> Word {
-        self.circuit.effect(
-            Op::Load { array, index },
-            self.circuit.arrays[array.index()].range,
-            lanes,
-        )
     }
 
     /// The first cell of an access. One out of bounds, as in an arm that is not taken, goes to 0.
@@ -214,7 +203,7 @@ impl Unfolder<'_> {
         let mut done = 0;
         for (value, lanes) in runs {
             let index = self.circuit.constant(done.into());
-            self.circuit.effect(Op::Store { array, index, value }, Range::exactly(0), lanes);
+            self.circuit.store(array, index, value, lanes);
             done += lanes;
         }
         self.memory[object].replace(0..size, []);
@@ -227,7 +216,7 @@ impl Unfolder<'_> {
         let lanes = if self.array_class(array).public { 1 } else { len };
         for first in (0..len).step_by(lanes.max(1) as usize) {
             let index = self.circuit.constant(first.into());
-            let value = Val::Word(self.load_cells(array, index, lanes));
+            let value = Val::Word(self.circuit.load(array, index, lanes));
             let (offset, cell) = (
                 u64::from(first) * unit,
                 Cell { by_lane: lanes > 1, ..Cell::repeat(value, unit, lanes.into()) },
@@ -246,7 +235,7 @@ impl Unfolder<'_> {
         count: u64,
         size: u64,
     ) -> Flow<Vec<(Word, u32)>> {
-        let (mut runs, mut done) = (Vec::new(), 0);
+        let (mut runs, mut done) = (Vec::<Run>::new(), 0);
         while done < count {
             let at = offset + done * step;
             let cell = self.memory[object]
@@ -262,22 +251,49 @@ impl Unfolder<'_> {
             let lanes =
                 cell.as_ref().map_or(1, |cell| ((cell.size() - size) / step + 1).min(count - done))
                     as u32;
-            let word = match cell {
-                Some(Cell { value: Val::Word(vector), by_lane: true, bytes, .. }) => {
-                    self.circuit.view(
-                        vector,
-                        View::run((bytes.start / size) as i64, lanes, (step / size) as i64),
-                    )
-                }
+            let run = match cell {
+                Some(Cell { value: Val::Word(word), by_lane: true, bytes, .. }) => Run {
+                    word,
+                    lanes,
+                    first: (bytes.start / size) as i64,
+                    stride: (step / size) as i64,
+                },
                 _ => {
                     let value =
                         self.assemble(&self.memory[object].pieces(at..at + size), at, size)?;
-                    self.word(&value)?
+                    Run { word: self.word(&value)?, lanes, first: 0, stride: 0 }
                 }
             };
-            runs.push((word, lanes));
+            if !runs.last_mut().is_some_and(|last| last.absorb(&run)) {
+                runs.push(run);
+            }
             done += u64::from(lanes);
         }
-        Ok(runs)
+        let word = |Run { word, lanes, first, stride }| match self.circuit[word].lanes {
+            1 => (word, lanes),
+            _ => (self.circuit.view(word, View::run(first, lanes, stride)), lanes),
+        };
+        Ok(runs.into_iter().map(word).collect())
+    }
+}
+
+/// Evenly spaced lanes of a word.
+struct Run {
+    word: Word,
+    lanes: u32,
+    first: i64,
+    stride: i64,
+}
+
+impl Run {
+    /// Takes in `next` if it is one more lane of the same pattern, as in an array of structs.
+    fn absorb(&mut self, next: &Run) -> bool {
+        let stride = if self.lanes == 1 { next.first - self.first } else { self.stride };
+        let follows = (self.word, self.first + i64::from(self.lanes) * stride, 1)
+            == (next.word, next.first, next.lanes);
+        if follows {
+            (self.lanes, self.stride) = (self.lanes + 1, stride);
+        }
+        follows
     }
 }

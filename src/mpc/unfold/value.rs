@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::fork_join::Affine;
+use super::affine::Affine;
 use super::pointer::Pointer;
 use super::{Flow, Stop, Unfolder};
 use crate::ir::{Constant, Int, Type, Types};

@@ -6,7 +6,7 @@
 
 use num_integer::Integer;
 
-use super::fork_join::Strides;
+use super::affine::Strides;
 use super::memory::{Cell, ObjectId};
 use super::pointer::Pointer;
 use super::value::Val;

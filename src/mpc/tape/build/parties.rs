@@ -11,6 +11,14 @@ impl Tape {
         self.make(Op::Input(input), Secret, lanes, &[])
     }
 
+    /// The same, where the values have the types of `fields` in turn.
+    pub(crate) fn input_records(&mut self, fields: Vec<Input>, lanes: u32) -> Reg {
+        let first = fields[0];
+        self.tables.records.push(fields);
+        let record = std::num::NonZeroU32::new(self.tables.records.len() as u32);
+        self.input(Input { record, ..first }, lanes)
+    }
+
     /// A party's next value, as an `sb` word with a lane for each of its bits.
     pub(crate) fn input_bits(&mut self, input: Input) -> Reg {
         assert!(u32::from(input.width) <= WORD);

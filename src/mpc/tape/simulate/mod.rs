@@ -79,6 +79,7 @@ pub(super) fn run(
     let mut machine = Machine {
         tape,
         inputs,
+        next_fields: vec![0; tape.records.len()],
         out,
         random: ChaCha8Rng::seed_from_u64(seed),
         registers: tape.figures.registers.map(|count| vec![None; count as usize]),
@@ -120,6 +121,8 @@ fn direct_access(opcode: Opcode) -> Option<(Class, bool)> {
 struct Machine<'a> {
     tape: &'a Compiled,
     inputs: &'a mut Inputs,
+    /// Which field of each kind of record is read next.
+    next_fields: Vec<usize>,
     out: &'a mut dyn io::Write,
     random: ChaCha8Rng,
     registers: [Vec<Option<Cell>>; 5],

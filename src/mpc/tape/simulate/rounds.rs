@@ -80,19 +80,26 @@ impl Machine<'_> {
     fn input(&mut self, Instruction { opcode, size, args }: Instruction<'_>) -> Outcome {
         let mut types = notes_on(&self.tape.notes.inputs, self.next - 1);
         for group in args.chunks(if opcode == Inputb { 4 } else { 3 }) {
-            let Input { width, signed, .. } =
-                types.next().ok_or(Fault::Malformed("an input has no type"))?;
+            let input = types.next().ok_or(Fault::Malformed("an input has no type"))?;
             if let [party, bits, _, to] = *group {
-                let value = self.inputs.read(party as u32, width.into(), signed)?;
+                let value = self.read(party, input)?;
                 self.set_word(SecretBits, to, 0, value as u64 & u64::MAX >> (64 - bits))?;
                 continue;
             }
             for lane in 0..size {
-                let value = self.inputs.read(group[2] as u32, width.into(), signed)?;
+                let value = self.read(group[2], input)?;
                 self.share(group[1], lane, value as u64)?;
             }
         }
         Ok(())
+    }
+
+    fn read(&mut self, party: i32, mut input: Input) -> Outcome<i64> {
+        if let Some(record) = input.record.map(|number| number.get() as usize - 1) {
+            let (fields, next) = (&self.tape.records[record], &mut self.next_fields[record]);
+            (input, *next) = (fields[*next], (*next + 1) % fields.len());
+        }
+        Ok(self.inputs.read(party as u32, input.width.into(), input.signed)?)
     }
 
     /// Each result of `muls`, `dotprods` or `matmuls`: its vector, its lane and its value.

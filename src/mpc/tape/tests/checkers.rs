@@ -167,7 +167,9 @@ fn the_allocation_checker_finds_every_fault_that_a_run_shows() {
             let (bytecode, _, notes) = bytecode::encode(&broken, &counts, &tables);
             let figures = Figures { registers: broken.registers, ..Figures::default() };
             let (locations, reasons) = (tables.locations.clone(), tables.reasons.clone());
-            let compiled = Compiled { bytecode, figures, trace: None, notes, locations, reasons };
+            let (trace, records) = (None, Vec::new());
+            let compiled =
+                Compiled { bytecode, figures, trace, notes, locations, reasons, records };
             assert_eq!(run(&compiled, &world.inputs).0, expected, "seed {seed}, slot {slot}");
         }
     }
@@ -197,7 +199,7 @@ fn the_allocation_checker_follows_the_way_around_a_loop() {
 #[test]
 fn the_simulator_names_bad_inputs_and_bad_bytes() {
     let mut tape = Tape::default();
-    let bytes = tape.input(Input { party: 1, width: 8, signed: true }, 2);
+    let bytes = tape.input(Input::new(1, 8, true), 2);
     output(&mut tape, bytes);
     let mut compiled = tape.compile(&checked()).unwrap();
     let failure_of = |values: &[i64]| {

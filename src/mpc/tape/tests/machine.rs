@@ -124,7 +124,7 @@ fn the_machine_charges_what_the_manual_says() {
         let outcome = parties.run(&tape.compile(&checked()).unwrap(), &vec![vec![1; 100]; 3]);
         (outcome.rounds, outcome.bytes)
     };
-    let input = |party, width| Input { party, width, signed: false };
+    let input = |party, width| Input::new(party, width, false);
     let and = |tape: &mut Tape, lanes| {
         let bits = tape.constant(Class::SecretBits, 1, lanes);
         Some(tape.and(bits, bits))

@@ -11,7 +11,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
-const WORD_OF_PARTY_0: Input = Input { party: 0, width: 64, signed: true };
+const WORD_OF_PARTY_0: Input = Input::new(0, 64, true);
 
 fn checked() -> Options {
     Options { check_allocation: true, ..Options::default() }

@@ -148,7 +148,7 @@ fn a_limit_that_the_tape_meets_changes_nothing() {
 #[test]
 fn one_register_does_where_no_instruction_needs_more() {
     let mut tape = Tape::default();
-    let bits = [0, 1, 1, 0].map(|_| tape.input_bits(Input { party: 0, width: 1, signed: false }));
+    let bits = [0, 1, 1, 0].map(|_| tape.input_bits(Input::new(0, 1, false)));
     bits.into_iter().for_each(|bit| output(&mut tape, bit));
     let least = least_registers(&tape);
     assert_eq!(

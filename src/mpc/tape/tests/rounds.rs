@@ -134,7 +134,7 @@ fn slack_lines_up_like_instructions() {
 #[test]
 fn a_party_s_inputs_keep_their_order_across_domains() {
     let mut tape = Tape::default();
-    let byte = |party| Input { party, width: 8, signed: false };
+    let byte = |party| Input::new(party, 8, false);
     let values = [
         tape.input(byte(0), 1),
         tape.input_bits(byte(0)),

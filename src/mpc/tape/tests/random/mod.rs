@@ -146,7 +146,7 @@ impl Generator {
             (Secret, _) => {
                 let values: Vec<i64> = (0..lanes).map(|_| self.data.next_u64() as i64).collect();
                 self.world.inputs[party as usize].extend(&values);
-                let reg = self.tape.input(Input { party, width: 64, signed: true }, lanes);
+                let reg = self.tape.input(Input::new(party, 64, true), lanes);
                 self.keep(reg, values)
             }
             (SecretBits, _) if lanes <= 64 => {
@@ -158,7 +158,7 @@ impl Generator {
                     (word >> (64 - lanes)) as i64
                 };
                 self.world.inputs[party as usize].push(value);
-                let reg = self.tape.input_bits(Input { party, width: lanes as u8, signed });
+                let reg = self.tape.input_bits(Input::new(party, lanes as u8, signed));
                 self.keep(reg, (0..lanes).map(|bit| value >> bit & 1))
             }
             (Int, 1) => {
