@@ -10,7 +10,7 @@
 
 use std::cmp::{Ordering, Reverse};
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::order::{Order, REACH, World};
@@ -29,7 +29,6 @@ type Test = (Word, Word);
 
 pub(super) fn expose(old: &Circuit) -> Circuit {
     let (mut distances, mut is_compared) = (vec![u8::MAX; old.len()], vec![false; old.len()]);
-    let mut rivals = HashSet::new();
     for word in old.words().filter(|&word| old[word].lanes == 1 && !old[word].public) {
         let op = &old[word].op;
         let nearest = op.operands().map(|operand| distances[operand.index()]).min();
@@ -38,11 +37,13 @@ pub(super) fn expose(old: &Circuit) -> Circuit {
             _ if op.is_lanewise() => nearest.unwrap_or(u8::MAX).saturating_add(1),
             _ => u8::MAX,
         };
-        match *op {
-            Op::Less(a, b) => [a, b].iter().for_each(|operand| is_compared[operand.index()] = true),
-            Op::Select(..) => drop(rivals.insert(leaves(old, word))),
-            _ => {}
+        if let Op::Less(a, b) = *op {
+            (is_compared[a.index()], is_compared[b.index()]) = (true, true);
         }
+    }
+    let mut rivals = HashMap::new();
+    for word in old.words().filter(|&word| matches!(old[word].op, Op::Select(..))) {
+        *rivals.entry(leaves(old, word)).or_insert(false) |= is_compared[word.index()];
     }
     let mut matches = Matches::default();
     old.rebuild(|new, copies, word, op| {
@@ -52,9 +53,9 @@ pub(super) fn expose(old: &Circuit) -> Circuit {
         }
         (u32::from(distances[word.index()]) <= REACH && op.is_lanewise()).then_some(())?;
         if let Op::Less(a, b) = old[word].op
-            && rivals.contains(&[a.min(b), a.max(b)])
+            && let Some(&plays_on) = rivals.get(&[a.min(b), a.max(b)])
         {
-            matches.rivals.insert((copies[a.index()], copies[b.index()]));
+            matches.rivals.insert((copies[a.index()], copies[b.index()]), plays_on);
         }
         let plain = new.make(op);
         let plain = new.restrict(plain, old[word].range);
@@ -65,8 +66,9 @@ pub(super) fn expose(old: &Circuit) -> Circuit {
 #[derive(Default)]
 struct Matches {
     order: Order,
-    /// The comparisons between whose operands the program chooses.
-    rivals: HashSet<Test>,
+    /// The comparisons between whose operands the program chooses, and whether it compares the
+    /// chosen one again.
+    rivals: HashMap<Test, bool>,
     /// Each choice with a match in it: when it takes the fresh word, that word, and the held one.
     contests: HashMap<Word, [Word; 3]>,
 }
@@ -118,7 +120,12 @@ impl Matches {
             return Some(updated);
         }
         let tests = tests(new, word);
-        let inserted = tests.iter().find_map(|&test| self.insertion(new, word, test));
+        // A place in a list reads as an insertion from either end. The top is the one that plays on.
+        let mut from_top = tests.clone();
+        from_top.sort_by_key(|test| {
+            (self.rivals.get(test) != Some(&true), new[test.0].time.max(new[test.1].time))
+        });
+        let inserted = from_top.into_iter().find_map(|test| self.insertion(new, word, test));
         inserted.or_else(|| self.contest(new, word, tests))
     }
 
@@ -129,7 +136,7 @@ impl Matches {
         word: Word,
         mut tests: SmallVec<[Test; 4]>,
     ) -> Option<Word> {
-        tests.retain(|test| self.rivals.contains(test));
+        tests.retain(|test| self.rivals.contains_key(test));
         let [a, b] = leaves(new, word);
         let (held, fresh) = if new[a].time > new[b].time { (a, b) } else { (b, a) };
         let takes = (!tests.is_empty()).then(|| gives(new, word, fresh, held))?;
@@ -251,7 +258,7 @@ impl Matches {
         if let Op::Select(test, ..) = *op
             && let Op::Less(a, b) = new[test].op
         {
-            self.rivals.insert((a, b));
+            self.rivals.insert((a, b), true);
         }
         let choice = new.select(chosen, updated, cell);
         Some(if choice == word { word } else { self.improve(new, choice, false) })

@@ -69,15 +69,14 @@ impl Order {
             return true;
         }
         let Some(reach) = reach.checked_sub(1) else { return false };
-        let mut prove = |a: Word, b: Word| self.prove(circuit, a, b, reach);
-        let holds = match (circuit.entrants(a), circuit.entrants(b)) {
-            (Some((Extremum::Max, both)), _) => both.into_iter().all(|a| prove(a, b)),
-            (_, Some((Extremum::Min, both))) => both.into_iter().all(|b| prove(a, b)),
-            (left, right) => {
-                left.is_some_and(|(_, either)| either.into_iter().any(|a| prove(a, b)))
-                    || right.is_some_and(|(_, either)| either.into_iter().any(|b| prove(a, b)))
-            }
-        };
+        let (left, right) = (circuit.entrants(a), circuit.entrants(b));
+        let lefts = left.map(|(extremum, both)| (extremum == Extremum::Max, both.map(|a| (a, b))));
+        let rights =
+            right.map(|(extremum, both)| (extremum == Extremum::Min, both.map(|b| (a, b))));
+        let holds = rights.into_iter().chain(lefts).any(|(needs_both, pairs)| {
+            let prove = |&(a, b): &(Word, Word)| self.prove(circuit, a, b, reach);
+            if needs_both { pairs.iter().all(prove) } else { pairs.iter().any(prove) }
+        });
         self.proved.extend(holds.then_some((a, b)));
         holds
     }

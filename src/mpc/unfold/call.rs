@@ -7,7 +7,7 @@ use super::pointer::Pointer;
 use super::script::{Script, Step};
 use super::value::Val;
 use super::{Flow, Stop, Unfolder, Vals};
-use crate::ir::{Builtin, Condition, Int, Node, NodeKind, Type, Value, deeper};
+use crate::ir::{Builtin, Int, Node, NodeKind, Type, Value, deeper};
 
 const DEEPEST_CALL: u32 = 10_000;
 
@@ -165,8 +165,10 @@ impl Unfolder<'_> {
                 address
             }
             ("memcmp" | "bcmp", [a, b, length]) => {
-                self.compare_bytes([a, b], self.length(length)?)?
+                self.compare_bytes([a, b], self.length(length)?, false)?
             }
+            ("strcmp", [a, b]) => self.compare_texts([a, b], u64::MAX)?,
+            ("strncmp", [a, b, most]) => self.compare_texts([a, b], self.length(most)?)?,
             ("strlen", [text]) => self.string_length(text)?,
             _ if !self.lanes.shape.is_empty() => return Err(Stop::Scalar),
             ("malloc" | "calloc", _) => {
@@ -197,40 +199,5 @@ impl Unfolder<'_> {
             }
         };
         Ok([result].into_iter().collect())
-    }
-
-    /// `memcmp`. The first bytes that differ decide, so the choices go from the last to the first.
-    fn compare_bytes(&mut self, texts: [&Val; 2], length: u64) -> Flow<Val> {
-        let (mut result, int) = (Val::Known(Int::new(32, 0)), |n| Val::Known(Int::new(32, n)));
-        for at in (0..length).rev() {
-            self.check_size()?;
-            let (a, b) = (self.byte(texts[0], at)?, self.byte(texts[1], at)?);
-            let [same, less] = [Condition::Eq, Condition::Ult].map(|condition| {
-                self.compare(condition, 8, &a, &b).and_then(|bit| self.condition(&bit))
-            });
-            let order = self.choose(less?, &int(-1), &int(1), Some(32))?;
-            result = self.choose(same?, &result, &order, Some(32))?;
-        }
-        Ok(result)
-    }
-
-    fn string_length(&mut self, text: &Val) -> Flow<Val> {
-        let mut length = 0;
-        loop {
-            match self.byte(text, length)?.known() {
-                Some(byte) if byte.is_zero() => return Ok(Val::Known(Int::new(64, length.into()))),
-                Some(_) => length += 1,
-                None => {
-                    return Err(
-                        self.unsupported("`strlen` of a text that is not known at compile time")
-                    );
-                }
-            }
-        }
-    }
-
-    fn byte(&mut self, text: &Val, at: u64) -> Flow<Val> {
-        let address = self.displace(text, at as i64)?;
-        self.load(&address, Type::I8)
     }
 }

@@ -22,6 +22,7 @@ mod reduce;
 mod roll;
 mod script;
 mod spill;
+mod text;
 mod value;
 mod window;
 
