@@ -9,6 +9,7 @@ mod bits;
 mod diagnostic;
 #[cfg(any(test, feature = "generate"))]
 pub mod generate;
+pub mod hls;
 pub mod interp;
 pub mod ir;
 pub mod llvm;

@@ -66,7 +66,7 @@ impl Affine {
         (self.0.len() <= TERMS).then_some(self)
     }
 
-    fn as_constant(&self) -> Option<i128> {
+    pub(crate) fn as_constant(&self) -> Option<i128> {
         let is_constant =
             self.0.iter().all(|(term, _)| (term.scale, term.atom) == (None, Atom::One));
         is_constant.then(|| self.coefficient(Atom::One))

@@ -26,14 +26,23 @@ type Context = Rc<[Affine]>;
 
 /// The bytes from `base + offset`, as accessed in a region.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Span {
+pub(crate) struct Span {
     pub base: Value,
     offset: Affine,
     size: i64,
     region: Region,
 }
 
-pub(super) struct DependenceTest<'a> {
+impl Span {
+    /// Whether the two lie a constant apart and share no byte, within one iteration of every loop.
+    pub(crate) fn is_beside(&self, other: &Span) -> bool {
+        let distance = other.offset.clone().plus(-1, &self.offset).and_then(|d| d.as_constant());
+        self.base == other.base
+            && distance.is_some_and(|d| d >= self.size.into() || -d >= other.size.into())
+    }
+}
+
+pub(crate) struct DependenceTest<'a> {
     graph: &'a Graph,
     ranges: &'a Ranges,
     forms: Forms<'a>,
@@ -41,18 +50,18 @@ pub(super) struct DependenceTest<'a> {
 }
 
 impl<'a> DependenceTest<'a> {
-    pub(super) fn new(graph: &'a Graph, ranges: &'a Ranges) -> Self {
+    pub(crate) fn new(graph: &'a Graph, ranges: &'a Ranges) -> Self {
         DependenceTest { graph, ranges, forms: Forms::new(graph, ranges), contexts: HashMap::new() }
     }
 
-    pub(super) fn span(&mut self, pointer: Value, size: i64) -> Span {
+    pub(crate) fn span(&mut self, pointer: Value, size: i64) -> Span {
         let (base, offset) = self.forms.address(pointer);
         Span { base, offset, size, region: self.graph.region_of(pointer) }
     }
 
     /// Whether `late` may touch, in a later iteration of `theta`, a byte that `early` did. The
     /// spans have one base, from outside the loop; `is_inside` tells which atoms are not.
-    pub(super) fn may_meet(
+    pub(crate) fn may_meet(
         &mut self,
         theta: Node,
         [early, late]: [&Span; 2],

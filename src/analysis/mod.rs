@@ -4,10 +4,10 @@
 //! - [`ForkJoins`]: counted loops as threads, and what keeps them from running side by side.
 //! - [`Ranges`]: the ranges and known bits of integers.
 
-mod affine;
+pub(crate) mod affine;
 pub(crate) mod calls;
 mod counted;
-mod dependence;
+pub(crate) mod dependence;
 pub(crate) mod flow;
 mod fork_join;
 pub(crate) mod induction;

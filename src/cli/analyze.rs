@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use rivus::analysis::LoopReport;
+use rivus::ir::Graph;
 use rivus::passes::{Level, Pipeline};
 
 use super::input::Input;
@@ -25,6 +26,9 @@ pub struct Analyze {
 impl Analyze {
     pub fn run(self) -> Result {
         let mut graph = self.input.load()?;
+        if graph.is_hardware() {
+            return Err(Graph::NOT_A_PROGRAM.into());
+        }
         self.pipeline.unwrap_or_else(keeping_loops).run(&mut graph)?;
         let report = LoopReport::new(&graph);
         if self.json {

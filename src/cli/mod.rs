@@ -4,6 +4,7 @@
 //! the job is done, 1 for bad input or a failed check, and 2 for bad usage.
 
 mod analyze;
+mod hls;
 mod input;
 mod mpc;
 mod opt;
@@ -36,6 +37,7 @@ const STYLES: Styles = Styles::styled()
 #[command(version, styles = STYLES, after_help = examples(&[
     "rivus opt kernel.c -o kernel.ll",
     "rivus mpc auction.c -o out --run --inputs Player-Data",
+    "rivus hls fir.c --top fir -o out --cosim",
     "rivus help opt",
 ]))]
 struct Arguments {
@@ -49,6 +51,7 @@ enum Command {
     Analyze(analyze::Analyze),
     Run(run::Run),
     Mpc(mpc::Mpc),
+    Hls(hls::Hls),
     /// List the passes, and those of each level
     #[command(after_help = examples(&["rivus passes"]))]
     Passes,
@@ -69,6 +72,7 @@ pub fn main() -> ExitCode {
         Command::Analyze(analyze) => analyze.run(),
         Command::Run(run) => run.run(),
         Command::Mpc(mpc) => mpc.run(),
+        Command::Hls(hls) => hls.run(),
         Command::Passes => passes::list(),
         Command::Completions { shell } => completions(shell),
     };

@@ -72,10 +72,7 @@ impl Run {
                 )?;
                 Ok(out.flush()?)
             }
-            Some(status) if !status.is_zero() => {
-                Err(format!("the program ends with status {status}").into())
-            }
-            _ => Ok(()),
+            status => check_status(status),
         }
     }
 
@@ -99,6 +96,12 @@ impl Run {
         };
         self.arguments.iter().zip(params).map(read).collect()
     }
+}
+
+/// Fails if `main` gave anything but 0.
+pub fn check_status(status: Option<Int>) -> Result {
+    let failure = status.filter(|status| !status.is_zero());
+    failure.map_or(Ok(()), |status| Err(format!("the program ends with status {status}").into()))
 }
 
 fn number(kind: &TypeKind, text: &str) -> Option<Int> {

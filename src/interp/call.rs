@@ -18,6 +18,7 @@ impl<'m> Machine<'m, '_> {
         let base = self.frame().base;
         let address = self.defined(self.stack[base + site.callee as usize], "the callee is")?;
         let function = self.function_at(address)?;
+        self.note_printing(site, function.name)?;
         let code = match function.body {
             Body::Host(host) => return self.call_host(site, function.name, host),
             Body::Intercepted(hook) => return Ok(self.call_hook(site, hook)?),
@@ -45,7 +46,18 @@ impl<'m> Machine<'m, '_> {
             self.memory.copy(copy, original, copied.size)?;
             self.stack[slot] = Word::known(copy);
         }
-        self.frames.push(frame);
+        if !self.watches(function) {
+            self.frames.push(frame);
+            return Ok(());
+        }
+        let slots = &site.arguments[..code.parameter_words];
+        let passed: Vec<Word> =
+            slots.iter().map(|&slot| self.stack[base + slot as usize]).collect();
+        let words = self.stack[frame.base..][..code.parameter_words].to_vec();
+        let result = self.call_watched((function, code), &passed, &words)?;
+        if let Some(to) = frame.result {
+            self.stack[to..][..result.len()].copy_from_slice(&result);
+        }
         Ok(())
     }
 

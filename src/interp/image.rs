@@ -9,7 +9,7 @@ use slotmap::{Key, KeyData};
 use crate::ir::{Constant, Int, Node, Type, Types};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Word {
+pub(crate) struct Word {
     pub bits: u64,
     pub unknown: u64,
 }
@@ -54,7 +54,7 @@ pub(super) fn word_count(types: &Types, ty: Type) -> usize {
 
 /// A scalar of any width.
 #[derive(Clone, Debug)]
-pub(super) struct Scalar {
+pub(crate) struct Scalar {
     pub bits: BigInt,
     pub unknown: BigInt,
 }
@@ -67,7 +67,7 @@ impl Scalar {
 
 /// A stretch of bytes.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Image {
+pub(crate) struct Image {
     pub bytes: Vec<u8>,
     pub unknown: Vec<u8>,
 }

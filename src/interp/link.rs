@@ -7,6 +7,7 @@ use hashbrown::HashMap;
 use super::code::Code;
 use super::error::{Error, ErrorKind, Result, fail};
 use super::host::{self, Host};
+use super::image::Image;
 use super::memory::{Memory, Role};
 use crate::ir::{Builtin, Constant, Graph, Int, Node, NodeKind, Symbol, Traits, Type, Value, eval};
 
@@ -40,6 +41,9 @@ impl<'g> Program<'g> {
         memory: &mut Memory,
         intercepted: &[String],
     ) -> Result<Self, Error> {
+        if graph.is_hardware() {
+            return fail(ErrorKind::Unsupported, Graph::NOT_A_PROGRAM);
+        }
         let layout = graph.types().layout();
         let is_wide = |ty| !graph.types().is_pointer(ty) || graph.types().bits(ty) == Some(64);
         if layout.is_big_endian() || !graph.types().iter().all(is_wide) {
@@ -129,21 +133,39 @@ impl<'g> Program<'g> {
         Ok(())
     }
 
-    /// What the region of a delta or alias gives.
     fn initializer(&self, symbol: Node) -> Result<Constant, Error> {
-        let (graph, body) = (self.graph, self.graph.body(symbol));
-        let address = |input| Constant::Bits(Int::new(64, self.address(input).unwrap_or(0).into()));
-        let mut known: HashMap<Value, Constant> =
-            graph.arguments(body).iter().copied().zip(graph.inputs(symbol).map(address)).collect();
-        for node in graph.top_down(body) {
-            let operands = graph.inputs(node).filter(|&input| !graph.ty(input).is_state());
-            let operands: Vec<&Constant> = operands.map(|input| &known[&input]).collect();
-            let outputs = eval::evaluate(graph, node, &operands);
-            let outputs = outputs.map_err(|fault| Error::from(fault).at(graph, node))?;
-            known.extend(graph.outputs(node).iter().copied().zip(outputs));
-        }
-        Ok(known[&graph.result(body, 0)].clone())
+        initializer(self.graph, symbol, |input| self.address(input).unwrap_or(0))
     }
+}
+
+/// What the region of a delta or alias gives, if each of its inputs has this `address`.
+fn initializer(
+    graph: &Graph,
+    symbol: Node,
+    address: impl Fn(Value) -> u64,
+) -> Result<Constant, Error> {
+    let body = graph.body(symbol);
+    let address = |input| Constant::Bits(Int::new(64, address(input).into()));
+    let mut known: HashMap<Value, Constant> =
+        graph.arguments(body).iter().copied().zip(graph.inputs(symbol).map(address)).collect();
+    for node in graph.top_down(body) {
+        let operands = graph.inputs(node).filter(|&input| !graph.ty(input).is_state());
+        let operands: Vec<&Constant> = operands.map(|input| &known[&input]).collect();
+        let outputs = eval::evaluate(graph, node, &operands);
+        let outputs = outputs.map_err(|fault| Error::from(fault).at(graph, node))?;
+        known.extend(graph.outputs(node).iter().copied().zip(outputs));
+    }
+    Ok(known[&graph.result(body, 0)].clone())
+}
+
+/// The bytes that a delta starts with, if each of its inputs has this `address`.
+pub(crate) fn initial_bytes(
+    graph: &Graph,
+    delta: Node,
+    address: impl Fn(Value) -> u64,
+) -> Result<Vec<u8>, Error> {
+    let ty = graph.ty(graph.result(graph.body(delta), 0));
+    Ok(Image::of(graph.types(), ty, &initializer(graph, delta, address)?).bytes)
 }
 
 /// A weak import that nothing defines is null.

@@ -10,6 +10,7 @@ use super::inputs::Inputs;
 use super::intercept::Hook;
 use super::link::Program;
 use super::memory::{Memory, Role};
+use super::watch::{Observed, Watch};
 use crate::ir::{Graph, Node, Value};
 
 pub(super) struct Machine<'m, 'a> {
@@ -26,6 +27,9 @@ pub(super) struct Machine<'m, 'a> {
     pub inputs: Inputs,
     pub out: &'m mut dyn Write,
     pub hooks: Vec<Hook<'a>>,
+    pub watch: Option<Watch<'a>>,
+    /// The record of the watched call that is running.
+    pub observed: Option<Observed>,
     pub library: Library,
 }
 

@@ -101,6 +101,11 @@ impl<'g> Memory<'g> {
         self.free.push_back(index);
     }
 
+    /// The address of the first byte of the object that `address` is derived from.
+    pub fn start_of(address: u64) -> u64 {
+        address >> 32 << 32 | MIDDLE
+    }
+
     /// The role and size of the object that starts at `address`.
     pub fn object_at(&self, address: u64) -> Option<(Role, u64)> {
         let (index, _) = self.locate(address, 0).filter(|&(_, offset)| offset == 0)?;

@@ -33,12 +33,16 @@ mod quick;
 mod start;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::io::Write;
 
 pub use error::{Error, ErrorKind};
+pub(crate) use image::Image;
 pub use inputs::{InputError, Inputs};
 pub use intercept::Intercepted;
+pub(crate) use link::initial_bytes;
+pub(crate) use watch::{Observed, Watch};
 
 use crate::ir::{Graph, Int};
 use intercept::Hook;
@@ -50,6 +54,7 @@ pub struct Interpreter<'a> {
     step_limit: u64,
     command_line: Vec<String>,
     hooks: Vec<(String, Hook<'a>)>,
+    watch: Option<Watch<'a>>,
 }
 
 /// How a run ended well.
@@ -74,6 +79,7 @@ impl<'a> Interpreter<'a> {
             step_limit: Self::DEFAULT_STEP_LIMIT,
             command_line: vec!["main".to_owned()],
             hooks: Vec::new(),
+            watch: None,
         }
     }
 
@@ -105,6 +111,11 @@ impl<'a> Interpreter<'a> {
     ) -> Self {
         self.hooks.push((function.to_owned(), Box::new(hook)));
         self
+    }
+
+    /// Has the calls of one function recorded as they run.
+    pub(crate) fn watch(self, watch: Watch<'a>) -> Self {
+        Interpreter { watch: Some(watch), ..self }
     }
 
     /// Calls the function `entry` with the bits of its `arguments`. What the program prints goes

@@ -17,7 +17,7 @@ pub(super) fn run(
     arguments: &[Int],
     out: &mut dyn Write,
 ) -> Result<Exit, Error> {
-    let Interpreter { graph, inputs, step_limit, command_line, hooks } = run;
+    let Interpreter { graph, inputs, step_limit, command_line, hooks, watch } = run;
     let (intercepted, hooks): (Vec<_>, Vec<_>) = hooks.into_iter().unzip();
     let mut memory = Memory::new(graph);
     let program = Program::link(graph, &mut memory, &intercepted)?;
@@ -33,6 +33,8 @@ pub(super) fn run(
         inputs,
         out,
         hooks,
+        watch,
+        observed: None,
         library: Library::new(graph),
     };
     let outcome = machine.enter(entry, arguments, &command_line);
@@ -65,7 +67,10 @@ impl Machine<'_, '_> {
         for constructor in self.listed_functions("llvm.global_ctors")? {
             self.call_back(constructor, &[])?;
         }
-        let words = self.call_with(code, &words)?;
+        let words = match self.watches(function) {
+            true => self.call_watched((function, code), &words, &words)?,
+            false => self.call_with(code, &words)?,
+        };
         let Some(ty) = signature.result else { return Ok(None) };
         let usage = format!("`{entry}` returns");
         if let Some(width) = narrow_width(types, ty) {

@@ -121,7 +121,7 @@ impl Graph {
             Lambda(symbol) | Delta(symbol) | Alias(symbol) | Import(symbol) | Foreign(symbol) => {
                 Some(symbol)
             }
-            Simple(_) | Gamma | Theta | Phi => None,
+            Simple(_) | Gamma | Theta | Loop | Phi => None,
         }
     }
 

@@ -31,6 +31,9 @@ pub enum NodeKind {
     /// A do-while loop. It repeats while result 0 is true; the other results are the next
     /// arguments, and in the end the outputs.
     Theta,
+    /// A hardware loop. The region takes `back edges..., entries...` and gives
+    /// `back edges..., outputs...`; each back edge joins a result to the argument of its index.
+    Loop,
     /// A function. The region takes `parameters..., mem, io, entries...` and gives
     /// `result?, mem, io`. The output is its address.
     Lambda(Box<Symbol>),
@@ -240,7 +243,7 @@ impl Graph {
             Lambda(symbol) | Delta(symbol) | Alias(symbol) | Import(symbol) | Foreign(symbol) => {
                 Some(symbol)
             }
-            Simple(_) | Gamma | Theta | Phi => None,
+            Simple(_) | Gamma | Theta | Loop | Phi => None,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-use super::{Constant, Int, Intrinsic, Name, Type};
+use super::{Constant, Hardware, Int, Intrinsic, Name, Type};
 
 /// What a simple node does. Each variant gives its operands and, after the arrow, its outputs.
 ///
@@ -100,6 +100,8 @@ pub enum Op {
     Progress,
     /// `io -> io`. A correct program never gets here.
     Unreachable,
+    /// A part of an elastic circuit; see each for its operands.
+    Hardware(Hardware),
 }
 
 impl Op {
@@ -145,6 +147,7 @@ impl Op {
             Op::Join => "join",
             Op::Progress => "progress",
             Op::Unreachable => "unreachable",
+            Op::Hardware(op) => op.name(),
         }
     }
 

@@ -24,8 +24,11 @@ pub(super) fn output_types(
     op: &Op,
     operands: &[Type],
 ) -> Result<Outputs, TypeError> {
-    let outputs =
-        if op.is_pure() { pure(types, op, operands) } else { effect(types, op, operands) };
+    let outputs = match op {
+        Op::Hardware(op) => op.outputs(types, operands),
+        _ if op.is_pure() => pure(types, op, operands),
+        _ => effect(types, op, operands),
+    };
     outputs.ok_or_else(|| TypeError {
         expected: expectation(types, op),
         found: types.display_list(operands.iter().copied()),
@@ -241,6 +244,7 @@ fn expectation(types: &Types, op: &Op) -> String {
         Op::Split(_) => "mem",
         Op::Join => "memory states",
         Op::Progress | Op::Unreachable => "io",
+        Op::Hardware(op) => op.expectation(),
     };
     text.to_owned()
 }

@@ -60,6 +60,9 @@ pub fn pipeline() -> Pipeline {
 
 /// Compiles the function `main` of a valid graph.
 pub fn compile<'g>(graph: &'g Graph, options: &Options) -> Result<Program<'g>, Error> {
+    if graph.is_hardware() {
+        return Err(Error::new(Graph::NOT_A_PROGRAM));
+    }
     let unfold::Unfolded { circuit, trusts_bounds } = unfold::unfold(graph, options)?;
     let mut circuit = shorten::shorten(circuit);
     let plan = plan::Plan::new(&mut circuit, options.protocol);

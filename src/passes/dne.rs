@@ -1,14 +1,15 @@
 //! Dead node elimination: marks what the exports need, then sweeps the rest.
 //!
 //! Values are marked one by one, so a gamma or theta keeps only the ports that matter, and a load
-//! whose value is not needed goes although its state is.
+//! whose value is not needed goes although its state is. In a circuit, whatever takes tokens
+//! from a channel stays, since the sender would otherwise wait for ever.
 
 use slotmap::SecondaryMap;
 
 use super::calls::is_discardable;
 use super::effects::{bypass_states, only_observes, state_before};
 use super::statistics::Phases;
-use crate::ir::{Def, Graph, Node, NodeKind, Region, Value};
+use crate::ir::{Def, Graph, Node, NodeKind, Region, Type, Value};
 
 pub(super) fn run(graph: &mut Graph, phases: &mut Phases) {
     let (live, needed) = phases.time("mark", || Marker::mark(graph));
@@ -25,13 +26,15 @@ struct Marker<'a> {
     live: Live,
     needed: Needed,
     pending: Vec<Value>,
+    is_hardware: bool,
 }
 
 impl Marker<'_> {
     fn mark(graph: &Graph) -> (Live, Needed) {
         let pending =
             graph.results(graph.root()).filter(|&it| !is_discardable(graph, it)).collect();
-        let mut marker = Marker { graph, live: Live::new(), needed: Needed::new(), pending };
+        let (live, needed, is_hardware) = (Live::new(), Needed::new(), graph.is_hardware());
+        let mut marker = Marker { graph, live, needed, pending, is_hardware };
         while let Some(value) = marker.pending.pop() {
             if marker.live.insert(value, ()).is_none() {
                 match graph.def(value) {
@@ -62,6 +65,9 @@ impl Marker<'_> {
                 pending.extend([graph.repeat(node), var.initial, var.next]);
                 self.live.insert(var.argument, ());
             }
+            NodeKind::Loop => {
+                pending.push(graph.result(graph.body(node), graph.back_edges(node) + index));
+            }
             NodeKind::Phi => {
                 pending.push(graph.result(graph.body(node), index));
                 self.live.insert(graph.arguments(graph.body(node))[index], ());
@@ -71,6 +77,22 @@ impl Marker<'_> {
                 let (body, entries) = (graph.body(node), graph.inputs(node).len());
                 pending.extend(graph.results(body));
                 pending.extend(graph.arguments(body).iter().rev().skip(entries));
+            }
+        }
+        if is_new && matches!(graph.kind(node), NodeKind::Lambda(_)) && self.is_hardware {
+            self.consumers(graph.body(node));
+        }
+    }
+
+    /// Marks the nodes in `function` that take from a channel.
+    fn consumers(&mut self, function: Region) {
+        let graph = self.graph;
+        for node in graph.nodes_within(function).filter(|&node| graph.hardware(node).is_some()) {
+            let around = || graph.ancestors(node).skip(1).take_while(|&n| graph.is_loop(n));
+            let outermost = around().last().unwrap_or(node);
+            if graph.ty(graph.input(node, 0)) == Type::IO && graph.parent(outermost) == function {
+                self.needed.extend(around().chain([node]).map(|node| (node, ())));
+                self.pending.extend(graph.inputs(node));
             }
         }
     }
@@ -89,6 +111,7 @@ impl Marker<'_> {
             None if matches!(graph.kind(owner), NodeKind::Phi) => {
                 self.pending.push(graph.output(owner, index));
             }
+            None if graph.is_loop(owner) => self.pending.push(graph.result(region, index)),
             None => {}
         }
     }
@@ -152,14 +175,19 @@ fn cut_ports(graph: &mut Graph, node: Node, live: &Live) -> Option<Trim> {
     let [arguments, outputs]: [Vec<bool>; 2] =
         ports.map(|values| values.iter().map(|&value| live.contains_key(value)).collect());
     let inputs = graph.inputs(node).len();
+    let ahead = match graph.kind(node) {
+        NodeKind::Theta => &[true],
+        NodeKind::Loop => &arguments[..graph.back_edges(node)],
+        _ => &[][..],
+    };
     graph.retain_inputs(node, |index| {
         (index + arguments.len()).checked_sub(inputs).is_none_or(|index| arguments[index])
     });
     if graph.symbol(node).is_none() {
-        let fixed = usize::from(graph.is_theta(node));
+        let results = [ahead, &outputs].concat();
         for index in 0..graph.regions(node).len() {
             let region = graph.regions(node)[index];
-            graph.retain_results(region, |index| index < fixed || outputs[index - fixed]);
+            graph.retain_results(region, |index| results[index]);
         }
     }
     Some(Trim { node, arguments, outputs })

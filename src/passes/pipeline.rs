@@ -88,6 +88,7 @@ pub struct Pipeline {
     passes: Vec<Pass>,
     verify_each: bool,
     inline_all: Option<usize>,
+    takes_hardware: bool,
 }
 
 impl Pipeline {
@@ -131,6 +132,11 @@ impl Pipeline {
         self
     }
 
+    /// Lets every pass run on a graph with hardware operations, for a caller that knows they can.
+    pub(crate) fn on_hardware(self) -> Pipeline {
+        Pipeline { takes_hardware: true, ..self }
+    }
+
     /// The passes, in order.
     pub fn passes(&self) -> &[Pass] {
         &self.passes
@@ -147,6 +153,10 @@ impl Pipeline {
         graph: &mut Graph,
         mut watch: impl FnMut(&PassStatistics, &Graph),
     ) -> Result<Statistics, PipelineError> {
+        let suits_hardware = |pass: &Pass| matches!(pass.name, "cne" | "dne");
+        if !(self.takes_hardware || self.passes.iter().all(suits_hardware)) && graph.is_hardware() {
+            return Err(PipelineError::Hardware);
+        }
         let mut statistics = Statistics::default();
         for pass in &self.passes {
             let before = statistics.passes.last().map_or_else(|| Size::of(graph), |p| p.after);
@@ -229,4 +239,7 @@ pub enum PipelineError {
         /// The limit.
         max_nodes: usize,
     },
+    /// The graph is a circuit, and a pass works only on programs.
+    #[error("{}", Graph::NOT_A_PROGRAM)]
+    Hardware,
 }

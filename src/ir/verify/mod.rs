@@ -177,6 +177,11 @@ fn ports(graph: &Graph, node: Node) -> Check {
             same_types(graph, "outputs", graph.outputs(node).iter().copied(), &inputs)?;
             expect(&[&inputs], &[&[Type::I1], &inputs])
         }
+        NodeKind::Loop => {
+            let back = &graph.arguments(graph.body(node))[..graph.back_edges(node)];
+            let back: Vec<Type> = back.iter().map(|&value| graph.ty(value)).collect();
+            expect(&[&back, &inputs], &[&back, &outputs])
+        }
         NodeKind::Lambda(symbol) => {
             let signature = types.signature(symbol.ty).ok_or("its type must be a function type")?;
             expect(&[&signature.params, states, &inputs], &[signature.result.as_slice(), states])
@@ -229,6 +234,7 @@ fn describe(graph: &Graph, node: Node) -> String {
         NodeKind::Simple(op) => op.name(),
         NodeKind::Gamma => "gamma",
         NodeKind::Theta => "theta",
+        NodeKind::Loop => "loop",
         _ => "phi",
     };
     let region = graph.parent(node);

@@ -49,6 +49,9 @@ type Result<T> = std::result::Result<T, WriteError>;
 ///
 /// It suits the LLVM that the graph was read from, or else LLVM 19 and later.
 pub fn write(graph: &Graph) -> std::result::Result<String, WriteError> {
+    if graph.is_hardware() {
+        return Err(WriteError(Graph::NOT_A_PROGRAM.to_owned()));
+    }
     let mut writer = Writer::new(graph)?;
     let root = graph.nodes(graph.root()).flat_map(|node| match graph.kind(node) {
         NodeKind::Phi => graph.nodes(graph.body(node)).collect(),

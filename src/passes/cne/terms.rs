@@ -109,6 +109,7 @@ impl<'a> Reader<'a> {
             match self.graph.kind(node) {
                 NodeKind::Simple(op) => self.simple(node, op),
                 NodeKind::Theta => deeper(|| self.theta(node, depth + 1)),
+                NodeKind::Loop => deeper(|| self.hardware_loop(node, depth + 1)),
                 _ => deeper(|| self.gamma(node, depth)),
             }
         }
@@ -186,6 +187,16 @@ impl<'a> Reader<'a> {
             self.terms.operands[back_edge] = operands[1];
             self.add(var.output, Rule::Final, last, &operands);
         }
+    }
+
+    /// An entry is the wire that it comes from. What crosses a back edge is like nothing else.
+    fn hardware_loop(&mut self, node: Node, depth: u32) {
+        let (graph, body) = (self.graph, self.graph.body(node));
+        let (back, entries) = graph.arguments(body).split_at(graph.back_edges(node));
+        back.iter().for_each(|&edge| self.unique(edge));
+        graph.inputs(node).zip(entries).for_each(|(origin, &entry)| self.pass(origin, entry));
+        self.region(body, depth);
+        graph.outputs(node).iter().for_each(|&output| self.unique(output));
     }
 
     fn label(&mut self, label: Label<'a>, node: Node) -> u32 {

@@ -2,7 +2,7 @@
 
 use super::scope::Operand;
 use super::{Parser, ROUND, SQUARE};
-use crate::ir::{Access, Flags, Int, MatchTable, Node, Op, Type, TypeKind, Value};
+use crate::ir::{Access, Flags, Hardware, Int, MatchTable, Node, Op, Type, TypeKind, Value};
 use crate::text::lex::{Kind, Result, Token};
 
 type Parsed = (Op, Vec<Value>);
@@ -27,6 +27,9 @@ impl<'a> Parser<'a> {
             "split" => (Op::Split(outputs as u32), self.operands()?),
             "gep" | "aggregate" | "extract" | "insert" | "shuffle" => self.composite(keyword)?,
             "alloca" | "load" | "store" | "atomicrmw" | "cmpxchg" => self.access(keyword)?,
+            name if name.starts_with("hw.") => {
+                (Op::Hardware(self.hardware(keyword, outputs as u32)?), self.operands()?)
+            }
             name if let Ok(cast) = name.parse() => {
                 let operands = self.operands()?;
                 (Op::Cast(cast, self.target()?), operands)
@@ -72,6 +75,39 @@ impl<'a> Parser<'a> {
             name if let Ok(function) = name.parse() => Op::Intrinsic(function),
             name => return self.tokens.fail(keyword, format!("there is no operation `{name}`")),
         })
+    }
+
+    fn hardware(&mut self, keyword: Token<'a>, outputs: u32) -> Result<Hardware> {
+        Ok(match keyword.text {
+            "hw.fork" => Hardware::Fork(outputs),
+            "hw.issue" => Hardware::Issue(outputs),
+            "hw.sync" => Hardware::Sync,
+            "hw.sink" => Hardware::Sink,
+            "hw.buffer" => Hardware::Buffer(self.numbered("slots")?),
+            "hw.stage" => Hardware::Stage,
+            "hw.latch" => Hardware::Latch,
+            "hw.credit" => Hardware::Credit,
+            "hw.branch" => Hardware::Branch,
+            "hw.mux" => Hardware::Mux,
+            "hw.take" => Hardware::Take,
+            "hw.repeat" => Hardware::Repeat,
+            "hw.load" => Hardware::Load {
+                memory: self.numbered("memory")?,
+                slots: self.numbered("slots")?,
+                check: self.tokens.at("check").then(|| self.numbered("check")).transpose()?,
+                ty: self.leading_type()?,
+            },
+            "hw.store" => Hardware::Store(self.numbered("memory")?),
+            "hw.announce" => Hardware::Announce(self.numbered("memory")?),
+            "hw.commit" => Hardware::Commit(self.numbered("memory")?),
+            "hw.barrier" => Hardware::Barrier,
+            name => return self.tokens.fail(keyword, format!("there is no operation `{name}`")),
+        })
+    }
+
+    fn numbered(&mut self, word: &str) -> Result<u32> {
+        self.tokens.expect(word)?;
+        self.tokens.read("a number")
     }
 
     fn composite(&mut self, keyword: Token<'a>) -> Result<Parsed> {

@@ -1,8 +1,8 @@
-//! Regions and their statements, gammas and thetas.
+//! Regions and their statements, gammas and loops.
 
 use hashbrown::HashMap;
 
-use super::{Parser, SQUARE};
+use super::{Parser, ROUND, SQUARE};
 use crate::ir::{Node, Region, Type, Value, deeper, limits};
 use crate::text::lex::{Kind, Result, Token};
 
@@ -103,6 +103,7 @@ impl<'a> Parser<'a> {
             let (node, routed) = match keyword.text {
                 "gamma" => (self.gamma(keyword)?, 0),
                 "theta" => self.theta(keyword)?,
+                "loop" => (self.hardware_loop(keyword)?, 0),
                 _ => (self.simple(keyword, labels.len().max(1))?, 0),
             };
             self.label_outputs(keyword, node, routed, labels)?;
@@ -190,6 +191,31 @@ impl<'a> Parser<'a> {
             this.next_values(theta, &entries)
         })?;
         Ok((theta, self.graph.inputs(theta).len() - entries.len()))
+    }
+
+    /// `(back edge: type, ...) [entries] { ... yield back edges, outputs }`.
+    fn hardware_loop(&mut self, keyword: Token<'a>) -> Result<Node> {
+        let edges = self.list(ROUND, |this| {
+            let label = this.label('%', "a label such as `%x`")?;
+            this.tokens.expect(":")?;
+            Ok((label, this.ty()?))
+        })?;
+        let entries = self.entries()?;
+        let node = self.graph.add_loop(self.region);
+        let arguments: Vec<Value> =
+            edges.iter().map(|&(_, ty)| self.graph.add_back_edge(node, ty)).collect();
+        self.enter(node, &entries);
+        self.annotate(node, keyword)?;
+        let results = self.braces(self.graph.body(node), (0, &entries), |this| {
+            for (&(label, _), argument) in edges.iter().zip(arguments) {
+                this.define(label, argument)?;
+            }
+            this.yielding(None)
+        })?;
+        for ty in results.into_iter().skip(edges.len()) {
+            self.graph.push_output(node, ty);
+        }
+        Ok(node)
     }
 
     /// A variable that is not listed goes on with whatever its label means by now.

@@ -101,6 +101,7 @@ impl<'g> Printer<'g> {
             }
             NodeKind::Gamma => self.gamma(node),
             NodeKind::Theta => self.theta(node),
+            NodeKind::Loop => self.hardware_loop(node),
             NodeKind::Phi => self.phi(node),
             NodeKind::Lambda(symbol) => self.symbol("lambda", node, symbol),
             NodeKind::Delta(symbol) => self.symbol("delta", node, symbol),
@@ -141,6 +142,19 @@ impl<'g> Printer<'g> {
                 this.operand(var.next)
             })
         })
+    }
+
+    fn hardware_loop(&mut self, node: Node) -> fmt::Result {
+        let (graph, body) = (self.graph, self.graph.body(node));
+        self.outputs(node)?;
+        self.out.write_str("loop (")?;
+        self.commas(&graph.arguments(body)[..graph.back_edges(node)], |this, &edge| {
+            let ty = graph.types().display(graph.ty(edge));
+            write!(this.out, "{}: {ty}", this.labels.local(edge))
+        })?;
+        self.out.write_char(')')?;
+        self.entries(node)?;
+        self.braces(|this| this.yielding(body))
     }
 
     fn phi(&mut self, phi: Node) -> fmt::Result {

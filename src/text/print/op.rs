@@ -3,7 +3,9 @@
 use std::fmt::{self, Write};
 
 use super::Printer;
-use crate::ir::{Access, Constant, FloatKind, Int, Node, Op, Type, TypeKind, Value, quoted};
+use crate::ir::{
+    Access, Constant, FloatKind, Hardware, Int, Node, Op, Type, TypeKind, Value, quoted,
+};
 
 impl Printer<'_> {
     pub(super) fn simple(&mut self, node: Node, op: &Op) -> fmt::Result {
@@ -52,6 +54,20 @@ impl Printer<'_> {
                 self.out.write_str(if weak { " weak" } else { "" })?;
                 self.access(access)?;
                 write!(self.out, " {failure}")
+            }
+            Op::Hardware(op) => self.hardware(op),
+            _ => Ok(()),
+        }
+    }
+
+    fn hardware(&mut self, op: Hardware) -> fmt::Result {
+        op.memory().iter().try_for_each(|memory| write!(self.out, " memory {memory}"))?;
+        match op {
+            Hardware::Buffer(slots) => write!(self.out, " slots {slots}"),
+            Hardware::Load { slots, check, ty, .. } => {
+                write!(self.out, " slots {slots}")?;
+                check.iter().try_for_each(|ignored| write!(self.out, " check {ignored}"))?;
+                write!(self.out, " {},", self.graph.types().display(ty))
             }
             _ => Ok(()),
         }

@@ -1,0 +1,126 @@
+//! `rivus hls`.
+
+use std::fs;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::value_parser;
+use rivus::hls::{self, Bench, Circuit, Options, Report, Simulator};
+use rivus::interp::Inputs;
+use rivus::ir::Graph;
+use rivus::text;
+use strum::VariantNames;
+
+use super::input::Input;
+use super::opt::Passes;
+use super::{Result, examples, output};
+
+const LATENCIES: std::ops::RangeInclusive<i64> = 1..=Options::MAX_LATENCY as i64;
+
+/// Compile a function to a pipelined circuit in Verilog
+#[derive(clap::Args)]
+#[command(after_help = examples(&[
+    "rivus hls fir.c --top fir -o out",
+    "rivus hls fir.c --top fir -o out --cosim --memory-latency 10 --vcd fir.vcd",
+]))]
+pub struct Hls {
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    passes: Passes,
+    /// The function that becomes the top module
+    #[arg(long, value_name = "F")]
+    top: String,
+    /// The folder that gets F.v
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// Chain no more logic in a cycle than takes this long on an iCE40 HX
+    #[arg(long, value_name = "NS", default_value_t = Options::default().clock_period, value_parser = period)]
+    clock_period: f64,
+    /// Size the buffers for memories that answer in N cycles
+    #[arg(long, value_name = "N", default_value_t = Options::default().memory_latency, value_parser = value_parser!(u32).range(LATENCIES))]
+    memory_latency: u32,
+    /// Write the circuit's figures to FILE, as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Write the circuit's graph to FILE, as .rvsdg text
+    #[arg(long, value_name = "FILE")]
+    graph: Option<PathBuf>,
+    #[command(flatten)]
+    cosim: Cosim,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Simulation")]
+struct Cosim {
+    /// Run `main`, simulate each call of F, and compare it with the C
+    #[arg(long)]
+    cosim: bool,
+    /// The simulator [default: Icarus for a short run, Verilator for a long one]
+    #[arg(long, requires = "cosim", value_parser = PossibleValuesParser::new(Simulator::VARIANTS).try_map(|name| name.parse::<Simulator>()))]
+    simulator: Option<Simulator>,
+    /// Let the memories answer in N cycles, whatever the circuit was built for
+    #[arg(long, value_name = "N", requires = "cosim", value_parser = value_parser!(u32).range(LATENCIES))]
+    simulated_latency: Option<u32>,
+    /// Stall every port at random
+    #[arg(long, value_name = "SEED", requires = "cosim")]
+    stalls: Option<u32>,
+    /// Write a waveform to FILE
+    #[arg(long, value_name = "FILE", requires = "cosim")]
+    vcd: Option<PathBuf>,
+    /// The folder with the values for `rv_input_*`
+    #[arg(long, value_name = "DIR", default_value = "Player-Data", requires = "cosim")]
+    inputs: PathBuf,
+}
+
+fn period(text: &str) -> std::result::Result<f64, String> {
+    let (shortest, longest) = Options::PERIODS.into_inner();
+    let period = text.parse().ok().filter(|period| Options::PERIODS.contains(period));
+    period.ok_or(format!("give {shortest} to {longest} nanoseconds"))
+}
+
+impl Hls {
+    pub fn run(self) -> Result {
+        let program = self.input.load_with_lines()?;
+        let mut kernel = hls::isolate(&program, &self.top)?;
+        self.passes.run_or(hls::pipeline(), &mut kernel, None)?;
+        let mut options = Options::default();
+        (options.clock_period, options.memory_latency) = (self.clock_period, self.memory_latency);
+        let circuit = hls::compile(kernel, &self.top, &options)?;
+
+        // A circuit that fails its simulation is written too, to be looked into.
+        fs::create_dir_all(&self.output)
+            .map_err(|error| format!("cannot make {}: {error}", self.output.display()))?;
+        let stem = if self.top.chars().all(|c| c.is_alphanumeric() || c == '_') {
+            &self.top
+        } else {
+            circuit.name()
+        };
+        output::write(&self.output.join(format!("{stem}.v")), circuit.verilog())?;
+        self.graph.iter().try_for_each(|path| output::write(path, text::print(circuit.graph())))?;
+        let mut report = circuit.report().clone();
+        if self.cosim.cosim {
+            self.cosim.run(&circuit, &program, &mut report)?;
+        }
+        self.report.iter().try_for_each(|path| output::write_json(path, &report))?;
+        output::note(report);
+        Ok(())
+    }
+}
+
+impl Cosim {
+    fn run(&self, circuit: &Circuit, program: &Graph, report: &mut Report) -> Result {
+        let mut bench = Bench::default();
+        bench.simulator = self.simulator;
+        bench.memory_latency = self.simulated_latency;
+        bench.stalls = self.stalls;
+        bench.waveform.clone_from(&self.vcd);
+        bench.inputs = Inputs::from_folder(&self.inputs);
+        // What `main` prints is the circuit's doing only if the two agree.
+        let mut printed = Vec::new();
+        let simulation = circuit.cosimulate(program, &bench, &mut printed)?;
+        (report.cycles, report.calls) = (Some(simulation.cycles), Some(simulation.calls));
+        output::print(printed)?;
+        super::run::check_status(simulation.exit.value)
+    }
+}

@@ -1,0 +1,159 @@
+//! Runs a program's `main` as the test bench of its circuit.
+//!
+//! The interpreter runs the program as it was read, and records each call of the top function with
+//! its memory before and after. One run of a simulator then replays all the calls in order.
+
+mod bench;
+mod record;
+mod simulator;
+mod verdict;
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use self::record::{Call, record};
+pub use self::simulator::Simulator;
+use super::error::{Error, Result};
+use super::memory::{Place, scalars};
+use super::prepare::PRINTERS;
+use super::{Circuit, Options, type_text};
+use crate::interp::{self, Inputs, Interpreter, Watch};
+use crate::ir::{Graph, Type};
+
+/// With more steps of the interpreter than this, times nodes of the circuit, Verilator is sooner done.
+const LONG_RUN: u64 = 200_000_000;
+
+/// How a circuit is simulated.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Bench {
+    /// By default Icarus for a short run and Verilator for a long one, of those that are installed.
+    pub simulator: Option<Simulator>,
+    /// The cycles in which memories answer, if not those that the circuit was built for.
+    pub memory_latency: Option<u32>,
+    /// A seed with which every port stalls at random.
+    pub stalls: Option<u32>,
+    /// Where a waveform is written, as a VCD file, even if the circuit is wrong.
+    pub waveform: Option<std::path::PathBuf>,
+    /// What the program reads with `rv_input_*`.
+    pub inputs: Inputs,
+}
+
+impl Bench {
+    fn latency(&self, circuit: &Circuit) -> u32 {
+        self.memory_latency.unwrap_or(circuit.report.memory_latency)
+    }
+}
+
+/// A simulation in which the circuit did all that the program did.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Simulation {
+    /// How often the top function was called.
+    pub calls: u64,
+    /// The cycles of all calls, each from the one after its start to the one in which it is done.
+    pub cycles: u64,
+    /// What `main` returned, or gave to `exit`.
+    pub exit: interp::Exit,
+}
+
+impl Circuit {
+    /// Runs the `main` of `program`, which this circuit was isolated from, and simulates each call
+    /// of the top function. The error names the first difference. What `main` prints goes to `out`.
+    pub fn cosimulate(
+        &self,
+        program: &Graph,
+        bench: &Bench,
+        out: &mut dyn Write,
+    ) -> Result<Simulation> {
+        Options::check_latency(bench.latency(self))?;
+        let folder = tempfile::Builder::new().prefix("rivus-").tempdir()?;
+        let folder = folder.path();
+        let (calls, exit) = self.record_calls(program, bench, &folder.join("calls.hex"), out)?;
+        if calls.is_empty() {
+            return Err(Error::new(format!(
+                "`main` never calls `{}`, so there is nothing to simulate",
+                self.top
+            )));
+        }
+
+        let work: u64 = calls
+            .iter()
+            .map(|call| {
+                call.steps.saturating_mul(self.graph.node_count() as u64) + 200 * call.bytes
+            })
+            .sum();
+        let simulator = Simulator::choose(bench.simulator, work > LONG_RUN)?;
+        let bytes = calls.iter().map(|call| call.bytes).max().unwrap_or(0);
+        fs::write(folder.join("circuit.v"), self.verilog())?;
+        fs::write(folder.join("bench.v"), bench::write(self, bench, bytes))?;
+        let log =
+            simulator.run(folder, &format!("{}_bench", self.name()), bench.waveform.is_some())?;
+        if let Some(path) = &bench.waveform {
+            let copied = fs::copy(folder.join("waves.vcd"), path);
+            copied
+                .map_err(|error| Error::new(format!("cannot write {}: {error}", path.display())))?;
+        }
+        Ok(Simulation {
+            calls: calls.len() as u64,
+            cycles: verdict::judge(self, &calls, &log)?,
+            exit,
+        })
+    }
+
+    fn record_calls(
+        &self,
+        program: &Graph,
+        bench: &Bench,
+        path: &Path,
+        out: &mut dyn Write,
+    ) -> Result<(Vec<Call>, interp::Exit)> {
+        let find = |name: &str| {
+            program.find_symbol(name).ok_or_else(|| {
+                Error::new(format!("the simulation needs `{name}`, which the program lacks"))
+            })
+        };
+        let (function, _) = (find(&self.top)?, find("main")?);
+        let globals = self.memories.list.iter().filter_map(|memory| match &memory.place {
+            Place::Global(name) => Some(find(name)),
+            _ => None,
+        });
+        let signature =
+            program.symbol(function).and_then(|symbol| program.types().signature(symbol.ty));
+        if type_text(program, function) != self.signature {
+            return Err(Error::new(format!(
+                "the program's `{}` has another type than the circuit's",
+                self.top
+            )));
+        }
+        let result = signature.and_then(|signature| signature.result);
+        let gives_pointer = result
+            .is_some_and(|ty| scalars(program.types(), ty).iter().any(|part| part.0 == Type::PTR));
+
+        let (mut calls, mut file) = (Vec::new(), BufWriter::new(File::create(path)?));
+        let mut report = |observed| {
+            let call = record(self, observed, gives_pointer, bench.latency(self), &mut file);
+            calls.push(call.map_err(|error| {
+                interp::Error::new(
+                    interp::ErrorKind::Output,
+                    format!("cannot record the call: {error}"),
+                )
+            })?);
+            Ok(())
+        };
+        let watch = Watch {
+            function,
+            globals: globals.collect::<Result<_>>()?,
+            printers: PRINTERS,
+            report: &mut report,
+        };
+        let exit = Interpreter::new(program).inputs(bench.inputs.clone()).watch(watch).run(
+            "main",
+            &[],
+            out,
+        )?;
+        file.flush()?;
+        Ok((calls, exit))
+    }
+}

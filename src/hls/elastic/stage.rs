@@ -1,0 +1,269 @@
+//! Builds the stages of one region, first to last.
+
+use std::collections::BTreeSet;
+
+use super::Converter;
+use super::pipe::{Arrival, Pipe, Source, Test};
+use crate::hls::schedule::Cause;
+use crate::hls::timing::is_wiring;
+use crate::ir::{BinaryOp, Hardware, LoopVar, Node, Op, Type, Value, Values, deeper};
+
+impl Converter<'_> {
+    /// Builds `pipe` behind the channel `entry`, and gives the channel that leaves its last stage.
+    pub(super) fn stages(&mut self, pipe: &mut Pipe, entry: Value) -> Value {
+        let (plan, order) = (pipe.plan, self.graph.top_down(pipe.old));
+        let mut nodes = vec![Vec::new(); plan.stages.len()];
+        order.iter().for_each(|&node| nodes[plan.stage(self.schedule.cycles[node])].push(node));
+        self.size_queues(pipe, &order);
+        self.credits(pipe);
+        let mut variables = vec![Vec::new(); plan.stages.len()];
+        for span in &plan.spans {
+            if let (Cause::Variable(argument), Some(test)) = (span.cause, pipe.test) {
+                let (_, index) = self.graph.entry_input(argument).expect("a variable has an input");
+                variables[plan.stage(span.first)]
+                    .push((self.graph.loop_var(test.theta, index), plan.stage(span.last)));
+            }
+        }
+
+        let place = self.location;
+        let (mut channel, kept) = match pipe.test {
+            Some(test) if test.stage > 0 => self.late_entry(pipe, test, entry),
+            _ => (entry, entry),
+        };
+        for (stage, nodes) in nodes.iter().enumerate() {
+            if stage > 0 {
+                let buffer = self.add(pipe.buffer(stage - 1), &[channel]);
+                pipe.buffers.push(buffer);
+                channel = self.graph.output(buffer, 0);
+            }
+            self.variables(pipe, stage, &variables[stage]);
+            channel = match pipe.test.filter(|test| test.stage == stage) {
+                Some(test) => self.gather_with_test(pipe, test, nodes, channel, kept),
+                None => {
+                    let channel = self.gather(pipe, stage, channel);
+                    self.logic(pipe, stage, nodes);
+                    channel
+                }
+            };
+            channel = self.record(pipe, stage, channel);
+            self.effects(pipe, stage, nodes, &mut channel);
+            self.location = place;
+            self.leave(pipe, stage, &mut channel);
+        }
+        for (edge, value, stage) in std::mem::take(&mut pipe.fed_back) {
+            self.back_edges[edge] = Some(self.latched(pipe, value, stage));
+        }
+        channel
+    }
+
+    /// Gives each span a credit from its last stage to its first, unless a wider span holds it.
+    fn credits(&mut self, pipe: &mut Pipe) {
+        let starts = pipe.alone_from.clone();
+        let spanned: BTreeSet<usize> =
+            pipe.plan.spans.iter().map(|span| pipe.plan.stage(span.last)).collect();
+        for last in spanned {
+            let first = starts[last];
+            let is_own = pipe.plan.spans.iter().any(|span| {
+                [span.first, span.last].map(|cycle| pipe.plan.stage(cycle)) == [first, last]
+            });
+            if is_own && first < last && starts.get(last + 1).is_none_or(|&next| next > first) {
+                let (credit, edge) = self.back_edge(Type::IO);
+                pipe.arrivals[first].push(Arrival::Token(credit));
+                pipe.credits[last].push(edge);
+            }
+        }
+    }
+
+    /// Whether the iteration before the one in `stage` repeated.
+    fn repeated(&mut self, pipe: &mut Pipe, test: Test, stage: usize) -> Value {
+        let (repeated, edge) = self.back_edge(Type::I1);
+        let name = self.graph.intern("repeated");
+        self.graph.set_name(repeated, Some(name));
+        pipe.fed_back.push((edge, self.graph.repeat(test.theta), stage.max(test.stage)));
+        repeated
+    }
+
+    /// An iteration of a loop that tests late starts on its credit, and the first on `entry` too.
+    /// Gives that channel, and one that keeps the entry's wires steady until the last test.
+    fn late_entry(&mut self, pipe: &mut Pipe, test: Test, entry: Value) -> (Value, Value) {
+        let Some(Arrival::Token(credit)) = pipe.arrivals[0].pop() else {
+            unreachable!("the test is a span")
+        };
+        let (copies, repeated) =
+            (self.outputs(Hardware::Fork(2), &[entry]), self.repeated(pipe, test, 0));
+        let yes = self.graph.add_int(self.region, Type::I1, 1);
+        let is_first =
+            self.graph.add_value(self.region, Op::Binary(BinaryOp::Xor), &[repeated, yes]);
+        (self.outputs(Hardware::Take, &[credit, is_first, copies[0]])[0], copies[1])
+    }
+
+    /// Adds the muxes of the loop variables that start here. Each comes with its last stage.
+    fn variables(&mut self, pipe: &mut Pipe, stage: usize, variables: &[(LoopVar, usize)]) {
+        let Some(test) = pipe.test.filter(|_| !variables.is_empty()) else { return };
+        let repeated = self.repeated(pipe, test, stage);
+        for &(var, last) in variables {
+            let (carried, edge) = self.back_edge(self.graph.ty(var.argument));
+            pipe.fed_back.push((edge, var.next, last));
+            let initial = self.wire(pipe, var.initial, stage);
+            let current =
+                self.graph.add_value(self.region, Op::Select, &[repeated, carried, initial]);
+            self.graph.set_name(carried, self.graph.name(var.argument));
+            self.define(pipe, var.argument, stage, current);
+        }
+    }
+
+    pub(super) fn define(&mut self, pipe: &mut Pipe, value: Value, stage: usize, wire: Value) {
+        self.graph.set_name(wire, self.graph.name(value));
+        pipe.sources.insert(value, Source::Until(stage, wire));
+    }
+
+    /// Syncs `channel` with all that arrives in `stage`.
+    fn gather(&mut self, pipe: &mut Pipe, stage: usize, channel: Value) -> Value {
+        let mut channels = vec![channel];
+        for arrival in std::mem::take(&mut pipe.arrivals[stage]) {
+            match arrival {
+                Arrival::Token(token) => channels.push(token),
+                Arrival::Answer(load, answer) => {
+                    let enable = self.wire(pipe, self.graph.input(load, 2), stage);
+                    channels[0] = self.outputs(Hardware::Take, &[channels[0], enable, answer])[0];
+                    // No wire is ever unknown, even where nothing was read.
+                    let loaded = self.graph.output(load, 1);
+                    let (word, zero) = (
+                        self.wire(pipe, loaded, stage),
+                        self.graph.add_int(self.region, self.graph.ty(loaded), 0),
+                    );
+                    let word = self.graph.add_value(self.region, Op::Select, &[enable, word, zero]);
+                    self.define(pipe, loaded, stage, word);
+                }
+                Arrival::Arms(gamma, values, arms) => {
+                    let predicate = self.wire(pipe, self.graph.input(gamma, 0), stage);
+                    let outputs = self
+                        .outputs(Hardware::Mux, &[&[channels[0], predicate], &arms[..]].concat());
+                    channels[0] = outputs[0];
+                    values
+                        .into_iter()
+                        .zip(&outputs[1..])
+                        .for_each(|(value, &wire)| self.define(pipe, value, stage, wire));
+                }
+            }
+        }
+        self.sync(&channels)
+    }
+
+    /// The stage with a loop's test takes the token that started the loop only in the last iteration.
+    fn gather_with_test(
+        &mut self,
+        pipe: &mut Pipe,
+        test: Test,
+        nodes: &[Node],
+        channel: Value,
+        kept: Value,
+    ) -> Value {
+        let gathered = (test.stage > 0).then(|| self.gather(pipe, test.stage, channel));
+        self.logic(pipe, test.stage, nodes);
+        let repeats = self.wire(pipe, self.graph.repeat(test.theta), test.stage);
+        let again = self.outputs(Hardware::Repeat, &[kept, repeats])[0];
+        match gathered {
+            Some(gathered) => self.sync(&[gathered, again]),
+            None => self.gather(pipe, 0, again),
+        }
+    }
+
+    fn logic(&mut self, pipe: &mut Pipe, stage: usize, nodes: &[Node]) {
+        for &node in nodes {
+            let Some(op) = self
+                .graph
+                .op(node)
+                .filter(|op| op.is_pure() && !matches!(op, Op::Const(..)))
+                .cloned()
+            else {
+                continue;
+            };
+            let operands = self.wires(pipe, node, 0, stage);
+            let copy = self.graph.add_op(self.region, op, &operands);
+            self.graph.set_location(copy, self.graph.location(node));
+            let (old, new) = (self.graph.output(node, 0), self.graph.output(copy, 0));
+            self.define(pipe, old, stage, new);
+            let is_steady = |input| matches!(pipe.sources[&input], Source::Steady(_));
+            if is_wiring(self.graph, node) && self.graph.inputs(node).all(is_steady) {
+                pipe.sources.insert(old, Source::Steady(new));
+            }
+        }
+    }
+
+    fn wires(&mut self, pipe: &mut Pipe, node: Node, skipped: usize, stage: usize) -> Values {
+        let inputs: Values = self.graph.inputs(node).skip(skipped).collect();
+        inputs.into_iter().map(|input| self.wire(pipe, input, stage)).collect()
+    }
+
+    /// Adds what happens in the cycle in which the stage is done: its latch and its credits.
+    fn record(&mut self, pipe: &mut Pipe, stage: usize, channel: Value) -> Value {
+        let latch = self.add(Hardware::Latch, &[channel]);
+        pipe.latches.push(latch);
+        let mut channel = self.graph.output(latch, 0);
+        for &edge in &pipe.credits[stage] {
+            let outputs = self.outputs(Hardware::Credit, &[channel]);
+            (channel, self.back_edges[edge]) = (outputs[0], Some(outputs[1]));
+        }
+        channel
+    }
+
+    /// Issues the accesses, gammas and thetas. Announcements come after the loads of their stage.
+    fn effects(&mut self, pipe: &mut Pipe, stage: usize, nodes: &[Node], channel: &mut Value) {
+        let graph = &*self.graph;
+        let is_effect = |&node: &Node| {
+            graph.op(node).is_none() || graph.hardware(node).is_some_and(|op| op.memory().is_some())
+        };
+        let (late, early): (Vec<Node>, Vec<Node>) = nodes
+            .iter()
+            .copied()
+            .filter(is_effect)
+            .partition(|&node| matches!(graph.hardware(node), Some(Hardware::Announce(_))));
+        for nodes in [early, late] {
+            for (token, node) in self.issue(channel, nodes.len()).into_iter().zip(nodes) {
+                self.location = self.graph.location(node);
+                match self.graph.hardware(node) {
+                    Some(op) => self.access(pipe, stage, node, op, token),
+                    None if self.graph.is_theta(node) => {
+                        deeper(|| self.theta(pipe, stage, node, token))
+                    }
+                    None => deeper(|| self.gamma(pipe, stage, node, token)),
+                }
+            }
+        }
+    }
+
+    fn access(&mut self, pipe: &mut Pipe, stage: usize, node: Node, op: Hardware, token: Value) {
+        let operands = [&[token], &self.wires(pipe, node, 1, stage)[..]].concat();
+        let Hardware::Load { memory, check, ty, .. } = op else {
+            self.add(op, &operands);
+            return;
+        };
+        let loaded = self.graph.output(node, 1);
+        let answered = pipe.plan.stage(self.schedule.ready[loaded]);
+        let slots = pipe.slots(stage, answered, pipe.plan.pace.stays[stage] - 1);
+        let outputs = self.outputs(Hardware::Load { memory, slots, check, ty }, &operands);
+        self.define(pipe, loaded, answered, outputs[1]);
+        pipe.arrivals[answered].push(match self.graph.constant_bits(operands[2]) {
+            Some(enable) if !enable.is_zero() => Arrival::Token(outputs[0]),
+            _ => Arrival::Answer(node, outputs[0]),
+        });
+    }
+
+    /// Sends outputs to the pipeline around. A loop does so only in its last iteration.
+    fn leave(&mut self, pipe: &mut Pipe, stage: usize, channel: &mut Value) {
+        let exits = std::mem::take(&mut pipe.exits[stage]);
+        for (mut token, (values, slots)) in self.issue(channel, exits.len()).into_iter().zip(exits)
+        {
+            if let Some(test) = pipe.test {
+                let repeats = self.wire(pipe, self.graph.repeat(test.theta), stage);
+                let ways = self.outputs(Hardware::Branch, &[token, repeats]);
+                self.add(Hardware::Sink, &[ways[1]]);
+                token = ways[0];
+            }
+            let wires = values.into_iter().map(|value| self.wire(pipe, value, stage));
+            let operands: Values = [token].into_iter().chain(wires).collect();
+            pipe.left.push(self.add(Hardware::Buffer(slots), &operands));
+        }
+    }
+}

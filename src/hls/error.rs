@@ -1,0 +1,72 @@
+//! Why a function cannot become hardware, or why its simulation failed.
+
+use std::fmt;
+
+use crate::interp;
+use crate::ir::{Graph, Node, SourceLine};
+use crate::passes::PipelineError;
+
+pub(super) type Result<T = ()> = std::result::Result<T, Error>;
+
+/// What is wrong, where in the source, and what to do about it.
+#[derive(Clone, Debug, thiserror::Error)]
+pub struct Error {
+    message: String,
+    line: Option<SourceLine>,
+    help: Option<String>,
+}
+
+impl Error {
+    pub(super) fn new(message: impl Into<String>) -> Error {
+        Error { message: message.into(), line: None, help: None }
+    }
+
+    /// A fault of rivus itself.
+    pub(super) fn bug(message: impl fmt::Display) -> Error {
+        Error::new(message.to_string()).with_help("this is a bug in rivus")
+    }
+
+    pub(super) fn at(self, graph: &Graph, node: Node) -> Error {
+        Error { line: graph.source_line(node), ..self }
+    }
+
+    pub(super) fn with_help(self, help: impl Into<String>) -> Error {
+        Error { help: Some(help.into()), ..self }
+    }
+
+    /// What is wrong, without the place.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// The line of the source that is to blame, if the graph knows it.
+    pub fn line(&self) -> Option<&SourceLine> {
+        self.line.as_ref()
+    }
+}
+
+impl From<PipelineError> for Error {
+    fn from(error: PipelineError) -> Error {
+        Error::new(error.to_string())
+    }
+}
+
+impl From<interp::Error> for Error {
+    fn from(error: interp::Error) -> Error {
+        Error::new(error.to_string())
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Error {
+        Error::new(format!("cannot use a temporary folder: {error}"))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.line.iter().try_for_each(|line| write!(f, "\n  --> {line}"))?;
+        self.help.iter().try_for_each(|help| write!(f, "\n  help: {help}"))
+    }
+}

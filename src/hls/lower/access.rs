@@ -1,0 +1,270 @@
+//! Loads, stores, copies and printing, as accesses of whole words with an enable or a byte mask.
+
+use super::{HALF, Lowering};
+use crate::analysis::induction::known_int;
+use crate::hls::memory::{Layout, Place, alignment, scalars};
+use crate::hls::prepare::{Library, library};
+use crate::hls::timing::{levels, width};
+use crate::ir::BinaryOp::{AShr, Add, And, LShr, Mul, Or, Shl, Sub};
+use crate::ir::{Condition, Constant, Graph, Int, Node, Op, Type, TypeKind, Value, Words};
+
+/// A table of up to this many words that is never written becomes logic, with no port to share.
+const SMALL_TABLE: usize = 64;
+/// A copy of up to this many steps needs no loop.
+const SHORT_COPY: u64 = 4;
+
+/// Where an access goes.
+#[derive(Clone)]
+struct At {
+    memories: Vec<usize>,
+    tag: Value,
+    offset: Value,
+    align: u64,
+}
+
+/// How many steps a `memcpy` or `memset` takes, if it is short.
+pub(super) fn unrolled_steps(graph: &Graph, layout: &Layout, node: Node) -> Option<u64> {
+    let length = known_int(graph, graph.input(node, 2))?.to_u64()?;
+    Some(length / layout.steps[&node]).filter(|&steps| steps <= SHORT_COPY)
+}
+
+impl Lowering<'_> {
+    pub(super) fn effect(&mut self, node: Node, op: &Op) {
+        let old = self.old;
+        let (output, input) = (old.output(node, 0), |index| old.input(node, index));
+        match *op {
+            Op::Alloca { .. } => self.define_object(output),
+            Op::Load(ty, access) => {
+                let (at, mut parts) = (self.at(input(0), access.align.into()), Vec::new());
+                for (ty, offset) in scalars(old.types(), ty) {
+                    let at = self.beyond(&at, offset);
+                    let bytes = self.load(node, &at, old.types().store_size(ty));
+                    match ty {
+                        Type::PTR => parts.extend(self.pointer(bytes)),
+                        _ => parts.push(self.new.fit(bytes, width(old, ty))),
+                    }
+                }
+                self.define(output, parts.into());
+            }
+            Op::Store(access) => {
+                let at = self.at(input(0), access.align.into());
+                for (field, offset) in self.fields(old.ty(input(1)), &self.parts[&input(1)].clone())
+                {
+                    let at = self.beyond(&at, offset);
+                    self.store(node, &at, field);
+                }
+            }
+            Op::MemCopy { .. } | Op::MemSet { .. } => self.copy(node),
+            Op::Call(_) => self.call(node),
+            Op::Progress => self.barrier(),
+            _ => {}
+        }
+    }
+
+    fn call(&mut self, call: Node) {
+        let (old, result) = (self.old, self.old.output(call, 0));
+        let kind = library(old, call).expect("every other call is refused");
+        if kind == Library::Print {
+            let console = self.memories.list.len() - 1;
+            let offset = self.new.int(HALF, 8 * self.layout.messages[&call] as u64);
+            let at = At { memories: vec![console], tag: offset, offset, align: 8 };
+            let numbers =
+                old.inputs(call).filter(|&value| old.types().width(old.ty(value)).is_some());
+            let mut numbers = self.gather(numbers);
+            numbers.resize_with(numbers.len().max(1), || self.new.int(64, 0));
+            for number in numbers {
+                let word = self.new.fit(number, 64);
+                self.store(call, &at, word);
+            }
+        }
+        if kind == Library::Identity {
+            self.parts.insert(result, self.parts[&old.input(call, 1)].clone());
+        } else if !old.ty(result).is_state() {
+            let zero = self.constant(old.ty(result), &Constant::Undef);
+            self.parts.insert(result, zero.into());
+        }
+    }
+
+    fn at(&self, pointer: Value, align: u64) -> At {
+        let parts = &self.parts[&pointer];
+        At { memories: self.layout.memories(pointer), tag: parts[0], offset: parts[1], align }
+    }
+
+    fn beyond(&mut self, at: &At, bytes: u64) -> At {
+        At {
+            offset: self.new.with(Add, at.offset, bytes),
+            align: alignment(at.align, bytes),
+            ..at.clone()
+        }
+    }
+
+    /// Whether the access runs, and goes to this memory.
+    fn enable(&mut self, at: &At, memory: usize) -> Value {
+        let is_there = match at.memories.len() {
+            1 => self.new.int(1, 1),
+            _ => self.new.equals(at.tag, memory as u32 + 1),
+        };
+        self.guard.map_or(is_there, |guard| self.new.gated(guard, is_there))
+    }
+
+    /// Cuts `size` bytes into pieces that each lie within one word: their starts and sizes.
+    fn pieces(&self, at: &At, memory: usize, size: u64) -> Vec<(u64, u64)> {
+        let (mut pieces, mut start) = (Vec::new(), 0);
+        while start < size {
+            let piece = alignment(at.align, start)
+                .min(self.memories.list[memory].word)
+                .min(1 << (size - start).ilog2());
+            pieces.push((start, piece));
+            start += piece;
+        }
+        pieces
+    }
+
+    /// The index of the word that holds a piece, and the piece's first byte in it.
+    fn locate(&mut self, at: &At, memory: usize, (start, size): (u64, u64)) -> (Value, Value) {
+        let (at, memory) = (self.beyond(at, start), &self.memories.list[memory]);
+        let index = self.new.with(AShr, at.offset, memory.word.ilog2());
+        let index = match &memory.place {
+            Place::Chip(bytes) => self
+                .new
+                .fit(index, levels(bytes.len().div_ceil(memory.word as usize) as u32, 2).max(1)),
+            _ => index,
+        };
+        (index, self.new.with(And, at.offset, (memory.word - 1) & !(at.align.max(size) - 1)))
+    }
+
+    fn load(&mut self, node: Node, at: &At, size: u64) -> Value {
+        let (bits, mut answers) = (8 * size as u32, Vec::new());
+        for &memory in &at.memories {
+            let (enable, mut answer) = (self.enable(at, memory), self.new.int(bits, 0));
+            for piece in self.pieces(at, memory, size) {
+                let (index, byte) = self.locate(at, memory, piece);
+                let word = self.read_word(node, memory, index, enable);
+                let shift = self.new.placed(byte, 3, self.new.width(word));
+                let shifted = self.new.op(LShr, word, shift);
+                let bytes = self.new.fit(shifted, 8 * piece.1 as u32);
+                let bytes = self.new.placed(bytes, 8 * piece.0 as u32, bits);
+                answer = self.new.merge(answer, bytes);
+            }
+            answers.push(if at.memories.len() > 1 {
+                self.new.gated(enable, answer)
+            } else {
+                answer
+            });
+        }
+        self.new.tree(Or, &answers).unwrap_or_else(|| self.new.int(bits, 0))
+    }
+
+    fn read_word(&mut self, node: Node, number: usize, index: Value, enable: Value) -> Value {
+        let memory = &self.memories.list[number];
+        let word = memory.word as usize;
+        if let (Place::Chip(bytes), None) = (&memory.place, memory.group)
+            && bytes.len() <= SMALL_TABLE * word
+        {
+            return self.look_up(bytes, word, index);
+        }
+        self.read(node, number, index, enable)
+    }
+
+    /// A word of a constant table, which is only as wide as its numbers need.
+    fn look_up(&mut self, bytes: &[u8], word: usize, index: Value) -> Value {
+        let bits = 8 * word as u32;
+        let number = |bytes: &[u8]| {
+            Int::new(bits, bytes.iter().rev().fold(0, |n, &b| n << 8 | i128::from(b)))
+        };
+        let mut words: Vec<Int> = bytes.chunks(word).map(number).collect();
+        words.resize(1 << self.new.width(index), Int::new(bits, 0));
+        let holds = |&(lane, signed): &(u32, bool)| {
+            words.iter().all(|w| w.resize(lane, false).resize(bits, signed) == *w)
+        };
+        let mut sizes = (1..=bits).flat_map(|lane| [(lane, false), (lane, true)]);
+        let (lane, signed) = sizes.find(holds).expect("a word holds itself");
+        let lanes = words.iter().map(|word| Constant::Bits(word.resize(lane, false))).collect();
+        let lane = self.new.int_type(lane);
+        let ty = self.new.graph.types_mut().intern(TypeKind::Vector(words.len() as u32, lane));
+        let table = self.new.value(Op::Const(ty, Constant::Elements(lanes)), &[]);
+        let entry = self.new.value(Op::ExtractLane, &[table, index]);
+        self.new.resize(&entry, bits, signed)
+    }
+
+    fn store(&mut self, node: Node, at: &At, value: Value) {
+        let size = self.new.width(value).div_ceil(8);
+        let value = self.new.fit(value, 8 * size);
+        for &number in &at.memories {
+            let (enable, memory) = (self.enable(at, number), &self.memories.list[number]);
+            let word = memory.word as u32;
+            for piece in self.pieces(at, number, size.into()) {
+                let (index, byte) = self.locate(at, number, piece);
+                let bytes = self.new.bits(value, 8 * piece.0 as u32, 8 * piece.1 as u32);
+                let data = self.repeated(bytes, 8 * word);
+                let (ones, byte) =
+                    (self.new.resize(&enable, piece.1 as u32, true), self.new.fit(byte, word));
+                let ones = self.new.fit(ones, word);
+                let mask = self.new.op(Shl, ones, byte);
+                let mask = if piece.1 == memory.word { mask } else { self.new.gated(enable, mask) };
+                self.write(node, number, index, [data, mask]);
+            }
+        }
+    }
+
+    /// Copies of `value` side by side, to fill `width` bits.
+    fn repeated(&mut self, value: Value, width: u32) -> Value {
+        let (own, low) = (self.new.width(value), self.new.fit(value, width));
+        (1..width / own).fold(low, |all, copy| {
+            let placed = self.new.with(Shl, low, copy * own);
+            self.new.merge(all, placed)
+        })
+    }
+
+    fn copy(&mut self, node: Node) {
+        let (old, step) = (self.old, self.layout.steps[&node]);
+        if let Some(steps) = unrolled_steps(old, self.layout, node) {
+            let offsets: Vec<Value> =
+                (0..steps).map(|index| self.new.int(HALF, index * step)).collect();
+            return self.copy_steps(node, &offsets);
+        }
+        let length = self.new.fit(self.one(old.input(node, 2)), HALF);
+        let (count, zero) = (self.new.with(LShr, length, step.ilog2()), self.new.int(HALF, 0));
+        let is_empty = self.new.equals(count, 0);
+        let goes_down =
+            matches!(old.op(node), Some(Op::MemCopy { overlap: true, .. })).then(|| {
+                let [to, from] = [0, 1].map(|operand| self.parts[&old.input(node, operand)][1]);
+                self.new.compare(Condition::Sgt, &to, &from)
+            });
+        let each_step = |this: &mut Self, done: &[Value]| {
+            let next = this.new.with(Add, done[0], 1);
+            let from_end = this.new.op(Sub, count, next);
+            let index = goes_down.map_or(done[0], |down| this.new.choose(down, from_end, done[0]));
+            let offset = this.new.with(Mul, index, step);
+            this.copy_steps(node, &[offset]);
+            (this.new.compare(Condition::Ult, &next, &count), vec![next])
+        };
+        self.branch(is_empty, |this, arm| {
+            if arm == 0 {
+                this.repeat(&[zero], each_step);
+            }
+            Vec::new()
+        });
+    }
+
+    /// Reads a step at each of `offsets`, and only then writes them, since the ranges may overlap.
+    fn copy_steps(&mut self, node: Node, offsets: &[Value]) {
+        let (old, step) = (self.old, self.layout.steps[&node]);
+        let at = |this: &mut Self, operand: usize, offset: Value| {
+            let start = this.at(old.input(node, operand), step);
+            At { offset: this.new.op(Add, start.offset, offset), ..start }
+        };
+        let read = |&offset: &Value| match old.op(node) {
+            Some(Op::MemSet { .. }) => self.repeated(self.one(old.input(node, 1)), 8 * step as u32),
+            _ => {
+                let from = at(self, 1, offset);
+                self.load(node, &from, step)
+            }
+        };
+        let values: Vec<Value> = offsets.iter().map(read).collect();
+        for (&offset, value) in offsets.iter().zip(values) {
+            let to = at(self, 0, offset);
+            self.store(node, &to, value);
+        }
+    }
+}

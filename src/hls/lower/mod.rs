@@ -1,0 +1,244 @@
+//! Restates a function with nothing but integers, and loads and stores of numbered memories.
+//!
+//! A struct becomes its scalars, and a pointer a tag and an offset. The reads and the writes of each
+//! memory get states of their own. A gamma stays only if an arm is slow; the others become selects, and their
+//! accesses get an enable. Then the passes fold what is known, and narrow the widths.
+
+mod access;
+mod arithmetic;
+mod branches;
+mod order;
+mod reduce;
+mod values;
+mod words;
+
+use hashbrown::{HashMap, HashSet};
+
+use self::order::Earlier;
+use self::words::Logic;
+
+use super::memory::{Layout, Memories};
+use super::tidy;
+use super::timing::Clock;
+use crate::ir::{Graph, Location, Node, Op, Region, Symbol, Type, Value, Values, deeper};
+
+/// The bits of a pointer's tag, and of its offset.
+const HALF: u32 = 32;
+
+/// A new graph with the lowered function. It takes the integer parameters, and gives one integer.
+pub(super) fn lower(
+    old: &Graph,
+    function: Node,
+    memories: &mut Memories,
+    layout: &Layout,
+    clock: Clock,
+) -> (Graph, Node) {
+    let mut graph = Graph::default();
+    let root = graph.root();
+    let mut lowering = Lowering {
+        old,
+        memories,
+        layout,
+        new: Logic::new(&mut graph, root),
+        parts: HashMap::new(),
+        chains: Vec::new(),
+        earlier: Vec::new(),
+        guard: None,
+        branching: branches::branching(old, function, memories, layout),
+    };
+    let lowered = lowering.function(function);
+    tidy(
+        &mut graph,
+        "invariant, fold, dne, cne, fold, sccp, fold, cne, dne, hoist, invariant, dne",
+    );
+    reduce::run(&mut graph, lowered, clock);
+    order::cut_addresses(&mut graph, lowered, memories);
+    tidy(&mut graph, "dne, narrow, fold, cne, dne");
+    arithmetic::expand_intrinsics(&mut graph, lowered);
+    arithmetic::expand_products(&mut graph, lowered, clock);
+    tidy(&mut graph, "cne, invariant, remat, dne");
+    (graph, lowered)
+}
+
+struct Lowering<'a> {
+    old: &'a Graph,
+    memories: &'a Memories,
+    layout: &'a Layout,
+    new: Logic<'a>,
+    /// The integers that each old value has become.
+    parts: HashMap<Value, Values>,
+    /// The latest state of the reads and then of the writes of each group. One more keeps the loops
+    /// that may not end.
+    chains: Vec<Value>,
+    /// For each group, what a load may have to wait for.
+    earlier: Vec<Earlier>,
+    /// Whether the arm being lowered runs, if it has become selects.
+    guard: Option<Value>,
+    /// The gammas that stay.
+    branching: HashSet<Node>,
+}
+
+impl Lowering<'_> {
+    fn function(&mut self, function: Node) -> Node {
+        let (old, body) = (self.old, self.old.body(function));
+        let is_number = |value: &Value| old.types().width(old.ty(*value)).is_some();
+        let numbers: Vec<Value> = old.arguments(body).iter().copied().filter(is_number).collect();
+        let params: Vec<Type> =
+            numbers.iter().map(|&n| self.new.int_type(self.widths(old.ty(n))[0])).collect();
+        let result = Some(old.result(body, 0)).filter(|&result| !old.ty(result).is_state());
+        let result_type = result.map(|result| self.new.int_type(self.packed_width(old.ty(result))));
+
+        let graph = &mut *self.new.graph;
+        let name = graph.intern(super::symbol_name(old, function));
+        let symbol = Symbol::new(name, graph.types_mut().function(&params, result_type));
+        let lambda = graph.add_lambda(graph.root(), symbol);
+        graph.push_result(graph.root(), graph.output(lambda, 0));
+        self.new.region = graph.body(lambda);
+        let arguments = graph.arguments(graph.body(lambda)).to_vec();
+        for (&number, &argument) in numbers.iter().zip(&arguments) {
+            self.define(number, Values::from_slice(&[argument]));
+        }
+        for &pointer in old.arguments(body).iter().filter(|&&value| old.ty(value) == Type::PTR) {
+            self.define_object(pointer);
+        }
+        let chains: Vec<Value> = (0..=2 * self.memories.groups).map(|_| self.unordered()).collect();
+        self.resume(chains);
+
+        self.region(body);
+        let result = result.map(|result| self.pack(old.ty(result), &self.parts[&result].clone()));
+        let result = result.map(|result| self.new.here(result));
+        let finished = self.new.value(Op::Join, &self.chains);
+        for result in result.into_iter().chain([finished, arguments[params.len() + 1]]) {
+            self.new.graph.push_result(self.new.region, result);
+        }
+        lambda
+    }
+
+    fn region(&mut self, region: Region) {
+        let old = self.old;
+        for node in old.top_down(region) {
+            let location = old.ancestors(node).take(2).find_map(|node| old.location(node));
+            self.new.location = location
+                .map(|at| Location { file: self.new.graph.intern(old.text(at.file)), ..at });
+            match old.op(node) {
+                Some(op) if op.is_pure() => self.pure(node, op),
+                Some(op) => self.effect(node, op),
+                None if old.is_theta(node) => deeper(|| self.theta(node)),
+                None => deeper(|| self.gamma(node)),
+            }
+        }
+    }
+
+    fn theta(&mut self, theta: Node) {
+        let old = self.old;
+        let data = old.loop_vars(theta).filter(|var| !old.ty(var.initial).is_state());
+        let (invariant, changing): (Vec<_>, Vec<_>) = data.partition(|var| var.is_invariant());
+        for var in invariant {
+            let parts = self.parts[&var.initial].clone();
+            self.parts.extend([(var.argument, parts.clone()), (var.output, parts)]);
+        }
+        let initial = self.gather(changing.iter().map(|var| var.initial));
+        let outputs = self.repeat(&initial, |this, arguments| {
+            this.scatter(changing.iter().map(|var| var.argument), arguments);
+            this.region(old.body(theta));
+            (this.one(old.repeat(theta)), this.gather(changing.iter().map(|var| var.next)))
+        });
+        self.scatter(changing.iter().map(|var| var.output), &outputs);
+    }
+
+    /// Adds a theta with these variables and the chains. `body` gives the test and the next values.
+    fn repeat(
+        &mut self,
+        initial: &[Value],
+        body: impl FnOnce(&mut Self, &[Value]) -> (Value, Vec<Value>),
+    ) -> Vec<Value> {
+        let (outer, count) = (self.new.region, initial.len());
+        let theta = self.new.graph.add_theta(outer);
+        self.new.graph.set_location(theta, self.new.location);
+        for value in [initial, &self.chains].concat() {
+            let origin = self.new.here(value);
+            self.new.graph.add_entry(theta, origin);
+        }
+        self.new.region = self.new.graph.body(theta);
+        let mut arguments = self.new.graph.arguments(self.new.region).to_vec();
+        self.resume(arguments.split_off(count));
+        let (test, next) = body(self, &arguments);
+        let test = self.new.here(test);
+        self.new.graph.set_repeat(theta, test);
+        for (index, value) in [next, self.chains.clone()].concat().into_iter().enumerate() {
+            let next = self.new.here(value);
+            self.new.graph.set_next(theta, index, next);
+        }
+        self.new.region = outer;
+        let outputs = self.new.graph.outputs(theta).to_vec();
+        self.resume(outputs[count..][..self.chains.len()].to_vec());
+        outputs[..count].to_vec()
+    }
+
+    /// Adds a gamma through which the chains go. `arm` gives the results of each arm.
+    fn branch(
+        &mut self,
+        predicate: Value,
+        mut arm: impl FnMut(&mut Self, usize) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let (outer, predicate) = (self.new.region, self.new.here(predicate));
+        let gamma = self.new.graph.add_gamma(outer, predicate);
+        self.new.graph.set_location(gamma, self.new.location);
+        self.chains.iter().for_each(|&state| _ = self.new.graph.add_entry(gamma, state));
+        let mut results = Vec::new();
+        for (index, region) in self.new.graph.regions(gamma).to_vec().into_iter().enumerate() {
+            self.new.region = region;
+            self.resume(self.new.graph.arguments(region)[..self.chains.len()].to_vec());
+            let values = [arm(self, index), self.chains.clone()].concat();
+            results.push(values.into_iter().map(|value| self.new.here(value)).collect::<Vec<_>>());
+        }
+        self.new.region = outer;
+        let exit = |index: usize| {
+            let values: Values = results.iter().map(|arm| arm[index]).collect();
+            self.new.graph.add_exit(gamma, &values)
+        };
+        let mut outputs: Vec<Value> = (0..results[0].len()).map(exit).collect();
+        self.resume(outputs.split_off(outputs.len() - self.chains.len()));
+        outputs
+    }
+
+    /// The one integer that `value` has become.
+    fn one(&self, value: Value) -> Value {
+        self.parts[&value][0]
+    }
+
+    fn gather(&self, values: impl Iterator<Item = Value>) -> Vec<Value> {
+        values.flat_map(|value| self.parts[&value].iter().copied()).collect()
+    }
+
+    /// Deals `parts` out among old `values`.
+    fn scatter(&mut self, values: impl Iterator<Item = Value>, mut parts: &[Value]) {
+        for value in values {
+            let own;
+            (own, parts) = parts.split_at(self.widths(self.old.ty(value)).len());
+            self.define(value, Values::from_slice(own));
+        }
+    }
+
+    fn define(&mut self, value: Value, parts: Values) {
+        if let Some(name) = self.old.name(value) {
+            let graph = &mut *self.new.graph;
+            let name = graph.intern(self.old.text(name));
+            for &part in &parts {
+                if graph.constant(part).is_none() {
+                    graph.set_name(
+                        part,
+                        graph.name(part).filter(|_| graph.producer(part).is_some()).or(Some(name)),
+                    );
+                }
+            }
+        }
+        self.parts.insert(value, parts);
+    }
+
+    fn define_object(&mut self, address: Value) {
+        let (tag, offset) = self.layout.address(address);
+        let parts = [self.new.int(HALF, tag), self.new.int(HALF, offset)];
+        self.parts.insert(address, Values::from_slice(&parts));
+    }
+}

@@ -1,0 +1,122 @@
+//! Adds the accesses of whole words, with states that order them no more than they need.
+//!
+//! Reads follow reads, and writes follow both. A read follows only the last write that it may see.
+//! In a memory with a queue, a store is announced among the reads and committed among the writes.
+
+use super::Lowering;
+use super::words::Logic;
+use crate::analysis::Ranges;
+use crate::hls::memory::Memories;
+use crate::ir::{Constant, Flags, Graph, Hardware, Node, Op, Type, Use, Value};
+
+/// A load is compared with so many of the stores before it, and waits for the others.
+const LOOK_BACK: usize = 32;
+
+/// The writes of a group so far.
+pub(super) struct Earlier {
+    /// Their state where the region starts, or its last gamma or theta ends.
+    settled: Value,
+    /// The stores since then: the old node and the state after it.
+    stores: Vec<(Node, Value)>,
+}
+
+impl Lowering<'_> {
+    /// Goes on from these states, at the start or the end of a region.
+    pub(super) fn resume(&mut self, chains: Vec<Value>) {
+        let writes = chains.iter().skip(1).step_by(2);
+        self.earlier = writes.map(|&settled| Earlier { settled, stores: Vec::new() }).collect();
+        self.chains = chains;
+    }
+
+    /// A state that comes after nothing.
+    pub(super) fn unordered(&mut self) -> Value {
+        self.new.value(Op::Const(Type::MEM, Constant::Undef), &[])
+    }
+
+    /// What comes after a loop that may not end must not be seen before it has.
+    pub(super) fn barrier(&mut self) {
+        let outside = self.memories.list.iter().filter(|memory| memory.is_outside());
+        let writes = outside.filter_map(|memory| Some(2 * memory.group? + 1));
+        for chain in writes.chain([self.chains.len() - 1]) {
+            self.chains[chain] =
+                self.new.value(Op::Hardware(Hardware::Barrier), &[self.chains[chain]]);
+        }
+    }
+
+    /// Reads a word for the old `node`.
+    pub(super) fn read(&mut self, node: Node, number: usize, index: Value, enable: Value) -> Value {
+        let memory = &self.memories.list[number];
+        let (chain, state, check) = match memory.group {
+            None => (None, self.unordered(), None),
+            Some(group) if memory.is_volatile => {
+                (Some(2 * group + 1), self.chains[2 * group + 1], None)
+            }
+            Some(group) => {
+                let (written, passed) = self.last_seen(node, group);
+                let state = self.new.value(Op::Join, &[self.chains[2 * group], written]);
+                let is_checked = memory.queue > 0 && self.layout.checked.contains(&node);
+                (Some(2 * group), state, is_checked.then_some(passed))
+            }
+        };
+        let ty = self.new.int_type(8 * memory.word as u32);
+        let op = Op::Hardware(Hardware::Load { memory: number as u32, slots: 1, check, ty });
+        let outputs = self.new.node(op, Flags::empty(), &[state, index, enable]);
+        chain.inspect(|&chain| self.chains[chain] = outputs[0]);
+        outputs[1]
+    }
+
+    /// The state after the last store that `load` may see, and how many came since.
+    fn last_seen(&self, load: Node, group: usize) -> (Value, u32) {
+        let Earlier { settled, stores } = &self.earlier[group];
+        let mut latest = stores.iter().rev().enumerate();
+        let seen = latest.find(|&(passed, &(store, _))| {
+            passed == LOOK_BACK || self.layout.may_read(self.old, load, store)
+        });
+        seen.map_or((*settled, stores.len() as u32), |(passed, &(_, state))| (state, passed as u32))
+    }
+
+    /// Writes the bytes of a word that `mask` picks, for the old `node`.
+    pub(super) fn write(
+        &mut self,
+        node: Node,
+        number: usize,
+        index: Value,
+        [data, mask]: [Value; 2],
+    ) {
+        let (memory, number) = (&self.memories.list[number], number as u32);
+        let group = memory.group.expect("a memory that is written has a group");
+        let [reads, writes] = [2 * group, 2 * group + 1];
+        if memory.queue > 0 {
+            let announce = Op::Hardware(Hardware::Announce(number));
+            self.chains[reads] = self.new.value(announce, &[self.chains[reads], index]);
+        }
+        let state = self.new.value(Op::Join, &[self.chains[reads], self.chains[writes]]);
+        self.chains[writes] = match memory.queue {
+            0 => self.new.value(Op::Hardware(Hardware::Store(number)), &[state, index, data, mask]),
+            _ => self.new.value(Op::Hardware(Hardware::Commit(number)), &[state, data, mask]),
+        };
+        self.earlier[group].stores.push((node, self.chains[writes]));
+    }
+}
+
+/// Gives all the addresses of a memory the fewest bits that hold each.
+pub(super) fn cut_addresses(graph: &mut Graph, function: Node, memories: &mut Memories) {
+    let addressed = |node: Node| match graph.hardware(node)? {
+        Hardware::Commit(_) => None,
+        op => Some((node, op.memory()? as usize)),
+    };
+    let accesses: Vec<_> = graph.nodes_within(graph.body(function)).filter_map(addressed).collect();
+    let ranges = Ranges::new(graph);
+    for &(node, number) in &accesses {
+        let address = graph.input(node, 1);
+        let all = graph.types().width(graph.ty(address)).expect("an address is an integer");
+        let needed = ranges.facts(address).map_or(all, |facts| facts.significant_bits(false));
+        let bits = &mut memories.list[number].address_bits;
+        *bits = needed.max(*bits);
+    }
+    for (node, number) in accesses {
+        let (address, region) = (graph.input(node, 1), graph.parent(node));
+        let cut = Logic::new(graph, region).fit(address, memories.list[number].address_bits);
+        graph.set_origin(Use::Input(node, 1), cut);
+    }
+}

@@ -1,0 +1,162 @@
+//! What no circuit can do, and the few library functions that one can.
+
+use crate::hls::error::{Error, Result};
+use crate::hls::symbol_name;
+use crate::ir::{Graph, Node, NodeKind, Op, Type, TypeKind, Types, deeper};
+
+/// The functions whose calls go to the console's port.
+pub(in crate::hls) const PRINTERS: &[&str] = &["printf", "puts", "putchar", "rv_output"];
+
+/// The most scalars in a struct or array that is a value, and not in memory.
+const MOST_SCALARS: u64 = 4096;
+
+/// What a call of an imported function comes to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::hls) enum Library {
+    /// Nothing: it is a hint. Its result, if any, is 0.
+    Hint,
+    /// Its first argument.
+    Identity,
+    Print,
+}
+
+pub(in crate::hls) fn library(graph: &Graph, call: Node) -> Option<Library> {
+    let callee = graph.callee(call).filter(|&n| matches!(graph.kind(n), NodeKind::Import(_)))?;
+    let name = symbol_name(graph, callee);
+    Some(match name.split('.').collect::<Vec<_>>()[..] {
+        _ if PRINTERS.contains(&name) => Library::Print,
+        ["rv_loop_bound"]
+        | ["llvm", "assume" | "prefetch" | "donothing" | "lifetime" | "invariant", ..]
+        | ["llvm", "experimental", "noalias", ..]
+        | ["llvm", "is", "constant", ..] => Library::Hint,
+        ["llvm", "expect" | "threadlocal", ..] if graph.inputs(call).len() > 3 => Library::Identity,
+        _ => return None,
+    })
+}
+
+/// Refuses the first node of `function`, by its line, that hardware has no way to do.
+pub(super) fn check(graph: &Graph, function: Node) -> Result {
+    let (types, body) = (graph.types(), graph.body(function));
+    if types.layout().is_big_endian() || types.layout().pointer_bits(0) != 64 {
+        return Err(Error::new(
+            "hardware is made only for little-endian targets with 64-bit pointers",
+        ));
+    }
+    let faults = graph.nodes_within(body).filter_map(|node| Some((node, fault(graph, node)?)));
+    let place = |&(node, _): &(Node, Error)| graph.location(node).map_or(u32::MAX, |at| at.line);
+    if let Some((node, error)) = faults.min_by_key(place) {
+        return Err(error.at(graph, node));
+    }
+    let signature = graph.symbol(function).and_then(|symbol| types.signature(symbol.ty));
+    let signature = signature.expect("a function has a signature");
+    let is_whole = |&ty: &Type| types.element_count(ty).is_some() || types.arms(ty) > Some(2);
+    let mut all = signature.params.iter().chain(&signature.result);
+    match all.find_map(|&ty| scalars(types, ty).err()) {
+        Some(error) => Err(error),
+        None if signature.variadic || signature.params.iter().any(is_whole) => {
+            Err(Error::new("the top function must take a fixed list of integers and pointers"))
+        }
+        None => Ok(()),
+    }
+    .map_err(|error| error.at(graph, function))
+}
+
+fn fault(graph: &Graph, node: Node) -> Option<Error> {
+    let refuse = |what: &str| Error::new(format!("{what} cannot become hardware"));
+    match graph.op(node)? {
+        Op::Call(_) => call_fault(graph, node),
+        Op::Alloca { .. } if graph.inputs(node).len() > 0 => Some(dynamic_allocation()),
+        Op::Load(_, access) | Op::Store(access) if access.atomic.is_some() => {
+            Some(refuse("an atomic access"))
+        }
+        Op::AtomicRmw(..) | Op::CompareExchange { .. } | Op::Fence(_) => {
+            Some(refuse("an atomic access"))
+        }
+        Op::VaArg(_) => Some(refuse("a variadic function")),
+        Op::Opaque(..) => Some(refuse("inline assembly")),
+        _ => None,
+    }
+    .or_else(|| {
+        let mut ports = graph.inputs(node).chain(graph.outputs(node).iter().copied());
+        ports.find_map(|value| scalars(graph.types(), graph.ty(value)).err())
+    })
+}
+
+fn call_fault(graph: &Graph, call: Node) -> Option<Error> {
+    let Some(callee) = graph.callee(call) else {
+        return Some(
+            Error::new("a call through a pointer cannot become hardware")
+                .with_help("choose the function with `if` or `switch`"),
+        );
+    };
+    let (name, result) = (symbol_name(graph, callee), graph.output(call, 0));
+    Some(match (library(graph, call), graph.kind(callee)) {
+        (Some(Library::Print), _)
+            if !graph.ty(result).is_state() && !graph.users(result).is_empty() =>
+        {
+            Error::new(format!("hardware cannot know what `{name}` returns"))
+        }
+        (Some(_), _) => return None,
+        (_, NodeKind::Lambda(_)) if graph.parent(callee) != graph.root() => {
+            Error::new(format!("recursion cannot become hardware: `{name}` may call itself"))
+                .with_help("write it as a loop, with an array for a stack")
+        }
+        (_, NodeKind::Lambda(_) | NodeKind::Foreign(_) | NodeKind::Alias(_)) => Error::new(
+            format!("this call of `{name}` cannot be inlined, so it cannot become hardware"),
+        ),
+        _ if allocates(name) => dynamic_allocation(),
+        _ if graph.inputs(call).chain([result]).any(|v| is_float(graph.types(), graph.ty(v))) => {
+            floats()
+        }
+        _ => {
+            let error = Error::new(format!(
+                "`{name}` is not defined in this file, so it cannot become hardware"
+            ));
+            if name == "__assert_fail" { error.with_help("pass -DNDEBUG") } else { error }
+        }
+    })
+}
+
+fn allocates(name: &str) -> bool {
+    matches!(name, "malloc" | "calloc" | "realloc" | "aligned_alloc" | "posix_memalign" | "free")
+        || ["_Znw", "_Zna", "_Zdl", "_Zda", "llvm.stack"]
+            .iter()
+            .any(|start| name.starts_with(start))
+}
+
+fn dynamic_allocation() -> Error {
+    Error::new("dynamic allocation cannot become hardware")
+        .with_help("use an array of a fixed size")
+}
+
+fn floats() -> Error {
+    Error::new("floating point cannot become hardware")
+        .with_help("use integers, with a fixed scale")
+}
+
+fn is_float(types: &Types, ty: Type) -> bool {
+    matches!(types.kind(types.lanes(ty).1), TypeKind::Float(_))
+}
+
+/// How many scalars a value of this type has, if wires can carry it.
+fn scalars(types: &Types, ty: Type) -> Result<u64> {
+    let count = match types.kind(ty) {
+        _ if is_float(types, ty) => return Err(floats()),
+        TypeKind::Vector(..) => return Err(Error::new("a vector cannot become hardware")),
+        TypeKind::Pointer(1..) => {
+            return Err(Error::new("an address space cannot become hardware"));
+        }
+        &TypeKind::Int(bits @ 1025..) => {
+            return Err(Error::new(format!("an integer of {bits} bits is past the limit of 1024")));
+        }
+        &TypeKind::Array(count, of) => deeper(|| scalars(types, of))?.max(1).saturating_mul(count),
+        TypeKind::Struct(record) => {
+            record.fields.iter().map(|&of| deeper(|| scalars(types, of))).sum::<Result<u64>>()?
+        }
+        _ => 1,
+    };
+    let too_big = || {
+        Error::new(format!("a value with more than {MOST_SCALARS} parts cannot become hardware"))
+    };
+    (count <= MOST_SCALARS).then_some(count).ok_or_else(too_big)
+}

@@ -1,0 +1,275 @@
+//! What a circuit is made of, and how fast its loops are.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::Serialize;
+
+use super::Options;
+use super::memory::{Memories, Place};
+use super::schedule::{Cause, Limit, Schedule};
+use super::timing::{is_wiring, width};
+use super::verilog::Interface;
+use crate::analysis::CountedLoop;
+use crate::ir::{Graph, Hardware, Node, Op};
+
+/// The figures of a circuit. Its JSON has these keys.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The name of the top module.
+    pub module: String,
+    /// The cycles of all calls together, for whoever has simulated them to fill in.
+    pub cycles: Option<u64>,
+    /// The number of those calls.
+    pub calls: Option<u64>,
+    /// The nanoseconds that the logic of a cycle is cut for.
+    pub clock_period: f64,
+    /// The latency that the buffers are sized for.
+    pub memory_latency: u32,
+    /// The loops, each before those inside it.
+    pub loops: Vec<LoopReport>,
+    /// The memories that the circuit accesses.
+    pub memories: Vec<MemoryReport>,
+    /// How many there are of each operation of logic. Multipliers and dividers count as their parts.
+    pub operators: BTreeMap<String, u64>,
+    /// The number of buffers, with those for the answers of memories.
+    pub buffers: u64,
+    /// The bits that buffers and latches hold.
+    pub buffer_bits: u64,
+}
+
+/// One loop of a circuit.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LoopReport {
+    /// Its line in the source.
+    pub line: Option<u32>,
+    /// How many loops are around it.
+    pub depth: u32,
+    /// How often it runs, if that is a constant.
+    pub iterations: Option<u64>,
+    /// The cycles from the start of one iteration to the next, if each branch takes its slowest
+    /// arm and no addresses collide. An inner loop of unknown length counts as one iteration.
+    pub interval: u64,
+    /// What keeps the interval above 1, in words.
+    pub limit: Option<String>,
+    /// The cycles that one iteration takes, without the repeats of inner loops.
+    pub latency: u32,
+    /// The memories in which it compares addresses at run time, and waits if they collide.
+    pub checked: Vec<String>,
+}
+
+/// One memory of a circuit.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct MemoryReport {
+    /// What the names of its signals start with.
+    pub name: String,
+    /// `parameter`, `global` or `console` if it is behind ports, and `ram` or `rom` on the chip.
+    pub kind: &'static str,
+    /// The bits in a word.
+    pub word_bits: u32,
+    /// Its size, if it is on the chip.
+    pub words: Option<u64>,
+    /// How many loads share its read port.
+    pub loads: usize,
+    /// How many stores share its write port.
+    pub stores: usize,
+    /// The slots in its queue of stores.
+    pub queue: u32,
+    /// What a pointer to it holds in its upper 32 bits.
+    pub tag: u32,
+    /// For each address of the console: the function that prints, then its strings.
+    pub messages: Vec<Vec<String>>,
+}
+
+/// Describes the thetas of a function that is scheduled and not yet converted.
+pub(super) fn loops(
+    graph: &Graph,
+    function: Node,
+    memories: &Memories,
+    schedule: &Schedule,
+) -> Vec<LoopReport> {
+    let (mut loops, mut pending) = (Vec::new(), vec![(function, 0)]);
+    while let Some((node, depth)) = pending.pop() {
+        let inner = graph.regions(node).iter().flat_map(|&region| graph.top_down(region));
+        pending.extend(inner.rev().map(|inner| (inner, depth + u32::from(graph.is_theta(node)))));
+        if graph.is_theta(node) {
+            let plan = &schedule.plans[graph.body(node)];
+            loops.push(LoopReport {
+                line: graph.location(node).map(|location| location.line),
+                depth,
+                iterations: CountedLoop::new(graph, node).and_then(|counted| counted.count),
+                interval: plan.pace.interval,
+                limit: plan.pace.limit.map(|limit| describe(graph, memories, limit)),
+                latency: plan.stages.last().map_or(0, |last| last + 1),
+                checked: checked(graph, node, memories),
+            });
+        }
+    }
+    loops
+}
+
+fn describe(graph: &Graph, memories: &Memories, limit: Limit) -> String {
+    match limit {
+        Limit::Span(Cause::Test) => "the test for whether to repeat".to_owned(),
+        Limit::Span(Cause::Variable(argument)) => match graph.name(argument) {
+            Some(name) => format!("the recurrence of `{}`", graph.text(name)),
+            None => "a recurrence".to_owned(),
+        },
+        Limit::Span(Cause::Order(group)) => {
+            match memories.list.iter().find(|memory| memory.group == Some(group)) {
+                Some(memory) if !memory.is_volatile => {
+                    format!("the order of the accesses of `{}`", memory.name)
+                }
+                _ => "the order of volatile accesses".to_owned(),
+            }
+        }
+        Limit::Port(memory, reads) => format!(
+            "{reads} reads of `{}`, which has one port",
+            memories.list[memory as usize].name
+        ),
+        Limit::Inner(theta) => match graph.location(theta) {
+            Some(location) => format!("the inner loop at line {}", location.line),
+            None => "an inner loop".to_owned(),
+        },
+    }
+}
+
+fn checked(graph: &Graph, theta: Node, memories: &Memories) -> Vec<String> {
+    let numbers =
+        graph.nodes_within(graph.body(theta)).filter_map(|node| match graph.hardware(node)? {
+            Hardware::Load { memory, check: Some(_), .. } => Some(memory as usize),
+            _ => None,
+        });
+    let numbers: std::collections::BTreeSet<usize> = numbers.collect();
+    numbers.into_iter().map(|number| memories.list[number].name.clone()).collect()
+}
+
+impl Report {
+    pub(super) fn new(
+        (graph, circuit): (&Graph, Node),
+        memories: &Memories,
+        interface: &Interface,
+        loops: Vec<LoopReport>,
+        options: &Options,
+    ) -> Report {
+        let (mut operators, mut buffers, mut buffer_bits) = (BTreeMap::new(), 0, 0);
+        for node in graph.nodes_within(graph.body(circuit)) {
+            let slots = match graph.op(node) {
+                Some(Op::Hardware(Hardware::Buffer(slots) | Hardware::Load { slots, .. })) => {
+                    *slots
+                }
+                Some(Op::Hardware(Hardware::Stage | Hardware::Latch)) => 1,
+                None | Some(Op::Hardware(_)) => continue,
+                _ if is_wiring(graph, node) => continue,
+                Some(op) => {
+                    let name = if *op == Op::ExtractLane { "table" } else { op.name() };
+                    *operators.entry(name.to_owned()).or_default() += 1;
+                    continue;
+                }
+            };
+            let bits: u32 =
+                graph.outputs(node)[1..].iter().map(|&wire| width(graph, graph.ty(wire))).sum();
+            buffers += u64::from(graph.hardware(node) != Some(Hardware::Latch));
+            buffer_bits += u64::from(bits) * u64::from(slots);
+        }
+        Report {
+            module: interface.module.clone(),
+            cycles: None,
+            calls: None,
+            clock_period: options.clock_period,
+            memory_latency: options.memory_latency,
+            loops,
+            memories: memory_reports(memories, interface),
+            operators,
+            buffers,
+            buffer_bits,
+        }
+    }
+}
+
+fn memory_reports(memories: &Memories, interface: &Interface) -> Vec<MemoryReport> {
+    let texts = |message: &Vec<Vec<u8>>| {
+        message.iter().map(|text| String::from_utf8_lossy(text).into()).collect()
+    };
+    let all =
+        memories.list.iter().zip(&interface.memories).zip(1..).map(|((memory, usage), tag)| {
+            let (kind, size) = match &memory.place {
+                Place::Parameter(_) => ("parameter", None),
+                Place::Global(_) => ("global", None),
+                Place::Console => ("console", None),
+                Place::Chip(bytes) => {
+                    (if usage.stores.is_empty() { "rom" } else { "ram" }, Some(bytes.len() as u64))
+                }
+            };
+            MemoryReport {
+                name: usage.stem.clone(),
+                kind,
+                word_bits: 8 * memory.word as u32,
+                words: size.map(|size| size.div_ceil(memory.word)),
+                loads: usage.loads.len(),
+                stores: usage.stores.len(),
+                queue: memory.queue,
+                tag,
+                messages: memories
+                    .messages
+                    .iter()
+                    .filter(|_| memory.place == Place::Console)
+                    .map(texts)
+                    .collect(),
+            }
+        });
+    all.filter(|memory| memory.loads + memory.stores > 0).collect()
+}
+
+/// A number with its noun.
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.module)?;
+        if let Some((cycles, calls)) = self.cycles.zip(self.calls) {
+            write!(f, ": {} in {}, as in C", counted(cycles, "cycle"), counted(calls, "call"))?;
+        }
+        writeln!(f)?;
+        self.loops.iter().try_for_each(|each| writeln!(f, "  {each}"))?;
+        self.memories.iter().try_for_each(|memory| writeln!(f, "  {memory}"))?;
+        let operators: Vec<String> =
+            self.operators.iter().map(|(name, count)| format!("{count} {name}")).collect();
+        writeln!(
+            f,
+            "  operators: {}",
+            if operators.is_empty() { "none".into() } else { operators.join(", ") }
+        )?;
+        writeln!(f, "  buffers: {}, of {} in all", self.buffers, counted(self.buffer_bits, "bit"))
+    }
+}
+
+impl fmt::Display for LoopReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:1$}loop", "", 2 * self.depth as usize)?;
+        self.line.iter().try_for_each(|line| write!(f, " at line {line}"))?;
+        write!(f, ": latency {}, interval {}", self.latency, self.interval)?;
+        self.limit.iter().try_for_each(|limit| write!(f, ", set by {limit}"))?;
+        self.checked.iter().try_for_each(|name| write!(f, "; waits on collisions in `{name}`"))
+    }
+}
+
+impl fmt::Display for MemoryReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}: ", self.kind, self.name)?;
+        self.words.iter().try_for_each(|words| write!(f, "{words} x "))?;
+        write!(
+            f,
+            "{} bits, {}, {}",
+            self.word_bits,
+            counted(self.loads as u64, "load"),
+            counted(self.stores as u64, "store")
+        )?;
+        if self.queue > 0 { write!(f, ", a queue of {}", self.queue) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,168 @@
+//! Cuts each region into a pipeline: gives every node a clock cycle.
+//!
+//! The cycles in which something happens are the region's *stages*. A token moves through them in
+//! order, and waits wherever it must, so the cycles decide only how fast the circuit is. A gamma or
+//! theta is a pipeline of its own: it starts in one stage, and its outputs come back in up to three
+//! later ones. What a pass needs from the pass before is a [`Span`] that holds one token at a time.
+
+mod orders;
+mod pace;
+mod place;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use slotmap::SecondaryMap;
+
+use self::orders::Accesses;
+pub(super) use self::pace::{Limit, Pace};
+use self::place::Placer;
+use super::memory::Memories;
+use super::timing::Clock;
+use crate::analysis::Ranges;
+use crate::ir::{Graph, Node, Region, Value, deeper};
+
+/// The most stages in which the outputs of one gamma or theta come back.
+const MOST_EXITS: usize = 3;
+
+#[derive(Default)]
+pub(super) struct Schedule {
+    /// The cycle of its region in which each node runs or starts.
+    pub cycles: SecondaryMap<Node, u32>,
+    /// The first cycle in which each value is at hand.
+    pub ready: SecondaryMap<Value, u32>,
+    pub plans: SecondaryMap<Region, Plan>,
+    /// For each gamma and theta, earliest first. The last is where its pipeline ends.
+    pub exits: SecondaryMap<Node, Vec<Exit>>,
+}
+
+/// The pipeline of one region.
+#[derive(Default)]
+pub(super) struct Plan {
+    /// The cycle of each stage. The first is 0.
+    pub stages: Vec<u32>,
+    pub spans: Vec<Span>,
+    pub pace: Pace,
+    /// The last cycle in which each group of memories is accessed, within any gamma or theta too.
+    accesses: BTreeMap<usize, Accesses>,
+}
+
+/// The stages from cycle `first` to cycle `last`, which a token may enter only when the one before
+/// has left them.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Span {
+    pub first: u32,
+    pub last: u32,
+    pub cause: Cause,
+}
+
+/// What one pass needs from the pass before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Cause {
+    /// Whether to run at all.
+    Test,
+    /// The loop variable with this argument.
+    Variable(Value),
+    /// That its accesses of this group are done.
+    Order(usize),
+}
+
+/// Outputs of a gamma or theta that come back together.
+pub(super) struct Exit {
+    /// The cycle inside by which they are all there.
+    pub cycle: u32,
+    /// How many cycles after the node's own they can be used.
+    pub delay: u32,
+    pub outputs: Vec<usize>,
+}
+
+pub(super) fn schedule(
+    graph: &Graph,
+    function: Node,
+    memories: &Memories,
+    clock: Clock,
+    latency: u32,
+) -> Schedule {
+    let (ranges, groups) = (Ranges::new(graph), orders::groups(graph, function, memories));
+    let context = Context { graph, memories, ranges, groups, clock, latency };
+    let mut schedule = Schedule::default();
+    context.region(&mut schedule, graph.body(function), &BTreeSet::new(), false);
+    schedule
+}
+
+struct Context<'a> {
+    graph: &'a Graph,
+    memories: &'a Memories,
+    ranges: Ranges,
+    /// The groups of memories that each node accesses, itself or inside.
+    groups: SecondaryMap<Node, BTreeSet<usize>>,
+    clock: Clock,
+    /// That of an outside memory.
+    latency: u32,
+}
+
+impl Context<'_> {
+    /// `ordered` are the groups whose accesses the region keeps in order from one pass to the next.
+    fn region(
+        &self,
+        schedule: &mut Schedule,
+        region: Region,
+        ordered: &BTreeSet<usize>,
+        repeats: bool,
+    ) {
+        let graph = self.graph;
+        let delegated = self.delegated(region, ordered);
+        for node in graph.nodes(region).filter(|&node| graph.op(node).is_none()) {
+            let inside = if graph.is_theta(node) {
+                &self.groups[node]
+            } else {
+                &(&self.groups[node] & &delegated)
+            };
+            for &inner in graph.regions(node) {
+                deeper(|| self.region(schedule, inner, inside, repeats || graph.is_theta(node)));
+            }
+            let exits = self.exits(schedule, node, if repeats { MOST_EXITS } else { 1 });
+            schedule.exits.insert(node, exits);
+        }
+        let members = self.members(schedule, region);
+        let recurrences = self.recurrences(region, &members, &(ordered - &delegated));
+        let mut plan = Placer::new(self, schedule, region, repeats).run(&recurrences);
+        plan.accesses = orders::last_accesses(schedule, &members);
+        plan.pace = self.pace(schedule, region, &plan);
+        schedule.plans.insert(region, plan);
+    }
+
+    fn exits(&self, schedule: &Schedule, node: Node, most: usize) -> Vec<Exit> {
+        let (graph, regions) = (self.graph, self.graph.regions(node));
+        // The stage that starts a loop waits until the last test, so delays count from there.
+        let test = if graph.is_theta(node) { schedule.ready[graph.repeat(node)] } else { 0 };
+        let ready = |output: usize| {
+            let result =
+                |&region: &Region| graph.result(region, output + usize::from(graph.is_theta(node)));
+            regions.iter().map(|region| schedule.ready[result(region)]).fold(test, u32::max)
+        };
+        let is_used = |&index: &usize| !graph.users(graph.output(node, index)).is_empty();
+        let used: Vec<usize> = (0..graph.outputs(node).len()).filter(is_used).collect();
+        let end = regions
+            .iter()
+            .flat_map(|&region| schedule.plans[region].stages.last())
+            .fold(0, |a, &b| a.max(b));
+        let early: BTreeSet<u32> =
+            used.iter().map(|&output| ready(output)).filter(|&cycle| cycle < end).collect();
+
+        let exit = |cycle| Exit { cycle, delay: cycle - test + 1, outputs: Vec::new() };
+        let mut exits: Vec<Exit> =
+            early.into_iter().take(most - 1).chain([end]).map(exit).collect();
+        for output in used {
+            let index = exits.partition_point(|exit| exit.cycle < ready(output));
+            exits[index].outputs.push(output);
+        }
+        exits
+    }
+}
+
+impl Plan {
+    /// The index of the last stage that is no later than `cycle`.
+    pub fn stage(&self, cycle: u32) -> usize {
+        self.stages.partition_point(|&stage| stage <= cycle) - 1
+    }
+}

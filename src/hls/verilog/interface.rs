@@ -1,0 +1,135 @@
+//! The ports of the top module.
+
+use super::names::{self, Names};
+use crate::hls::memory::Memories;
+use crate::hls::symbol_name;
+use crate::hls::timing::width;
+use crate::ir::{Graph, Hardware, Node};
+
+/// The bits of the index of a word in an outside memory. It is signed.
+pub(super) const ADDRESS: u32 = 32;
+
+pub(super) const FIXED_PORTS: [&str; 7] =
+    ["clock", "reset", "start_valid", "start_ready", "done_valid", "done_ready", "result"];
+
+#[derive(Clone, Debug)]
+pub(in crate::hls) struct Port {
+    pub name: String,
+    pub is_input: bool,
+    pub width: u32,
+}
+
+/// What a circuit does with one memory.
+#[derive(Clone, Debug, Default)]
+pub(in crate::hls) struct Usage {
+    /// What the names of its signals start with.
+    pub stem: String,
+    pub loads: Vec<Node>,
+    /// The stores, or the commits and announcements if it has a queue.
+    pub stores: Vec<Node>,
+    pub announcements: Vec<Node>,
+}
+
+#[derive(Clone, Debug)]
+pub(in crate::hls) struct Interface {
+    pub module: String,
+    pub ports: Vec<Port>,
+    /// For each integer parameter, its index among all the function's, and its port.
+    pub numbers: Vec<(usize, Port)>,
+    pub has_result: bool,
+    pub memories: Vec<Usage>,
+    pub(super) names: Names,
+}
+
+impl Interface {
+    /// `function` in `kernel` is what `circuit` in `graph` was made from.
+    pub fn new(
+        kernel: &Graph,
+        function: Node,
+        (graph, circuit): (&Graph, Node),
+        memories: &Memories,
+    ) -> Interface {
+        let (module, mut names) = (names::module(symbol_name(kernel, function)), Names::default());
+        FIXED_PORTS.into_iter().chain([&*module]).for_each(|name| _ = names.stem(name, &[""]));
+        let port = |name: &str, is_input, width| Port { name: name.to_owned(), is_input, width };
+        let mut ports: Vec<Port> = FIXED_PORTS
+            .iter()
+            .zip([true, true, true, false, false, true])
+            .map(|(name, is_input)| port(name, is_input, 1))
+            .collect();
+
+        let mut numbers = Vec::new();
+        for (index, &parameter) in kernel.arguments(kernel.body(function)).iter().enumerate() {
+            if let Some(width) = kernel.types().width(kernel.ty(parameter)) {
+                let name = kernel
+                    .name(parameter)
+                    .map_or(format!("arg{index}"), |name| kernel.text(name).into());
+                numbers.push((index, port(&(names.stem(&name, &["_in"]) + "_in"), true, width)));
+            }
+        }
+        ports.extend(numbers.iter().map(|(_, port)| port.clone()));
+        let result =
+            Some(graph.ty(graph.result(graph.body(circuit), 0))).filter(|ty| !ty.is_state());
+        ports.extend(result.map(|ty| port("result", false, width(graph, ty))));
+
+        let mut usages = usages(graph, circuit, memories);
+        for (memory, usage) in memories.list.iter().zip(&mut usages) {
+            let signals = signals(memory.word as u32);
+            usage.stem = names.stem(&memory.name, &signals.map(|signal| signal.0));
+            let used = usage.used(&signals).filter(|_| memory.is_outside());
+            ports.extend(used.map(|&(suffix, is_input, width)| {
+                port(&format!("{}{suffix}", usage.stem), is_input, width)
+            }));
+        }
+        Interface { module, ports, numbers, has_result: result.is_some(), memories: usages, names }
+    }
+}
+
+/// The suffix of a signal, whether the memory drives it, and its width.
+pub(super) type Signal = (&'static str, bool, u32);
+
+/// Those of the read port, then those of the write port, for words of so many bytes.
+pub(super) fn signals(word: u32) -> [Signal; 10] {
+    [
+        ("_read_valid", false, 1),
+        ("_read_ready", true, 1),
+        ("_read_address", false, ADDRESS),
+        ("_answer_valid", true, 1),
+        ("_answer_data", true, 8 * word),
+        ("_write_valid", false, 1),
+        ("_write_ready", true, 1),
+        ("_write_address", false, ADDRESS),
+        ("_write_data", false, 8 * word),
+        ("_write_mask", false, word),
+    ]
+}
+
+impl Usage {
+    /// The signals of the ports that it has.
+    pub(super) fn used<'s>(
+        &self,
+        signals: &'s [Signal; 10],
+    ) -> impl Iterator<Item = &'s Signal> + use<'s> {
+        signals
+            [if self.loads.is_empty() { 5 } else { 0 }..if self.stores.is_empty() { 5 } else { 10 }]
+            .iter()
+    }
+}
+
+/// The accesses of each memory, in the order of the pipelines.
+fn usages(graph: &Graph, circuit: Node, memories: &Memories) -> Vec<Usage> {
+    let mut usages = vec![Usage::default(); memories.list.len()];
+    for node in super::flattened(graph, circuit) {
+        let Some((op, memory)) = graph.hardware(node).and_then(|op| Some((op, op.memory()?)))
+        else {
+            continue;
+        };
+        let usage = &mut usages[memory as usize];
+        match op {
+            Hardware::Load { .. } => usage.loads.push(node),
+            Hardware::Announce(_) => usage.announcements.push(node),
+            _ => usage.stores.push(node),
+        }
+    }
+    usages
+}

@@ -1,0 +1,132 @@
+// A queue of SLOTS tokens. Registers cut both valid and ready.
+module TOP_buffer #(parameter WIDTH = 1, parameter SLOTS = 1) (
+  input wire clock, input wire reset,
+  input wire in_valid, output wire in_ready, input wire [WIDTH-1:0] in_data,
+  output wire out_valid, input wire out_ready, output wire [WIDTH-1:0] out_data
+);
+  wire push = in_valid && in_ready, pop = out_valid && out_ready;
+  generate if (SLOTS == 1) begin : one
+    reg full;
+    reg [WIDTH-1:0] data;
+    assign {in_ready, out_valid, out_data} = {!full, full, data};
+    always @(posedge clock) begin
+      full <= !reset && (push || full && !pop);
+      if (!full) data <= in_data;
+    end
+  end else if (SLOTS == 2) begin : two
+    reg some, full;
+    reg [WIDTH-1:0] data, spare;
+    assign {in_ready, out_valid, out_data} = {!full, some, data};
+    always @(posedge clock) begin
+      some <= !reset && (push || full || some && !pop);
+      full <= !reset && !pop && (full || some && push);
+      if (!some || pop) data <= full ? spare : in_data;
+      if (!full) spare <= in_data;
+    end
+  end else begin : ring
+    localparam BITS = $clog2(SLOTS);
+    localparam [31:0] LAST = SLOTS - 1;
+    reg some, full;
+    reg [BITS-1:0] head, tail;
+    reg [WIDTH-1:0] data [0:SLOTS-1];
+    wire [BITS-1:0] next_head = head == LAST[BITS-1:0] ? {BITS{1'b0}} : head + 1'b1;
+    wire [BITS-1:0] next_tail = tail == LAST[BITS-1:0] ? {BITS{1'b0}} : tail + 1'b1;
+    assign {in_ready, out_valid, out_data} = {!full, some, data[head]};
+    always @(posedge clock) begin
+      some <= !reset && (push || some && !(pop && next_head == tail));
+      full <= !reset && !pop && (full || push && next_tail == head);
+      head <= reset ? {BITS{1'b0}} : pop ? next_head : head;
+      tail <= reset ? {BITS{1'b0}} : push ? next_tail : tail;
+      if (!full) data[tail] <= in_data;
+    end
+  end endgenerate
+endmodule
+
+// The answers to one load. A read is made only if its answer has a slot, so no memory ever waits.
+module TOP_answers #(parameter WIDTH = 1, parameter SLOTS = 1) (
+  input wire clock, input wire reset,
+  output wire has_room, input wire asked, input wire answered, input wire [WIDTH-1:0] answer,
+  output wire out_valid, input wire out_ready, output wire [WIDTH-1:0] out_data
+);
+  localparam BITS = $clog2(SLOTS + 1);
+  localparam [31:0] ALL = SLOTS;
+  reg [BITS-1:0] owed;
+  wire kept, unused_ready;
+  wire pop = out_valid && out_ready;
+  wire [WIDTH-1:0] oldest;
+  TOP_buffer #(WIDTH, SLOTS) buffer (
+    clock, reset, answered && (kept || !out_ready), unused_ready, answer, kept, out_ready, oldest
+  );
+  assign has_room = owed != ALL[BITS-1:0];
+  assign out_valid = kept || answered;
+  assign out_data = kept ? oldest : answer;
+  always @(posedge clock)
+    if (reset) owed <= {BITS{1'b0}};
+    else if (asked != pop) owed <= asked ? owed + 1'b1 : owed - 1'b1;
+endmodule
+
+// Shares a read port among LOADS, the last one first, and tells whose each answer is.
+module TOP_arbiter #(parameter LOADS = 2, parameter SLOTS = 2) (
+  input wire clock, input wire reset,
+  input wire [LOADS-1:0] asks, output wire [LOADS-1:0] chosen, output wire [LOADS-1:0] answered,
+  output wire read_valid, input wire read_ready, input wire data_valid
+);
+  localparam BITS = $clog2(LOADS);
+  reg waiting;
+  reg [BITS-1:0] last, waiter;
+  wire [BITS-1:0] owner;
+  wire [BITS-1:0] choice = waiting ? waiter : last;
+  wire has_room, unused_valid;
+  integer load;
+  always @* begin
+    last = {BITS{1'b0}};
+    for (load = 1; load < LOADS; load = load + 1) if (asks[load]) last = load[BITS-1:0];
+  end
+  TOP_buffer #(BITS, SLOTS) owners (
+    clock, reset, read_valid && read_ready, has_room, choice, unused_valid, data_valid, owner
+  );
+  assign read_valid = has_room && |asks;
+  assign chosen = read_valid ? {{LOADS-1{1'b0}}, 1'b1} << choice : {LOADS{1'b0}};
+  assign answered = data_valid ? {{LOADS-1{1'b0}}, 1'b1} << owner : {LOADS{1'b0}};
+  always @(posedge clock) {waiting, waiter} <= {!reset && read_valid && !read_ready, choice};
+endmodule
+
+// The addresses of the stores that are announced and not yet written, the latest in slot 0.
+module TOP_stores #(parameter WIDTH = 1, parameter SLOTS = 1) (
+  input wire clock, input wire reset,
+  input wire in_valid, output wire in_ready, input wire [WIDTH-1:0] in_address,
+  input wire pop, output reg [WIDTH-1:0] oldest,
+  output reg [SLOTS-1:0] held, output reg [SLOTS*WIDTH-1:0] addresses
+);
+  wire push = in_valid && in_ready;
+  wire [SLOTS:0] more = {held, 1'b1};
+  wire [SLOTS-1:0] fewer = held >> 1;
+  wire [SLOTS*WIDTH+WIDTH-1:0] shifted = {addresses, in_address};
+  assign in_ready = !held[SLOTS-1];
+  integer slot;
+  always @* begin
+    oldest = {WIDTH{1'b0}};
+    for (slot = 0; slot < SLOTS; slot = slot + 1)
+      oldest = oldest | {WIDTH{held[slot] && !fewer[slot]}} & addresses[slot*WIDTH +: WIDTH];
+  end
+  always @(posedge clock) begin
+    if (reset) held <= {SLOTS{1'b0}};
+    else if (push != pop) held <= push ? more[SLOTS-1:0] : fewer;
+    if (push) addresses <= shifted[SLOTS*WIDTH-1:0];
+  end
+endmodule
+
+// Whether a queued store may have this address, but for the IGNORED latest. Only the low bits are
+// compared, since a false alarm costs nothing but time.
+module TOP_collision #(parameter WIDTH = 1, parameter SLOTS = 1, parameter IGNORED = 0) (
+  input wire [SLOTS-1:0] held, input wire [SLOTS*WIDTH-1:0] addresses,
+  input wire [WIDTH-1:0] address, output wire collides
+);
+  localparam BITS = WIDTH < 12 ? WIDTH : 12;
+  wire [SLOTS-1:0] same;
+  genvar slot;
+  generate for (slot = 0; slot < SLOTS; slot = slot + 1) begin : compare
+    assign same[slot] = addresses[slot*WIDTH +: BITS] == address[BITS-1:0];
+  end endgenerate
+  assign collides = |((held & same) >> IGNORED);
+endmodule

@@ -1,0 +1,225 @@
+//! Connects the accesses of one memory to its two ports, and writes the memories on the chip.
+//!
+//! Loads compete for the read port. Stores never do, since the pipelines keep them in order.
+
+use super::interface::{ADDRESS, Usage, signals};
+use super::logic::extended;
+use super::{Writer, concatenation, range};
+use crate::hls::memory::{Memory, Place};
+use crate::hls::timing::levels;
+use crate::ir::{Hardware, Node};
+
+/// The wires of a queue of stores.
+struct Queue {
+    held: String,
+    addresses: String,
+    oldest: String,
+}
+
+/// The one of `choices` whose condition holds. No two do.
+fn one_of(width: u32, choices: &[(String, String)]) -> String {
+    if let [(_, only)] = choices {
+        return only.clone();
+    }
+    let gated =
+        choices.iter().map(|(condition, value)| format!("{{{width}{{{condition}}}}} & {value}"));
+    gated.collect::<Vec<_>>().join("\n    | ")
+}
+
+impl Writer<'_> {
+    pub(super) fn memory(&mut self, memory: &Memory, usage: &Usage, latency: u32) {
+        if usage.loads.is_empty() && usage.stores.is_empty() {
+            return;
+        }
+        emit!(self, "// The memory {}.", usage.stem);
+        let queue = (!usage.announcements.is_empty()).then(|| self.queue(memory, usage));
+        if !usage.loads.is_empty() {
+            self.read_port(
+                memory,
+                usage,
+                queue.as_ref(),
+                if memory.is_outside() { latency } else { 1 },
+            );
+        }
+        if !usage.stores.is_empty() {
+            self.write_port(memory, usage, queue.as_ref());
+        }
+        if let Place::Chip(bytes) = &memory.place {
+            self.ram(memory.word as usize, usage, bytes);
+        }
+    }
+
+    fn queue(&mut self, memory: &Memory, usage: &Usage) -> Queue {
+        let (bits, slots) = (memory.address_bits, memory.queue);
+        let [ready, held, addresses, oldest] =
+            [("room", 1), ("held", slots), ("queued", slots * bits), ("oldest", bits)].map(
+                |(name, width)| self.declare("wire", &format!("{}_{name}", usage.stem), width),
+            );
+        let mut offers = Vec::new();
+        for &announcement in &usage.announcements {
+            let inputs = self.inputs(announcement);
+            emit!(self, "assign {}_ready = {ready};", inputs[0]);
+            offers.push((format!("{}_valid", inputs[0]), inputs[1].clone()));
+        }
+        let valid = offers.iter().map(|offer| &*offer.0).collect::<Vec<_>>().join(" || ");
+        let commits = usage
+            .stores
+            .iter()
+            .map(|&commit| format!("{0}_valid && {0}_ready", self.inputs(commit)[0]));
+        let (pop, address) = (commits.collect::<Vec<_>>().join(" || "), one_of(bits, &offers));
+        let ports = format!(
+            "clock, reset, {valid}, {ready}, {address}, {pop}, {oldest}, {held}, {addresses}"
+        );
+        self.instance("stores", &[bits, slots], &ports);
+        Queue { held, addresses, oldest }
+    }
+
+    fn read_port(&mut self, memory: &Memory, usage: &Usage, queue: Option<&Queue>, latency: u32) {
+        let (stem, count) = (&usage.stem, usage.loads.len() as u32);
+        let shared = (count > 1).then(|| {
+            ["chosen", "answered"]
+                .map(|name| self.declare("wire", &format!("{stem}_{name}"), count))
+        });
+        let (mut asks, mut addresses) = (Vec::new(), Vec::new());
+        for (index, &load) in usage.loads.iter().enumerate() {
+            let [chosen, answered] = match &shared {
+                Some(vectors) => vectors.each_ref().map(|vector| format!("{vector}[{index}]")),
+                None => [format!("{stem}_read_valid"), format!("{stem}_answer_valid")],
+            };
+            asks.push(self.load(load, (memory, stem, queue), &chosen, &answered));
+            addresses.push((chosen, self.inputs(load).swap_remove(1)));
+        }
+        let address =
+            extended(&one_of(memory.address_bits, &addresses), memory.address_bits, ADDRESS);
+        emit!(self, "assign {stem}_read_address = {address};");
+        match shared {
+            Some([chosen, answered]) => {
+                let port = format!("{stem}_read_valid, {stem}_read_ready, {stem}_answer_valid");
+                let ports =
+                    format!("clock, reset, {}, {chosen}, {answered}, {port}", concatenation(&asks));
+                self.instance("arbiter", &[count, latency + 1], &ports);
+            }
+            None => emit!(self, "assign {stem}_read_valid = {};", asks[0]),
+        }
+    }
+
+    /// Gives the wire with which `load` asks for the port.
+    fn load(
+        &mut self,
+        load: Node,
+        (memory, stem, queue): (&Memory, &str, Option<&Queue>),
+        chosen: &str,
+        answered: &str,
+    ) -> String {
+        let Some(Hardware::Load { slots, check, .. }) = self.graph.hardware(load) else {
+            unreachable!("it is a load")
+        };
+        let (inputs, outputs, room) =
+            (self.inputs(load), self.outputs(load), self.declare("wire", "room", 1));
+        let (from, address, enable, to) = (&inputs[0], &inputs[1], &inputs[2], &outputs[0]);
+        let mut asks = format!("{from}_valid && {enable} && {room}");
+        if let Some((ignored, Queue { held, addresses, .. })) = check.zip(queue) {
+            let collides = self.declare("wire", "collides", 1);
+            let ports = format!("{held}, {addresses}, {address}, {collides}");
+            self.instance("collision", &[memory.address_bits, memory.queue, ignored], &ports);
+            asks += &format!(" && !{collides}");
+        }
+        let asked = format!("{chosen} && {stem}_read_ready");
+        emit!(self, "assign {from}_ready = !{enable} || {asked};");
+        let ports = format!(
+            "clock, reset, {room}, {asked}, {answered}, {stem}_answer_data, {to}_valid, {to}_ready, {}",
+            outputs[1]
+        );
+        self.instance("answers", &[8 * memory.word as u32, slots], &ports);
+        self.let_wire("asks", 1, &asks)
+    }
+
+    fn write_port(&mut self, memory: &Memory, usage: &Usage, queue: Option<&Queue>) {
+        let (stem, word, bits) = (&usage.stem, memory.word as u32, memory.address_bits);
+        let stores: Vec<Vec<String>> =
+            usage.stores.iter().map(|&store| self.inputs(store)).collect();
+        let operand = |from_end: usize| -> Vec<(String, String)> {
+            stores
+                .iter()
+                .map(|inputs| {
+                    (format!("{}_valid", inputs[0]), inputs[inputs.len() - from_end].clone())
+                })
+                .collect()
+        };
+        let address = queue.map_or_else(|| one_of(bits, &operand(3)), |queue| queue.oldest.clone());
+        let writes: Vec<String> =
+            operand(1).iter().map(|(valid, mask)| format!("{valid} && |{mask}")).collect();
+        emit!(self, "assign {stem}_write_valid = {};", writes.join(" || "));
+        emit!(self, "assign {stem}_write_address = {};", extended(&address, bits, ADDRESS));
+        emit!(self, "assign {stem}_write_data = {};", one_of(8 * word, &operand(2)));
+        emit!(self, "assign {stem}_write_mask = {};", one_of(word, &operand(1)));
+        for inputs in &stores {
+            emit!(
+                self,
+                "assign {}_ready = {stem}_write_ready || ~|{};",
+                inputs[0],
+                inputs[inputs.len() - 1]
+            );
+        }
+    }
+
+    /// A RAM, or a ROM, that answers in one cycle.
+    fn ram(&mut self, word: usize, usage: &Usage, bytes: &[u8]) {
+        let (stem, bits) = (&usage.stem, 8 * word as u32);
+        for (suffix, _, width) in usage.used(&signals(word as u32)) {
+            self.declarations += &format!("  wire {}{stem}{suffix};\n", range(*width));
+        }
+        let (cells, count) = (self.names.numbered(stem), bytes.len().div_ceil(word).max(2));
+        self.declarations += &format!("  reg {}{cells} [0:{}];\n", range(bits), count - 1);
+        self.contents(&cells, count, word, bytes);
+        let cell = |port: &str| {
+            format!("{cells}[{stem}_{port}_address[{}:0]]", levels(count as u32, 2) - 1)
+        };
+        if !usage.loads.is_empty() {
+            let [valid, data] = [("answered", 1), ("word", bits)]
+                .map(|(name, width)| self.declare("reg", name, width));
+            emit!(
+                self,
+                "assign {{{stem}_read_ready, {stem}_answer_valid, {stem}_answer_data}} = {{1'b1, {valid}, {data}}};"
+            );
+            emit!(self, "always @(posedge clock) {valid} <= !reset && {stem}_read_valid;");
+            emit!(
+                self,
+                "always @(posedge clock) if ({stem}_read_valid) {data} <= {};",
+                cell("read")
+            );
+        }
+        if !usage.stores.is_empty() {
+            emit!(self, "assign {stem}_write_ready = 1'b1;");
+            emit!(self, "always @(posedge clock) if ({stem}_write_valid) begin");
+            for byte in 0..word {
+                let (mask, lane) = (
+                    if word == 1 { String::new() } else { format!("[{byte}]") },
+                    format!("[{}:{}]", 8 * byte + 7, 8 * byte),
+                );
+                emit!(
+                    self,
+                    "  if ({stem}_write_mask{mask}) {}{lane} <= {stem}_write_data{lane};",
+                    cell("write")
+                );
+            }
+            emit!(self, "end");
+        }
+    }
+
+    fn contents(&mut self, cells: &str, count: usize, word: usize, bytes: &[u8]) {
+        let (index, bits) = (self.declare("integer", "cell", 1), 8 * word);
+        emit!(self, "initial begin");
+        emit!(
+            self,
+            "  for ({index} = 0; {index} < {count}; {index} = {index} + 1) {cells}[{index}] = {bits}'d0;"
+        );
+        for (index, bytes) in bytes.chunks(word).enumerate() {
+            let number = bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte));
+            if number != 0 {
+                emit!(self, "  {cells}[{index}] = {bits}'h{number:x};");
+            }
+        }
+        emit!(self, "end");
+    }
+}

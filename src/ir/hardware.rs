@@ -1,0 +1,198 @@
+//! The parts of an elastic circuit: its operations, and the loop with explicit back edges.
+//!
+//! In a circuit an `io` edge is a *channel*: a ready/valid handshake with one consumer. Every other
+//! edge is a wire with no handshake of its own, which is steady while the channel beside it is
+//! valid. So plain logic keeps its usual nodes, and only the operations here know of time.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{Def, Graph, Node, NodeKind, Op, Region, Type, Types, Value};
+
+/// An operation of an elastic circuit. `c` is a channel; memories go by number.
+///
+/// Until a function is converted, an access takes a memory state for its channel, and gives one
+/// ahead of its other outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Hardware {
+    /// `c -> c...`: offers each token to this many consumers at once.
+    Fork(u32),
+    /// `c -> c...`: like a fork, but the first consumer gets a token only when the others have it.
+    Issue(u32),
+    /// `c... -> c`: waits for a token on each.
+    Sync,
+    /// `c ->`: drops its tokens.
+    Sink,
+    /// `c, wires... -> c, wires...`: a queue of this many tokens, each with the values of the
+    /// wires. Its registers cut both `valid` and `ready`.
+    Buffer(u32),
+    /// `c, wires... -> c, wires...`: a buffer of one slot that takes a token in the cycle in which
+    /// one leaves, so `ready` is not cut.
+    Stage,
+    /// `c, wires... -> c, wires...`: gives what the wires were when the last token passed. After a
+    /// reset an `i1` is false.
+    Latch,
+    /// `c -> c, c`: passes tokens on. The second channel is a register, which holds a token after
+    /// a reset and again after each one has passed.
+    Credit,
+    /// `c, predicate -> c...`: sends the token where the predicate says.
+    Branch,
+    /// `c, predicate, (c, wires...)... -> c, wires...`: takes from where the predicate says.
+    Mux,
+    /// `c, i1, c -> c`: a sync that leaves out the second channel unless the `i1` is true.
+    Take,
+    /// `c, i1 -> c`: offers its token again and again, until it is taken while the `i1` is false.
+    Repeat,
+    /// `c, address, enable -> c, word`: gives a token for each read that was enabled.
+    Load {
+        /// Which memory.
+        memory: u32,
+        /// How many reads may be under way.
+        slots: u32,
+        /// If it waits while an announced store has its address: how many of the latest to ignore.
+        check: Option<u32>,
+        /// The type of a word.
+        ty: Type,
+    },
+    /// `c, address, word, byte mask ->`, in this memory.
+    Store(u32),
+    /// `c, address ->`: queues the address of a store to this memory.
+    Announce(u32),
+    /// `c, word, byte mask ->`: completes the oldest store that is announced to this memory.
+    Commit(u32),
+    /// `mem -> mem`: keeps accesses behind a loop that may not end. No circuit has one.
+    Barrier,
+}
+
+impl Hardware {
+    /// The operation's name in messages and in the `.rvsdg` text.
+    pub fn name(self) -> &'static str {
+        match self {
+            Hardware::Fork(_) => "hw.fork",
+            Hardware::Issue(_) => "hw.issue",
+            Hardware::Sync => "hw.sync",
+            Hardware::Sink => "hw.sink",
+            Hardware::Buffer(_) => "hw.buffer",
+            Hardware::Stage => "hw.stage",
+            Hardware::Latch => "hw.latch",
+            Hardware::Credit => "hw.credit",
+            Hardware::Branch => "hw.branch",
+            Hardware::Mux => "hw.mux",
+            Hardware::Take => "hw.take",
+            Hardware::Repeat => "hw.repeat",
+            Hardware::Load { .. } => "hw.load",
+            Hardware::Store(_) => "hw.store",
+            Hardware::Announce(_) => "hw.announce",
+            Hardware::Commit(_) => "hw.commit",
+            Hardware::Barrier => "hw.barrier",
+        }
+    }
+
+    /// The memory that the operation accesses.
+    pub fn memory(self) -> Option<u32> {
+        use Hardware::*;
+        match self {
+            Load { memory, .. } | Store(memory) | Announce(memory) | Commit(memory) => Some(memory),
+            _ => None,
+        }
+    }
+
+    pub(super) fn outputs(self, types: &Types, operands: &[Type]) -> Option<SmallVec<[Type; 4]>> {
+        use Hardware::*;
+        const C: Type = Type::IO;
+        let (&first, rest) = operands.split_first().filter(|(first, _)| first.is_state())?;
+        let are_ints = |list: &[Type]| list.iter().all(|&ty| types.width(ty).is_some());
+        let with_channel = |wires: &[Type]| {
+            let are_wires = !wires.iter().any(|ty| ty.is_state());
+            are_wires.then(|| [C].into_iter().chain(wires.iter().copied()).collect())
+        };
+        Some(match (self, rest) {
+            (Load { ty, slots: 1.., .. }, &[at, Type::I1]) if are_ints(&[at, ty]) => {
+                smallvec![first, ty]
+            }
+            (Store(_), [_, _, _]) | (Announce(_), [_]) | (Commit(_), [_, _]) if are_ints(rest) => {
+                (first != C).then_some(first).into_iter().collect()
+            }
+            (Barrier, []) if first != C => smallvec![first],
+            _ if first != C => return None,
+            (Fork(ways @ 1..) | Issue(ways @ 1..), []) => smallvec![C; ways as usize],
+            (Sync, _) if rest.iter().all(|&ty| ty == C) => smallvec![C],
+            (Sink, []) => smallvec![],
+            (Buffer(1..) | Stage | Latch, wires) => with_channel(wires)?,
+            (Credit, []) => smallvec![C, C],
+            (Branch, &[predicate]) => smallvec![C; types.arms(predicate)? as usize],
+            (Mux, &[predicate, ref arms @ ..]) => {
+                let count = types.arms(predicate)? as usize;
+                let outputs: SmallVec<_> = with_channel(arms.get(1..arms.len() / count)?)?;
+                let agree = arms.len() == count * outputs.len()
+                    && arms.chunks(outputs.len()).all(|arm| *arm == *outputs);
+                agree.then_some(outputs)?
+            }
+            (Take, [Type::I1, C]) | (Repeat, [Type::I1]) => smallvec![C],
+            _ => return None,
+        })
+    }
+
+    pub(super) fn expectation(self) -> &'static str {
+        use Hardware::*;
+        match self {
+            Fork(_) | Issue(_) | Sink | Credit => "a channel",
+            Sync => "channels",
+            Buffer(_) => "a slot or more, a channel and wires",
+            Stage | Latch => "a channel and wires",
+            Branch => "a channel and a predicate",
+            Mux => "a channel, a predicate, and a channel and like wires for each arm",
+            Take => "a channel, an i1 and a channel",
+            Repeat => "a channel and an i1",
+            Load { .. } => "a slot or more, a channel, an address and an i1",
+            Store(_) => "a channel, an address, a word and a mask",
+            Announce(_) => "a channel and an address",
+            Commit(_) => "a channel, a word and a mask",
+            Barrier => "mem",
+        }
+    }
+}
+
+impl Graph {
+    /// Why a circuit is refused by all that works on programs.
+    pub const NOT_A_PROGRAM: &str =
+        "this graph is a hardware circuit, which only the passes `cne` and `dne` work on";
+
+    /// Whether the graph holds a hardware loop or operation.
+    pub fn is_hardware(&self) -> bool {
+        let is_part = |kind: &_| matches!(kind, NodeKind::Loop | NodeKind::Simple(Op::Hardware(_)));
+        self.nodes.values().any(|node| is_part(&node.kind))
+    }
+
+    /// The hardware operation that `node` is.
+    pub fn hardware(&self, node: Node) -> Option<Hardware> {
+        if let Op::Hardware(op) = self.op(node)? { Some(*op) } else { None }
+    }
+
+    /// Whether `node` is a hardware loop.
+    pub fn is_loop(&self, node: Node) -> bool {
+        matches!(self.kind(node), NodeKind::Loop)
+    }
+
+    /// How many back edges a hardware loop has. They are its body's first arguments and results.
+    pub fn back_edges(&self, node: Node) -> usize {
+        self.arguments(self.body(node)).len().saturating_sub(self.inputs(node).len())
+    }
+
+    /// Adds an empty hardware loop. The caller pushes the results: back edges, then outputs.
+    pub(crate) fn add_loop(&mut self, region: Region) -> Node {
+        self.add_node(region, NodeKind::Loop, 1)
+    }
+
+    /// Adds the argument of one more back edge, ahead of the entries.
+    pub(crate) fn add_back_edge(&mut self, node: Node, ty: Type) -> Value {
+        let (body, index) = (self.body(node), self.back_edges(node));
+        let argument = self.push_argument(body, ty);
+        let arguments = &mut self.regions[body].arguments[index..];
+        arguments.rotate_right(1);
+        for (&value, index) in arguments.iter().zip(index as u32..) {
+            self.values[value].def = Def::Argument(body, index);
+        }
+        argument
+    }
+}
