@@ -50,6 +50,7 @@ impl Writer<'_> {
             let style = match wire.kind {
                 WireKind::Value => "",
                 WireKind::Memory => " [style=dashed, color=\"#1a73d9\"]",
+                WireKind::Channel => " [style=bold, color=\"#b0389f\"]",
                 WireKind::Io => " [style=dotted, color=\"#b0389f\"]",
             };
             writeln!(self.out, "n{} -> n{}{style};", number(wire.from), number(wire.to))?;
@@ -96,6 +97,9 @@ fn fill(item: &Item) -> &'static str {
         (_, Some(Mark::Parallel)) => "#dcf6dd",
         (_, Some(Mark::Associative)) => "#ffedb8",
         (_, Some(Mark::Sequential | Mark::Critical)) => "#ffdedb",
+        (_, Some(Mark::Handshake)) => "#fbe6f8",
+        (_, Some(Mark::Register)) => "#ffe9cf",
+        (_, Some(Mark::Access)) => "#cfe3fb",
         (Shape::Terminal { .. }, _) => "#e7eaee",
         _ => "white",
     }

@@ -77,7 +77,8 @@ pub(super) enum BoxKind {
     Part,
 }
 
-/// Why something stands out: it is on the cycle of such a reduce, or on the critical path.
+/// Why something stands out: it is on the cycle of such a reduce, on the critical path, or such a
+/// part of a circuit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub(super) enum Mark {
@@ -85,6 +86,9 @@ pub(super) enum Mark {
     Associative,
     Sequential,
     Critical,
+    Handshake,
+    Register,
+    Access,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -108,6 +112,7 @@ pub(super) enum WireKind {
     Value,
     Memory,
     Io,
+    Channel,
 }
 
 impl Item {

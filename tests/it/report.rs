@@ -62,6 +62,23 @@ fn fork_joins_cycles_and_states_stand_out() {
 }
 
 #[test]
+fn a_circuit_shows_its_parts_and_both_ends_of_each_back_edge() {
+    let svg = report::svg(&fixture("circuit.rvsdg"));
+    let sorted = |class| {
+        let mut found = labels(&svg, class);
+        found.sort();
+        found
+    };
+    assert_eq!(sorted("operation handshake"), ["branch", "fork", "sink", "sink", "take"]);
+    assert_eq!(sorted("operation register"), ["buffer[2]", "credit", "latch"]);
+    assert_eq!(sorted("operation access"), ["load m0 ·, 1"]);
+    for edge in [">↺1 back<", ">↺2 more<", ">↺3 link<"] {
+        assert_eq!(svg.matches(edge).count(), 2, "{edge}");
+    }
+    assert!(svg.contains("class='wire channel'") && !svg.contains("class='wire io'"));
+}
+
+#[test]
 fn every_operation_is_drawn_once() {
     seeds(12, |seed| {
         let graph = generate::program(seed, &Options::default()).graph;

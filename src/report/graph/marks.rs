@@ -1,9 +1,10 @@
-//! What the fork-join analysis adds to a picture: which loops are threads, and their reduces.
+//! What stands out in a picture: the loops that are threads, the cycles of their reduces, and the
+//! parts of a circuit.
 
 use slotmap::SecondaryMap;
 
 use crate::analysis::{ForkJoin, ForkJoins, Reduce, ReduceKind};
-use crate::ir::{Graph, Node, NodeKind};
+use crate::ir::{Graph, Hardware, Node, NodeKind};
 use crate::report::markup::counted;
 use crate::report::scene::Mark;
 
@@ -14,26 +15,32 @@ const MEAN_DEPTH: usize = 32;
 pub(super) struct Marks {
     fork_joins: ForkJoins,
     /// For each node on a cycle, the worst reduce of the innermost fork-join that has it on one.
-    cycles: SecondaryMap<Node, Mark>,
+    /// In a circuit, the kind of each part.
+    nodes: SecondaryMap<Node, Mark>,
 }
 
 impl Marks {
     pub(super) fn new(graph: &Graph) -> Marks {
+        if graph.is_hardware() {
+            let marked = |node| Some((node, part(graph.hardware(node)?)));
+            let nodes = graph.nodes_within(graph.root()).filter_map(marked).collect();
+            return Marks { fork_joins: ForkJoins::default(), nodes };
+        }
         let fork_joins =
             if is_shallow(graph) { ForkJoins::new(graph) } else { ForkJoins::default() };
-        let mut cycles = SecondaryMap::new();
+        let mut nodes = SecondaryMap::new();
         for fork_join in fork_joins.iter() {
             let mut reduces: Vec<&Reduce> = fork_join.reduces.iter().collect();
             reduces.sort_by_key(|reduce| mark(reduce));
             for reduce in reduces {
-                cycles.extend(reduce.cycle.iter().map(|&node| (node, mark(reduce))));
+                nodes.extend(reduce.cycle.iter().map(|&node| (node, mark(reduce))));
             }
         }
-        Marks { fork_joins, cycles }
+        Marks { fork_joins, nodes }
     }
 
     pub(super) fn of_node(&self, node: Node) -> Option<Mark> {
-        self.cycles.get(node).copied()
+        self.nodes.get(node).copied()
     }
 
     pub(super) fn fork_join(&self, theta: Node) -> Option<&ForkJoin> {
@@ -49,6 +56,16 @@ fn is_shallow(graph: &Graph) -> bool {
         sum += outer;
     }
     sum <= MEAN_DEPTH * graph.node_count()
+}
+
+fn part(op: Hardware) -> Mark {
+    match op {
+        Hardware::Buffer(_) | Hardware::Stage | Hardware::Latch | Hardware::Credit => {
+            Mark::Register
+        }
+        _ if op.memory().is_some() => Mark::Access,
+        _ => Mark::Handshake,
+    }
 }
 
 pub(super) fn mark(reduce: &Reduce) -> Mark {

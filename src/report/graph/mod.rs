@@ -82,6 +82,7 @@ impl Describer<'_> {
             NodeKind::Simple(op) => self.simple(node, op),
             NodeKind::Gamma => self.gamma(node),
             NodeKind::Theta => self.theta(node),
+            NodeKind::Loop => self.hardware_loop(node),
             NodeKind::Phi => self.phi(node),
             NodeKind::Lambda(symbol) => self.symbol("lambda", node, symbol.ty),
             NodeKind::Delta(symbol) => self.symbol("delta", node, symbol.ty),
@@ -225,6 +226,29 @@ impl Describer<'_> {
         (Item::new(Shape::open(kind, inside), label), ports)
     }
 
+    /// A back edge leaves at the bottom, and comes in on top under the same number.
+    fn hardware_loop(&mut self, node: Node) -> (Item, Ports) {
+        let (graph, body, mut draft) = (self.graph, self.graph.body(node), Draft::default());
+        let (edges, entries) = graph.arguments(body).split_at(graph.back_edges(node));
+        let mut results = graph.results(body);
+        for ((number, &edge), next) in (1..).zip(edges).zip(&mut results) {
+            let label = format!("↺{number} {}", self.words.name(&[edge, next]));
+            let end = |side| Item { label: label.clone(), ..self.terminal(side, edge, false) };
+            draft.argument(end(Side::Top), edge, None);
+            draft.result(end(Side::Bottom), next, None);
+        }
+        for (&entry, origin) in entries.iter().zip(graph.inputs(node)) {
+            if self.words.written(entry).is_none() {
+                draft.argument(self.terminal(Side::Top, entry, true), entry, Some(origin));
+            }
+        }
+        for (result, &output) in results.zip(graph.outputs(node)) {
+            draft.result(self.terminal(Side::Bottom, output, true), result, Some(output));
+        }
+        let (inside, ports) = self.fill(body, draft);
+        (Item::new(Shape::open(BoxKind::Loop, inside), "loop"), ports)
+    }
+
     fn terminal(&self, side: Side, value: Value, is_quiet: bool) -> Item {
         let item = Item::new(Shape::Terminal { side, is_quiet }, self.words.name(&[value]));
         Item { tip: self.words.typed(value), ..item }
@@ -266,6 +290,7 @@ impl Describer<'_> {
         let Some(&from) = draft.origins.get(&value) else { return };
         let kind = match self.graph.ty(value) {
             Type::MEM => WireKind::Memory,
+            Type::IO if self.words.is_circuit => WireKind::Channel,
             Type::IO => WireKind::Io,
             _ => WireKind::Value,
         };

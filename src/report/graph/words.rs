@@ -5,7 +5,7 @@
 use hashbrown::HashMap;
 use slotmap::SecondaryMap;
 
-use crate::ir::{Graph, LoopVar, Node, NodeKind, Op, Type, Value, spelled};
+use crate::ir::{Graph, Hardware, LoopVar, Node, NodeKind, Op, Type, Value, spelled};
 use crate::report::markup::clipped;
 use crate::text::Brief;
 
@@ -17,11 +17,14 @@ pub(super) struct Words<'g> {
     graph: &'g Graph,
     brief: Brief<'g>,
     written: SecondaryMap<Value, String>,
+    /// Whether the I/O type stands for a channel.
+    pub is_circuit: bool,
 }
 
 impl<'g> Words<'g> {
     pub(super) fn new(graph: &'g Graph) -> Self {
-        let mut words = Words { graph, brief: Brief::new(graph), written: SecondaryMap::new() };
+        let (brief, is_circuit) = (Brief::new(graph), graph.is_hardware());
+        let mut words = Words { graph, brief, written: SecondaryMap::new(), is_circuit };
         for region in graph.regions_within(graph.root()) {
             for &argument in graph.arguments(region) {
                 if let Some(text) = graph.outer(argument).and_then(|outer| words.written(outer)) {
@@ -63,7 +66,10 @@ impl<'g> Words<'g> {
     }
 
     pub(super) fn ty(&self, ty: Type) -> String {
-        clipped(&self.graph.types().display(ty).to_string(), LONGEST_LABEL)
+        match ty {
+            Type::IO if self.is_circuit => "channel".to_owned(),
+            _ => clipped(&self.graph.types().display(ty).to_string(), LONGEST_LABEL),
+        }
     }
 
     /// The first name that any of `values` has, or else their type.
@@ -102,6 +108,16 @@ impl<'g> Words<'g> {
             |inputs: &[Value]| list(inputs, |input| self.written(input).unwrap_or("·").to_owned());
         let label = match *op {
             Op::Const(..) => format!("{head} {}", operands(graph.outputs(node))),
+            Op::Hardware(op) => {
+                let name = op.name().trim_start_matches("hw.");
+                let name = match (op, op.memory()) {
+                    (Hardware::Buffer(slots), _) => format!("{name}[{slots}]"),
+                    (_, Some(memory)) => format!("{name} m{memory}"),
+                    _ => name.to_owned(),
+                };
+                let has_written = data.iter().any(|&input| self.written(input).is_some());
+                if has_written { format!("{name} {}", operands(&data)) } else { name }
+            }
             Op::Alloca { .. } => format!("{head} {}", self.name(graph.outputs(node))),
             Op::Call(_) => format!("{head} {}({})", operands(&data[..1]), operands(&data[1..])),
             _ if data.iter().any(|&input| self.written(input).is_some()) => {
@@ -121,7 +137,10 @@ impl<'g> Words<'g> {
         };
         (
             clipped(&label, LONGEST_LABEL),
-            format!("{}{of}\n({inputs}) → {outputs}", clipped(&full, LONGEST_TIP)),
+            format!(
+                "{}{of}\n({inputs}) → {outputs}",
+                clipped(full.trim_end_matches(','), LONGEST_TIP)
+            ),
         )
     }
 }

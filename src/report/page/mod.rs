@@ -45,6 +45,7 @@ struct View {
 #[serde(tag = "kind", rename_all = "lowercase")]
 enum Content {
     Graph { sheet: SceneId },
+    Circuit { sheet: SceneId },
     Pass { sheet: Option<SceneId>, before: Size, after: Size },
     Dependences { sheet: SceneId },
     Timeline { drawing: Drawing },
@@ -67,12 +68,14 @@ impl<'a> Page<'a> {
         Page { title: title.to_owned(), sources: Sources::new(read), atlas, views, nodes }
     }
 
-    /// Adds a view of a valid graph.
+    /// Adds a view of a valid graph, which may be a circuit.
     pub fn graph(&mut self, name: &str, graph: &Graph) {
         let sheet = graph::scene(graph, &mut self.atlas);
         let [nodes, inputs] = [graph.node_count(), graph.use_count()].map(|count| count as u64);
         let caption = format!("{}, {}", counted(nodes, "node"), counted(inputs, "input"));
-        self.add(name, caption, Content::Graph { sheet });
+        let content =
+            if graph.is_hardware() { Content::Circuit { sheet } } else { Content::Graph { sheet } };
+        self.add(name, caption, content);
     }
 
     /// Adds a pass and the graph that it left, to be compared with the graph that was added before.
@@ -148,7 +151,9 @@ impl<'a> Page<'a> {
         };
         for view in &self.views {
             match view.content {
-                Content::Graph { sheet } | Content::Dependences { sheet } => draw(&[sheet]),
+                Content::Graph { sheet }
+                | Content::Circuit { sheet }
+                | Content::Dependences { sheet } => draw(&[sheet]),
                 Content::Pass { sheet, .. } => passes.extend(sheet),
                 Content::Timeline { .. } => {}
             }
