@@ -116,11 +116,16 @@ impl Cosim {
         bench.stalls = self.stalls;
         bench.waveform.clone_from(&self.vcd);
         bench.inputs = Inputs::from_folder(&self.inputs);
-        // What `main` prints is the circuit's doing only if the two agree.
+
         let mut printed = Vec::new();
         let simulation = circuit.cosimulate(program, &bench, &mut printed)?;
         (report.cycles, report.calls) = (Some(simulation.cycles), Some(simulation.calls));
         output::print(printed)?;
+        if simulation.wraps {
+            output::warn(
+                "the program has a signed overflow, which C leaves undefined; here it wraps around",
+            );
+        }
         super::run::check_status(simulation.exit.value)
     }
 }

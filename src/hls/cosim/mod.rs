@@ -2,6 +2,7 @@
 //!
 //! The interpreter runs the program as it was read, and records each call of the top function with
 //! its memory before and after. One run of a simulator then replays all the calls in order.
+//! If a signed overflow leaves nothing to compare with, the program runs again and wraps around.
 
 mod bench;
 mod record;
@@ -19,10 +20,13 @@ use super::memory::{Place, scalars};
 use super::prepare::PRINTERS;
 use super::{Circuit, Options, type_text};
 use crate::interp::{self, Inputs, Interpreter, Watch};
-use crate::ir::{Graph, Type};
+use crate::ir::{Flags, Graph, Type};
 
 /// With more steps of the interpreter than this, times nodes of the circuit, Verilator is sooner done.
 const LONG_RUN: u64 = 200_000_000;
+
+/// The calls of one run, and how it ended.
+type Recording = (Vec<Call>, std::result::Result<interp::Exit, interp::Error>);
 
 /// How a circuit is simulated.
 #[derive(Clone, Debug, Default)]
@@ -56,11 +60,14 @@ pub struct Simulation {
     pub cycles: u64,
     /// What `main` returned, or gave to `exit`.
     pub exit: interp::Exit,
+    /// Whether the program overflows where C leaves that undefined, and was taken to wrap around.
+    pub wraps: bool,
 }
 
 impl Circuit {
     /// Runs the `main` of `program`, which this circuit was isolated from, and simulates each call
-    /// of the top function. The error names the first difference. What `main` prints goes to `out`.
+    /// of the top function. The error names the first difference. If there is none, `out` gets what
+    /// `main` prints.
     pub fn cosimulate(
         &self,
         program: &Graph,
@@ -70,7 +77,17 @@ impl Circuit {
         Options::check_latency(bench.latency(self))?;
         let folder = tempfile::Builder::new().prefix("rivus-").tempdir()?;
         let folder = folder.path();
-        let (calls, exit) = self.record_calls(program, bench, &folder.join("calls.hex"), out)?;
+        let (path, mut printed) = (folder.join("calls.hex"), Vec::new());
+        let mut recording = self.record_calls(program, bench, &path, &mut printed)?;
+        let wraps = match &recording {
+            (_, Err(error)) => error.kind() == interp::ErrorKind::Poison,
+            (calls, Ok(_)) => calls.iter().any(|call| call.is_poisoned),
+        };
+        if wraps {
+            printed.clear();
+            recording = self.record_calls(&wrapping(program), bench, &path, &mut printed)?;
+        }
+        let (calls, exit) = (recording.0, recording.1?);
         if calls.is_empty() {
             return Err(Error::new(format!(
                 "`main` never calls `{}`, so there is nothing to simulate",
@@ -95,11 +112,13 @@ impl Circuit {
             copied
                 .map_err(|error| Error::new(format!("cannot write {}: {error}", path.display())))?;
         }
-        Ok(Simulation {
-            calls: calls.len() as u64,
-            cycles: verdict::judge(self, &calls, &log)?,
-            exit,
-        })
+        let cycles = verdict::judge(self, &calls, &log).map_err(|error| match wraps {
+            true => error.with_help("the program has a signed overflow, which C leaves undefined"),
+            false => error,
+        })?;
+        out.write_all(&printed)
+            .map_err(|error| Error::new(format!("cannot write the output: {error}")))?;
+        Ok(Simulation { calls: calls.len() as u64, cycles, exit, wraps })
     }
 
     fn record_calls(
@@ -108,7 +127,7 @@ impl Circuit {
         bench: &Bench,
         path: &Path,
         out: &mut dyn Write,
-    ) -> Result<(Vec<Call>, interp::Exit)> {
+    ) -> Result<Recording> {
         let find = |name: &str| {
             program.find_symbol(name).ok_or_else(|| {
                 Error::new(format!("the simulation needs `{name}`, which the program lacks"))
@@ -152,8 +171,17 @@ impl Circuit {
             "main",
             &[],
             out,
-        )?;
+        );
         file.flush()?;
         Ok((calls, exit))
     }
+}
+
+/// `program` as if it were compiled with `-fwrapv`.
+fn wrapping(program: &Graph) -> Graph {
+    let mut wrapping = program.clone();
+    for node in program.nodes_within(program.root()).filter(|&node| program.op(node).is_some()) {
+        wrapping.set_flags(node, program.flags(node) - Flags::NSW);
+    }
+    wrapping
 }

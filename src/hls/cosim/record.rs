@@ -34,6 +34,8 @@ pub(super) struct Call {
     /// The size of all its objects.
     pub bytes: u64,
     pub steps: u64,
+    /// Whether it leaves poison in its result or in memory.
+    pub is_poisoned: bool,
 }
 
 /// Writes the call to `out`. The globals of `observed` are those of the circuit, in order.
@@ -83,12 +85,17 @@ pub(super) fn record(
         writeln!(out, "{:x}", BigUint::from_bytes_le(&observed.arguments[*index].bytes))?;
     }
     let printed = printed(circuit, &observed);
+    let mut images = observed.objects.iter().map(|object| &object.after).chain(&observed.result);
+    let is_poisoned = images.any(|image| {
+        image.bytes.iter().zip(&image.unknown).any(|(bits, unknown)| bits & unknown != 0)
+    });
     Ok(Call {
         windows,
         result: observed.result,
         printed,
         bytes: bytes as u64,
         steps: observed.steps,
+        is_poisoned,
     })
 }
 

@@ -103,7 +103,10 @@ fn cone(graph: &Graph, theta: Node, var: LoopVar) -> Option<HashSet<Value>> {
         if cone.len() > LARGEST_CONE {
             return None;
         }
-        for &user in cone.insert(value).then(|| graph.users(value)).unwrap_or_default() {
+        if !cone.insert(value) {
+            continue;
+        }
+        for &user in graph.users(value) {
             match user {
                 Use::Result(region, _) if region == graph.body(theta) => {}
                 Use::Input(node, index) if index == 0 || !graph.is_gamma(node) => {
