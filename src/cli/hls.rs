@@ -13,7 +13,7 @@ use strum::VariantNames;
 
 use super::input::Input;
 use super::opt::Passes;
-use super::{Result, examples, output};
+use super::{Result, examples, output, page};
 
 const LATENCIES: std::ops::RangeInclusive<i64> = 1..=Options::MAX_LATENCY as i64;
 
@@ -46,6 +46,9 @@ pub struct Hls {
     /// Write the circuit's graph to FILE, as .rvsdg text
     #[arg(long, value_name = "FILE")]
     graph: Option<PathBuf>,
+    /// Write a page with the circuit and the passes [default: DIR/F.html]
+    #[arg(long, value_name = "FILE")]
+    html: Option<Option<PathBuf>>,
     #[command(flatten)]
     cosim: Cosim,
 }
@@ -83,7 +86,8 @@ impl Hls {
     pub fn run(self) -> Result {
         let program = self.input.load_with_lines()?;
         let mut kernel = hls::isolate(&program, &self.top)?;
-        self.passes.run_or(hls::pipeline(), &mut kernel, None)?;
+        let mut page = self.html.is_some().then(|| page::new(&self.input.path));
+        self.passes.run_or(hls::pipeline(), &mut kernel, page.as_mut())?;
         let mut options = Options::default();
         (options.clock_period, options.memory_latency) = (self.clock_period, self.memory_latency);
         let circuit = hls::compile(kernel, &self.top, &options)?;
@@ -98,6 +102,11 @@ impl Hls {
         };
         output::write(&self.output.join(format!("{stem}.v")), circuit.verilog())?;
         self.graph.iter().try_for_each(|path| output::write(path, text::print(circuit.graph())))?;
+        if let Some(mut page) = page {
+            let default = || self.output.join(format!("{stem}.html"));
+            page.circuit(&circuit);
+            output::write(&self.html.clone().flatten().unwrap_or_else(default), page.html())?;
+        }
         let mut report = circuit.report().clone();
         if self.cosim.cosim {
             self.cosim.run(&circuit, &program, &mut report)?;

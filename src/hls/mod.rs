@@ -114,6 +114,11 @@ impl Circuit {
     pub fn report(&self) -> &Report {
         &self.report
     }
+
+    /// The names of the memories, in the order of the numbers that the graph gives them.
+    pub(crate) fn memory_names(&self) -> impl Iterator<Item = &str> {
+        self.memories.list.iter().map(|memory| memory.name.as_str())
+    }
 }
 
 /// Compiles the function `top` of a valid graph. The variables that the graph exports or imports

@@ -197,3 +197,15 @@ fn the_timeline_has_the_rounds_of_the_summary() {
         assert!(summary.starts_with(&format!("rounds: {rounds},")), "{summary}");
     }
 }
+
+#[test]
+fn the_circuits_page_lies_beside_its_verilog() {
+    let out = tempfile::tempdir().unwrap();
+    let (input, folder) = ("fixtures/report/total.rvsdg", out.path().to_str().unwrap());
+    assert!(rivus(&["hls", input, "--top", "total", "-o", folder, "--html"]).status.success());
+    let data = data(&fs::read_to_string(out.path().join("total.html")).unwrap());
+    let view = data["views"].as_array().unwrap().last().unwrap();
+    let markup = data["sheets"][view["sheet"].to_string()]["markup"].as_str().unwrap();
+    assert_eq!([&view["kind"], &view["caption"]], ["circuit", "m0 is a"]);
+    assert_eq!(labels(markup, "operation access").len(), 1);
+}

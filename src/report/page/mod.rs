@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, VecDeque};
 use serde::Serialize;
 
 use super::draw::{Drawing, HEAD, Painter, STYLE};
-use super::markup::{counted, escaped};
+use super::markup::{clipped, counted, escaped};
 use super::scene::{Atlas, SceneId};
 use super::sources::Sources;
 use super::{graph, rounds};
+use crate::hls::Circuit;
 use crate::ir::Graph;
 use crate::mpc::Program;
 use crate::passes::{PassStatistics, Size};
@@ -19,6 +20,7 @@ const MOST_BYTES: usize = 12 << 20;
 const MOST_NODES: usize = 1 << 19;
 /// No graph between passes is kept once the page holds this many different items.
 const MOST_ITEMS: usize = 1 << 17;
+const LONGEST_CAPTION: usize = 600;
 
 /// An HTML page with pictures of one program. It works offline, and loads nothing.
 ///
@@ -105,6 +107,15 @@ impl<'a> Page<'a> {
         let summary = program.report().to_string();
         let caption = summary.lines().next().unwrap_or_default().to_owned();
         self.add("Rounds", caption, Content::Timeline { drawing });
+    }
+
+    /// Adds a view of `circuit`, with the names of its memories.
+    pub fn circuit(&mut self, circuit: &Circuit) {
+        let sheet = graph::scene(circuit.graph(), &mut self.atlas);
+        let names =
+            circuit.memory_names().enumerate().map(|(number, name)| format!("m{number} is {name}"));
+        let caption = clipped(&names.collect::<Vec<_>>().join(", "), LONGEST_CAPTION);
+        self.add("Circuit", caption, Content::Circuit { sheet });
     }
 
     /// The page's text.

@@ -112,6 +112,18 @@ fn the_rounds_are_a_timeline_and_a_graph() {
 }
 
 #[test]
+fn a_circuit_leads_back_to_its_source() {
+    let page = draw("hls", "fixtures/report/total.rvsdg", "--top total -o . --html page.html");
+    let expected = json!({
+        "opens": "Circuit",
+        "key": ["circuit"],
+        "reads": ["%x, %mem = load i32, %at, %mem"],
+        "flaws": [],
+    });
+    assert_eq!(visit(page, "readCircuit"), expected);
+}
+
+#[test]
 fn names_stay_text() {
     const TITLE: &str = "lambda @\"</script><img src=x onerror=alert(1)>\"";
     let names = "fixtures/report/names.rvsdg";

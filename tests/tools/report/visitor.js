@@ -135,3 +135,12 @@ async function readNames() {
     flaws: flaws(),
   };
 }
+
+async function readCircuit() {
+  return {
+    opens: one("#name").textContent,
+    key: [...new Set(all("footer [data-for]").filter(isShown).map((each) => each.dataset.for))],
+    reads: all(".operation.access").map(quote),
+    flaws: flaws(),
+  };
+}
