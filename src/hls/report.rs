@@ -56,7 +56,7 @@ pub struct LoopReport {
     pub limit: Option<String>,
     /// The cycles that one iteration takes, without the repeats of inner loops.
     pub latency: u32,
-    /// The memories in which it compares addresses at run time, and waits if they collide.
+    /// The memories in which it compares addresses at run time.
     pub checked: Vec<String>,
 }
 
@@ -255,7 +255,7 @@ impl fmt::Display for LoopReport {
         self.line.iter().try_for_each(|line| write!(f, " at line {line}"))?;
         write!(f, ": latency {}, interval {}", self.latency, self.interval)?;
         self.limit.iter().try_for_each(|limit| write!(f, ", set by {limit}"))?;
-        self.checked.iter().try_for_each(|name| write!(f, "; waits on collisions in `{name}`"))
+        self.checked.iter().try_for_each(|name| write!(f, "; compares addresses in `{name}`"))
     }
 }
 

@@ -6,6 +6,7 @@ mod cli;
 mod common;
 mod files;
 mod generate;
+mod hls;
 mod interp;
 mod llvm;
 mod mpc;

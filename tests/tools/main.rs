@@ -4,6 +4,7 @@
 mod analysis;
 #[path = "../it/files.rs"]
 mod files;
+mod hls;
 mod interp;
 mod llvm;
 mod mpc;

@@ -17,7 +17,9 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
   reg [31:0] random = SEED, length, idle;
   reg [1023:0] number;
   reg running = 0, failed = 0, go;
-  integer file, count, m, i;
+  // Unless it is public, one simulator takes the handle for a variable that is never read.
+  integer file /*verilator public*/;
+  integer count, m, i;
 
   task fail; begin
     failed = 1;

@@ -241,8 +241,10 @@ impl Converter<'_> {
         };
         let loaded = self.graph.output(node, 1);
         let answered = pipe.plan.stage(self.schedule.ready[loaded]);
+        let forwards = self.schedule.forwarding.contains(&node);
         let slots = pipe.slots(stage, answered, pipe.plan.pace.stays[stage] - 1);
-        let outputs = self.outputs(Hardware::Load { memory, slots, check, ty }, &operands);
+        let outputs =
+            self.outputs(Hardware::Load { memory, slots, check, forwards, ty }, &operands);
         self.define(pipe, loaded, answered, outputs[1]);
         pipe.arrivals[answered].push(match self.graph.constant_bits(operands[2]) {
             Some(enable) if !enable.is_zero() => Arrival::Token(outputs[0]),

@@ -7,8 +7,10 @@
 mod access;
 mod arithmetic;
 mod branches;
+mod lookahead;
 mod order;
 mod reduce;
+mod stores;
 mod values;
 mod words;
 
@@ -51,9 +53,11 @@ pub(super) fn lower(
         &mut graph,
         "invariant, fold, dne, cne, fold, sccp, fold, cne, dne, hoist, invariant, dne",
     );
+    stores::run(&mut graph, lowered, memories);
     reduce::run(&mut graph, lowered, clock);
     order::cut_addresses(&mut graph, lowered, memories);
-    tidy(&mut graph, "dne, narrow, fold, cne, dne");
+    tidy(&mut graph, "dne, invariant, narrow, fold, cne, dne");
+    lookahead::run(&mut graph, lowered, clock);
     arithmetic::expand_intrinsics(&mut graph, lowered);
     arithmetic::expand_products(&mut graph, lowered, clock);
     tidy(&mut graph, "cne, invariant, remat, dne");

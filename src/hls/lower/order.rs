@@ -18,13 +18,17 @@ pub(super) struct Earlier {
     settled: Value,
     /// The stores since then: the old node and the state after it.
     stores: Vec<(Node, Value)>,
+    /// Whether a load has waited for one of those, and so for all stores of earlier iterations.
+    is_drained: bool,
 }
 
 impl Lowering<'_> {
     /// Goes on from these states, at the start or the end of a region.
     pub(super) fn resume(&mut self, chains: Vec<Value>) {
         let writes = chains.iter().skip(1).step_by(2);
-        self.earlier = writes.map(|&settled| Earlier { settled, stores: Vec::new() }).collect();
+        self.earlier = writes
+            .map(|&settled| Earlier { settled, stores: Vec::new(), is_drained: false })
+            .collect();
         self.chains = chains;
     }
 
@@ -54,12 +58,21 @@ impl Lowering<'_> {
             Some(group) => {
                 let (written, passed) = self.last_seen(node, group);
                 let state = self.new.value(Op::Join, &[self.chains[2 * group], written]);
-                let is_checked = memory.queue > 0 && self.layout.checked.contains(&node);
+                let earlier = &mut self.earlier[group];
+                earlier.is_drained |= written != earlier.settled;
+                let is_checked =
+                    memory.queue > 0 && !earlier.is_drained && self.layout.checked.contains(&node);
                 (Some(2 * group), state, is_checked.then_some(passed))
             }
         };
         let ty = self.new.int_type(8 * memory.word as u32);
-        let op = Op::Hardware(Hardware::Load { memory: number as u32, slots: 1, check, ty });
+        let op = Op::Hardware(Hardware::Load {
+            memory: number as u32,
+            slots: 1,
+            check,
+            forwards: false,
+            ty,
+        });
         let outputs = self.new.node(op, Flags::empty(), &[state, index, enable]);
         chain.inspect(|&chain| self.chains[chain] = outputs[0]);
         outputs[1]
@@ -67,7 +80,7 @@ impl Lowering<'_> {
 
     /// The state after the last store that `load` may see, and how many came since.
     fn last_seen(&self, load: Node, group: usize) -> (Value, u32) {
-        let Earlier { settled, stores } = &self.earlier[group];
+        let Earlier { settled, stores, .. } = &self.earlier[group];
         let mut latest = stores.iter().rev().enumerate();
         let seen = latest.find(|&(passed, &(store, _))| {
             passed == LOOK_BACK || self.layout.may_read(self.old, load, store)

@@ -9,7 +9,7 @@ mod objects;
 use hashbrown::{HashMap, HashSet};
 use petgraph::unionfind::UnionFind;
 
-use self::objects::{Object, Objects};
+pub(super) use self::objects::{Object, Objects};
 use super::error::{Error, Result};
 use super::prepare::{Library, library};
 use super::symbol_name;

@@ -1,6 +1,7 @@
 //! Cuts the top function out of its program, and optimizes it for hardware.
 
 mod carry;
+mod indirect;
 mod refuse;
 mod unroll;
 
@@ -14,6 +15,9 @@ use crate::passes::{Level, Pass, Pipeline};
 
 /// The most nodes that a function may have once every call is inlined.
 const MOST_NODES: usize = 1 << 20;
+
+/// How deeply calls through pointers may nest.
+const MOST_INDIRECTIONS: usize = 4;
 
 /// The passes that suit [`compile`](super::compile), which is right after any others too.
 pub fn pipeline() -> Pipeline {
@@ -58,8 +62,14 @@ pub fn isolate(program: &Graph, top: &str) -> Result<Graph> {
 pub(super) fn finish(graph: &mut Graph, top: &str) -> Result<Node> {
     find(graph, top)?;
     let pipeline: Pipeline = "inline, dne".parse().expect("the passes are built in");
-    pipeline.inline_all(MOST_NODES).run(graph)?;
+    let pipeline = pipeline.inline_all(MOST_NODES);
+    pipeline.run(graph)?;
     let function = find(graph, top)?;
+    for _ in 0..MOST_INDIRECTIONS {
+        if indirect::resolve(graph, function) {
+            pipeline.run(graph)?;
+        }
+    }
     refuse::check(graph, function).map(|()| function)
 }
 

@@ -17,6 +17,8 @@ pub(in crate::hls) enum Library {
     Hint,
     /// Its first argument.
     Identity,
+    /// The magnitude of its argument.
+    Abs,
     Print,
 }
 
@@ -25,6 +27,7 @@ pub(in crate::hls) fn library(graph: &Graph, call: Node) -> Option<Library> {
     let name = symbol_name(graph, callee);
     Some(match name.split('.').collect::<Vec<_>>()[..] {
         _ if PRINTERS.contains(&name) => Library::Print,
+        ["abs" | "labs" | "llabs"] if keeps_an_integer(graph, call) => Library::Abs,
         ["rv_loop_bound"]
         | ["llvm", "assume" | "prefetch" | "donothing" | "lifetime" | "invariant", ..]
         | ["llvm", "experimental", "noalias", ..]
@@ -32,6 +35,11 @@ pub(in crate::hls) fn library(graph: &Graph, call: Node) -> Option<Library> {
         ["llvm", "expect" | "threadlocal", ..] if graph.inputs(call).len() > 3 => Library::Identity,
         _ => return None,
     })
+}
+
+fn keeps_an_integer(graph: &Graph, call: Node) -> bool {
+    let ty = graph.ty(graph.output(call, 0));
+    graph.types().width(ty).is_some() && graph.ty(graph.input(call, 1)) == ty
 }
 
 /// Refuses the first node of `function`, by its line, that hardware has no way to do.
@@ -85,8 +93,8 @@ fn fault(graph: &Graph, node: Node) -> Option<Error> {
 fn call_fault(graph: &Graph, call: Node) -> Option<Error> {
     let Some(callee) = graph.callee(call) else {
         return Some(
-            Error::new("a call through a pointer cannot become hardware")
-                .with_help("choose the function with `if` or `switch`"),
+            Error::new("this call through a pointer cannot become hardware")
+                .with_help("the top function must itself name all that it may call"),
         );
     };
     let (name, result) = (symbol_name(graph, callee), graph.output(call, 0));

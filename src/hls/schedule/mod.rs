@@ -5,12 +5,14 @@
 //! theta is a pipeline of its own: it starts in one stage, and its outputs come back in up to three
 //! later ones. What a pass needs from the pass before is a [`Span`] that holds one token at a time.
 
+mod forwarding;
 mod orders;
 mod pace;
 mod place;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hashbrown::HashSet;
 use slotmap::SecondaryMap;
 
 use self::orders::Accesses;
@@ -33,6 +35,8 @@ pub(super) struct Schedule {
     pub plans: SecondaryMap<Region, Plan>,
     /// For each gamma and theta, earliest first. The last is where its pipeline ends.
     pub exits: SecondaryMap<Node, Vec<Exit>>,
+    /// The loads that forward.
+    pub forwarding: HashSet<Node>,
 }
 
 /// The pipeline of one region.

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 
 use hashbrown::HashMap;
 
+use super::forwarding::Forwarding;
 use super::orders::{Event, Recurrence};
 use super::{Context, Plan, Schedule, Span};
 use crate::hls::timing::{self, LUT, PORT, START, width};
@@ -23,6 +24,7 @@ const WRITING: u32 = 2;
 
 /// When the word that a memory gives can be used, within its cycle.
 const ANSWER: u32 = START + LUT;
+const FORWARDED: u32 = ANSWER + 4 * LUT;
 
 /// A cycle, and picoseconds into it.
 type Time = (u32, u32);
@@ -37,6 +39,7 @@ pub(super) struct Placer<'a> {
     /// The nodes from the top down, each with the delay of its logic.
     order: Vec<(Node, u32)>,
     times: HashMap<Value, Time>,
+    forwardings: Vec<Forwarding>,
     /// The cycles to which nodes and loop variables have been put off.
     held_nodes: HashMap<Node, u32>,
     held_variables: HashMap<Value, u32>,
@@ -52,6 +55,8 @@ impl<'a> Placer<'a> {
         let graph = context.graph;
         let timed = |node| (node, timing::delay(graph, &context.ranges, node));
         let order = graph.top_down(region).into_iter().map(timed).collect();
+        let forwardings = context.forwardings(region);
+        schedule.forwarding.extend(forwardings.iter().flat_map(|forwarding| &forwarding.loads));
         let (times, held_nodes, held_variables) = Default::default();
         Placer {
             context,
@@ -61,6 +66,7 @@ impl<'a> Placer<'a> {
             repeats,
             order,
             times,
+            forwardings,
             held_nodes,
             held_variables,
         }
@@ -77,6 +83,11 @@ impl<'a> Placer<'a> {
         }
         self.settles(recurrences, high);
         self.postpone();
+        for forwarding in &self.forwardings {
+            if self.early_commits(forwarding).next().is_some() {
+                forwarding.loads.iter().for_each(|load| _ = self.schedule.forwarding.remove(load));
+            }
+        }
 
         let cycles = self.order.iter().map(|&(node, _)| self.schedule.cycles[node]);
         let mut stages: BTreeSet<u32> =
@@ -95,9 +106,12 @@ impl<'a> Placer<'a> {
     fn settles(&mut self, recurrences: &[Recurrence], interval: u32) -> bool {
         self.held_nodes.clear();
         self.held_variables.clear();
-        for _ in 0..ROUNDS.min(recurrences.len() + 2) {
+        for _ in 0..ROUNDS.min(recurrences.len() + self.forwardings.len() + 2) {
             self.place_early();
-            let mut is_settled = true;
+            let early: Vec<_> =
+                self.forwardings.iter().flat_map(|each| self.early_commits(each)).collect();
+            let mut is_settled = early.is_empty();
+            self.held_nodes.extend(early);
             for recurrence in recurrences {
                 let earliest = (self.span(recurrence).last + 1).saturating_sub(interval);
                 for &first in &recurrence.firsts {
@@ -118,6 +132,21 @@ impl<'a> Placer<'a> {
             }
         }
         false
+    }
+
+    /// The stores that do not yet come after the answers that may take their words, and when they would.
+    fn early_commits<'s>(
+        &'s self,
+        forwarding: &'s Forwarding,
+    ) -> impl Iterator<Item = (Node, u32)> + 's {
+        let answers =
+            forwarding.loads.iter().map(|&load| self.times[&self.graph.output(load, 1)].0);
+        let cycle = answers.max().unwrap_or(0) + 1;
+        forwarding
+            .commits
+            .iter()
+            .filter(move |&&commit| self.schedule.cycles[commit] < cycle)
+            .map(move |&commit| (commit, cycle))
     }
 
     fn cycle(&self, event: Event) -> u32 {
@@ -180,7 +209,13 @@ impl<'a> Placer<'a> {
         self.times.insert(graph.output(node, 0), (cycle, if is_read { READING } else { WRITING }));
         if is_load {
             let latency = if memory.is_outside() { self.context.latency } else { 1 };
-            self.times.insert(graph.output(node, 1), (cycle + latency, ANSWER));
+            self.times.insert(
+                graph.output(node, 1),
+                (
+                    cycle + latency,
+                    if self.schedule.forwarding.contains(&node) { FORWARDED } else { ANSWER },
+                ),
+            );
         }
         cycle
     }
@@ -259,7 +294,9 @@ impl<'a> Placer<'a> {
         for index in (0..self.order.len()).rev() {
             let (node, delay) = self.order[index];
             match graph.op(node) {
-                Some(Op::Hardware(Hardware::Load { .. })) => {
+                Some(Op::Hardware(Hardware::Load { .. }))
+                    if !self.schedule.forwarding.contains(&node) =>
+                {
                     _ = self.put_off(graph.output(node, 1), &needs, ANSWER)
                 }
                 Some(op) if op.is_pure() && !matches!(op, Op::Const(..)) => {

@@ -116,17 +116,68 @@ module TOP_stores #(parameter WIDTH = 1, parameter SLOTS = 1) (
   end
 endmodule
 
-// Whether a queued store may have this address, but for the IGNORED latest. Only the low bits are
-// compared, since a false alarm costs nothing but time.
-module TOP_collision #(parameter WIDTH = 1, parameter SLOTS = 1, parameter IGNORED = 0) (
+// Which queued stores have the low BITS of this address, not counting the IGNORED latest.
+module TOP_collision #(
+  parameter WIDTH = 1, parameter SLOTS = 1, parameter BITS = 1, parameter IGNORED = 0
+) (
   input wire [SLOTS-1:0] held, input wire [SLOTS*WIDTH-1:0] addresses,
-  input wire [WIDTH-1:0] address, output wire collides
+  input wire [WIDTH-1:0] address, output wire [SLOTS-1:0] collisions
 );
-  localparam BITS = WIDTH < 12 ? WIDTH : 12;
   wire [SLOTS-1:0] same;
   genvar slot;
   generate for (slot = 0; slot < SLOTS; slot = slot + 1) begin : compare
     assign same[slot] = addresses[slot*WIDTH +: BITS] == address[BITS-1:0];
   end endgenerate
-  assign collides = |((held & same) >> IGNORED);
+  assign collisions = (held & same) >> IGNORED;
+endmodule
+
+// The last SLOTS words that a queue's stores wrote, the latest in slot 0, and counts of both its ends.
+module TOP_history #(parameter BYTES = 1, parameter SLOTS = 1, parameter BITS = 1) (
+  input wire clock, input wire reset,
+  input wire push, input wire pop, input wire [8*BYTES-1:0] word, input wire [BYTES-1:0] mask,
+  output reg [BITS-1:0] announced, output reg [BITS-1:0] committed,
+  output reg [SLOTS*9*BYTES-1:0] history
+);
+  wire [(SLOTS+1)*9*BYTES-1:0] shifted = {history, mask, word};
+  always @(posedge clock) begin
+    if (pop) history <= shifted[SLOTS*9*BYTES-1:0];
+    if (reset || push) announced <= reset ? {BITS{1'b0}} : announced + 1'b1;
+    if (reset || pop) committed <= reset ? {BITS{1'b0}} : committed + 1'b1;
+  end
+endmodule
+
+// Notes which queued stores a read collides with. Its answer then waits until all stores before it
+// are written, and takes each byte from the latest of those that wrote it.
+module TOP_forward #(
+  parameter BYTES = 1, parameter SLOTS = 1, parameter BITS = 1, parameter IGNORED = 0, parameter READS = 1
+) (
+  input wire clock, input wire reset,
+  input wire asked, input wire [SLOTS-1:0] collisions,
+  input wire [BITS-1:0] announced, input wire [BITS-1:0] committed,
+  input wire [SLOTS*9*BYTES-1:0] history,
+  input wire in_valid, output wire in_ready, input wire [8*BYTES-1:0] in_data,
+  output wire out_valid, input wire out_ready, output reg [8*BYTES-1:0] out_data
+);
+  localparam [31:0] SKIPPED = IGNORED;
+  wire [SLOTS-1:0] hits;
+  wire [BITS-1:0] turn;
+  wire unused_ready, unused_valid;
+  TOP_buffer #(BITS + SLOTS, READS) notes (
+    clock, reset, asked, unused_ready, {announced - SKIPPED[BITS-1:0], collisions},
+    unused_valid, in_ready, {turn, hits}
+  );
+  assign out_valid = in_valid && (~|hits || turn == committed);
+  assign in_ready = out_valid && out_ready;
+  reg found, wrote;
+  reg [7:0] latest;
+  integer lane, slot;
+  always @* for (lane = 0; lane < BYTES; lane = lane + 1) begin
+    {found, latest} = 9'd0;
+    for (slot = 0; slot < SLOTS; slot = slot + 1) begin
+      wrote = hits[slot] && history[slot*9*BYTES + 8*BYTES + lane];
+      latest = latest | {8{wrote && !found}} & history[slot*9*BYTES + 8*lane +: 8];
+      found = found || wrote;
+    end
+    out_data[8*lane +: 8] = found ? latest : in_data[8*lane +: 8];
+  end
 endmodule

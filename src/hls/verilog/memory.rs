@@ -14,7 +14,12 @@ struct Queue {
     held: String,
     addresses: String,
     oldest: String,
+    /// The counts and the latest words, as ports, if any load forwards.
+    history: Option<String>,
 }
+
+/// A load that only waits compares so many bits, since a false alarm costs nothing but time.
+const COMPARED: u32 = 12;
 
 /// The one of `choices` whose condition holds. No two do.
 fn one_of(width: u32, choices: &[(String, String)]) -> String {
@@ -71,7 +76,18 @@ impl Writer<'_> {
             "clock, reset, {valid}, {ready}, {address}, {pop}, {oldest}, {held}, {addresses}"
         );
         self.instance("stores", &[bits, slots], &ports);
-        Queue { held, addresses, oldest }
+        let forwards = |&load: &Node| {
+            matches!(self.graph.hardware(load), Some(Hardware::Load { forwards: true, .. }))
+        };
+        let history = usage.loads.iter().any(forwards).then(|| {
+            let (stem, word, count) = (&usage.stem, memory.word as u32, levels(slots + 1, 2));
+            let wires = [("announced", count), ("committed", count), ("history", 9 * word * slots)];
+            let wires = wires.map(|(name, width)| self.declare("wire", &format!("{stem}_{name}"), width)).join(", ");
+            let ports = format!("clock, reset, ({valid}) && {ready}, {pop}, {stem}_write_data, {stem}_write_mask, {wires}");
+            self.instance("history", &[word, slots, count], &ports);
+            wires
+        });
+        Queue { held, addresses, oldest, history }
     }
 
     fn read_port(&mut self, memory: &Memory, usage: &Usage, queue: Option<&Queue>, latency: u32) {
@@ -111,26 +127,51 @@ impl Writer<'_> {
         chosen: &str,
         answered: &str,
     ) -> String {
-        let Some(Hardware::Load { slots, check, .. }) = self.graph.hardware(load) else {
+        let Some(Hardware::Load { slots, check, forwards, .. }) = self.graph.hardware(load) else {
             unreachable!("it is a load")
         };
         let (inputs, outputs, room) =
             (self.inputs(load), self.outputs(load), self.declare("wire", "room", 1));
-        let (from, address, enable, to) = (&inputs[0], &inputs[1], &inputs[2], &outputs[0]);
-        let mut asks = format!("{from}_valid && {enable} && {room}");
-        if let Some((ignored, Queue { held, addresses, .. })) = check.zip(queue) {
-            let collides = self.declare("wire", "collides", 1);
-            let ports = format!("{held}, {addresses}, {address}, {collides}");
-            self.instance("collision", &[memory.address_bits, memory.queue, ignored], &ports);
-            asks += &format!(" && !{collides}");
-        }
-        let asked = format!("{chosen} && {stem}_read_ready");
-        emit!(self, "assign {from}_ready = !{enable} || {asked};");
-        let ports = format!(
-            "clock, reset, {room}, {asked}, {answered}, {stem}_answer_data, {to}_valid, {to}_ready, {}",
-            outputs[1]
+        let (from, address, enable, word) =
+            (&inputs[0], &inputs[1], &inputs[2], memory.word as u32);
+        let (mut asks, asked) = (
+            format!("{from}_valid && {enable} && {room}"),
+            format!("{chosen} && {stem}_read_ready"),
         );
-        self.instance("answers", &[8 * memory.word as u32, slots], &ports);
+        let mut answer = format!("{0}_valid, {0}_ready, {1}", outputs[0], outputs[1]);
+        if let Some((ignored, Queue { held, addresses, history, .. })) = check.zip(queue) {
+            let (collisions, bits) =
+                (self.declare("wire", "collisions", memory.queue), memory.address_bits);
+            let compared = if forwards { bits } else { bits.min(COMPARED) };
+            self.instance(
+                "collision",
+                &[bits, memory.queue, compared, ignored],
+                &format!("{held}, {addresses}, {address}, {collisions}"),
+            );
+            match history.as_ref().filter(|_| forwards) {
+                Some(history) => {
+                    let stale = [("stale_valid", 1), ("stale_ready", 1), ("stale", 8 * word)]
+                        .map(|(name, width)| self.declare("wire", name, width))
+                        .join(", ");
+                    let ports = format!(
+                        "clock, reset, {asked}, {collisions}, {history}, {stale}, {answer}"
+                    );
+                    self.instance(
+                        "forward",
+                        &[word, memory.queue, levels(memory.queue + 1, 2), ignored, slots],
+                        &ports,
+                    );
+                    answer = stale;
+                }
+                None => asks += &format!(" && ~|{collisions}"),
+            }
+        }
+        emit!(self, "assign {from}_ready = !{enable} || {asked};");
+        self.instance(
+            "answers",
+            &[8 * word, slots],
+            &format!("clock, reset, {room}, {asked}, {answered}, {stem}_answer_data, {answer}"),
+        );
         self.let_wire("asks", 1, &asks)
     }
 

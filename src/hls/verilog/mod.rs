@@ -215,7 +215,9 @@ impl Writer<'_> {
     /// Places a module of the library, with its parameters and ports in order.
     fn instance(&mut self, module: &'static str, parameters: &[u32], ports: &str) {
         self.modules.extend(
-            [module].into_iter().chain(matches!(module, "answers" | "arbiter").then_some("buffer")),
+            [module]
+                .into_iter()
+                .chain(matches!(module, "answers" | "arbiter" | "forward").then_some("buffer")),
         );
         let parameters: Vec<String> = parameters.iter().map(u32::to_string).collect();
         let name = self.names.numbered(module);

@@ -95,6 +95,7 @@ impl<'a> Parser<'a> {
                 memory: self.numbered("memory")?,
                 slots: self.numbered("slots")?,
                 check: self.tokens.at("check").then(|| self.numbered("check")).transpose()?,
+                forwards: self.tokens.eat("forwards"),
                 ty: self.leading_type()?,
             },
             "hw.store" => Hardware::Store(self.numbered("memory")?),

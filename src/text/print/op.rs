@@ -64,10 +64,11 @@ impl Printer<'_> {
         op.memory().iter().try_for_each(|memory| write!(self.out, " memory {memory}"))?;
         match op {
             Hardware::Buffer(slots) => write!(self.out, " slots {slots}"),
-            Hardware::Load { slots, check, ty, .. } => {
+            Hardware::Load { slots, check, forwards, ty, .. } => {
                 write!(self.out, " slots {slots}")?;
                 check.iter().try_for_each(|ignored| write!(self.out, " check {ignored}"))?;
-                write!(self.out, " {},", self.graph.types().display(ty))
+                let forwards = if forwards { " forwards" } else { "" };
+                write!(self.out, "{forwards} {},", self.graph.types().display(ty))
             }
             _ => Ok(()),
         }

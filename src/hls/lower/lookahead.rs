@@ -1,0 +1,68 @@
+//! Steps a counter one iteration ahead where the step and the test do not fit in one cycle.
+//!
+//! `i + 1 < n` then compares a register, while the adder beside it works on `i + 2`.
+
+use hashbrown::HashMap;
+
+use super::words::Logic;
+use crate::analysis::Ranges;
+use crate::hls::timing::{Clock, LUT, START, delay};
+use crate::ir::{BinaryOp, Graph, LoopVar, Node, Op, Value};
+
+pub(super) fn run(graph: &mut Graph, function: Node, clock: Clock) {
+    let ranges = Ranges::new(graph);
+    let thetas = graph.nodes_within(graph.body(function)).filter(|&node| graph.is_theta(node));
+    let mut slow = Vec::new();
+    for theta in thetas {
+        let remaining = delays_to_test(graph, &ranges, theta);
+        let is_slow = |var: &LoopVar| {
+            remaining.get(&var.argument).is_some_and(|delay| START + delay + LUT > clock.period)
+        };
+        let tested =
+            graph.loop_vars(theta).filter(|var| remaining.contains_key(&var.next) && is_slow(var));
+        slow.extend(tested.filter_map(|var| Some((theta, var, step(graph, var)?))));
+    }
+    for (theta, var, (op, step)) in slow {
+        let outside = graph.parent(theta);
+        let mut logic = Logic::new(graph, outside);
+        let second = logic.op(op, logic.graph.input(theta, var.index), step);
+        let index = logic.graph.add_entry(theta, second);
+        let ahead = logic.graph.loop_var(theta, index).argument;
+        let next = logic.within(logic.graph.body(theta), |logic| logic.op(op, ahead, step));
+        graph.set_name(ahead, graph.name(var.next));
+        graph.divert(var.next, ahead);
+        graph.set_next(theta, index, next);
+    }
+}
+
+/// How long logic takes from each value to the loop's test.
+fn delays_to_test(graph: &Graph, ranges: &Ranges, theta: Node) -> HashMap<Value, u32> {
+    let mut remaining = HashMap::from([(graph.repeat(theta), 0u32)]);
+    for node in graph
+        .bottom_up(graph.body(theta))
+        .into_iter()
+        .filter(|&node| graph.op(node).is_some_and(Op::is_pure))
+    {
+        if let Some(&after) = remaining.get(&graph.output(node, 0)) {
+            let total = after + delay(graph, ranges, node);
+            for input in graph.inputs(node) {
+                remaining
+                    .entry(input)
+                    .and_modify(|known| *known = total.max(*known))
+                    .or_insert(total);
+            }
+        }
+    }
+    remaining
+}
+
+/// What is added to the variable or taken from it, if that is a constant or comes from outside.
+fn step(graph: &Graph, var: LoopVar) -> Option<(BinaryOp, Value)> {
+    let node = graph.producer(var.next)?;
+    let Some(&Op::Binary(op @ (BinaryOp::Add | BinaryOp::Sub))) = graph.op(node) else {
+        return None;
+    };
+    let step = graph.input(node, 1);
+    let step = graph.outer(step).or(graph.constant(step).map(|_| step))?;
+    (graph.input(node, 0) == var.argument).then_some((op, step))
+}

@@ -1,0 +1,173 @@
+//! Circuits in Icarus, Verilator and Yosys. `RIVUS_SEEDS=0..500` picks the random programs.
+
+mod command;
+mod kernel;
+
+use std::fmt::Write;
+use std::fs;
+use std::ops::Range;
+use std::path::Path;
+use std::process::Command;
+
+use rivus::hls::{self, Bench, Circuit, Options, Simulator};
+use rivus::ir::Graph;
+use rivus::{generate, llvm};
+
+use crate::files::{fixtures, project, snapshot};
+
+fn read(path: &Path) -> Graph {
+    llvm::read("clang's output", &llvm::Clang::default().compile(path).unwrap()).unwrap().graph
+}
+
+/// How a circuit is built and simulated.
+#[derive(Clone, Copy, Debug)]
+struct Trial {
+    optimized: bool,
+    period: f64,
+    built_for: u32,
+    latency: u32,
+    stalls: Option<u32>,
+    simulator: Simulator,
+}
+
+impl Trial {
+    const PLAIN: Trial = Trial {
+        optimized: true,
+        period: 20.0,
+        built_for: 10,
+        latency: 10,
+        stalls: None,
+        simulator: Simulator::Icarus,
+    };
+
+    /// The choices have periods with no common factor, so seeds in a row try every combination.
+    fn random(seed: u64) -> Trial {
+        Trial {
+            optimized: seed % 5 != 4,
+            period: [20.0, 8.0, 100.0][seed as usize % 3],
+            built_for: [1, 10, 3, 1, 10, 2, 5][seed as usize % 7],
+            latency: 1 + seed as u32 % 11,
+            stalls: seed.is_multiple_of(2).then_some(seed as u32),
+            ..Trial::PLAIN
+        }
+    }
+
+    fn compile(self, program: &Graph, top: &str) -> Result<Circuit, hls::Error> {
+        let mut kernel = hls::isolate(program, top)?;
+        if self.optimized {
+            hls::pipeline().run(&mut kernel)?;
+        }
+        let mut options = Options::default();
+        (options.clock_period, options.memory_latency) = (self.period, self.built_for);
+        hls::compile(kernel, top, &options)
+    }
+
+    /// The cycles, and what is printed.
+    fn simulate(self, circuit: &Circuit, program: &Graph) -> Result<(u64, String), hls::Error> {
+        let (mut bench, mut out) = (Bench::default(), Vec::new());
+        (bench.simulator, bench.memory_latency, bench.stalls) =
+            (Some(self.simulator), Some(self.latency), self.stalls);
+        let simulation = circuit.cosimulate(program, &bench, &mut out)?;
+        Ok((simulation.cycles, String::from_utf8(out).unwrap()))
+    }
+
+    fn run(self, program: &Graph, top: &str) -> Result<(u64, String), hls::Error> {
+        self.simulate(&self.compile(program, top)?, program)
+    }
+}
+
+/// Verilator's lint and Yosys's checks find nothing: no latch, loop or undriven wire.
+fn assert_clean(circuit: &Circuit) {
+    let (folder, top) = (tempfile::tempdir().unwrap(), circuit.name());
+    fs::write(folder.path().join("circuit.v"), circuit.verilog()).unwrap();
+    let script = format!(
+        "read_verilog circuit.v; hierarchy -check -top {top}; proc; flatten; check -assert; select -assert-none t:$dlatch"
+    );
+    for (program, arguments) in
+        [("verilator", ["--lint-only", "circuit.v"]), ("yosys", ["-qp", &script])]
+    {
+        let output = Command::new(program).args(arguments).current_dir(&folder).output().unwrap();
+        assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
+    }
+}
+
+/// The snapshot holds the cycles, so that a change in them is seen and judged.
+#[test]
+fn kernels_meet_their_targets() {
+    let mut reports = String::new();
+    let targets = fs::read_to_string(project("fixtures/hls/kernels/targets.csv")).unwrap();
+    for (name, target) in targets.lines().skip(1).map(|line| line.split_once(',').unwrap()) {
+        let path = project(format!("fixtures/hls/kernels/{name}.c"));
+        let (program, expected) =
+            (read(&path), fs::read_to_string(path.with_extension("expected")).unwrap());
+        let circuit = Trial::PLAIN.compile(&program, "kernel").unwrap();
+        assert_clean(&circuit);
+        let (cycles, printed) = Trial::PLAIN.simulate(&circuit, &program).unwrap();
+        assert_eq!(printed, expected, "{name}");
+        assert!(target.is_empty() || cycles <= target.parse().unwrap(), "{name}: {cycles}");
+        writeln!(reports, "{name}: {cycles} cycles").unwrap();
+
+        let stalling = Trial { built_for: 1, latency: 1, stalls: Some(1), ..Trial::PLAIN };
+        assert_eq!(stalling.run(&program, "kernel").unwrap().1, expected, "{name}");
+    }
+    snapshot("hls", "cycles", &reports);
+}
+
+#[test]
+fn both_simulators_count_the_same_cycles() {
+    let program = read(&project("fixtures/hls/kernels/histogram.c"));
+    let run = |simulator| {
+        Trial { simulator, stalls: Some(2), ..Trial::PLAIN }.run(&program, "kernel").unwrap()
+    };
+    assert_eq!(run(Simulator::Icarus), run(Simulator::Verilator));
+}
+
+#[test]
+fn integer_c_is_covered() {
+    for (path, _) in fixtures("hls/programs") {
+        let program = read(&project(&path));
+        let rough =
+            Trial { optimized: false, period: 8.0, built_for: 2, stalls: Some(3), ..Trial::PLAIN };
+        for trial in [Trial::PLAIN, rough] {
+            let fail = |error: hls::Error| panic!("{}, {trial:?}: {error}", path.display());
+            let circuit = trial.compile(&program, "kernel").map_err(fail).unwrap();
+            trial.simulate(&circuit, &program).map_err(fail).unwrap();
+            if trial.optimized {
+                assert_clean(&circuit);
+            }
+        }
+    }
+}
+
+/// Tries every seed, and then names those that fail.
+fn each_seed(sample: Range<u64>, program: impl Fn(u64) -> Graph, top: &str) {
+    let seeds = std::env::var("RIVUS_SEEDS").map_or(sample, |range| {
+        let (start, end) = range.split_once("..").unwrap();
+        start.parse().unwrap()..end.parse().unwrap()
+    });
+    let fails = |&seed: &u64| {
+        let outcome = Trial::random(seed).run(&program(seed), top);
+        outcome
+            .inspect_err(|error| println!("seed {seed}, {:?}: {error}", Trial::random(seed)))
+            .is_err()
+    };
+    assert_eq!(seeds.filter(fails).collect::<Vec<_>>(), [0; 0]);
+}
+
+#[test]
+fn random_kernels_do_what_the_c_does() {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("kernel.c");
+    let program = |seed| {
+        fs::write(&path, kernel::program(seed)).unwrap();
+        read(&path)
+    };
+    each_seed(0..15, program, "kernel");
+}
+
+#[test]
+fn random_graphs_do_what_the_interpreter_does() {
+    let mut options = generate::Options::default();
+    (options.size, options.max_width, options.recursion, options.other_types) =
+        (20, 70, false, false);
+    each_seed(0..15, |seed| generate::program(seed, &options).graph, "main");
+}
