@@ -33,6 +33,7 @@ pub struct CountedLoop {
 
 /// Where a counted loop stops.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Bound {
     /// At a constant.
     Constant(Int),

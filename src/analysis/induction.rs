@@ -7,6 +7,7 @@ const REACH: usize = 16;
 
 /// What a variable gains in each iteration. For a pointer it counts bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Step {
     /// This much.
     Constant(i64),

@@ -3,6 +3,33 @@
 //! - [`CountedLoop`]: a theta's thread id, step and count.
 //! - [`ForkJoins`]: counted loops as threads, and what keeps them from running side by side.
 //! - [`Ranges`]: the ranges and known bits of integers.
+//!
+//! ```
+//! use rivus::analysis::{ForkJoins, ReduceKind};
+//! use rivus::passes::{Level, Pipeline};
+//!
+//! let mut graph = rivus::llvm::read("squares.ll", r#"
+//!     define i32 @squares(i32 %n) {
+//!     entry:
+//!       br label %loop
+//!     loop:
+//!       %i = phi i32 [0, %entry], [%next, %loop]
+//!       %sum = phi i32 [0, %entry], [%more, %loop]
+//!       %square = mul i32 %i, %i
+//!       %more = add i32 %sum, %square
+//!       %next = add nsw i32 %i, 1
+//!       %again = icmp slt i32 %next, %n
+//!       br i1 %again, label %loop, label %done
+//!     done:
+//!       ret i32 %more
+//!     }"#)?.graph;
+//! Pipeline::new(Level::O2).run(&mut graph)?;
+//!
+//! let fork_joins = ForkJoins::new(&graph);
+//! let mut reduces = fork_joins.iter().flat_map(|fork_join| &fork_join.reduces);
+//! assert!(reduces.any(|reduce| matches!(reduce.kind, ReduceKind::Associative(_))));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 pub(crate) mod affine;
 pub(crate) mod calls;

@@ -157,7 +157,8 @@ impl Parties {
         Parties { machine: built.join("replicated-ring-party.x"), folder }
     }
 
-    fn run(&self, program: &mpc::Program, values: &[Vec<i64>]) -> String {
+    /// What party 0 prints, and its log.
+    fn run(&self, program: &mpc::Program, values: &[Vec<i64>]) -> (String, String) {
         let write = |file: &str, contents: &[u8]| {
             fs::write(self.folder.path().join(file), contents).unwrap()
         };
@@ -178,9 +179,33 @@ impl Parties {
             "Input",
         ]);
         let run = command.current_dir(&self.folder).output().unwrap();
-        assert!(run.status.success(), "{}", String::from_utf8_lossy(&run.stderr));
-        String::from_utf8(run.stdout).unwrap()
+        let log = String::from_utf8(run.stderr).unwrap();
+        assert!(run.status.success(), "{log}");
+        (String::from_utf8(run.stdout).unwrap(), log)
     }
+}
+
+/// With `--nocapture`, this shows the rounds and the traffic that the manual gives.
+#[test]
+#[ignore = "needs RIVUS_MP_SPDZ"]
+fn real_parties_run_the_workloads() {
+    let parties = Parties::new();
+    for (name, folder) in workloads() {
+        let graph = optimized(&read(&folder.join(format!("{name}.c"))));
+        let values = all_values(Inputs::from_folder(&folder));
+        for protocol in PROTOCOLS {
+            let program = mpc::compile(&graph, &options(protocol)).unwrap();
+            let (printed, log) = parties.run(&program, &values);
+            assert_eq!(printed, fs::read_to_string(folder.join("expected.txt")).unwrap(), "{name}");
+            let after = |words: &str| log.split_once(words).unwrap().1.split(' ').next().unwrap();
+            let (rounds, traffic) = (after("in ~"), after("Global data sent = "));
+            println!("{name} {protocol}: {rounds} rounds, {traffic} MB");
+        }
+    }
+}
+
+fn all_values(mut inputs: Inputs) -> [Vec<i64>; 3] {
+    [0, 1, 2].map(|party| std::iter::from_fn(|| inputs.read(party, 64, true).ok()).collect())
 }
 
 #[test]
@@ -192,7 +217,7 @@ fn real_parties_run_the_programs() {
         let mut limited = options(Protocol::Rep3);
         limited.max_registers = Some(64);
         for options in PROTOCOLS.map(options).into_iter().chain([limited]) {
-            let printed = parties.run(&mpc::compile(&graph, &options).unwrap(), &values);
+            let (printed, _) = parties.run(&mpc::compile(&graph, &options).unwrap(), &values);
             assert_eq!(
                 printed,
                 interpret(&graph, Inputs::from_values(&values)),
@@ -211,12 +236,10 @@ fn real_parties_run_random_programs() {
         let mut shape = generate::Options::mpc();
         shape.reveal = seed % 3 == 0;
         let generate::Program { graph, inputs, .. } = generate::program(seed, &shape);
-        let mut unread = inputs.clone();
-        let values = [0, 1, 2]
-            .map(|party| std::iter::from_fn(|| unread.read(party, 64, true).ok()).collect());
+        let values = all_values(inputs.clone());
         let (expected, graph) = (interpret(&graph, inputs.clone()), optimized(&graph));
         let program = mpc::compile(&graph, &options(PROTOCOLS[seed as usize % 2])).unwrap();
         assert_eq!(simulate(&program, inputs).unwrap(), expected, "seed {seed}, simulated");
-        assert_eq!(parties.run(&program, &values), expected, "seed {seed}");
+        assert_eq!(parties.run(&program, &values).0, expected, "seed {seed}");
     }
 }

@@ -50,6 +50,7 @@ impl ReduceKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 #[allow(missing_docs, reason = "these are LLVM's operations of the same names")]
+#[non_exhaustive]
 pub enum Operator {
     Add,
     Mul,

@@ -19,6 +19,7 @@ mod op;
 mod range;
 mod rebuild;
 mod select;
+mod sure;
 mod unary;
 
 use std::hash::BuildHasher;
@@ -64,6 +65,8 @@ pub(crate) struct Node {
     pub public: bool,
     /// Whether it is secret and can be computed in [`unary`].
     pub can_count: bool,
+    /// Whether it is [`sure`] to lie within its range, even where it is not read.
+    pub is_sure: bool,
     /// What it and all nodes before it cost the compiler, in nodes of the ring.
     weight: u32,
     pub location: Option<Location>,
@@ -279,7 +282,18 @@ impl Circuit {
         self.latest = self.latest.max(time);
         let gates = if public { 0 } else { self.gates(&op, range) };
         let (weight, location) = (self.weight().saturating_add(1 + gates / 2), self.location);
-        self.nodes.push(Node { op, range, lanes, time, public, can_count, weight, location });
+        let is_sure = public || self.is_sure(&op, range);
+        self.nodes.push(Node {
+            op,
+            range,
+            lanes,
+            time,
+            public,
+            can_count,
+            is_sure,
+            weight,
+            location,
+        });
         Word::at(self.len() - 1)
     }
 

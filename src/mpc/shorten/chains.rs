@@ -9,7 +9,10 @@
 //! The spans of a minimum or maximum remember who won each merge. A choice on a link's own
 //! comparison, such as the index of the minimum, then follows the same matches.
 
+use std::iter::successors;
+
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use super::link::{Old, steps};
 use super::step::{Family, Step};
@@ -22,7 +25,7 @@ pub(super) fn balance(old: &Circuit) -> Circuit {
         if let (Some(_), &Op::Select(test, yes, no)) =
             (old.extremum_of(&old[word].op), &old[word].op)
         {
-            chains.matches.insert(test, Match { word, arms: [yes, no] });
+            chains.matches.entry(test).or_default().push(Match { word, arms: [yes, no] });
             chains.winners.insert((test, yes, no), word);
         }
     }
@@ -80,8 +83,8 @@ struct Chains {
     links: Vec<Link>,
     /// By old word: its link, the span of its whole chain, and its new word.
     ends: HashMap<Word, (Link, SpanId, Word)>,
-    /// By the old word of the comparison.
-    matches: HashMap<Word, Match>,
+    /// By the old word of the comparison: its minimum, its maximum or both.
+    matches: HashMap<Word, SmallVec<[Match; 2]>>,
     /// Each extremum, by its comparison and its arms.
     winners: HashMap<(Word, Word, Word), Word>,
     /// By the old word of the latest choice.
@@ -89,8 +92,8 @@ struct Chains {
     /// By the old word that is the best of all who have lost in a tournament: the old word of the
     /// tournament's link, and the new word of a further entrant, if there is one.
     losers: HashMap<Word, (Word, Option<Word>)>,
-    /// The second best of each span.
-    seconds: HashMap<SpanId, Word>,
+    /// The second best of each span, and of one who lost to its first entrant.
+    seconds: HashMap<(SpanId, Option<Word>), Word>,
 }
 
 impl Chains {
@@ -130,9 +133,7 @@ impl Chains {
             link = Some(self.push(new, before, step, time - new[old.copy(x)].time.min(time)));
         }
         let (link, mut whole) = (link?, link?.span);
-        for below in
-            std::iter::successors(link.below, |&below| self.links[below].below).collect::<Vec<_>>()
-        {
+        for below in successors(link.below, |&below| self.links[below].below).collect::<Vec<_>>() {
             whole = self.merge(new, self.links[below].span, whole);
         }
         let value = self.spans[whole].step.value;
@@ -189,11 +190,12 @@ impl Chains {
     /// If `word` is a choice on the comparison of a tournament's link, what goes with its winner.
     fn payload(&mut self, old: Old, new: &mut Circuit, word: Word) -> Option<Word> {
         let Op::Select(test, yes, no) = old.circuit[word].op else { return None };
-        let found = *self
-            .matches
-            .get(&test)
-            .filter(|_| old.circuit.extremum_of(&old.circuit[word].op).is_none())?;
-        self.link(old, new, found.word, new[old.copy(test)].time + 1)?;
+        old.circuit.entrants(word).is_none().then_some(())?;
+        let mut found = self.matches.get(&test)?.clone();
+        found.retain(|found| {
+            self.link(old, new, found.word, new[old.copy(test)].time + 1).is_some()
+        });
+        let found = *found.iter().max_by_key(|found| self.spans[self.ends[&found.word].1].last)?;
         let (link, whole, _) = self.ends[&found.word];
         let Family::Extremum { strict, .. } = link.family else { return None };
         link.is_tournament.then_some(())?;
@@ -260,22 +262,38 @@ impl Chains {
         (old.later(new, no, yes).0 == held && place + 1 == self.spans[end.span].last)
             .then_some(())?;
         self.losers.insert(word, (link, further));
-        let second = self.second(new, extremum, whole)?;
-        Some(further.map_or(second, |further| new.extremum(extremum, second, further)))
+        // One who lost to the chain's start plays inside the tree, and costs no match after it.
+        let leftmost = |span: &SpanId| self.spans[*span].merge.map(|merge| merge.0);
+        let start = self.spans[successors(Some(whole), leftmost).last()?].step.value;
+        let beaten = further.filter(|&further| {
+            let is_loser = |(other, [a, b]): (Extremum, [Word; 2])| {
+                other != extremum && new.entrants(start) == Some((extremum, [b, a]))
+            };
+            new.entrants(further).is_some_and(is_loser)
+        });
+        let second = self.second(new, extremum, whole, beaten)?;
+        Some(further.xor(beaten).map_or(second, |further| new.extremum(extremum, second, further)))
     }
 
-    fn second(&mut self, new: &mut Circuit, extremum: Extremum, span: SpanId) -> Option<Word> {
-        let (low, high, wins) = self.spans[span].merge?;
-        if let Some(&known) = self.seconds.get(&span) {
+    fn second(
+        &mut self,
+        new: &mut Circuit,
+        extremum: Extremum,
+        span: SpanId,
+        beaten: Option<Word>,
+    ) -> Option<Word> {
+        let Some((low, high, wins)) = self.spans[span].merge else { return beaten };
+        if let Some(&known) = self.seconds.get(&(span, beaten)) {
             return Some(known);
         }
         // Whichever half wins, its second plays the other's first. Neither waits for the match.
-        let [if_high, if_low] = [(high, low), (low, high)].map(|(winner, loser)| {
-            let (second, first) =
-                (deeper(|| self.second(new, extremum, winner)), self.spans[loser].step.value);
-            second.map_or(first, |second| new.extremum(extremum, second, first))
-        });
-        Some(*self.seconds.entry(span).or_insert(new.select(wins, if_high, if_low)))
+        let [if_high, if_low] =
+            [(high, None, low), (low, beaten, high)].map(|(winner, beaten, loser)| {
+                let second = deeper(|| self.second(new, extremum, winner, beaten));
+                let first = self.spans[loser].step.value;
+                second.map_or(first, |second| new.extremum(extremum, second, first))
+            });
+        Some(*self.seconds.entry((span, beaten)).or_insert(new.select(wins, if_high, if_low)))
     }
 }
 

@@ -166,7 +166,8 @@ impl Matches {
             (_, &Op::Less(c, d)) => {
                 let (high, low) =
                     (new[a].range.hull(new[b].range), new[c].range.hull(new[d].range));
-                (high.width() + low.width() <= 64).then_some(())?;
+                (high.width() + low.width() <= 64 && new[c].is_sure && new[d].is_sure)
+                    .then_some(())?;
                 let low = Range::of_type(low.width(), low.is_signed());
                 // Each key is made of one side's words, so a tie may have to be broken backwards.
                 let is_crossed = (new[a].time > new[b].time) != (new[c].time > new[d].time);
@@ -197,10 +198,8 @@ impl Matches {
         let [if_less, otherwise] =
             [true, false].map(|holds| self.order.cofactor(new, takes, World::of(a, b, holds)));
         let (key, rival) = if new[a].time > new[b].time { (a, b) } else { (b, a) };
-        [rival, if_less, otherwise]
-            .iter()
-            .all(|&word| new[word].time < new[key].time)
-            .then_some(())?;
+        let is_early = |word: Word| new[word].time < new[key].time;
+        (new[key].is_sure && [rival, if_less, otherwise].into_iter().all(is_early)).then_some(())?;
         let strict = implies(new, otherwise, if_less);
         (strict || implies(new, if_less, otherwise)).then_some(())?;
         let (may, must) = if strict { (if_less, otherwise) } else { (otherwise, if_less) };
@@ -230,8 +229,11 @@ impl Matches {
                 if extremum == Extremum::Max { (own, above) } else { (above, own) };
             let is_beaten = ((above == a) == holds) == (extremum == Extremum::Max);
             (is_beaten && self.order.at_most(new, lesser, greater)).then_some(())?;
-            let (test, [yes, no]) = (new.less(a, b), [above, candidate]);
-            let loser = if holds { new.select(test, yes, no) } else { new.select(test, no, yes) };
+            let test = new.less(a, b);
+            let (yes, no) = if holds { (above, candidate) } else { (candidate, above) };
+            // The winner makes the match a link of its chain, even if only the loser is used.
+            new.select(test, no, yes);
+            let loser = new.select(test, yes, no);
             Some(new.extremum(extremum, own, loser))
         })
     }

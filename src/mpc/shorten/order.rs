@@ -61,7 +61,8 @@ impl Order {
     }
 
     pub(super) fn at_most(&mut self, circuit: &Circuit, a: Word, b: Word) -> bool {
-        self.prove(circuit, a, b, PROOF_REACH)
+        a == b
+            || (circuit[a].is_sure && circuit[b].is_sure && self.prove(circuit, a, b, PROOF_REACH))
     }
 
     fn prove(&mut self, circuit: &Circuit, a: Word, b: Word, reach: u32) -> bool {

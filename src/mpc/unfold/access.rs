@@ -284,6 +284,7 @@ impl Unfolder<'_> {
         }
         let old = if guard == Word::ONE { Val::Undef } else { self.load_at(pointer, size)? };
         let value = self.choose(guard, value, &old, Some(8 * size as u32))?;
+        self.vouch(&value);
         let (object, offset) = match self.target_in_lanes(pointer, size)? {
             Some(window) => (window, 0),
             None => (pointer.object, self.check_bounds(pointer, size)?),

@@ -95,7 +95,9 @@ impl Unfolder<'_> {
         }
         let budget = self.options.unroll_budget
             / if meter.is_serial(each, rounds) { SERIAL_SHARE } else { 1 };
-        if rest > budget && meter.copies.is_none() {
+        // It takes two iterations to see whether they wait for each other.
+        let is_known = meter.done > 1 || each > budget / BODY_SHARE;
+        if is_known && rest > budget && meter.copies.is_none() {
             meter.copies = Some(
                 left.map_or(1, |left| (budget / BODY_SHARE / each).clamp(1, left.div_ceil(2))),
             );

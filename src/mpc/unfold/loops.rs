@@ -40,6 +40,7 @@ impl Unfolder<'_> {
         values: &[Val],
     ) -> Flow<(Val, Vals)> {
         self.state().has_public_test = false;
+        values.iter().for_each(|value| self.vouch(value));
         let mut results = self.run(body, values)?;
         self.at(step);
         self.check_size()?;

@@ -117,6 +117,15 @@ impl Unfolder<'_> {
         }
     }
 
+    /// Tells the circuit of a value that the program keeps, if it does so whatever the secrets are.
+    pub(super) fn vouch(&mut self, value: &Val) {
+        if let &Val::Word(word) = self.merged(value)
+            && self.guard().is_none()
+        {
+            self.circuit.vouch(word);
+        }
+    }
+
     /// Takes `bit` to be set, until the present frame ends.
     pub(super) fn assume(&mut self, bit: Word) {
         let mut pending = vec![bit];
