@@ -16,6 +16,7 @@ pub mod llvm;
 pub mod mpc;
 pub mod passes;
 pub mod report;
+pub mod rules;
 pub mod text;
 
 pub use diagnostic::Diagnostic;

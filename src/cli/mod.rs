@@ -11,6 +11,7 @@ mod opt;
 mod output;
 mod page;
 mod passes;
+mod rules;
 mod run;
 
 use std::error::Error;
@@ -52,6 +53,7 @@ enum Command {
     Run(run::Run),
     Mpc(mpc::Mpc),
     Hls(hls::Hls),
+    Rules(rules::Rules),
     /// List the passes, and those of each level
     #[command(after_help = examples(&["rivus passes"]))]
     Passes,
@@ -73,6 +75,7 @@ pub fn main() -> ExitCode {
         Command::Run(run) => run.run(),
         Command::Mpc(mpc) => mpc.run(),
         Command::Hls(hls) => hls.run(),
+        Command::Rules(rules) => rules.run(),
         Command::Passes => passes::list(),
         Command::Completions { shell } => completions(shell),
     };

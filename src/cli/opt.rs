@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rivus::ir::Graph;
-use rivus::passes::{Level, Pass, Pipeline};
+use rivus::passes::{CostModel, Level, Pass, Pipeline};
 use rivus::report::{self, Page};
 use rivus::{llvm, text};
+use strum::VariantNames;
 
 use super::input::Input;
 use super::{Result, examples, output, page, usage};
@@ -55,6 +57,12 @@ pub struct Passes {
     /// The passes to run instead, with commas between them; `rivus passes` lists them
     #[arg(short, long = "passes", value_name = "PASSES", conflicts_with = "level")]
     pipeline: Option<Pipeline>,
+    /// Prove the rules in FILE, and give them to the pass `rewrite`
+    #[arg(long, value_name = "FILE")]
+    rules: Vec<PathBuf>,
+    /// What the pass `rewrite` makes small [default: the command's target, or with -p instructions]
+    #[arg(long, value_name = "MODEL", value_parser = PossibleValuesParser::new(CostModel::VARIANTS).try_map(|name| name.parse::<CostModel>()))]
+    cost: Option<CostModel>,
     /// Verify the graph after every pass
     #[arg(long)]
     pub verify_each: bool,
@@ -108,7 +116,7 @@ impl Passes {
     /// Runs the chosen passes, where `full` is what the command means by `-O2`. A `page` gets the
     /// graph before them, between them and after them.
     pub fn run_or(&self, full: Pipeline, graph: &mut Graph, mut page: Option<&mut Page>) -> Result {
-        let pipeline = self.pipeline.clone().unwrap_or(match self.level {
+        let mut pipeline = self.pipeline.clone().unwrap_or(match self.level {
             Some(0) => Pipeline::new(Level::O0),
             Some(1) => Pipeline::new(Level::O1),
             _ => full,
@@ -116,6 +124,13 @@ impl Passes {
         let runs = |name| pipeline.passes().iter().any(|pass| pass.name() == name);
         if let Some(idle) = self.print_after.iter().map(Pass::name).find(|&name| !runs(name)) {
             return Err(usage(format!("--print-after names `{idle}`, which does not run")));
+        }
+        if !runs("rewrite") && (self.cost.is_some() || !self.rules.is_empty()) {
+            return Err(usage("--rules and --cost are for the pass `rewrite`, which does not run"));
+        }
+        pipeline = self.cost.into_iter().fold(pipeline, Pipeline::cost_model);
+        for path in &self.rules {
+            pipeline = pipeline.rules(super::rules::prove(path)?);
         }
         page.iter_mut().for_each(|page| page.graph("Input", graph));
         let statistics =

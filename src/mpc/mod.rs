@@ -45,7 +45,7 @@ pub use self::program::{Program, Run};
 pub use self::report::{Report, RoundsAt};
 pub(crate) use self::tape::{Kind as RoundKind, Round, Trace};
 use crate::ir::Graph;
-use crate::passes::{Level, Pipeline};
+use crate::passes::{CostModel, Level, Pipeline};
 
 /// The most nodes that a graph may have once every call is inlined.
 const MOST_NODES: usize = 1 << 22;
@@ -55,7 +55,11 @@ const MOST_NODES: usize = 1 << 22;
 /// They leave loops and branches standing: the lowering unrolls and selects by itself, and learns
 /// from the structure as it does.
 pub fn pipeline() -> Pipeline {
-    Pipeline::new(Level::O2).without("unroll").without("select").inline_all(MOST_NODES)
+    Pipeline::new(Level::O2)
+        .without("unroll")
+        .without("select")
+        .cost_model(CostModel::Mpc)
+        .inline_all(MOST_NODES)
 }
 
 /// Compiles the function `main` of a valid graph.

@@ -21,6 +21,7 @@ mod merge;
 mod motion;
 mod notes;
 mod pipeline;
+mod rewrite;
 mod select;
 mod sink;
 mod states;
@@ -29,6 +30,7 @@ mod unroll;
 mod values;
 
 pub use pipeline::{Level, Pass, Pipeline, PipelineError, UnknownPass};
+pub use rewrite::CostModel;
 pub use statistics::{PassStatistics, Phase, Size, Statistics};
 
 /// Every pass that has a name in a pipeline.
@@ -37,6 +39,7 @@ const PASSES: &[Pass] = &[
     Pass::phased("cne", "moves the users of congruent values to one of them", cne::run),
     Pass::phased("dne", "removes nodes, ports, functions and globals that nothing needs", dne::run),
     Pass::new("fold", "folds constants and applies peepholes, with `branch` and `invariant`", fold::run),
+    Pass::configured("rewrite", "gives arithmetic the cheapest form that the proved rules reach", rewrite::run),
     Pass::new("branch", "folds gammas and thetas whose predicate is known", branch::run),
     Pass::new("invariant", "takes values around the gammas and thetas that only pass them on", invariant::run),
     Pass::new("states", "takes states around calls and finite loops that do not need them", states::run),
@@ -65,4 +68,5 @@ const PASSES: &[Pass] = &[
 const O1: &str = "fold, dne, promote, states, cne, forward, sccp, fold, dse, dne";
 const O2: &str = "fold, dne, promote, globals, inline, arguments, fold, dne, promote, merge, invert, \
     states, cne, forward, fold, dne, globals, dse, dne, promote, inline, arguments, hoist, loop-cells, sccp, fold, dne, \
-    states, exits, unroll, cne, fold, dne, promote, forward, sccp, fold, dne, globals, dse, merge, factor, select, fold, cne, dne, sink, dne";
+    states, exits, unroll, cne, fold, dne, promote, forward, sccp, fold, dne, globals, dse, merge, factor, select, fold, cne, dne, \
+    rewrite, dne, sink, dne";

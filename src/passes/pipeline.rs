@@ -3,9 +3,11 @@
 use std::str::FromStr;
 use std::time::Instant;
 
+use super::rewrite::{CostModel, Settings};
 use super::statistics::{PassStatistics, Phases, Size, Statistics};
 use super::{O1, O2, PASSES, inline};
 use crate::ir::{Graph, VerifyError, verify};
+use crate::rules::RuleSet;
 
 /// A named transformation of a graph.
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +21,7 @@ pub struct Pass {
 enum Run {
     Whole(fn(&mut Graph)),
     Phased(fn(&mut Graph, &mut Phases)),
+    Configured(fn(&mut Graph, &Settings)),
 }
 
 impl Pass {
@@ -34,6 +37,15 @@ impl Pass {
         run: fn(&mut Graph, &mut Phases),
     ) -> Pass {
         Pass { name, summary, run: Run::Phased(run) }
+    }
+
+    /// A pass that takes the pipeline's rules and cost model.
+    pub(super) const fn configured(
+        name: &'static str,
+        summary: &'static str,
+        run: fn(&mut Graph, &Settings),
+    ) -> Pass {
+        Pass { name, summary, run: Run::Configured(run) }
     }
 
     /// The built-in passes.
@@ -89,6 +101,7 @@ pub struct Pipeline {
     verify_each: bool,
     inline_all: Option<usize>,
     takes_hardware: bool,
+    settings: Settings,
 }
 
 impl Pipeline {
@@ -137,6 +150,20 @@ impl Pipeline {
         Pipeline { takes_hardware: true, ..self }
     }
 
+    /// Sets what `rewrite` makes small.
+    #[must_use]
+    pub fn cost_model(mut self, model: CostModel) -> Pipeline {
+        self.settings.model = model;
+        self
+    }
+
+    /// Gives `rewrite` more rules, besides the built-in ones.
+    #[must_use]
+    pub fn rules(mut self, rules: RuleSet) -> Pipeline {
+        self.settings.rules.push(rules);
+        self
+    }
+
     /// The passes, in order.
     pub fn passes(&self) -> &[Pass] {
         &self.passes
@@ -169,6 +196,7 @@ impl Pipeline {
                 }
                 (Run::Whole(run), None) => run(graph),
                 (Run::Phased(run), None) => run(graph, &mut phases),
+                (Run::Configured(run), None) => run(graph, &self.settings),
             }
             let seconds = start.elapsed().as_secs_f64();
             if self.verify_each {

@@ -12,4 +12,5 @@ mod llvm;
 mod mpc;
 mod passes;
 mod report;
+mod rules;
 mod text;

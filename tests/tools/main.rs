@@ -9,3 +9,4 @@ mod interp;
 mod llvm;
 mod mpc;
 mod report;
+mod rules;

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::logic::is_non_negative;
+use super::bits::is_non_negative;
 use super::site::Site;
 use crate::ir::{
     CastOp, Condition, Constant, Flags, Graph, Node, NodeKind, Op, Traits, Type, TypeKind, Value,

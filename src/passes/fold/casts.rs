@@ -1,6 +1,6 @@
 //! Rules for conversions.
 
-use super::logic::{is_non_negative, possible_bits};
+use super::bits::{is_non_negative, possible_bits};
 use super::site::{Site, fits, limits};
 use crate::ir::BinaryOp::{Add, And, Mul, Or, Shl, Sub, Xor};
 use crate::ir::CastOp::{self, BitCast, FpExt, FpTrunc, IntToPtr, PtrToInt, SExt, Trunc, ZExt};

@@ -1,10 +1,9 @@
 //! Rules for `select`, and for operations on a choice among constants.
 
-use super::comparisons;
 use super::site::Site;
-use crate::ir::BinaryOp::{Sub, Xor};
-use crate::ir::Condition::{self, Eq, Ne, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult};
-use crate::ir::{Def, Flags, Intrinsic, Node, Op, Type, Use, Value, Values};
+use super::{comparisons, library};
+use crate::ir::BinaryOp::Xor;
+use crate::ir::{Def, Flags, Node, Op, Type, Use, Value, Values};
 use crate::passes::motion::{add_undef, copy_constant, is_undefined, known_arm};
 
 /// An operation is not copied into more arms than this.
@@ -38,23 +37,7 @@ pub(super) fn select(at: &mut Site, condition: Value, yes: Value, no: Value) -> 
         return Some(at.make(Op::Select, at.flags, &resolved));
     }
     at.width(yes)?;
-    of_constants(at, condition, yes, no)
-        .or_else(|| of_compared(at, condition, yes, no))
-        .or_else(|| of_tests(at, condition, yes, no))
-}
-
-fn of_constants(at: &mut Site, condition: Value, yes: Value, no: Value) -> Option<Value> {
-    let is_free_to_negate =
-        at.ty == Type::I1 || (at.as_comparison(condition).is_some() && at.has_one_user(condition));
-    match (at.signed(yes)?, at.signed(no)?) {
-        (a, b) if a == b => Some(yes),
-        (set @ (1 | -1), 0) => Some(at.resize(condition, at.ty, set < 0)),
-        (0, set @ (1 | -1)) if is_free_to_negate => {
-            let negated = at.not(condition);
-            Some(at.resize(negated, at.ty, set < 0))
-        }
-        _ => None,
-    }
+    library::apply(at).or_else(|| of_tests(at, condition, yes, no))
 }
 
 /// `&&` and `||` of two tests of one value.
@@ -66,48 +49,6 @@ fn of_tests(at: &mut Site, condition: Value, yes: Value, no: Value) -> Option<Va
     };
     // The result differs from `settled` only if the condition goes on and the other test does too.
     comparisons::both(at, [(condition, goes_on), (other, !settled)], !settled)
-}
-
-/// Finds minima, maxima and magnitudes. A comparison that also picks something else is left as it
-/// is, so that a minimum and its payload stay together.
-fn of_compared(at: &mut Site, condition: Value, yes: Value, no: Value) -> Option<Value> {
-    let (test, a, b) = at.as_comparison(condition)?;
-    let is = |x: Value, y: Value| {
-        x == y
-            || at.graph.ty(x) == at.graph.ty(y)
-                && at.signed(x).is_some()
-                && at.signed(x) == at.signed(y)
-    };
-    let picks = match () {
-        () if is(a, yes) && is(b, no) => test,
-        () if is(a, no) && is(b, yes) => test.swapped(),
-        () => return magnitude(at, (test, a, b), yes, no),
-    };
-    let function = match picks {
-        Eq => return Some(no),
-        Ne => return Some(yes),
-        Slt | Sle => Intrinsic::SMin,
-        Sgt | Sge => Intrinsic::SMax,
-        Ult | Ule => Intrinsic::UMin,
-        Ugt | Uge => Intrinsic::UMax,
-    };
-    at.has_one_user(condition).then(|| at.make(Op::Intrinsic(function), Flags::empty(), &[yes, no]))
-}
-
-fn magnitude(
-    at: &mut Site,
-    test: (Condition, Value, Value),
-    yes: Value,
-    no: Value,
-) -> Option<Value> {
-    let (negated, kept) = match (test.0, at.signed(test.2)?) {
-        (Slt, 0 | 1) => (yes, no),
-        (Sgt, -1 | 0) => (no, yes),
-        _ => return None,
-    };
-    let (zero, x) = at.as_binary(Sub, negated)?;
-    (at.signed(zero) == Some(0) && x == kept && x == test.1)
-        .then(|| at.make(Op::Intrinsic(Intrinsic::Abs), Flags::empty(), &[x]))
 }
 
 /// Applies the operation to each alternative of its first operand, where that folds it away.

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::logic::possible_bits;
+use super::bits::possible_bits;
 use super::site::{Site, fits, limits};
 use crate::ir::BinaryOp::{Add, Sub, Xor};
 use crate::ir::Condition::{self, Eq, Ne, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult};

@@ -1,15 +1,17 @@
 //! Constant folding and peepholes, in one walk from the top down.
 //!
 //! The walk also folds the branches and redirects the invariants that it meets, because each of
-//! the three uncovers work for the others. The rules are in a file for each topic. A rule gives the
-//! value that replaces a node, and never leaves more nodes alive than it found.
+//! the three uncovers work for the others. Most peepholes are rules of the library. Those that
+//! its language cannot say, such as on addresses or on any width, are in a file for each topic.
+//! Each gives the value that replaces a node, and never leaves more nodes alive than it found.
 
 mod addresses;
 mod arithmetic;
+mod bits;
 mod casts;
 mod choices;
 mod comparisons;
-mod logic;
+mod library;
 mod site;
 
 use hashbrown::HashSet;

@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{addresses, arithmetic, casts, choices, comparisons, logic};
+use super::{addresses, arithmetic, casts, choices, comparisons};
 use crate::ir::{
     BinaryOp, CastOp, Condition, Constant, Flags, Graph, Location, Node, Op, Region, Type, Use,
     Value, Values, deeper, eval,
@@ -50,9 +50,7 @@ impl Site<'_> {
         let operands: Values = self.graph.inputs(self.node).collect();
         let is_scalar = self.width(operands[0]).is_some();
         let rewritten = match (self.graph.op(self.node)?, &operands[..]) {
-            (&Op::Binary(op), &[a, b, ..]) if is_scalar => {
-                arithmetic::binary(self, op, a, b).or_else(|| logic::binary(self, op, a, b))
-            }
+            (&Op::Binary(op), &[a, b, ..]) if is_scalar => arithmetic::binary(self, op, a, b),
             (&Op::Compare(condition), &[a, b]) if is_scalar => {
                 comparisons::integers(self, condition, a, b)
             }
@@ -132,12 +130,6 @@ impl Site<'_> {
         Some((x, self.signed(constant)?))
     }
 
-    /// `x`, if `value` is `x op known` or `known op x`.
-    pub(super) fn other_operand(&self, op: BinaryOp, value: Value, known: Value) -> Option<Value> {
-        let (a, b) = self.as_binary(op, value)?;
-        (b == known).then_some(a).or((a == known).then_some(b))
-    }
-
     pub(super) fn as_cast(&self, value: Value) -> Option<(CastOp, Value)> {
         let (node, &Op::Cast(op, _)) = self.defined(value)? else { return None };
         Some((op, self.graph.input(node, 0)))
@@ -178,18 +170,9 @@ impl Site<'_> {
         self.graph.add_int(self.region, self.graph.ty(like), value)
     }
 
-    pub(super) fn binary(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
-        self.make(Op::Binary(op), Flags::empty(), &[a, b])
-    }
-
     pub(super) fn binary_with(&mut self, op: BinaryOp, a: Value, constant: i128) -> Value {
         let b = self.int_like(a, constant);
-        self.binary(op, a, b)
-    }
-
-    pub(super) fn negate(&mut self, a: Value) -> Value {
-        let zero = self.int_like(a, 0);
-        self.binary(BinaryOp::Sub, zero, a)
+        self.make(Op::Binary(op), Flags::empty(), &[a, b])
     }
 
     pub(super) fn not(&mut self, a: Value) -> Value {

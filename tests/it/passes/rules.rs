@@ -1,4 +1,4 @@
-//! `fold` on random expressions of narrow integers, checked on every input.
+//! `fold` and `rewrite` on random expressions of narrow integers, checked on every input.
 //!
 //! With so few values, the constants and repeated operands that each rule waits for are common.
 
@@ -9,9 +9,10 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rivus::interp::Interpreter;
 use rivus::ir::{Graph, Int};
+use rivus::passes::{CostModel, Pipeline};
 use rivus::text::print;
 
-use super::{config, optimize};
+use super::config;
 use crate::common::parse;
 
 const WIDTHS: [u32; 4] = [1, 3, 3, 5];
@@ -148,7 +149,13 @@ fn every_rule_keeps_every_defined_result() {
     for seed in 0..config(1500).cases {
         let before = expression(seed.into());
         let mut after = before.clone();
-        optimize(&mut after, "cne, dne, fold, select, fold");
+        let model =
+            [CostModel::Instructions, CostModel::Hardware, CostModel::Mpc][seed as usize / 3 % 3];
+        let pipeline: Pipeline = ["cne, dne, fold, select, fold, rewrite", "select, cne, rewrite"]
+            [seed as usize / 9 % 2]
+            .parse()
+            .unwrap();
+        pipeline.cost_model(model).verify_each(true).run(&mut after).unwrap();
         for input in 0..64 {
             let Some(expected) = value(&before, input) else { continue };
             assert_eq!(

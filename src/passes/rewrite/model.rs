@@ -1,0 +1,154 @@
+//! What an instruction costs on each kind of target.
+
+use egg::Id;
+
+use super::space::Summary;
+use crate::ir::BinaryOp::*;
+use crate::ir::{Condition, Flags, Intrinsic};
+use crate::rules::{Instruction, Opcode};
+
+/// What the pass `rewrite` makes small.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum CostModel {
+    /// The number of instructions. Among as many, fewer products and quotients are better.
+    #[default]
+    Instructions,
+    /// The area and the delay of logic.
+    Hardware,
+    /// The rounds of secure computation, and then its products.
+    Mpc,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Cost {
+    pub area: u64,
+    pub delay: u64,
+}
+
+/// What the models look at.
+struct Operation {
+    opcode: Opcode,
+    flags: Flags,
+    /// That of the operands.
+    width: u64,
+    /// The last operand, if it is a constant.
+    constant: Option<u64>,
+}
+
+impl CostModel {
+    /// The area that one unit of delay is worth.
+    pub(super) fn price_of_delay(self) -> u64 {
+        match self {
+            CostModel::Instructions => 0,
+            CostModel::Hardware => 8,
+            CostModel::Mpc => 1 << 16,
+        }
+    }
+
+    pub(super) fn cost(
+        self,
+        instruction: Instruction<Id>,
+        summary: impl Fn(Id) -> Summary,
+    ) -> Cost {
+        let Summary { width, constant, .. } =
+            summary(instruction.operands[instruction.opcode.arity() - 1]);
+        let operation = Operation {
+            opcode: instruction.opcode,
+            flags: instruction.flags,
+            width: width.into(),
+            constant,
+        };
+        let (area, delay) = match self {
+            CostModel::Instructions => (operation.instructions(), 0),
+            CostModel::Hardware => operation.hardware(),
+            CostModel::Mpc => operation.mpc(),
+        };
+        Cost { area, delay }
+    }
+}
+
+impl Operation {
+    /// In 64ths.
+    fn instructions(&self) -> u64 {
+        match self.opcode {
+            Opcode::Binary(Mul) => 65,
+            opcode if opcode.is_division() => 68,
+            _ => 64,
+        }
+    }
+
+    /// The depth of a binary tree over the bits.
+    fn levels(&self) -> u64 {
+        self.width.next_power_of_two().ilog2().into()
+    }
+
+    /// Lookup tables, and levels of them. Even wires count as one table, so that less code wins.
+    fn hardware(&self) -> (u64, u64) {
+        use Intrinsic::*;
+        let (width, levels, carry) = (self.width, self.levels(), 2 + self.width / 8);
+        let (tables, delay) = match (self.opcode, self.constant) {
+            (Opcode::Cast(_) | Opcode::Intrinsic(BSwap | BitReverse), _) => (0, 0),
+            (
+                Opcode::Binary(And | Or | Xor | Shl | LShr | AShr) | Opcode::Intrinsic(Fshl | Fshr),
+                Some(_),
+            ) => (0, 0),
+            (Opcode::Binary(Or), _) if self.flags.contains(Flags::DISJOINT) => (0, 0),
+            (Opcode::Binary(And | Or | Xor) | Opcode::Select, _) => (width, 1),
+            (Opcode::Binary(Mul), Some(factor)) => {
+                (width * u64::from(factor.count_ones()), 2 * carry)
+            }
+            (Opcode::Binary(Mul), None) => (width * width, 3 * carry),
+            (Opcode::Binary(UDiv | SDiv | URem | SRem), _) => (3 * width * width, width * carry),
+            (Opcode::Compare(Condition::Eq | Condition::Ne), _) => {
+                (width.div_ceil(2), levels.div_ceil(2))
+            }
+            (Opcode::Binary(Add | Sub) | Opcode::Compare(_), _) => (width, carry),
+            (Opcode::Intrinsic(SMin | SMax | UMin | UMax | Abs), _) => (2 * width, carry + 1),
+            _ => (width * levels, levels),
+        };
+        (tables + 1, delay)
+    }
+
+    /// And gates, of which a product of words counts as 64, and rounds. Every operand that is not
+    /// a constant is taken to be secret.
+    fn mpc(&self) -> (u64, u64) {
+        use Intrinsic::*;
+        let (width, levels) = (self.width, self.levels());
+        let product = if width == 1 { 1 } else { 64 };
+        // A result that may wrap has to be cut to its width sooner or later.
+        let cut = if self.flags.intersects(Flags::NSW | Flags::NUW) { 0 } else { 2 * width };
+        match (self.opcode, self.constant) {
+            (Opcode::Binary(Add | Sub), _) | (Opcode::Binary(Mul | Shl), Some(_)) => (cut, 0),
+            (Opcode::Cast(_) | Opcode::Binary(Xor) | Opcode::Intrinsic(BSwap | BitReverse), _) => {
+                (0, 0)
+            }
+            (Opcode::Binary(And | Or | LShr | AShr) | Opcode::Intrinsic(Fshl | Fshr), Some(_)) => {
+                (0, 0)
+            }
+            (Opcode::Binary(And | Or), None) => (width, 1),
+            (Opcode::Binary(Mul), None) => (product + cut, 1),
+            (Opcode::Select, _) => (product, 1),
+            (Opcode::Compare(_), _) => (2 * width, levels + 1),
+            (Opcode::Intrinsic(SMin | SMax | UMin | UMax | Abs), _) => {
+                (2 * width + product, levels + 2)
+            }
+            (Opcode::Binary(UDiv | SDiv | URem | SRem), Some(_)) => (width * width, 2 * levels),
+            (Opcode::Binary(UDiv | SDiv | URem | SRem), None) => {
+                (2 * width * width, width * levels)
+            }
+            _ => (width * levels, levels),
+        }
+    }
+}

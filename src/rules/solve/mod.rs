@@ -1,0 +1,134 @@
+//! Decides whether a term can be true: by the embedded prover, or by another program.
+
+mod blast;
+mod cases;
+mod lemmas;
+mod ring;
+mod smt;
+mod term;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use self::blast::Blaster;
+use self::smt::Z3;
+use self::term::Form;
+pub(super) use self::term::{Model, Term, Terms};
+use super::words::Algebra;
+
+/// What decides the questions that a proof asks.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum Solver {
+    /// Case splits and algebra, then gates, decision diagrams and CaDiCaL.
+    #[default]
+    Embedded,
+    /// The program `z3` on the path, which gets each question as SMT-LIB.
+    Z3,
+}
+
+pub(super) enum Answer {
+    Never,
+    When(Model),
+    /// The budget ran out.
+    Unknown,
+}
+
+/// The work that is left, in steps. A step is about one term, gate or node of a diagram.
+struct Budget(u64);
+
+impl Budget {
+    /// A conflict of the SAT solver counts as this many steps.
+    const CONFLICT: u64 = 1000;
+
+    fn charge(&mut self, steps: u64) {
+        self.0 = self.0.saturating_sub(steps);
+    }
+
+    fn is_spent(&self) -> bool {
+        self.0 == 0
+    }
+}
+
+enum Engine {
+    Embedded(Box<Blaster>),
+    Z3(Z3),
+}
+
+/// A solver, with one budget for all the questions that it gets.
+pub(super) struct Prover {
+    pub terms: Terms,
+    engine: Engine,
+    budget: Budget,
+}
+
+impl Prover {
+    pub(super) fn embedded(conflicts: u64) -> Prover {
+        let budget = Budget(conflicts.saturating_mul(Budget::CONFLICT));
+        Prover { terms: Terms::default(), engine: Engine::Embedded(Box::default()), budget }
+    }
+
+    pub(super) fn new(solver: Solver, conflicts: u64) -> io::Result<Prover> {
+        Ok(match solver {
+            Solver::Embedded => Prover::embedded(conflicts),
+            Solver::Z3 => {
+                Prover { engine: Engine::Z3(Z3::start()?), ..Prover::embedded(conflicts) }
+            }
+        })
+    }
+
+    pub(super) fn check(&mut self, goal: Term) -> io::Result<Answer> {
+        let (terms, budget) = (&mut self.terms, &mut self.budget);
+        budget.charge(std::mem::take(&mut terms.work));
+        let answer = match &mut self.engine {
+            _ if budget.is_spent() => Answer::Unknown,
+            _ if terms.constant(goal) == Some(0) => Answer::Never,
+            Engine::Embedded(blaster) => cases::decide(terms, blaster, budget, goal),
+            Engine::Z3(z3) => z3.check(terms, budget, goal)?,
+        };
+        match &answer {
+            Answer::When(model) if terms.evaluate(goal, model).bits == 0 => {
+                Err(io::Error::other("the solver's answer does not satisfy the question"))
+            }
+            _ => Ok(answer),
+        }
+    }
+
+    /// Tries some values, many of them extreme, at no charge.
+    pub(super) fn guess(&mut self, goal: Term, seed: u64) -> Option<Model> {
+        const TRIES: usize = 64;
+        let (cone, mut random) = (self.terms.cone(goal), ChaCha8Rng::seed_from_u64(seed));
+        let mut value = |width: u32| {
+            let place = random.random_range(0..width);
+            let (bit, any) = (1u64 << place, random.random::<u64>());
+            let top = 1 << (width - 1);
+            [0, 1, !0, top, top - 1, bit, bit - 1, !(bit - 1), place.into(), any, any & (bit - 1)]
+                [random.random_range(0..11)]
+        };
+        let terms = &self.terms;
+        let mut models = std::iter::repeat_with(|| {
+            let assign = |term: Term| match terms[term] {
+                Form::Variable(number) => Some((number, value(terms.width(term)))),
+                _ => None,
+            };
+            cone.terms().filter_map(assign).collect::<Model>()
+        })
+        .take(TRIES);
+        models.find(|model| terms.evaluate_cone(&cone, model).bits == 1)
+    }
+}

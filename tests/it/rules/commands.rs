@@ -1,0 +1,103 @@
+//! What `rivus rules` prints for the files in `fixtures/rules`.
+
+use serde_json::{Value, json};
+
+use crate::common::{each_fixture, rivus};
+
+fn transcript(arguments: &[&str]) -> String {
+    let output = rivus(arguments);
+    let [out, error] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    format!("{out}{error}status {}", output.status.code().unwrap())
+}
+
+fn records(line: &str) -> Vec<Value> {
+    serde_json::from_slice(&rivus(&line.split(' ').collect::<Vec<_>>()).stdout).unwrap()
+}
+
+#[test]
+fn verdicts() {
+    each_fixture("rules/verify", |path, _| {
+        transcript(&["rules", "verify", path.to_str().unwrap()])
+    });
+}
+
+#[test]
+fn composites() {
+    each_fixture("rules/compose", |path, _| {
+        transcript(&["rules", "compose", path.to_str().unwrap()])
+    });
+}
+
+#[test]
+fn replays() {
+    each_fixture("rules/cycles", |path, _| {
+        transcript(&["rules", "cycles", path.to_str().unwrap(), "--max-length", "3"])
+    });
+}
+
+#[test]
+fn each_probe_gets_its_true_answer() {
+    for (name, length, cycles) in [
+        ("copy", 2, true),
+        ("countdown", 1, false),
+        ("generic-icmp", 1, true),
+        ("kept-flag", 2, true),
+        ("literal", 2, true),
+        ("one-use", 2, false),
+        ("select-merge", 2, false),
+        ("types", 2, false),
+    ] {
+        let found = records(&format!(
+            "rules cycles fixtures/rules/cycles/{name}.opt --max-length {length} --json"
+        ));
+        let summary =
+            |cycle: &Value| json!([cycle["rules"].as_array().unwrap().len(), cycle["verdict"]]);
+        let expected = Vec::from_iter(cycles.then(|| json!([length, "cycle"])));
+        assert_eq!(found.iter().map(summary).collect::<Vec<_>>(), expected, "{name}");
+    }
+}
+
+#[test]
+fn a_cycle_is_found_only_at_its_length() {
+    let at = |length: u32| {
+        records(&format!(
+            "rules cycles fixtures/rules/cycles/three.opt --max-length {length} --json"
+        ))
+    };
+    assert!(at(2).is_empty());
+    assert_eq!(
+        at(9)[0]["rules"],
+        json!(["double-to-shift", "shift-to-product", "product-to-double"])
+    );
+}
+
+#[test]
+fn a_limit_gives_undecided_and_never_correct() {
+    for limit in ["--budget 1", "--max-width 7"] {
+        let verdicts =
+            records(&format!("rules verify fixtures/rules/verify/right.opt --json {limit}"));
+        let rule = verdicts.iter().find(|rule| rule["name"] == "every width").unwrap();
+        assert_eq!(rule["verdict"], "undecided");
+        assert!(rule["proved_width"].as_u64().unwrap() <= 7);
+    }
+}
+
+#[test]
+fn a_wrong_rule_is_refused_with_its_counterexample() {
+    let program = "fixtures/passes/rewrite.rvsdg";
+    let text = transcript(&["opt", program, "--rules", "fixtures/rules/verify/wrong.opt"]);
+    assert!(
+        text.starts_with(
+            "error: fixtures/rules/verify/wrong.opt:3: the rule `rounds the other way` is wrong"
+        ),
+        "{text}"
+    );
+    assert!(text.contains("%r = ashr %x, 1") && text.ends_with("status 1"), "{text}");
+    let text = transcript(&["opt", program, "--rules", "fixtures/rules/verify/unsupported.opt"]);
+    assert!(text.contains("`forward` is unsupported") && text.ends_with("status 1"), "{text}");
+    assert!(
+        transcript(&["opt", program, "-O1", "--rules", "fixtures/rules/cycles/three.opt"])
+            .ends_with("status 2")
+    );
+}
