@@ -43,6 +43,7 @@ pub(crate) mod memory;
 mod ranges;
 pub(crate) mod remat;
 mod report;
+mod table;
 
 pub use counted::{Bound, CountedLoop};
 pub use fork_join::{

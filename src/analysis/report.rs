@@ -20,7 +20,7 @@ pub struct LoopReport {
 
 #[derive(Clone, Debug, Serialize)]
 struct Loop {
-    /// Loops are numbered from 1, in the order in which they start.
+    /// Loops are numbered from 1, each before those that it holds.
     id: usize,
     /// The loop around this one.
     parent: Option<usize>,
@@ -74,13 +74,26 @@ impl LoopReport {
                     loops.push(Loop { id, parent, depth, function, file, line, kind, threads });
                     parent = Some(id);
                 }
-                let inner = graph.regions(node).iter().rev().flat_map(|&r| graph.bottom_up(r));
-                pending.extend(inner.filter(|&n| graph.op(n).is_none()).map(|n| (n, parent)));
+                pending.extend(inner_loops(graph, node).into_iter().rev().map(|n| (n, parent)));
             }
         }
         let (fork_joins, other_loops) = loops.into_iter().partition(|l| l.threads.is_some());
         LoopReport { fork_joins, other_loops }
     }
+}
+
+/// The outermost loops in `holder`, by their lines, or else in the order in which they start.
+fn inner_loops(graph: &Graph, holder: Node) -> Vec<Node> {
+    let (mut loops, mut pending) = (Vec::new(), graph.bottom_up(graph.body(holder)));
+    while let Some(node) = pending.pop() {
+        if graph.is_theta(node) {
+            loops.push(node);
+        } else {
+            pending.extend(graph.regions(node).iter().rev().flat_map(|&arm| graph.bottom_up(arm)));
+        }
+    }
+    loops.sort_by_key(|&theta| graph.location(theta).map(|at| (graph.text(at.file), at.line)));
+    loops
 }
 
 fn kind(fork_join: &ForkJoin) -> &'static str {
@@ -113,18 +126,30 @@ fn threads(graph: &Graph, fork_join: &ForkJoin) -> Threads {
 struct Describer<'a> {
     graph: &'a Graph,
     theta: Node,
-    /// A number for each memory state, if there are several.
-    memories: HashMap<usize, usize>,
+    /// A number for each reduce that shares its name, as the fields of a struct do.
+    serials: HashMap<usize, usize>,
 }
 
 impl<'a> Describer<'a> {
     fn new(graph: &'a Graph, fork_join: &ForkJoin) -> Self {
-        let memories = fork_join.reduces.iter().filter(|reduce| reduce.ty == Type::MEM);
-        let memories = memories.map(|reduce| reduce.var).zip(1..).collect();
-        Describer { graph, theta: fork_join.theta, memories }
+        let mut describer = Describer { graph, theta: fork_join.theta, serials: HashMap::new() };
+        let mut namesakes: HashMap<String, Vec<usize>> = HashMap::new();
+        for reduce in &fork_join.reduces {
+            namesakes.entry(describer.name(reduce.var)).or_default().push(reduce.var);
+        }
+        let shared = namesakes.into_values().filter(|vars| vars.len() > 1);
+        describer.serials.extend(shared.flat_map(|vars| vars.into_iter().zip(1..)));
+        describer
     }
 
     fn variable(&self, index: usize) -> String {
+        match self.serials.get(&index) {
+            Some(serial) => format!("{} {serial}", self.name(index)),
+            None => self.name(index),
+        }
+    }
+
+    fn name(&self, index: usize) -> String {
         let (graph, var) = (self.graph, self.graph.loop_var(self.theta, index));
         let earlier = |&value: &Value| passed_from(graph, value).last().copied();
         let updates = std::iter::successors(Some(var.next), earlier).take(8);
@@ -133,10 +158,7 @@ impl<'a> Describer<'a> {
         match (graph.ty(var.argument), name.map(|name| graph.text(name))) {
             (Type::IO, _) => "I/O".to_owned(),
             (Type::MEM, Some(name)) if name != "mem" => format!("memory of {name}"),
-            (Type::MEM, _) => match self.memories.get(&index).filter(|_| self.memories.len() > 1) {
-                Some(number) => format!("memory {number}"),
-                None => "memory".to_owned(),
-            },
+            (Type::MEM, _) => "memory".to_owned(),
             (_, Some(name)) => name.to_owned(),
             (_, None) => format!("variable {index}"),
         }

@@ -10,7 +10,7 @@ const HEADER: &str = include_str!("../../include/rivus.h");
 /// brings: LLVM's passes, the cleanup blocks of lifetime markers, and libc's inline variants.
 const FLAGS: &str = "-S -emit-llvm -O2 -Xclang -disable-llvm-passes \
     -Xclang -disable-lifetime-markers -U__OPTIMIZE__ -D__NO_INLINE__ -U_FORTIFY_SOURCE \
-    -fno-stack-protector -gline-tables-only -fdebug-compilation-dir=. -fno-discard-value-names \
+    -fno-stack-protector -g -fdebug-compilation-dir=. -fno-discard-value-names \
     -Qunused-arguments -D__RIVUS__";
 
 /// How to call clang. LLVM's own passes stay off, and `rivus.h` is always found.

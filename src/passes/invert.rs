@@ -86,10 +86,13 @@ impl TestFirst {
         let theta = graph.add_theta(arm);
         graph.set_notes(theta, graph.notes(self.theta));
         graph.set_location(theta, graph.location(self.theta));
-        for index in 0..self.carried.len() {
-            graph.add_entry(theta, graph.arguments(arm)[index]);
-        }
         let body = graph.body(theta);
+        for (index, &value) in self.carried.iter().enumerate() {
+            graph.add_entry(theta, graph.arguments(arm)[index]);
+            if let name @ Some(_) = graph.name(value) {
+                graph.set_name(graph.arguments(body)[index], name);
+            }
+        }
         let arguments = graph.arguments(body).to_vec();
         let variables = self.move_arm(graph, self.stay, body, &arguments);
         let (mut repeat, next) = self.copy_header(graph, body, &variables);

@@ -48,3 +48,14 @@ fn reduces_have_the_operators_in_their_names() {
         }
     }
 }
+
+#[test]
+fn variables_have_their_c_names() {
+    let names = |entry: &Value| {
+        let reduces = entry["reduces"].as_array().unwrap().iter().map(|it| &it["variable"]);
+        let names = [&entry["thread"]].into_iter().chain(reduces).map(|it| it.as_str().unwrap());
+        names.filter(|&name| name != "memory").collect::<Vec<_>>().join(", ")
+    };
+    let found: Vec<String> = loops("names.c")["names"].iter().map(names).collect();
+    assert_eq!(found, ["i, sum", "i, x1", "p", "k, point 1, point 2", "i, hash"]);
+}

@@ -12,6 +12,7 @@ use slotmap::SecondaryMap;
 
 use crate::analysis::calls::{has_unknown_callers, known_callee};
 use crate::analysis::flow::passed_to;
+use crate::analysis::table::Table;
 use crate::ir::{
     Constant, Def, Graph, Node, NodeKind, Op, Region, Traits, Type, TypeKind, Use, Value,
 };
@@ -64,7 +65,7 @@ impl Target {
 
 /// The [`Target`] of every pointer.
 pub(crate) struct Pointers {
-    targets: SecondaryMap<Value, Target>,
+    targets: Table<Target>,
     escaped: Class,
     /// The functions that are exported or have their address taken.
     pub(super) callbacks: Vec<Node>,
@@ -79,18 +80,18 @@ impl Pointers {
         let roots = roots(graph, std::mem::take(&mut unifier.origins));
         let Unifier { sets, members, callbacks, .. } = unifier;
         let labels = sets.into_labeling();
-        let target = |(value, &set): (Value, &u32)| {
-            let root = roots.get(value).copied().unwrap_or(Root::Unknown);
+        let target = |value: Value, set: u32| {
+            let root = roots.get(value).unwrap_or(Root::Unknown);
             let is_local = matches!(root, Root::Object(object) if graph.op(object).is_some());
-            (value, Target { root, class: Class(labels[set as usize]), is_local })
+            Target { root, class: Class(labels[set as usize]), is_local }
         };
         let escaped = Class(labels[ESCAPED as usize]);
-        Pointers { targets: members.iter().map(target).collect(), escaped, callbacks }
+        Pointers { targets: Table::derived(members, target), escaped, callbacks }
     }
 
     /// A pointer that a pass has made since the analysis may point anywhere.
     pub(crate) fn target(&self, pointer: Value) -> Target {
-        self.targets.get(pointer).copied().unwrap_or(Target::ANYWHERE)
+        self.targets.get(pointer).unwrap_or(Target::ANYWHERE)
     }
 
     /// The class that code outside the graph can reach.
@@ -100,15 +101,15 @@ impl Pointers {
 }
 
 /// Spreads each origin to the pointers derived from it. A pointer changes at most twice.
-fn roots(graph: &Graph, mut pending: Vec<(Value, Root)>) -> SecondaryMap<Value, Root> {
-    let mut roots: SecondaryMap<Value, Root> = SecondaryMap::new();
+fn roots(graph: &Graph, mut pending: Vec<(Value, Root)>) -> Table<Root> {
+    let mut roots = Table::default();
     while let Some((value, root)) = pending.pop() {
         let root = match roots.get(value) {
-            Some(&known) if known == root || known == Root::Unknown => continue,
+            Some(known) if known == root || known == Root::Unknown => continue,
             Some(_) => Root::Unknown,
             None => root,
         };
-        roots.insert(value, root);
+        roots.set(value, root);
         for &user in graph.users(value) {
             match user {
                 Use::Input(node, _) if graph.op(node).is_some_and(derives) => {

@@ -1,5 +1,6 @@
 //! Facts on loop variables: a closed form for those that count, a fixed point for the others.
 
+use hashbrown::HashMap;
 use slotmap::SecondaryMap;
 
 use super::{Facts, Solver, join};
@@ -12,8 +13,8 @@ const ITERATED_HEIGHT: u32 = 3;
 /// After this many rounds, nothing more is hoped of the variables that change.
 const ROUNDS: u32 = 4;
 
-pub(super) fn heights(graph: &Graph) -> SecondaryMap<Node, u32> {
-    let mut heights = SecondaryMap::new();
+pub(super) fn heights(graph: &Graph) -> HashMap<Node, u32> {
+    let mut heights = HashMap::new();
     let mut within: SecondaryMap<Region, u32> = SecondaryMap::new();
     for region in graph.regions_within(graph.root()).into_iter().rev() {
         let Some(owner) = graph.owner(region) else { continue };
@@ -29,7 +30,7 @@ pub(super) fn heights(graph: &Graph) -> SecondaryMap<Node, u32> {
 
 impl Solver<'_> {
     pub(super) fn theta(&mut self, theta: Node) {
-        let (graph, height) = (self.graph, self.heights[theta]);
+        let (graph, height) = (self.graph, self.heights[&theta]);
         for var in graph.loop_vars(theta) {
             self.set(var.argument, self.ranges.facts(var.initial));
         }
@@ -83,7 +84,8 @@ impl Solver<'_> {
 
     /// Those of `facts` with which the loop would go on, were they the next value of `var`.
     fn repeating(&mut self, theta: Node, var: &LoopVar, facts: Facts) -> Facts {
-        let actual = self.ranges.facts.insert(var.next, facts);
+        let actual = self.ranges.facts(var.next);
+        self.set(var.next, Some(facts));
         let again = self.guards(self.graph.repeat(theta)).swap_remove(1);
         self.set(var.next, actual);
         again.map_or(facts, |again| again.narrow(var.next, facts))

@@ -12,10 +12,12 @@ mod loops;
 mod tests;
 mod transfer;
 
+use hashbrown::HashMap;
 use slotmap::SecondaryMap;
 use smallvec::SmallVec;
 
 use super::calls::{has_unknown_callers, known_callee, lambdas};
+use super::table::Table;
 use crate::ir::{
     CastOp, Constant, Graph, Int, MatchTable, Node, Op, Region, TypeKind, Value, deeper,
 };
@@ -26,7 +28,7 @@ pub use facts::Facts;
 #[derive(Clone, Debug, Default)]
 pub struct Ranges {
     /// A tracked value without an entry is poison, or is never computed.
-    facts: SecondaryMap<Value, Facts>,
+    facts: Table<Facts>,
     skipped: SecondaryMap<Region, ()>,
 }
 
@@ -43,7 +45,7 @@ impl Ranges {
     /// A set that holds `value` whenever it is computed and is not poison. There is none for
     /// other types, and may be none if that never happens.
     pub fn facts(&self, value: Value) -> Option<Facts> {
-        self.facts.get(value).copied()
+        self.facts.get(value)
     }
 
     /// Whether the predicate of its gamma may pick `arm`.
@@ -56,14 +58,14 @@ struct Solver<'a> {
     graph: &'a Graph,
     ranges: Ranges,
     /// For each parameter, all that the calls so far pass.
-    passed: SecondaryMap<Value, Facts>,
+    passed: HashMap<Value, Facts>,
     /// How many loops deep the nest that each theta starts is.
-    heights: SecondaryMap<Node, u32>,
+    heights: HashMap<Node, u32>,
 }
 
 impl<'a> Solver<'a> {
     fn new(graph: &'a Graph) -> Self {
-        let (passed, heights) = (SecondaryMap::new(), loops::heights(graph));
+        let (passed, heights) = (HashMap::new(), loops::heights(graph));
         Solver { graph, ranges: Ranges::default(), passed, heights }
     }
 
@@ -72,7 +74,7 @@ impl<'a> Solver<'a> {
         let is_recursive = graph.parent(lambda) != graph.root();
         let knows_callers = !is_recursive && !has_unknown_callers(graph, lambda);
         for &argument in graph.arguments(graph.body(lambda)) {
-            let passed = self.passed.get(argument).copied().filter(|_| knows_callers);
+            let passed = self.passed.get(&argument).copied().filter(|_| knows_callers);
             self.set(argument, passed.or_else(|| self.any(argument)));
         }
         self.region(graph.body(lambda));
@@ -166,7 +168,8 @@ impl<'a> Solver<'a> {
         let parameters = graph.arguments(graph.body(callee)).iter();
         let parameters = parameters.take_while(|&&parameter| !graph.ty(parameter).is_state());
         for (argument, &parameter) in graph.inputs(call).skip(1).zip(parameters) {
-            if let Some(facts) = join(self.passed.get(parameter).copied(), self.operand(argument)) {
+            if let Some(facts) = join(self.passed.get(&parameter).copied(), self.operand(argument))
+            {
                 self.passed.insert(parameter, facts);
             }
         }
@@ -188,9 +191,9 @@ impl<'a> Solver<'a> {
 
     fn set(&mut self, value: Value, facts: Option<Facts>) {
         match facts {
-            Some(facts) => self.ranges.facts.insert(value, facts),
+            Some(facts) => self.ranges.facts.set(value, facts),
             None => self.ranges.facts.remove(value),
-        };
+        }
     }
 }
 

@@ -47,7 +47,7 @@ impl<'a> Parser<'_, 'a> {
         let name = self.reader.at.text;
         if DROPPED.iter().any(|prefix| name.starts_with(prefix)) {
             self.reader.at.advance();
-            self.reader.at.skip_tree();
+            self.debug_record(name.trim_start_matches("@llvm.dbg."));
             self.reader.function_attributes()?;
             return Ok((Instruction::new(Action::Nothing, &[]), false));
         }

@@ -225,11 +225,26 @@ impl<'r, 'a> Parser<'r, 'a> {
             let at = &mut self.reader.at;
             match (at.token, at.text) {
                 (Token::Record, _) => {
-                    at.advance();
-                    at.skip_tree();
+                    let kind = at.advance();
+                    self.debug_record(&kind["#dbg_".len()..]);
                 }
                 (Token::Word, "ret" | "br" | "switch" | "unreachable") => return self.terminator(),
                 _ => self.statement()?,
+            }
+        }
+    }
+
+    /// Skips the operands of a debug record or intrinsic, and takes a variable's name from them.
+    /// The IR's own names may be missing, or have a number added that makes them unique.
+    pub fn debug_record(&mut self, kind: &str) {
+        let operands = self.reader.at.clone();
+        self.reader.at.skip_tree();
+        if let Some((id, name)) = self.reader.described(operands)
+            && let Some(var) = self.values.get(&id)
+        {
+            let known = &mut self.function.variables[var.index()].name;
+            if kind == "declare" || kind == "value" && known.is_none() {
+                *known = Some(self.reader.graph.intern(&name));
             }
         }
     }

@@ -68,11 +68,26 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// The value in `(ptr %x, !12, !DIExpression(), ...)`, and the name of the variable that it is.
+    pub(super) fn described(&self, mut at: Cursor<'a>) -> Option<(Id<'a>, String)> {
+        let mut value = None;
+        at.eat("(").then_some(())?;
+        while !at.eat(",") {
+            if matches!(at.token, Token::Close | Token::End) {
+                return None;
+            }
+            value = (at.token == Token::Local).then(|| at.id().ok()).flatten();
+            at.skip_tree();
+        }
+        at.eat("metadata");
+        let variable = at.advance();
+        at.eat(",");
+        at.eat("metadata");
+        let is_whole = at.eat("!DIExpression") && at.eat("(") && at.eat(")");
+        Some((value.filter(|_| is_whole)?, text(self.fields(variable, ["name:"])[0]?)?))
+    }
+
     fn path(&mut self, scope: &str) -> Option<String> {
-        let text = |quoted: &str| {
-            (quoted.len() > 1 && quoted.starts_with('"') && quoted.ends_with('"'))
-                .then(|| String::from_utf8_lossy(&unescape(quoted)).into_owned())
-        };
         let [name, folder] =
             self.fields(self.fields(scope, ["file:"])[0]?, ["filename:", "directory:"]);
         let home = self.metadata.compiled_in.unwrap_or_else(|| self.compile_folder());
@@ -234,4 +249,10 @@ impl<'a> Reader<'a> {
         }
         Ok(symbols)
     }
+}
+
+/// What a token says, if it is a string.
+fn text(quoted: &str) -> Option<String> {
+    (quoted.len() > 1 && quoted.starts_with('"') && quoted.ends_with('"'))
+        .then(|| String::from_utf8_lossy(&unescape(quoted)).into_owned())
 }

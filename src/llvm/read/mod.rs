@@ -12,6 +12,7 @@ mod construct;
 mod function;
 mod instruction;
 mod keywords;
+mod ladder;
 mod lifetime;
 mod link;
 mod loops;
@@ -213,18 +214,23 @@ impl<'a> Reader<'a> {
         if let Some(span) = self.outline.addressed.get(&self.outline.symbols[index].id) {
             return unmodelled(span.clone(), "`blockaddress`");
         }
-        let graph = &mut self.graph;
+        let (symbols, graph) = (self.mentions(index).len(), &mut self.graph);
         graph.symbol_mut(lambda).expect("the node is a lambda").traits |= traits;
         // After a second return from `setjmp`, only memory holds what was written since the first.
         if !resumes {
             promote::promote(graph, &mut function);
         }
-        if switch::split_wide(graph.types_mut(), &mut function) {
+        let rungs = (symbols > ladder::MOST_SYMBOLS).then_some(ladder::RUNGS);
+        if rungs.is_some() {
+            ladder::skip_empty_blocks(&mut function, &flow);
+        }
+        if switch::split_wide(graph.types_mut(), &mut function, symbols) || rungs.is_some() {
             flow = function.flow();
         }
         let loops = Loops::find(graph, &mut function, flow);
         share::share_phis(&mut function, &loops);
-        let Ok(sequences) = structure::structure(graph.types_mut(), &mut function, loops) else {
+        let Ok(sequences) = structure::structure(graph.types_mut(), &mut function, loops, rungs)
+        else {
             let start = self.outline.symbols[index].span.start;
             let problem =
                 format!("this function's branches and loops nest more than {REGION_DEPTH} deep");

@@ -20,7 +20,9 @@ pub(super) fn share_phis(function: &mut Function, loops: &Loops) {
         if edges.len() <= MOST_JOINS {
             continue;
         }
-        let is_join = |&to: &usize| !loops.is_header[to] && loops.flow.predecessors[to].len() > 1;
+        let is_join = |&to: &usize| {
+            to != Function::EXIT && !loops.is_header[to] && loops.flow.predecessors[to].len() > 1
+        };
         let joins: Vec<usize> = edges.iter().map(|edge| edge.target).filter(is_join).collect();
         for &join in joins.iter().filter(|_| joins.len() > MOST_JOINS) {
             if !std::mem::replace(&mut is_done[join], true) {

@@ -9,8 +9,12 @@
 //! Where many targets wait, as in a long switch that falls through, that would be quadratic. Their
 //! edges then set a *label* once, and the branches on it have one arm for all that still wait.
 //!
+//! A [ladder](super::ladder) is cut by putting off the blocks that would nest too deep, until the
+//! walk is back in the sequence of their loop or function.
+//!
 //! A loop's body is a sequence whose open edges set another selector, which says whether to repeat.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use smallvec::smallvec;
@@ -55,15 +59,26 @@ pub(super) struct Loop {
 /// The branches and loops nest deeper than the limit.
 pub(super) struct TooDeep;
 
+/// With `rungs`, branches nest about that deep at most within each loop.
 pub(super) fn structure(
     types: &mut Types,
     function: &mut Function,
     loops: Loops,
+    rungs: Option<usize>,
 ) -> Result<Vec<Vec<Step>>, TooDeep> {
-    let dead_end = vec![false; function.blocks.len()];
-    let sequences = vec![Vec::new()];
-    let mut walk =
-        Walk { types, function, loops, dead_end, sequences, depth: 0, level: None, label: None };
+    let mut walk = Walk {
+        dead_end: vec![false; function.blocks.len()],
+        types,
+        function,
+        loops,
+        sequences: vec![Vec::new()],
+        depth: 0,
+        level: None,
+        label: None,
+        rungs: rungs.unwrap_or(usize::MAX),
+        floor: 0,
+        put_off: BTreeSet::new(),
+    };
     walk.find_dead_ends();
     let open = walk.block(0, 0)?;
     let returns = walk.go_on(0, open)?;
@@ -82,6 +97,11 @@ struct Walk<'a> {
     /// The loop at hand.
     level: Option<usize>,
     label: Option<Var>,
+    rungs: usize,
+    /// The depth of the body of the loop at hand.
+    floor: usize,
+    /// Its targets that are ready, but wait until the walk is back at that depth.
+    put_off: BTreeSet<Target>,
 }
 
 impl Walk<'_> {
@@ -112,7 +132,7 @@ impl Walk<'_> {
 
     /// Extends `sequence` for as long as a block is ready.
     fn go_on(&mut self, sequence: usize, mut open: Open) -> Result<Open, TooDeep> {
-        while !open.ready.is_empty() {
+        while self.can_go_on(&mut open) {
             let is_wide = open.has_labels || open.ways.len() - open.ready.len() > MOST_WAITING;
             open = if open.ways.len() > 1 && is_wide {
                 let ready = std::mem::take(&mut open.ready);
@@ -130,6 +150,15 @@ impl Walk<'_> {
         }
         self.gather_if_alone(sequence, &mut open);
         Ok(open)
+    }
+
+    fn can_go_on(&mut self, open: &mut Open) -> bool {
+        match self.depth - self.floor {
+            0 => open.ready.extend(std::mem::take(&mut self.put_off)),
+            nested if nested > self.rungs => self.put_off.extend(open.ready.drain(..)),
+            _ => {}
+        }
+        !open.ready.is_empty()
     }
 
     fn block(&mut self, sequence: usize, block: usize) -> Result<Open, TooDeep> {
@@ -256,14 +285,15 @@ impl Walk<'_> {
 
     fn repeat(&mut self, sequence: usize, header: usize) -> Result<Open, TooDeep> {
         let body = self.new_sequences(1).start;
-        let outer = self.level.replace(header);
+        let floor = std::mem::replace(&mut self.floor, self.depth + 1);
+        let outer = (self.level.replace(header), floor, std::mem::take(&mut self.put_off));
         let mut open = self.nested(|walk| {
             let open = walk.block(body, header)?;
             let open = walk.go_on(body, open)?;
             let targets: Vec<Target> = open.ways.keys().copied().collect();
             if open.has_labels { walk.dispatch_on_label(body, open, &targets) } else { Ok(open) }
         })?;
-        self.level = outer;
+        (self.level, self.floor, self.put_off) = outer;
         let again = open.ways.remove(&Target::Repeat(header)).expect("a loop has a back edge");
         let (hints, is_endless) = (self.hints(header), open.ways.is_empty());
         let (repeat, back_edge) = match self.take_final_test(body, &again, &open) {
@@ -373,6 +403,7 @@ impl Walk<'_> {
         // The exit stays open to the end, since a way that is not open is taken never to come back.
         block != Function::EXIT
             && self.loops.around[block] == self.level
+            && !self.put_off.contains(&target)
             && next_source.is_none_or(|&(from, _)| flow.goes_back(from, block))
     }
 

@@ -3,10 +3,7 @@
 //! Every arm of a gamma has an argument for whatever any arm uses. So a dispatcher whose *n* cases
 //! each call a function of their own has *n*² of them, and as a tree only *n* log *n*.
 
-use hashbrown::HashSet;
-
 use super::cfg::{Action, Block, Edge, Function, Instruction, Operand};
-use super::constant::Form;
 use crate::ir::{Int, MatchTable, Op, Types};
 
 /// Up to this many targets, a switch always stays as it is.
@@ -16,31 +13,17 @@ const ARGUMENTS: usize = 1 << 17;
 /// The most branches at each level of the tree.
 const FAN_OUT: usize = 24;
 
-/// Returns whether any block changed.
-pub(super) fn split_wide(types: &mut Types, function: &mut Function) -> bool {
+/// Returns whether any block changed. The function mentions this many `symbols`.
+pub(super) fn split_wide(types: &mut Types, function: &mut Function, symbols: usize) -> bool {
     let count = function.blocks.len();
     let mut wide: Vec<usize> =
         (0..count).filter(|&b| function.blocks[b].edges.len() > WIDE).collect();
-    let symbols = if wide.is_empty() { 0 } else { symbols(function) };
     wide.retain(|&block| function.blocks[block].edges.len() * symbols > ARGUMENTS);
     while let Some(block) = wide.pop() {
         let children = split(types, function, block);
         wide.extend(children.filter(|&child| function.blocks[child].edges.len() > FAN_OUT));
     }
     function.blocks.len() > count
-}
-
-/// How many symbols `function` mentions.
-fn symbols(function: &Function) -> usize {
-    let (mut pending, mut seen) = (Vec::from_iter(&function.constants), HashSet::new());
-    while let Some(term) = pending.pop() {
-        match &term.form {
-            Form::Symbol(index) => _ = seen.insert(index),
-            Form::Op(operation) => pending.extend(&operation.operands),
-            Form::Data(_) => {}
-        }
-    }
-    seen.len()
 }
 
 /// Makes the switch that ends `block` pick among new blocks, and returns those. Each takes a run of

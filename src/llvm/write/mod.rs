@@ -71,9 +71,10 @@ pub fn write(graph: &Graph) -> std::result::Result<String, WriteError> {
         }
     }
     writer.write_tail()?;
-    let head = writer.head()?;
-    let rest = if head.is_empty() { writer.out.trim_start() } else { &writer.out };
-    Ok(head + rest)
+    let (head, mut out) = (writer.head()?, writer.out);
+    let gap = if head.is_empty() { out.len() - out.trim_start().len() } else { 0 };
+    out.replace_range(..gap, &head);
+    Ok(out)
 }
 
 struct Writer<'g> {

@@ -269,6 +269,32 @@ fn any_control_flow_is_structured_and_recovered() {
 }
 
 #[test]
+fn any_control_flow_can_be_cut_at_the_end_of_a_ladder() {
+    let each = |count: u32, text: fn(u32) -> String| (0..count).map(text).collect::<String>();
+    let symbols = each(520, |n| format!("@s{n} = external global i8\n"));
+    let mentions = each(520, |n| format!("store i8 0, ptr @s{n}\n"));
+    seeds(60, |seed| {
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        let blocks = generate(&mut random);
+        let rungs = each(random.random_range(28..34), |n| {
+            format!("br i1 %always, label %rung{n}, label %never\nrung{n}:\n")
+        });
+        let ladder = format!(
+            "%always = icmp eq i8 %x, %x {rungs} br label %entry
+             never: ret i8 0  unused: {mentions} unreachable  entry:"
+        );
+        let source = spell(&blocks, random.random()).replace("entry:", &ladder);
+        let graph = read(&(source + &symbols));
+        for graph in [read(&write(&graph)), graph] {
+            for input in [0, 1, 93, 200] {
+                let Some(expected) = walk(&blocks, input) else { continue };
+                assert_eq!(run(&graph, input), expected, "input {input}");
+            }
+        }
+    });
+}
+
+#[test]
 fn many_waiting_targets_take_linear_space() {
     let mix = || vec![Statement::Mix { to: 0, a: 0, b: 1 }];
     let go = |statements, targets| Block { statements, end: End::Go { on: 0, targets } };

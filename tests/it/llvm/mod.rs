@@ -119,3 +119,26 @@ fn attributes_follow_their_parameters() {
     assert!(!after.contains("%unused") && !after.contains("argmem"), "{after}");
     assert!(after.contains("i8 signext %more") && after.contains("i8 signext %y"), "{after}");
 }
+
+#[test]
+fn debug_information_names_the_variables() {
+    let source = r#"
+        define i8 @f(i8 %0, i8 %kept) {
+          %2 = alloca i8
+          call void @llvm.dbg.declare(metadata ptr %2, metadata !0, metadata !DIExpression())
+            #dbg_value(i8 %0, !1, !DIExpression(), !2)
+            #dbg_value(i8 %kept, !1, !DIExpression(), !2)
+          %3 = add i8 %0, %kept
+            #dbg_value(i8 %3, !1, !DIExpression(DW_OP_plus_uconst, 1), !2)
+          store volatile i8 %3, ptr %2
+          ret i8 %3
+        }
+        !0 = !DILocalVariable(name: "slot")
+        !1 = !DILocalVariable(name: "first")
+        !2 = !DILocation(line: 0)"#;
+    let after = write(&read(source));
+    assert!(
+        after.contains("%slot = alloca") && after.contains("%1 = add i8 %first, %kept"),
+        "{after}"
+    );
+}

@@ -274,3 +274,46 @@ fn a_wide_dispatcher_stays_small_and_picks_the_same_cases() {
         assert_eq!(run(&graph), format!("=> {hash}\n"));
     }
 }
+
+#[test]
+fn a_long_ladder_stays_small_and_picks_the_same_rungs() {
+    let each = |text: &dyn Fn(u32) -> String| (0..600).map(text).collect::<String>();
+    let returns = each(&|n| format!("then{n}: ret i32 %v{n}\n"));
+    let joins = each(&|n| {
+        let onward = if n == 0 { "ret i32 %r0".into() } else { format!("br label %end{}", n - 1) };
+        format!(
+            "then{n}: br label %end{n}
+             end{n}: %r{n} = phi i32 [ %v{n}, %then{n} ], [ %r{0}, %end{0} ] {onward}\n",
+            n + 1
+        )
+    });
+    let working = joins.replace("] br", "] store volatile i32 0, ptr @g599 br");
+    let last_join = "%r600 = add i32 0, 9999 br label %end599";
+    for (rungs, last) in [(returns, "ret i32 9999"), (joins, last_join), (working, last_join)] {
+        let source = format!(
+            "{} define i32 @pick(i32 %x) {{ {} if600: br label %end600 end600: {last} {rungs} }}
+             define i32 @main() {{ %s0 = add i32 0, 0 {} ret i32 %s600 }}",
+            each(&|n| format!("@g{n} = global i32 {n}\n")),
+            each(&|n| format!(
+                "if{n}: %v{n} = load i32, ptr @g{n}  %c{n} = icmp eq i32 %x, {n}
+                 br i1 %c{n}, label %then{n}, label %if{}\n",
+                n + 1
+            )),
+            each(&|n| match n % 31 {
+                0 => format!(
+                    "%p{n} = call i32 @pick(i32 {}) %s{} = add i32 %s{n}, %p{n}\n",
+                    n + 32,
+                    n + 1
+                ),
+                _ => format!("%s{} = add i32 %s{n}, 0\n", n + 1),
+            }),
+        );
+        let sum: u32 = (32..632).step_by(31).map(|x| if x < 600 { x } else { 9999 }).sum();
+        let graph = read(&source);
+        let regions = graph.regions_within(graph.root());
+        assert!(regions.iter().map(|&it| graph.arguments(it).len()).sum::<usize>() < 60_000);
+        for graph in [read(&write(&graph)), graph] {
+            assert_eq!(run(&graph), format!("=> {sum}\n"));
+        }
+    }
+}
