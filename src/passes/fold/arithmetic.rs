@@ -2,7 +2,7 @@
 
 use super::site::{Site, fits};
 use super::{comparisons, library};
-use crate::ir::BinaryOp::{self, And, Mul, Or, Shl};
+use crate::ir::BinaryOp::{self, And, Mul, Or, Shl, Xor};
 use crate::ir::{Flags, Op, Value};
 
 pub(super) fn binary(at: &mut Site, op: BinaryOp, a: Value, b: Value) -> Option<Value> {
@@ -14,8 +14,15 @@ pub(super) fn binary(at: &mut Site, op: BinaryOp, a: Value, b: Value) -> Option<
         Mul => exact_product(at, a, b).or_else(|| library::apply(at)),
         And | Or => library::apply(at)
             .or_else(|| comparisons::both(at, [(a, op == And), (b, op == And)], op == And)),
+        Xor => library::apply(at).or_else(|| opposite_test(at, a, b)),
         _ => library::apply(at),
     }
+}
+
+/// !(x < y) = x >= y, for addresses too.
+fn opposite_test(at: &mut Site, a: Value, b: Value) -> Option<Value> {
+    let (condition, x, y) = at.as_comparison(a).filter(|_| at.signed(b) == Some(-1))?;
+    Some(at.compare(condition.negated(), x, y))
 }
 
 /// (x * d) * c = x * (d * c), with `nsw` kept. That is beyond the prover at full width.

@@ -37,7 +37,17 @@ pub(super) fn select(at: &mut Site, condition: Value, yes: Value, no: Value) -> 
         return Some(at.make(Op::Select, at.flags, &resolved));
     }
     at.width(yes)?;
-    library::apply(at).or_else(|| of_tests(at, condition, yes, no))
+    library::apply(at)
+        .or_else(|| of_opposite(at, condition, yes, no))
+        .or_else(|| of_tests(at, condition, yes, no))
+}
+
+/// Extends the opposite of a comparison, which may be one of addresses.
+fn of_opposite(at: &mut Site, condition: Value, yes: Value, no: Value) -> Option<Value> {
+    let (0, set @ (1 | -1)) = (at.signed(yes)?, at.signed(no)?) else { return None };
+    at.as_comparison(condition).filter(|_| at.has_one_user(condition))?;
+    let negated = at.not(condition);
+    Some(at.resize(negated, at.ty, set < 0))
 }
 
 /// `&&` and `||` of two tests of one value.

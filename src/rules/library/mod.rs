@@ -22,11 +22,12 @@ const PEEPHOLES: [&str; 5] = [
     include_str!("fold/choices.opt"),
 ];
 
-const ALTERNATIVES: [&str; 5] = [
+const ALTERNATIVES: [&str; 6] = [
     include_str!("rewrite/factors.opt"),
     include_str!("rewrite/strength.opt"),
     include_str!("rewrite/extrema.opt"),
     include_str!("rewrite/ands.opt"),
+    include_str!("rewrite/fields.opt"),
     include_str!("rewrite/tests.opt"),
 ];
 
