@@ -100,6 +100,7 @@ fn apply(operator: Operator, a: u8, b: u8) -> u8 {
         Operator::SMax => (a as i8).max(b as i8) as u8,
         Operator::UMin => a.min(b),
         Operator::UMax => a.max(b),
+        _ => panic!("{operator:?} has no model here"),
     }
 }
 
