@@ -74,6 +74,9 @@ struct Cosim {
     /// The folder with the values for `rv_input_*`
     #[arg(long, value_name = "DIR", default_value = "Player-Data", requires = "cosim")]
     inputs: PathBuf,
+    /// Give up after N steps of the interpreter
+    #[arg(long, value_name = "N", default_value_t = Bench::default().step_limit, requires = "cosim")]
+    max_steps: u64,
 }
 
 fn period(text: &str) -> std::result::Result<f64, String> {
@@ -123,6 +126,7 @@ impl Cosim {
         bench.simulator = self.simulator;
         bench.memory_latency = self.simulated_latency;
         bench.stalls = self.stalls;
+        bench.step_limit = self.max_steps;
         bench.waveform.clone_from(&self.vcd);
         bench.inputs = Inputs::from_folder(&self.inputs);
 

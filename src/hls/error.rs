@@ -53,7 +53,9 @@ impl From<PipelineError> for Error {
 
 impl From<interp::Error> for Error {
     fn from(error: interp::Error) -> Error {
-        Error::new(error.to_string())
+        let help = (error.kind() == interp::ErrorKind::StepLimit)
+            .then(|| "if the program does end, --max-steps allows more".into());
+        Error { help, ..Error::new(error.to_string()) }
     }
 }
 

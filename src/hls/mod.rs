@@ -48,7 +48,7 @@ pub use self::report::{LoopReport, MemoryReport, Report};
 use self::memory::Memories;
 use self::timing::Clock;
 use crate::ir::{Graph, Node, verify};
-use crate::passes::Pipeline;
+use crate::passes::{CostModel, Pipeline};
 
 /// What a circuit is built for.
 #[derive(Clone, Debug)]
@@ -147,7 +147,11 @@ pub fn compile(mut kernel: Graph, top: &str, options: &Options) -> Result<Circui
 /// Runs passes that take a load or store of a numbered memory for an effect like any other.
 fn tidy(graph: &mut Graph, passes: &str) {
     let pipeline: Pipeline = passes.parse().expect("the passes are built in");
-    pipeline.on_hardware().run(graph).expect("nothing is verified or inlined");
+    pipeline
+        .cost_model(CostModel::Hardware)
+        .on_hardware()
+        .run(graph)
+        .expect("nothing is verified or inlined");
 }
 
 /// The name of a function or variable.

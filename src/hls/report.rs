@@ -31,7 +31,8 @@ pub struct Report {
     pub loops: Vec<LoopReport>,
     /// The memories that the circuit accesses.
     pub memories: Vec<MemoryReport>,
-    /// How many there are of each operation of logic. Multipliers and dividers count as their parts.
+    /// How many there are of each operation of logic. Multipliers and dividers count as their
+    /// parts.
     pub operators: BTreeMap<String, u64>,
     /// The number of buffers, with those for the answers of memories.
     pub buffers: u64,
@@ -114,10 +115,12 @@ pub(super) fn loops(
 fn describe(graph: &Graph, memories: &Memories, limit: Limit) -> String {
     match limit {
         Limit::Span(Cause::Test) => "the test for whether to repeat".to_owned(),
-        Limit::Span(Cause::Variable(argument)) => match graph.name(argument) {
-            Some(name) => format!("the recurrence of `{}`", graph.text(name)),
-            None => "a recurrence".to_owned(),
-        },
+        Limit::Span(Cause::Variable(var)) => {
+            let place = graph.producer(var.next).and_then(|node| graph.location(node));
+            let name = graph.name(var.argument).map(|name| format!(" of `{}`", graph.text(name)));
+            let line = place.map(|place| format!(" through line {}", place.line));
+            format!("a recurrence{}{}", name.unwrap_or_default(), line.unwrap_or_default())
+        }
         Limit::Span(Cause::Order(group)) => {
             match memories.list.iter().find(|memory| memory.group == Some(group)) {
                 Some(memory) if !memory.is_volatile => {

@@ -49,7 +49,8 @@ pub enum Hardware {
         memory: u32,
         /// How many reads may be under way.
         slots: u32,
-        /// If it looks for its address among the announced stores: how many of the latest to ignore.
+        /// If it looks for its address among the announced stores: how many of the latest to
+        /// ignore.
         check: Option<u32>,
         /// Whether it takes the word of such a store, instead of waiting to read it.
         forwards: bool,

@@ -33,7 +33,8 @@ fn settings(circuit: &Circuit, bench: &Bench, bytes: u64) -> String {
     // A shift register must not start at 0.
     let seed = bench.stalls.map_or(0, |seed| seed.wrapping_mul(0x9e37_79b9)) | 1 << 31;
     let mut text = format!(
-        "  localparam BYTES = {bytes}, MEMORIES = {}, LATENCY = {latency}, PATIENCE = {};\n  localparam STALLS = {}, SEED = 32'd{seed};\n",
+        "  localparam BYTES = {bytes}, MEMORIES = {}, LATENCY = {latency}, \
+         PATIENCE = {},\n    STALLS = {}, SEED = 32'd{seed};\n",
         circuit.memories.list.len(),
         1000 + 4 * latency as usize
             + 16 * interface.memories.iter().map(|usage| usage.loads.len()).sum::<usize>()
@@ -61,9 +62,8 @@ fn unknowns(circuit: &Circuit) -> String {
             Some((_, "valid" | "ready")) => String::new(),
             Some((channel, _)) => format!("{channel}_valid && "),
         };
-        format!(
-            "      if (!failed && {guard}^{name} === 1'bx) begin $display(\"@unknown {name}\"); fail; end\n"
-        )
+        let complaint = format!("begin $display(\"@unknown {name}\"); fail; end");
+        format!("      if (!failed && {guard}^{name} === 1'bx) {complaint}\n")
     };
     format!(
         "`ifndef VERILATOR\n{}`endif",
@@ -85,9 +85,8 @@ fn ports(circuit: &Circuit) -> String {
             text += &format!(
                 "    answer({number}); {stem}_answer_valid <= go; {stem}_answer_data <= word;\n"
             );
-            text += &format!(
-                "    roll; {stem}_read_ready <= go && tails[{number}] - heads[{number}] < RING - 1;\n"
-            );
+            let has_room = format!("tails[{number}] - heads[{number}] < RING - 1");
+            text += &format!("    roll; {stem}_read_ready <= go && {has_room};\n");
         }
         if !usage.stores.is_empty() {
             let written = format!("{stem}_write_address, {stem}_write_data");

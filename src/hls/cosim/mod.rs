@@ -11,7 +11,7 @@ mod verdict;
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use self::record::{Call, record};
 pub use self::simulator::Simulator;
@@ -22,14 +22,15 @@ use super::{Circuit, Options, type_text};
 use crate::interp::{self, Inputs, Interpreter, Watch};
 use crate::ir::{Flags, Graph, Type};
 
-/// With more steps of the interpreter than this, times nodes of the circuit, Verilator is sooner done.
+/// With more steps of the interpreter than this, times nodes of the circuit, Verilator is sooner
+/// done.
 const LONG_RUN: u64 = 200_000_000;
 
 /// The calls of one run, and how it ended.
 type Recording = (Vec<Call>, std::result::Result<interp::Exit, interp::Error>);
 
 /// How a circuit is simulated.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Bench {
     /// By default Icarus for a short run and Verilator for a long one, of those that are installed.
@@ -39,9 +40,18 @@ pub struct Bench {
     /// A seed with which every port stalls at random.
     pub stalls: Option<u32>,
     /// Where a waveform is written, as a VCD file, even if the circuit is wrong.
-    pub waveform: Option<std::path::PathBuf>,
+    pub waveform: Option<PathBuf>,
     /// What the program reads with `rv_input_*`.
     pub inputs: Inputs,
+    /// The most steps that the interpreter takes.
+    pub step_limit: u64,
+}
+
+impl Default for Bench {
+    fn default() -> Self {
+        let (simulator, memory_latency, stalls, waveform, inputs) = Default::default();
+        Bench { simulator, memory_latency, stalls, waveform, inputs, step_limit: 1_000_000_000 }
+    }
 }
 
 impl Bench {
@@ -167,11 +177,11 @@ impl Circuit {
             printers: PRINTERS,
             report: &mut report,
         };
-        let exit = Interpreter::new(program).inputs(bench.inputs.clone()).watch(watch).run(
-            "main",
-            &[],
-            out,
-        );
+        let exit = Interpreter::new(program)
+            .inputs(bench.inputs.clone())
+            .step_limit(bench.step_limit)
+            .watch(watch)
+            .run("main", &[], out);
         file.flush()?;
         Ok((calls, exit))
     }

@@ -156,13 +156,14 @@ impl Judge<'_> {
         };
         if let Some(((a, _), (b, _))) = shared {
             Some(format!(
-                "`{}` and `{}` point into one object, but each is a memory of its own; pass one pointer and an index",
+                "`{}` and `{}` point into one object, but each is a memory of its own; \
+                 pass one pointer and an index",
                 name(a),
                 name(b)
             ))
         } else if let Some(number) = (0..self.call.windows.len()).find(is_null) {
             Some(format!(
-                "`{}` points to no object, but the circuit takes it for a memory, which is never null",
+                "`{}` points to no object, but a pointer parameter is never null",
                 name(number)
             ))
         } else if let Some((number, _)) = self.windows().find(is_askew) {
@@ -172,7 +173,7 @@ impl Judge<'_> {
                 self.memory(number).word
             ))
         } else {
-            let help = "a pointer in memory must lead into what a parameter or a global of the circuit does";
+            let help = "a pointer in memory must lead into one of the circuit's memories";
             self.circuit.memories.shares_pointers.then(|| help.to_owned())
         }
     }

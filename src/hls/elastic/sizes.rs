@@ -21,7 +21,8 @@ impl Pipe<'_> {
         u64::from(self.plan.stages[last] - self.plan.stages[first]) + waits
     }
 
-    /// The slots for what leaves stage `first`, `lead` cycles before its token, and is taken in `last`.
+    /// The slots for what leaves stage `first`, `lead` cycles before its token, and is taken in
+    /// `last`.
     pub fn slots(&self, first: usize, last: usize, lead: u64) -> u32 {
         let is_alone = self.alone_from[last] <= first;
         if is_alone {

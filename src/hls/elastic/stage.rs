@@ -18,10 +18,8 @@ impl Converter<'_> {
         self.credits(pipe);
         let mut variables = vec![Vec::new(); plan.stages.len()];
         for span in &plan.spans {
-            if let (Cause::Variable(argument), Some(test)) = (span.cause, pipe.test) {
-                let (_, index) = self.graph.entry_input(argument).expect("a variable has an input");
-                variables[plan.stage(span.first)]
-                    .push((self.graph.loop_var(test.theta, index), plan.stage(span.last)));
+            if let Cause::Variable(var) = span.cause {
+                variables[plan.stage(span.first)].push((var, plan.stage(span.last)));
             }
         }
 
@@ -150,7 +148,8 @@ impl Converter<'_> {
         self.sync(&channels)
     }
 
-    /// The stage with a loop's test takes the token that started the loop only in the last iteration.
+    /// The stage with a loop's test takes the token that started the loop only in the last
+    /// iteration.
     fn gather_with_test(
         &mut self,
         pipe: &mut Pipe,

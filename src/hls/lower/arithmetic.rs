@@ -1,7 +1,7 @@
 //! Spells multipliers, dividers and intrinsics out as adders, shifts and selects.
 //!
-//! The scheduler then cuts them into stages like any other logic, so they are pipelined, and just as
-//! deeply as the clock needs. Each is only as wide as the ranges of its operands.
+//! The scheduler then cuts them into stages like any other logic, so they are pipelined, and just
+//! as deeply as the clock needs. Each is only as wide as the ranges of its operands.
 
 use num_bigint::BigInt;
 
@@ -99,7 +99,8 @@ fn multiply(logic: &mut Logic, clock: Clock, a: Operand, b: Operand) -> Value {
     logic.tree(Add, &subtracted).map_or(sum, |less| logic.op(Sub, sum, less))
 }
 
-/// The shifts of `a` to add and to subtract: one for each digit of the constant's non-adjacent form.
+/// The shifts of `a` to add and to subtract: one for each digit of the constant's non-adjacent
+/// form.
 fn multiples(logic: &mut Logic, a: Value, mut constant: BigInt) -> (Vec<Value>, Vec<Value>) {
     let (mut added, mut subtracted) = (Vec::new(), Vec::new());
     for shift in 0..logic.width(a) {

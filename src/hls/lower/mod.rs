@@ -1,8 +1,9 @@
 //! Restates a function with nothing but integers, and loads and stores of numbered memories.
 //!
-//! A struct becomes its scalars, and a pointer a tag and an offset. The reads and the writes of each
-//! memory get states of their own. A gamma stays only if an arm is slow; the others become selects, and their
-//! accesses get an enable. Then the passes fold what is known, and narrow the widths.
+//! A struct becomes its scalars, and a pointer a tag and an offset. The reads and the writes of
+//! each memory get states of their own. A gamma stays only if an arm is slow; the others become
+//! selects, and their accesses get an enable. Then the passes fold what is known, and narrow the
+//! widths.
 
 mod access;
 mod arithmetic;
@@ -54,6 +55,9 @@ pub(super) fn lower(
         "invariant, fold, dne, cne, fold, sccp, fold, cne, dne, hoist, invariant, dne",
     );
     stores::run(&mut graph, lowered, memories);
+    // Rewriting loses the promises about overflow that the dependence test needs, so it comes only
+    // now.
+    tidy(&mut graph, "dne, rewrite, cne, dne");
     reduce::run(&mut graph, lowered, clock);
     order::cut_addresses(&mut graph, lowered, memories);
     tidy(&mut graph, "dne, invariant, narrow, fold, cne, dne");

@@ -1,9 +1,9 @@
 //! Leaves one operation on the cycle of an associative reduce, so that it can start every cycle.
 //!
-//! `if (c) s = s + a - b` becomes `s += c ? a - b : 0`, through selects and gammas. All but the last
-//! step then depends on no earlier iteration, and is pipelined. A product's last step is too slow
-//! for one cycle, so two products are interleaved, each with half a multiplier ahead of it.
-//! An inner loop starts from the operator's identity, so that it need not wait for its last run.
+//! `if (c) s = s + a - b` becomes `s += c ? a - b : 0`, through selects and gammas. All but the
+//! last step then depends on no earlier iteration, and is pipelined. A product's last step is too
+//! slow for one cycle, so two products are interleaved, each with half a multiplier ahead of it. An
+//! inner loop starts from the operator's identity, so that it need not wait for its last run.
 
 use hashbrown::{HashMap, HashSet};
 
@@ -125,7 +125,8 @@ fn is_only_carried(graph: &Graph, theta: Node, var: LoopVar, cone: &HashSet<Valu
     results.all(|(index, result)| index == var.index + 1 || !cone.contains(&result))
 }
 
-/// Checks that the next value is the variable combined, by one operator, with what is not in its cone.
+/// Checks that the next value is the variable combined, by one operator, with what is not in its
+/// cone.
 struct Cycle<'a> {
     graph: &'a Graph,
     var: LoopVar,

@@ -327,7 +327,10 @@ fn open_console(
         let mut message = vec![symbol_name(graph, callee).as_bytes().to_vec()];
         for argument in graph.inputs(call).skip(1).filter(|&value| !graph.ty(value).is_state()) {
             let is_number = graph.types().width(graph.ty(argument)).is_some_and(|bits| bits <= 64);
-            let is_constant = |&node: &Node| matches!(graph.kind(node), NodeKind::Delta(s) if s.traits.contains(Traits::CONSTANT));
+            let is_constant = |&node: &Node| match graph.kind(node) {
+                NodeKind::Delta(symbol) => symbol.traits.contains(Traits::CONSTANT),
+                _ => false,
+            };
             match graph.symbol_node(argument).filter(is_constant) {
                 Some(string) => {
                     message.push(

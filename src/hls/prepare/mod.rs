@@ -118,7 +118,8 @@ fn outermost_address(graph: &Graph, node: Node) -> Value {
     graph.output(phi, index.expect("a phi gives each of its symbols"))
 }
 
-/// Spells out the copy that a struct passed by value stands for, so that its function can be inlined.
+/// Spells out the copy that a struct passed by value stands for, so that its function can be
+/// inlined.
 fn copy_parameters(graph: &mut Graph, function: Node) {
     let read = |(key, size): (&str, &str)| {
         let index = key.strip_prefix("param.")?.strip_suffix(".byval")?.parse::<usize>().ok()?;

@@ -1,4 +1,4 @@
-//! Unrolls short loops of plain logic, which then take a cycle or two instead of one for each round.
+//! Unrolls short loops of plain logic, which then take a cycle or two in all.
 
 use crate::analysis::CountedLoop;
 use crate::analysis::induction::known_int;

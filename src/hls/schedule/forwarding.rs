@@ -1,7 +1,8 @@
-//! Which loads take the word of a colliding store when their answer comes, instead of waiting to ask.
+//! Which loads take the word of a colliding store when their answer comes, and need not wait.
 //!
 //! That saves a memory's latency at each collision. It needs the stores of later passes to be
-//! written only after the answer is used, so the region must make all accesses of the memory itself.
+//! written only after the answer is used, so the region must make all accesses of the memory
+//! itself.
 
 use std::collections::BTreeMap;
 

@@ -21,7 +21,7 @@ use self::place::Placer;
 use super::memory::Memories;
 use super::timing::Clock;
 use crate::analysis::Ranges;
-use crate::ir::{Graph, Node, Region, Value, deeper};
+use crate::ir::{Graph, LoopVar, Node, Region, Value, deeper};
 
 /// The most stages in which the outputs of one gamma or theta come back.
 const MOST_EXITS: usize = 3;
@@ -60,12 +60,12 @@ pub(super) struct Span {
 }
 
 /// What one pass needs from the pass before.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Cause {
     /// Whether to run at all.
     Test,
-    /// The loop variable with this argument.
-    Variable(Value),
+    /// The value of this variable.
+    Variable(LoopVar),
     /// That its accesses of this group are done.
     Order(usize),
 }

@@ -122,7 +122,7 @@ impl Context<'_> {
             add(Event::Start, graph.repeat(theta), Cause::Test);
             for var in graph.loop_vars(theta).filter(|var| !var.is_invariant()) {
                 if !graph.ty(var.argument).is_state() && !graph.users(var.argument).is_empty() {
-                    add(Event::Value(var.argument), var.next, Cause::Variable(var.argument));
+                    add(Event::Value(var.argument), var.next, Cause::Variable(var));
                 }
             }
         }

@@ -134,7 +134,8 @@ impl<'a> Placer<'a> {
         false
     }
 
-    /// The stores that do not yet come after the answers that may take their words, and when they would.
+    /// The stores that do not yet come after the answers that may take their words, and when they
+    /// would.
     fn early_commits<'s>(
         &'s self,
         forwarding: &'s Forwarding,

@@ -43,10 +43,8 @@ impl Writer<'_> {
                 let (credit, held) = (&outputs[1], self.declare("reg", "held", 1));
                 self.pass(from, to);
                 emit!(self, "assign {credit}_valid = {held};");
-                emit!(
-                    self,
-                    "always @(posedge clock) {held} <= reset || {from}_valid && {from}_ready || {held} && !{credit}_ready;"
-                );
+                let next = format!("{from}_valid && {from}_ready || {held} && !{credit}_ready");
+                emit!(self, "always @(posedge clock) {held} <= reset || {next};");
             }
             Hardware::Branch => {
                 for (arm, to) in outputs.iter().enumerate() {
@@ -87,11 +85,10 @@ impl Writer<'_> {
         for to in consumers {
             let served = self.declare("reg", "served", 1);
             emit!(self, "assign {to}_valid = {from}_valid && !{served};");
-            emit!(
-                self,
-                "always @(posedge clock) {served} <= !reset && {from}_valid && !{from}_ready && ({served} || {to}_ready);"
-            );
-            taken.push(format!("({served} || {to}_ready)"));
+            let (stays, has_it) =
+                (format!("{from}_valid && !{from}_ready"), format!("({served} || {to}_ready)"));
+            emit!(self, "always @(posedge clock) {served} <= !reset && {stays} && {has_it};");
+            taken.push(has_it);
         }
         taken.join(" && ")
     }
@@ -103,9 +100,8 @@ impl Writer<'_> {
             0 => ["1'b0".to_owned(), self.declare("wire", "unused", 1)],
             _ => [concatenation(&inputs[1..]), concatenation(&outputs[1..])],
         };
-        let ports = format!(
-            "clock, reset, {from}_valid, {from}_ready, {data_in}, {to}_valid, {to}_ready, {data_out}"
-        );
+        let ends = format!("{from}_valid, {from}_ready, {data_in}, {to}_valid, {to}_ready");
+        let ports = format!("clock, reset, {ends}, {data_out}");
         self.instance("buffer", &[bits.max(1), slots], &ports);
         self.pulses.push(to.clone());
     }

@@ -1,4 +1,4 @@
-//! Plain logic, as continuous assignments. Operands have equal widths, so no rule of Verilog's widens one.
+//! Plain logic, as continuous assignments. Operands have equal widths, so none is widened.
 
 use super::{Writer, range};
 use crate::ir::{BinaryOp, CastOp, Condition, Constant, Node, Op};

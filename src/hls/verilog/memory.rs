@@ -79,15 +79,29 @@ impl Writer<'_> {
         let forwards = |&load: &Node| {
             matches!(self.graph.hardware(load), Some(Hardware::Load { forwards: true, .. }))
         };
-        let history = usage.loads.iter().any(forwards).then(|| {
-            let (stem, word, count) = (&usage.stem, memory.word as u32, levels(slots + 1, 2));
-            let wires = [("announced", count), ("committed", count), ("history", 9 * word * slots)];
-            let wires = wires.map(|(name, width)| self.declare("wire", &format!("{stem}_{name}"), width)).join(", ");
-            let ports = format!("clock, reset, ({valid}) && {ready}, {pop}, {stem}_write_data, {stem}_write_mask, {wires}");
-            self.instance("history", &[word, slots, count], &ports);
-            wires
-        });
+        let push = format!("({valid}) && {ready}");
+        let history = usage
+            .loads
+            .iter()
+            .any(forwards)
+            .then(|| self.history(memory, &usage.stem, &push, &pop));
         Queue { held, addresses, oldest, history }
+    }
+
+    /// Keeps the words that were written last, and gives the ports that tell of them.
+    fn history(&mut self, memory: &Memory, stem: &str, push: &str, pop: &str) -> String {
+        let (word, slots, count) = (memory.word as u32, memory.queue, levels(memory.queue + 1, 2));
+        let wires = [("announced", count), ("committed", count), ("history", 9 * word * slots)];
+        let wires = wires
+            .map(|(name, width)| self.declare("wire", &format!("{stem}_{name}"), width))
+            .join(", ");
+        let written = format!("{stem}_write_data, {stem}_write_mask");
+        self.instance(
+            "history",
+            &[word, slots, count],
+            &format!("clock, reset, {push}, {pop}, {written}, {wires}"),
+        );
+        wires
     }
 
     fn read_port(&mut self, memory: &Memory, usage: &Usage, queue: Option<&Queue>, latency: u32) {
@@ -219,10 +233,9 @@ impl Writer<'_> {
         if !usage.loads.is_empty() {
             let [valid, data] = [("answered", 1), ("word", bits)]
                 .map(|(name, width)| self.declare("reg", name, width));
-            emit!(
-                self,
-                "assign {{{stem}_read_ready, {stem}_answer_valid, {stem}_answer_data}} = {{1'b1, {valid}, {data}}};"
-            );
+            emit!(self, "assign {stem}_read_ready = 1'b1;");
+            emit!(self, "assign {stem}_answer_valid = {valid};");
+            emit!(self, "assign {stem}_answer_data = {data};");
             emit!(self, "always @(posedge clock) {valid} <= !reset && {stem}_read_valid;");
             emit!(
                 self,
@@ -251,10 +264,8 @@ impl Writer<'_> {
     fn contents(&mut self, cells: &str, count: usize, word: usize, bytes: &[u8]) {
         let (index, bits) = (self.declare("integer", "cell", 1), 8 * word);
         emit!(self, "initial begin");
-        emit!(
-            self,
-            "  for ({index} = 0; {index} < {count}; {index} = {index} + 1) {cells}[{index}] = {bits}'d0;"
-        );
+        emit!(self, "  for ({index} = 0; {index} < {count}; {index} = {index} + 1)");
+        emit!(self, "    {cells}[{index}] = {bits}'d0;");
         for (index, bytes) in bytes.chunks(word).enumerate() {
             let number = bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte));
             if number != 0 {

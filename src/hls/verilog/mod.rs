@@ -256,7 +256,8 @@ impl Writer<'_> {
                 text += &format!("\n{}\n", part.trim().replace("TOP_", &format!("{module}_")));
             }
         }
-        text += "\n// verilator lint_on CMPCONST\n// verilator lint_on UNSIGNED\n`default_nettype wire\n";
+        text += "\n// verilator lint_on CMPCONST\n// verilator lint_on UNSIGNED\n";
+        text += "`default_nettype wire\n";
         Verilog { text, pulses: self.pulses }
     }
 }

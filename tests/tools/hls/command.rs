@@ -90,6 +90,13 @@ fn a_wrong_call_is_named() {
 }
 
 #[test]
+fn an_endless_program_is_stopped() {
+    let mut endless = Copy::new("({ while (1) {} 0; })");
+    endless.command.args(["--max-steps", "1000"]);
+    assert_says(&endless.fault(), "--max-steps allows more");
+}
+
+#[test]
 fn a_wrong_circuit_is_named() {
     for (edit, expected) in [
         ("s/assign result = /&1 + /", "the circuit returns 109, and the C 108"),

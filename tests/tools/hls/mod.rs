@@ -81,7 +81,8 @@ fn assert_clean(circuit: &Circuit) {
     let (folder, top) = (tempfile::tempdir().unwrap(), circuit.name());
     fs::write(folder.path().join("circuit.v"), circuit.verilog()).unwrap();
     let script = format!(
-        "read_verilog circuit.v; hierarchy -check -top {top}; proc; flatten; check -assert; select -assert-none t:$dlatch"
+        "read_verilog circuit.v; hierarchy -check -top {top}; proc; flatten; \
+         check -assert; select -assert-none t:$dlatch"
     );
     for (program, arguments) in
         [("verilator", ["--lint-only", "circuit.v"]), ("yosys", ["-qp", &script])]
