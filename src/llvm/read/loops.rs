@@ -60,12 +60,24 @@ impl Loops {
     }
 }
 
+/// The blocks that one new header leads to.
+struct Dispatch {
+    entries: Vec<usize>,
+    /// The rank of the first block of the outermost cycle.
+    start: usize,
+}
+
 /// Peels strongly connected components from the outside in: without its entries, what is left of
 /// one falls into the components of the next level.
+///
+/// A level shares the header of the one around it if both need one, since each header costs ports
+/// all through its loop. No value may have to pass the header for that, so it is done only where no
+/// block of the outer cycle dominates an inner entry.
 fn unify_entries(graph: &mut Graph, function: &mut Function, flow: &Flow) {
-    let mut component_of = vec![0; function.blocks.len()];
-    let (mut pending, mut components) = (vec![flow.order.clone()], 0);
-    while let Some(blocks) = pending.pop() {
+    let (mut component_of, mut components) = (vec![0; function.blocks.len()], 0);
+    let mut dispatches = Vec::<Dispatch>::new();
+    let mut pending = vec![(flow.order.clone(), None::<usize>)];
+    while let Some((blocks, around)) = pending.pop() {
         for mut cycle in cycles(function, &blocks) {
             components += 1;
             cycle.sort_by_key(|&block| flow.rank[block]);
@@ -75,11 +87,22 @@ fn unify_entries(graph: &mut Graph, function: &mut Function, flow: &Flow) {
             let (entries, inside): (Vec<usize>, Vec<usize>) = cycle.iter().partition(|&&block| {
                 flow.predecessors[block].iter().any(|&(from, _)| component_of[from] != components)
             });
-            if entries.len() > 1 {
-                add_header(graph, function, flow, &entries);
-            }
-            pending.push(inside);
+            let dispatch = (entries.len() > 1).then(|| {
+                let start = flow.rank[cycle[0]];
+                let dominator = flow.rank[flow.dominator[cycle[0]]];
+                let shared = around.filter(|&outer| dominator < dispatches[outer].start);
+                let index = shared.unwrap_or_else(|| {
+                    dispatches.push(Dispatch { entries: Vec::new(), start });
+                    dispatches.len() - 1
+                });
+                dispatches[index].entries.extend(entries);
+                index
+            });
+            pending.push((inside, dispatch));
         }
+    }
+    for Dispatch { entries, .. } in dispatches {
+        add_header(graph, function, flow, &entries);
     }
 }
 
@@ -109,6 +132,8 @@ fn add_header(graph: &mut Graph, function: &mut Function, flow: &Flow, entries: 
         for &(from, edge) in &flow.predecessors[entry] {
             let edge = &mut function.blocks[from].edges[edge];
             edge.target = header;
+            // The phis of an inner level's entry are written only within the loop.
+            edge.copies.iter().for_each(|(to, _)| function.variables[to.index()].is_cell = true);
             edge.copies.push((selector, arm));
         }
     }

@@ -13,21 +13,23 @@ use crate::ir::Type;
 pub(super) const MOST_JOINS: usize = 12;
 
 pub(super) fn share_phis(function: &mut Function, loops: &Loops) {
-    let mut shared = Shared::default();
-    let mut is_done = vec![false; function.blocks.len()];
-    for &block in &loops.flow.order {
-        let edges = &function.blocks[block].edges;
-        if edges.len() <= MOST_JOINS {
-            continue;
+    let (flow, count) = (&loops.flow, function.blocks.len());
+    let is_join = |&to: &usize| {
+        to != Function::EXIT && !loops.is_header[to] && flow.predecessors[to].len() > 1
+    };
+    // A join is after the branches that lead straight to it, and after the one that dominates it.
+    let (mut dominated, mut is_crowded) = (vec![0; count], vec![false; count]);
+    for &block in &flow.order {
+        dominated[flow.dominator[block]] += usize::from(is_join(&block));
+        let joins = function.blocks[block].edges.iter().map(|edge| edge.target).filter(is_join);
+        if joins.clone().count() > MOST_JOINS {
+            joins.for_each(|join| is_crowded[join] = true);
         }
-        let is_join = |&to: &usize| {
-            to != Function::EXIT && !loops.is_header[to] && loops.flow.predecessors[to].len() > 1
-        };
-        let joins: Vec<usize> = edges.iter().map(|edge| edge.target).filter(is_join).collect();
-        for &join in joins.iter().filter(|_| joins.len() > MOST_JOINS) {
-            if !std::mem::replace(&mut is_done[join], true) {
-                shared.use_for(function, join, &loops.flow.predecessors[join]);
-            }
+    }
+    let mut shared = Shared::default();
+    for join in flow.order.iter().copied().filter(is_join) {
+        if is_crowded[join] || dominated[flow.dominator[join]] > MOST_JOINS {
+            shared.use_for(function, join, &flow.predecessors[join]);
         }
     }
 }

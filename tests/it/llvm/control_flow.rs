@@ -295,6 +295,21 @@ fn any_control_flow_can_be_cut_at_the_end_of_a_ladder() {
 }
 
 #[test]
+fn random_jumps_take_linear_space() {
+    let [small, large] = [100, 800].map(|count: usize| {
+        let mut random = ChaCha8Rng::seed_from_u64(1);
+        let jump = |index: usize| Block {
+            statements: vec![Statement::Mix { to: 0, a: 0, b: 1 }],
+            end: End::Go { on: 0, targets: vec![index + 1, random.random_range(0..count)] },
+        };
+        let mut blocks: Vec<Block> = (0..count).map(jump).collect();
+        blocks.push(Block { statements: Vec::new(), end: End::Return(0) });
+        read(&spell(&blocks, false)).use_count()
+    });
+    assert!(large < 10 * small, "{small} uses grow to {large}");
+}
+
+#[test]
 fn many_waiting_targets_take_linear_space() {
     let mix = || vec![Statement::Mix { to: 0, a: 0, b: 1 }];
     let go = |statements, targets| Block { statements, end: End::Go { on: 0, targets } };
