@@ -20,6 +20,8 @@ fn main() {
     bench(&mut criterion, "twins", vec![twins()]);
     bench(&mut criterion, "diamonds", vec![diamonds()]);
     bench(&mut criterion, "loop-variables", vec![loop_variables()]);
+    bench(&mut criterion, "ladder", vec![ladder()]);
+    bench(&mut criterion, "loop-nest", vec![loop_nest()]);
     criterion.final_summary();
 }
 
@@ -71,4 +73,33 @@ fn loop_variables() -> Graph {
     let sum = each(|k| format!("%v = mul %v, 31  %v = add %v, %v{k}\n"));
     let test = "%i = add %i, 1  %more = icmp ult %i, 100  repeat %more";
     function(&format!("_{outputs} = theta [%i = i64 0{entries}] {{ {body} {test} }} {sum}"))
+}
+
+/// A function of `%x` and `%p` with these blocks, which may call `@g`.
+fn blocks(body: &str) -> Graph {
+    let text = format!("declare i1 @g(i64) define void @f(i64 %x, ptr %p) {{ {body} }}");
+    rivus::llvm::read("bench.ll", &text).expect("the shape is valid").graph
+}
+
+/// Early returns, each after a call.
+fn ladder() -> Graph {
+    let rung =
+        |k| format!("%c{k} = call i1 @g(i64 {k}) br i1 %c{k}, label %end, label %b{k} b{k}:\n");
+    blocks(&((0..SIZE / 4).map(rung).collect::<String>() + "br label %end end: ret void"))
+}
+
+/// Loops within each other, each of which updates one cell.
+fn loop_nest() -> Graph {
+    let depths = 0..SIZE / 10;
+    let head = |k| {
+        format!(
+            "br label %b{k} b{k}: %v{k} = load i64, ptr %p  %w{k} = add i64 %v{k}, %x
+             store i64 %w{k}, ptr %p\n"
+        )
+    };
+    let tail = |k| {
+        format!("%c{k} = icmp ult i64 %w{k}, {k} br i1 %c{k}, label %b{k}, label %e{k} e{k}:\n")
+    };
+    let lines = depths.clone().map(head).chain(depths.rev().map(tail));
+    blocks(&(lines.collect::<String>() + "ret void"))
 }

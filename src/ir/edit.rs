@@ -45,6 +45,7 @@ impl Graph {
         let types: SmallVec<[Type; 4]> = operands.iter().map(|&value| self.ty(value)).collect();
         let outputs = output_types(&self.types, &op, &types)?;
         let node = self.add_node(region, NodeKind::Simple(op), 0);
+        self.nodes[node].inputs.reserve_exact(operands.len());
         for &operand in operands {
             self.push_input(node, operand);
         }
@@ -173,6 +174,19 @@ impl Graph {
             for value in arguments.chain(data.outputs) {
                 self.values.remove(value);
             }
+        }
+    }
+
+    /// Frees the room that `node` and its regions have for further ports and nodes.
+    pub(crate) fn shrink(&mut self, node: Node) {
+        let data = &mut self.nodes[node];
+        data.inputs.shrink_to_fit();
+        data.outputs.shrink_to_fit();
+        for &region in &data.regions {
+            let region = &mut self.regions[region];
+            region.arguments.shrink_to_fit();
+            region.results.shrink_to_fit();
+            region.nodes.shrink_to_fit();
         }
     }
 

@@ -182,6 +182,8 @@ impl<'a> Variables<'a> {
                 && self.graph.regions(node).iter().all(is_empty)
             {
                 self.graph.remove_node(node);
+            } else {
+                self.graph.shrink(node);
             }
         }
     }
