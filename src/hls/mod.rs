@@ -34,6 +34,7 @@ mod elastic;
 mod error;
 mod lower;
 mod memory;
+mod nest;
 mod prepare;
 mod report;
 mod schedule;

@@ -12,6 +12,7 @@ mod lookahead;
 mod order;
 mod reduce;
 mod stores;
+mod strength;
 mod values;
 mod words;
 
@@ -55,6 +56,7 @@ pub(super) fn lower(
         "invariant, fold, dne, cne, fold, sccp, fold, cne, dne, hoist, invariant, dne",
     );
     stores::run(&mut graph, lowered, memories);
+    strength::run(&mut graph, lowered);
     // Rewriting loses the promises about overflow that the dependence test needs, so it comes only
     // now.
     tidy(&mut graph, "dne, rewrite, cne, dne");

@@ -59,7 +59,7 @@ fn shorten(graph: &mut Graph, theta: Node, var: LoopVar, clock: Clock) -> Option
     } else if steps > 1 || is_detached {
         let next = logic.value(operator.clone(), &[var.argument, change]);
         logic.graph.set_name(next, logic.graph.name(var.next));
-        logic.graph.set_next(theta, var.index, next);
+        logic.graph.divert(var.next, next);
     }
     if is_detached {
         detach(&mut logic, theta, var, operator);

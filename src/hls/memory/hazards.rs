@@ -6,10 +6,10 @@
 
 use super::{Layout, Memories};
 use crate::analysis::Ranges;
-use crate::analysis::affine::Atom;
 use crate::analysis::dependence::{DependenceTest, Span};
 use crate::analysis::memory::touches;
-use crate::ir::{Graph, Node, Op, Region, Value, deeper};
+use crate::hls::nest::{holds, varies};
+use crate::ir::{Graph, Node, Op, Region, deeper};
 
 /// With more pairs of a load and a store in one memory, every load in a loop compares.
 const MOST_PAIRS: usize = 4096;
@@ -123,20 +123,13 @@ impl Survey<'_> {
     fn may_follow(&mut self, store: &Site, load: &Site) -> bool {
         let graph = self.graph;
         let mut common = store.loops.iter().zip(&load.loops).take_while(|(a, b)| a == b);
-        common.any(|(&theta, _)| {
-            let is_within = |node: Node| graph.ancestors(node).any(|around| around == theta);
-            let holds = |value: Value| graph.owner(graph.region_of(value)).is_some_and(is_within);
-            let is_inside = |atom: Atom| match atom {
-                Atom::One => false,
-                Atom::Iteration(other) => is_within(other),
-                Atom::Value(value, _) => holds(value),
-            };
-            match (&store.span, &load.span) {
-                (Some(early), Some(late)) if early.base == late.base && !holds(early.base) => {
-                    self.test.may_meet(theta, [early, late], &is_inside)
-                }
-                _ => true,
+        common.any(|(&theta, _)| match (&store.span, &load.span) {
+            (Some(early), Some(late))
+                if early.base == late.base && !holds(graph, theta, early.base) =>
+            {
+                self.test.may_meet(theta, [early, late], &|atom| varies(graph, theta, atom))
             }
+            _ => true,
         })
     }
 }

@@ -5,6 +5,7 @@
 
 mod hazards;
 mod objects;
+mod strays;
 
 use hashbrown::{HashMap, HashSet};
 use petgraph::unionfind::UnionFind;
@@ -15,10 +16,9 @@ use super::prepare::{Library, library};
 use super::symbol_name;
 use crate::analysis::Ranges;
 use crate::analysis::dependence::Span;
-use crate::analysis::induction::known_int;
 use crate::analysis::memory::{Touch, touches};
 use crate::interp::initial_bytes;
-use crate::ir::{CastOp, Graph, Node, NodeKind, Op, Traits, Type, TypeKind, Types, Value, deeper};
+use crate::ir::{Graph, Node, NodeKind, Op, Traits, Type, TypeKind, Types, Value, deeper};
 
 /// The bytes in the widest word.
 const WIDEST: u64 = 8;
@@ -124,7 +124,7 @@ pub(super) fn plan(graph: &Graph, function: Node) -> Result<(Memories, Layout)> 
     let (steps, messages, checked, spans) = Default::default();
     let mut layout = Layout { objects, homes: Vec::new(), steps, messages, checked, spans };
     let mut memories = Memories::default();
-    refuse_strays(graph, &layout.objects, &nodes, &accesses)?;
+    strays::refuse(graph, function, &layout.objects, &nodes, &accesses)?;
     settle(graph, function, &accesses, &mut layout, &mut memories)?;
     fill(graph, &layout, &mut memories)?;
     let ranges = Ranges::new(graph);
@@ -134,32 +134,6 @@ pub(super) fn plan(graph: &Graph, function: Node) -> Result<(Memories, Layout)> 
     hazards::find(graph, &ranges, function, &mut layout, &mut memories);
     memories.shares_pointers = accesses.iter().any(|touch| shares_pointer(graph, &layout, touch));
     Ok((memories, layout))
-}
-
-fn refuse_strays(graph: &Graph, objects: &Objects, nodes: &[Node], accesses: &[Touch]) -> Result {
-    for &node in nodes {
-        if let Some(Op::Cast(CastOp::IntToPtr, _)) = graph.op(node)
-            && objects.targets(graph.input(node, 0)).is_empty()
-            && known_int(graph, graph.input(node, 0)).is_none_or(|number| !number.is_zero())
-        {
-            let error = Error::new(
-                "a pointer that is made from a number leads to no memory of the circuit",
-            );
-            return Err(error.at(graph, node).with_help("pass the pointer as a parameter"));
-        }
-    }
-    for touch in accesses {
-        for index in objects.targets(touch.pointer) {
-            if let Object::Node(node) = objects.list[index]
-                && matches!(graph.kind(node), NodeKind::Alias(_) | NodeKind::Foreign(_))
-            {
-                let message =
-                    format!("the alias `{}` cannot become hardware", symbol_name(graph, node));
-                return Err(Error::new(message).at(graph, touch.node));
-            }
-        }
-    }
-    Ok(())
 }
 
 /// Gives each object its home.

@@ -1,18 +1,24 @@
-//! Passes a cell from one iteration to the next in a variable, instead of through memory.
+//! Passes a cell from one iteration to a later one in variables, instead of through memory.
 //!
 //! In `a[i] = a[i - 1] + x`, the load reads what the iteration before stored, and in
-//! `a[i] + a[i + 1]` the first load reads what the second did. Such a load moves ahead of the loop,
-//! for the first iteration only. Longer distances follow when the cells between are touched too.
+//! `a[i] + a[i + 2]` the first load reads what the second did two iterations earlier. In
+//! `if (a[i] > a[best]) best = i`, the second load reads again what one of the two did. Such a load
+//! moves ahead of the loop, for the first iterations only.
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 
 use crate::analysis::Ranges;
 use crate::analysis::affine::{Affine, Atom, Forms};
 use crate::analysis::memory::{Pointers, Touch, touches};
-use crate::ir::{Def, Graph, Node, Op, Substitution, Type, Use, Value};
+use crate::hls::nest::{holds, is_regular, only_var, varies};
+use crate::ir::{Def, Graph, LoopVar, Node, Op, Substitution, Type, Use, Value};
 
 /// Loops with more accesses are left alone, which keeps the search for pairs short.
 const MOST_ACCESSES: usize = 64;
+/// The most iterations that a cell travels. Each takes a register, and a load ahead of the loop.
+const FARTHEST: i128 = 8;
+/// How deeply the selects that choose the next index may nest.
+const DEEPEST: u32 = 4;
 
 /// An access in a loop.
 struct Site {
@@ -21,48 +27,39 @@ struct Site {
     is_sure: bool,
     /// The place in the body's order of the node that is, or holds, the access.
     position: usize,
-    /// The address as a pointer and an offset, if only the iteration's number changes it.
-    address: Option<(Value, Affine)>,
+    base: Value,
+    offset: Affine,
+}
+
+/// Where a load's next value comes from.
+enum Source {
+    /// This access, so many iterations earlier. Each moves the address by `step` bytes.
+    Earlier { access: Node, distance: i128, step: i128 },
+    /// The index is this variable, whose next value is selected among the indices of these loads.
+    Chosen(LoopVar, HashMap<Value, Node>),
 }
 
 pub(super) fn run(graph: &mut Graph) {
     let (ranges, pointers) = (Ranges::new(graph), Pointers::new(graph));
     let mut forms = Forms::new(graph, &ranges);
-    let thetas = graph.nodes_within(graph.root()).filter(|&node| graph.is_theta(node));
     let mut plans = Vec::new();
-    for theta in thetas {
+    for theta in graph.nodes_within(graph.root()).filter(|&node| graph.is_theta(node)) {
         let sites = sites(graph, &mut forms, theta).unwrap_or_default();
+        let body = Body { graph, pointers: &pointers, theta, sites: &sites };
         for load in sites.iter().filter(|site| site.is_sure && !site.touch.writes) {
-            let mut sources = sites.iter().rev();
-            let source =
-                sources.find(|source| feeds(graph, &pointers, theta, &sites, [source, load]));
-            plans.extend(source.map(|source| (theta, load.touch.node, source.touch.node)));
+            let source = body.earlier(load).or_else(|| body.chosen(&mut forms, load));
+            plans.extend(source.map(|source| (theta, load.touch.node, source)));
         }
     }
-    let mut replaced = Vec::new();
-    for (theta, load, source) in plans {
-        if let Some(first) = first_load(graph, theta, load) {
-            let index = graph.add_entry(theta, first);
-            graph.set_next(theta, index, cell(graph, source));
-            replaced.push((graph.output(load, 0), graph.loop_var(theta, index).argument));
-        }
-    }
-    for (loaded, carried) in replaced {
-        graph.set_name(carried, graph.name(loaded));
-        graph.divert(loaded, carried);
+    let carried = |(theta, load, source)| Some((load, carry(graph, theta, load, &source)?));
+    for (load, carried) in plans.into_iter().filter_map(carried).collect::<Vec<_>>() {
+        graph.set_name(carried, graph.name(graph.output(load, 0)));
+        graph.divert(graph.output(load, 0), carried);
     }
 }
 
 /// The accesses of an innermost loop that makes no call.
 fn sites(graph: &Graph, forms: &mut Forms, theta: Node) -> Option<Vec<Site>> {
-    let is_outside = |value: Value| {
-        let owner = graph.owner(graph.region_of(value));
-        owner.is_none_or(|owner| graph.ancestors(owner).all(|node| node != theta))
-    };
-    let is_steady = |atom: Atom| match atom {
-        Atom::Value(value, _) => is_outside(value),
-        Atom::One | Atom::Iteration(_) => true,
-    };
     let mut sites = Vec::new();
     for (position, outer) in graph.top_down(graph.body(theta)).into_iter().enumerate() {
         let inner = graph.regions(outer).iter().flat_map(|&arm| graph.nodes_within(arm));
@@ -74,58 +71,101 @@ fn sites(graph: &Graph, forms: &mut Forms, theta: Node) -> Option<Vec<Site>> {
                 if touch.ordered || sites.len() == MOST_ACCESSES {
                     return None;
                 }
-                let address = Some(forms.address(touch.pointer)).filter(|(base, offset)| {
-                    let mut terms = offset.terms().iter().map(|(term, _)| term);
-                    is_outside(*base)
-                        && terms.all(|term| match term.scale {
-                            Some(scale) => {
-                                is_steady(scale)
-                                    && is_steady(term.atom)
-                                    && term.atom != Atom::Iteration(theta)
-                            }
-                            None => is_steady(term.atom),
-                        })
-                });
+                let (base, offset) = forms.address(touch.pointer);
                 let is_sure =
                     node == outer && matches!(graph.op(node), Some(Op::Load(..) | Op::Store(_)));
-                sites.push(Site { touch, is_sure, position, address });
+                sites.push(Site { touch, is_sure, position, base, offset });
             }
         }
     }
     Some(sites)
 }
 
-/// Whether `load` always reads what `source` stored or loaded one iteration earlier.
-fn feeds(
-    graph: &Graph,
-    pointers: &Pointers,
+struct Body<'a> {
+    graph: &'a Graph,
+    pointers: &'a Pointers,
     theta: Node,
-    sites: &[Site],
-    [source, load]: [&Site; 2],
-) -> bool {
-    let Some((base, offset)) = &load.address else { return false };
-    // How far beyond the load's address that of `site` is, in one iteration.
-    let distance = |site: &Site| {
-        let (_, other) = site.address.as_ref().filter(|(other, _)| other == base)?;
-        other.clone().plus(-1, offset)?.as_constant()
-    };
-    let step = offset.coefficient(Atom::Iteration(theta));
-    let misses = |store: &Site, at: i128| {
-        let bytes = distance(store).zip(store.touch.size.zip(load.touch.size));
-        bytes.is_some_and(|(start, (own, read))| {
-            start + i128::from(own) <= at || at + i128::from(read) <= start
+    sites: &'a [Site],
+}
+
+impl Body<'_> {
+    /// The sure accesses that have the type and the base of `load`, the last first.
+    fn alike<'s>(&'s self, load: &'s Site) -> impl Iterator<Item = &'s Site> {
+        let ty = |site: &Site| self.graph.ty(cell(self.graph, site.touch.node));
+        let is_steady = !holds(self.graph, self.theta, load.base);
+        let sites = self.sites.iter().rev().filter(move |site| is_steady && site.is_sure);
+        sites.filter(move |site| site.base == load.base && ty(site) == ty(load))
+    }
+
+    /// The stores that may write the object that `load` reads.
+    fn rivals(&self, load: &Site) -> impl Iterator<Item = &Site> {
+        let target = self.pointers.target(load.touch.pointer);
+        let stores = self.sites.iter().filter(|site| site.touch.writes);
+        stores.filter(move |store| self.pointers.target(store.touch.pointer).may_overlap(target))
+    }
+
+    /// The latest access that always stored or loaded what `load` reads, in an earlier iteration.
+    fn earlier(&self, load: &Site) -> Option<Source> {
+        let step = load.offset.coefficient(Atom::Iteration(self.theta));
+        if step == 0 || !is_regular(self.graph, self.theta, &load.offset) {
+            return None;
+        }
+        // How far beyond the load's address that of `site` is, in one iteration.
+        let beyond = |site: &Site| {
+            site.offset
+                .clone()
+                .plus(-1, &load.offset)?
+                .as_constant()
+                .filter(|_| site.base == load.base)
+        };
+        let misses = |store: &Site, ago: i128| {
+            let bytes = beyond(store).zip(store.touch.size.zip(load.touch.size));
+            bytes.is_some_and(|(start, (own, read))| {
+                start + i128::from(own) <= ago * step || ago * step + i128::from(read) <= start
+            })
+        };
+        (1..=FARTHEST).find_map(|distance| {
+            let source = self.alike(load).find(|site| beyond(site) == Some(distance * step))?;
+            let is_harmless = |store: &Site| {
+                let first = i128::from(store.position > load.position);
+                let last = distance - i128::from(store.position <= source.position);
+                (first..=last).all(|ago| misses(store, ago))
+            };
+            let source = Source::Earlier { access: source.touch.node, distance, step };
+            self.rivals(load).all(is_harmless).then_some(source)
         })
-    };
-    let is_harmless = |store: &Site| {
-        !pointers.target(store.touch.pointer).may_overlap(pointers.target(load.touch.pointer))
-            || (store.position <= source.position || misses(store, step))
-                && (store.position > load.position || misses(store, 0))
-    };
-    source.is_sure
-        && step != 0
-        && distance(source) == Some(step)
-        && graph.ty(cell(graph, source.touch.node)) == graph.ty(cell(graph, load.touch.node))
-        && sites.iter().filter(|site| site.touch.writes).all(is_harmless)
+    }
+
+    /// For a load from an object that stays as it is, at an index that selects choose.
+    fn chosen(&self, forms: &mut Forms, load: &Site) -> Option<Source> {
+        let (graph, theta) = (self.graph, self.theta);
+        let mut varying = load.offset.terms().iter().filter(|(term, _)| {
+            term.scale.into_iter().chain([term.atom]).any(|atom| varies(graph, theta, atom))
+        });
+        let (&(term, stride), None, None) =
+            (varying.next()?, varying.next(), self.rivals(load).next())
+        else {
+            return None;
+        };
+        let (Atom::Value(index, signed), None) = (term.atom, term.scale) else { return None };
+        let var = graph.loop_vars(theta).find(|var| var.argument == index)?;
+        let rest = load.offset.clone().plus(-stride, &Affine::of(term.atom, 1))?;
+        let mut loads = HashMap::from([(index, load.touch.node)]);
+        let mut pending = vec![(var.next, DEEPEST)];
+        while let Some((value, depth)) = pending.pop() {
+            let offset = rest.clone().plus(stride, &forms.integer(value, signed))?;
+            match self.alike(load).find(|site| site.offset == offset) {
+                Some(site) => _ = loads.insert(value, site.touch.node),
+                None => {
+                    let node =
+                        graph.producer(value).filter(|&n| graph.op(n) == Some(&Op::Select))?;
+                    let depth = depth.checked_sub(1)?;
+                    pending.extend(graph.inputs(node).skip(1).map(|arm| (arm, depth)));
+                }
+            }
+        }
+        Some(Source::Chosen(var, loads))
+    }
 }
 
 /// The value that a load gives or a store takes.
@@ -136,11 +176,46 @@ fn cell(graph: &Graph, access: Node) -> Value {
     }
 }
 
-/// Does ahead of the loop what `load` does in the first iteration.
-fn first_load(graph: &mut Graph, theta: Node, load: Node) -> Option<Value> {
-    let states: Vec<_> =
-        graph.loop_vars(theta).filter(|var| graph.ty(var.initial) == Type::MEM).collect();
-    let [memory] = states[..] else { return None };
+/// Adds the variables that the cell goes through, and gives the one that `load` would read.
+fn carry(graph: &mut Graph, theta: Node, load: Node, source: &Source) -> Option<Value> {
+    let address = first_address(graph, theta, load)?;
+    let (mut next, distance, step) = match *source {
+        Source::Earlier { access, distance, step } => (cell(graph, access), distance, step),
+        Source::Chosen(var, ref loads) => (chosen_cell(graph, var.next, loads), 1, 0),
+    };
+    // The cells between the first load and its source exist, even if the loop ends early.
+    for iteration in (0..distance).rev() {
+        let first = load_ahead(graph, theta, load, address, iteration * step);
+        let index = graph.add_entry(theta, first);
+        graph.set_next(theta, index, next);
+        next = graph.loop_var(theta, index).argument;
+    }
+    Some(next)
+}
+
+/// Selects among the cells just as `index` does among their indices.
+fn chosen_cell(graph: &mut Graph, index: Value, loads: &HashMap<Value, Node>) -> Value {
+    if let Some(&load) = loads.get(&index) {
+        return cell(graph, load);
+    }
+    let select = graph.producer(index).expect("any other index is a select");
+    let [yes, no] = [1, 2].map(|arm| chosen_cell(graph, graph.input(select, arm), loads));
+    let operands = [graph.input(select, 0), yes, no];
+    let node = graph.add_op(graph.parent(select), Op::Select, &operands);
+    graph.set_location(node, graph.location(select));
+    graph.output(node, 0)
+}
+
+fn initial_values(graph: &Graph, theta: Node) -> Substitution {
+    graph.loop_vars(theta).map(|var| (var.argument, var.initial)).collect()
+}
+
+/// Computes ahead of the loop what `load` reads first, if the load can be made there.
+fn first_address(graph: &mut Graph, theta: Node, load: Node) -> Option<Value> {
+    only_var(graph, theta, Type::MEM)?;
+    if graph.anchor(load).is_some_and(|anchor| graph.producer(anchor).is_some()) {
+        return None;
+    }
     let (mut needed, mut pending) = (HashSet::new(), vec![graph.input(load, 0)]);
     while let Some(value) = pending.pop() {
         if let Def::Output(node, _) = graph.def(value)
@@ -149,18 +224,22 @@ fn first_load(graph: &mut Graph, theta: Node, load: Node) -> Option<Value> {
             graph.is_speculatable(node).then(|| pending.extend(graph.inputs(node)))?;
         }
     }
-    let mut copies: Substitution =
-        graph.loop_vars(theta).map(|v| (v.argument, v.initial)).collect();
-    if graph.inputs(load).skip(2).any(|anchor| !copies.contains_key(&anchor)) {
-        return None;
-    }
-    copies.insert(graph.input(load, 1), memory.initial);
-    let (outside, mut order) = (graph.parent(theta), graph.top_down(graph.body(theta)));
+    let (mut copies, mut order) = (initial_values(graph, theta), graph.top_down(graph.body(theta)));
     order.retain(|node| needed.contains(node));
     for node in order {
-        graph.copy_node(node, outside, &mut copies);
+        graph.copy_node(node, graph.parent(theta), &mut copies);
     }
+    Some(copies[&graph.input(load, 0)])
+}
+
+/// Copies `load` ahead of the loop, to read so many `bytes` beyond `address`.
+fn load_ahead(graph: &mut Graph, theta: Node, load: Node, address: Value, bytes: i128) -> Value {
+    let (outside, mut copies) = (graph.parent(theta), initial_values(graph, theta));
+    let memory = only_var(graph, theta, Type::MEM).expect("the loop has one state");
+    let bytes = graph.add_int(outside, Type::I64, bytes);
+    let address = graph.add_value(outside, Op::Gep(Type::I8), &[address, bytes]);
+    copies.extend([(graph.input(load, 0), address), (graph.input(load, 1), memory.initial)]);
     let first = graph.copy_node(load, outside, &mut copies);
     graph.set_origin(Use::Input(theta, memory.index as u32), graph.output(first, 1));
-    Some(graph.output(first, 0))
+    graph.output(first, 0)
 }

@@ -1,6 +1,7 @@
 //! Cuts the top function out of its program, and optimizes it for hardware.
 
 mod carry;
+mod cells;
 mod indirect;
 mod refuse;
 mod unroll;
@@ -10,6 +11,7 @@ use hashbrown::HashSet;
 pub(super) use self::refuse::{Library, PRINTERS, library};
 use super::error::{Error, Result};
 use super::symbol_name;
+use crate::analysis::memory::{Pointers, touches};
 use crate::ir::{Graph, Node, NodeKind, Op, Traits, Type, TypeKind, Use, Value};
 use crate::passes::{Level, Pass, Pipeline};
 
@@ -25,17 +27,24 @@ pub fn pipeline() -> Pipeline {
     let then = |pipeline: Pipeline, names: &str| {
         named(names).passes().iter().copied().fold(pipeline, Pipeline::then)
     };
-    let unroll = Pass::new("unroll-logic", "unrolls short loops of plain logic", unroll::run);
+    let unroll = Pass::new("unroll-logic", "unrolls short loops that need no memory", unroll::run);
+    let cells = Pass::new("lazy-cells", "keeps the cells of a loop in registers", cells::run);
     let carry = Pass::new("carry", "passes cells from one iteration to the next", carry::run);
     let pipeline = then(Pipeline::new(Level::O2), "hoist, loop-cells, dse, fold, cne, dne");
-    let pipeline = then(pipeline.then(unroll), "fold, dne, promote, sccp, fold, cne, dne");
+    let pipeline = then(
+        pipeline.then(unroll),
+        "fold, dne, promote, sccp, fold, globals, cne, forward, hoist, fold, cne, dne",
+    );
+    let pipeline =
+        then(pipeline.then(cells), "promote, sccp, fold, forward, select, fold, cne, dne");
     then(pipeline.then(carry), "fold, cne, dne").inline_all(MOST_NODES)
 }
 
 /// A copy of a valid `program` that holds only the function `top` and what it needs.
 ///
 /// No two pointer parameters of `top` overlap in it. It exports the variables that other code can
-/// reach: code that `main` calls or, if there is no `main`, any that the program exports.
+/// reach: code that `main` calls or, if there is no `main`, any that the program exports. A
+/// variable that the program exports, writes and never reads is exported too.
 pub fn isolate(program: &Graph, top: &str) -> Result<Graph> {
     let function = find(program, top)?;
     let mut graph = program.clone();
@@ -103,11 +112,30 @@ fn shared_variables(graph: &Graph, top: Node) -> Vec<Node> {
             pending.extend(graph.inputs(node).filter_map(|input| graph.symbol_node(input)));
         }
     }
+    reached.extend(outputs(graph));
     let is_variable = |node: &Node| match graph.kind(*node) {
         NodeKind::Delta(symbol) => !symbol.traits.contains(Traits::CONSTANT),
         _ => false,
     };
     graph.symbol_nodes().into_iter().filter(|n| reached.contains(n) && is_variable(n)).collect()
+}
+
+/// The exported variables that the program writes and never reads: they are for other code.
+fn outputs(graph: &Graph) -> Vec<Node> {
+    let pointers = Pointers::new(graph);
+    let accesses = graph.nodes_within(graph.root()).flat_map(|node| touches(graph, node));
+    let targets: HashSet<_> =
+        accesses.map(|touch| (pointers.target(touch.pointer), touch.reads)).collect();
+    let is_output = |&export: &Value| {
+        let mut own =
+            targets.iter().filter(|(target, _)| target.may_overlap(pointers.target(export)));
+        own.clone().next().is_some() && own.all(|&(_, reads)| !reads)
+    };
+    graph
+        .results(graph.root())
+        .filter(is_output)
+        .filter_map(|export| graph.symbol_node(export))
+        .collect()
 }
 
 /// What the root region calls the symbol of `node`, which may stand in a phi.

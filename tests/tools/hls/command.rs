@@ -158,7 +158,7 @@ fn functions(path: &Path) -> Vec<(String, usize, String)> {
 fn what_cannot_be_hardware_is_refused_at_its_line() {
     let path = project("fixtures/hls/refused.c");
     let (program, functions) = (read(&path), functions(&path));
-    assert_eq!(functions.len(), 9);
+    assert_eq!(functions.len(), 10);
     for (name, first, text) in functions {
         for optimized in [false, true] {
             let error =

@@ -14,10 +14,10 @@ static uint32_t kept[64] = {5, 4, 3};
 uint16_t shared[64];
 static const uint8_t table[8] = {3, 1, 4, 1, 5, 9, 2, 6};
 uint32_t kernel(uint32_t *a, uint16_t *b, uint8_t *c, struct pair *p, uint32_t n, uint32_t k) {
-uint32_t x = k, y = 1, z = n;
+uint32_t x = k, y = 1, z = n, best = 2;
 ";
 
-const TAIL: &str = "return x + y + z + kept[k % 4];
+const TAIL: &str = "return x + y + z + best + kept[k % 4];
 }
 int main(void) {
   static uint32_t a[64], seed = 1;
@@ -81,8 +81,11 @@ impl Generator {
 
     fn cell(&mut self, size: u32) -> String {
         let index = match self.below(9) {
-            0..=3 => format!("{} + {}", self.counter(), self.below(3)),
-            4 => format!("8 * {} + {}", self.counter(), self.counter()),
+            0..=3 => format!("{} + {}", self.counter(), self.below(5)),
+            4 => {
+                let row = self.pick(&["7", "(int)(n & 7)"]);
+                format!("{row} * {} + {}", self.counter(), self.counter())
+            }
             5 => format!("9 - {}", self.counter()),
             6 => self.below(4).to_string(),
             _ => {
@@ -153,6 +156,18 @@ impl Generator {
                 let array = self.pick(&["a", "b", "c", "kept"]);
                 let (to, from, size) = (self.counter(), self.below(8), self.pick(&["3", "n", "9"]));
                 format!("memmove({array} + {to}, {array} + {from}, {size} * sizeof *{array});\n")
+            }
+            10 if self.depth > 0 && self.below(2) == 0 => {
+                let (cell, i) = (self.cells[0], self.counter());
+                format!(
+                    "if ({} > {}) best = {i};\n",
+                    cell.replace('#', &i),
+                    cell.replace('#', "best")
+                )
+            }
+            9 if self.below(2) == 0 => {
+                let cell = self.cells[0].replace('#', &format!("{} + j", self.counter()));
+                format!("for (int j = 0; j < 4; j++) y {assign} table[j] * {cell};\n")
             }
             14..=17 if self.depth < 3 => self.repeat(),
             18 | 19 => format!("if ({}) {}", self.condition(), self.block()),
