@@ -135,7 +135,8 @@ impl Judge<'_> {
     fn slider(&self, Site { touch, base, offset }: &Site) -> Option<Node> {
         let graph = self.graph;
         let step = |theta: Node| offset.coefficient(Atom::Iteration(theta)).abs();
-        let (mut around, mut steps, mut loads) = (graph.ancestors(touch.node).skip(1), Vec::new(), 1);
+        let (mut around, mut steps, mut loads) =
+            (graph.ancestors(touch.node).skip(1), Vec::new(), 1);
         let slider = loop {
             let theta = around.next().filter(|&node| graph.is_theta(node))?;
             if step(theta) != 0 && steps.contains(&step(theta)) {
