@@ -86,7 +86,8 @@ fn division_is_exact() {
         let (a, x) = bench.number(64, false);
         let (b, y) = bench.number([5, 64][seed as usize % 2], false);
         if y > 0 {
-            let (quotient, rest) = bench.gates.divide(&a.bits, &b.bits);
+            let (quotient, rest) =
+                bench.gates.divide_in_digits(&a.bits, &b.bits, 1 + seed as usize % 3);
             let by_constant = bench.gates.divide_by(&a, y as u64);
             let found =
                 [quotient, rest, by_constant].map(|bits| bench.read(&Number::unsigned(bits)));

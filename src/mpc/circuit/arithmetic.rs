@@ -1,11 +1,11 @@
-//! Sums, products, slices and bitwise operations.
+//! Sums, products and bitwise operations.
 
 use smallvec::SmallVec;
 
 use super::{Circuit, Logic, Op, Range, Term, Word};
 
 /// How many nodes deep a local rewrite looks.
-const REACH: u32 = 3;
+pub(super) const REACH: u32 = 3;
 
 impl Circuit {
     /// `constant + Σ scale × word`. If the result is used, it lies within `promise`.
@@ -72,6 +72,13 @@ impl Circuit {
         self.add(Op::Mul(a, b), Range::settle(if a == b { lo.max(0) } else { lo }, hi, promise))
     }
 
+    /// The words that `sum` adds up as they are, outermost first.
+    pub(super) fn summands(&self, sum: Word, reach: u32) -> SmallVec<[Word; 4]> {
+        let Op::Sum { terms, .. } = &self[sum].op else { return SmallVec::new() };
+        let plain = terms.iter().filter(|term| reach > 0 && term.scale == 1).map(|term| term.word);
+        plain.clone().chain(plain.flat_map(|word| self.summands(word, reach - 1))).collect()
+    }
+
     /// `sum - part` modulo 2^64, if `part` is one of the few things that `sum` adds up.
     pub(crate) fn rest_of_sum(&mut self, sum: Word, part: Word) -> Option<Word> {
         let (offset, Some(part)) = self.as_affine(part) else { return None };
@@ -95,80 +102,6 @@ impl Circuit {
         })?;
         rest[at].1 = inner;
         Some(self.linear(constant.into(), &rest, None))
-    }
-
-    /// `width` bits of `of`, from `shift` up.
-    pub(crate) fn slice(&mut self, of: Word, shift: u32, width: u32, signed: bool) -> Word {
-        let (Range { lo, hi }, whole) = (self[of].range, Range::of_type(width, signed));
-        let shifted = Range { lo: lo >> shift, hi: hi >> shift };
-        // Every value wraps alike if both ends lie in one turn of the type.
-        let turn = |value: i128| (value - whole.lo) >> width << width;
-        let wraps = turn(shifted.lo);
-        let range = if wraps == turn(shifted.hi) {
-            Range { lo: shifted.lo - wraps, hi: shifted.hi - wraps }
-        } else {
-            whole
-        };
-        match shift {
-            0 if range == shifted => of,
-            0 if width == 64 => self.restrict(of, range),
-            _ => self.add(Op::Slice { of, shift, width, signed }, range),
-        }
-    }
-
-    /// The value that the low `width` bits of `word` stand for.
-    pub(crate) fn wrap(&mut self, word: Word, width: u32, signed: bool) -> Word {
-        self.slice(word, 0, width, signed)
-    }
-
-    /// What `word` wraps, as far as its low `width` bits go.
-    pub(crate) fn unwrapped(&self, mut word: Word, width: u32) -> Word {
-        loop {
-            word = match (&self[word].op, self.as_affine(word)) {
-                (&Op::Slice { of, shift: 0, width: kept, .. }, _) if kept >= width => of,
-                (_, (0, Some(Term { scale: 1, word: inner, .. }))) if inner != word => inner,
-                _ => return word,
-            };
-        }
-    }
-
-    /// Whether two words are plainly the same in their low `width` bits.
-    pub(crate) fn are_congruent(&self, a: Word, b: Word, width: u32) -> bool {
-        let (a, b) = (self.unwrapped(a, width), self.unwrapped(b, width));
-        let residues = [a, b].map(|word| match self[word].op {
-            Op::Const => Op::Sum {
-                constant: (self[word].range.lo << (64 - width)) as i64,
-                terms: SmallVec::new(),
-            },
-            ref op => op.clone(),
-        });
-        a == b
-            || (matches!(residues[0], Op::Sum { .. } | Op::Mul(..)) && residues[0] == residues[1])
-    }
-
-    /// A word with the low `width` bits of `word`, without the wraps that cannot change them. C
-    /// widens a narrow variable before each step, and each such wrap would leave the ring.
-    pub(crate) fn low_bits(&mut self, word: Word, width: u32) -> Word {
-        self.without_wraps(word, width, REACH)
-    }
-
-    fn without_wraps(&mut self, word: Word, width: u32, reach: u32) -> Word {
-        let mut op = match self[word].op {
-            Op::Slice { .. } => return self.unwrapped(word, width),
-            ref op @ (Op::Sum { .. } | Op::Mul(..)) if reach > 0 => op.clone(),
-            _ => return word,
-        };
-        op.map_operands(|operand| self.without_wraps(operand, width, reach - 1));
-        match op {
-            _ if op == self[word].op => word,
-            Op::Sum { constant, terms } => {
-                let terms: Vec<_> =
-                    terms.iter().map(|term| (term.scale.into(), term.word)).collect();
-                self.linear(constant.into(), &terms, None)
-            }
-            Op::Mul(a, b) => self.mul(a, b, None),
-            _ => word,
-        }
     }
 
     pub(crate) fn logic(&mut self, logic: Logic, a: Word, b: Word) -> Word {

@@ -1,6 +1,10 @@
 //! Division that rounds toward zero, as in C.
 
+use super::arithmetic::REACH;
 use super::{Circuit, Extremum, Logic, Op, Range, Word};
+
+/// Two signed numbers of this width are equal if they are modulo 2^64.
+const WIDEST_EXACT: u32 = 63;
 
 impl Circuit {
     /// The quotient and the remainder of two exact values. A divisor of 0 gives garbage.
@@ -63,9 +67,51 @@ impl Circuit {
         if !public && self.value(b).is_none() {
             return (quotient, self.add(Op::Remainder(a, b), remainders));
         }
-        let taken = self.mul(quotient, b, None);
-        let remainder = self.minus(a, taken);
+        let earlier = self
+            .unreduced(a, b, REACH)
+            .filter(|&other| !self[other].range.is_signed() && self[other].time < self[a].time);
+        let remainder = match earlier {
+            Some(other) => {
+                let quotients = Range { lo: 0, hi: self[other].range.hi / y.lo };
+                let quotient = self.add(Op::Quotient(other, b), quotients);
+                self.left_over(other, b, quotient)
+            }
+            None => self.left_over(a, b, quotient),
+        };
         (quotient, self.restrict(remainder, remainders))
+    }
+
+    fn left_over(&mut self, a: Word, b: Word, quotient: Word) -> Word {
+        let taken = self.mul(quotient, b, None);
+        self.minus(a, taken)
+    }
+
+    /// A word with the same remainder by a constant as `word`, in which earlier remainders by it are
+    /// not taken. A chain such as `h = (h * 31 + x) % m` then divides only as often as it must to
+    /// stay exact.
+    fn unreduced(&mut self, word: Word, modulus: Word, reach: u32) -> Option<Word> {
+        let is_exact = |range: Range| range.fits(WIDEST_EXACT, true);
+        let node = &self[word];
+        if reach == 0 || node.public || !is_exact(node.range) || self.value(modulus).is_none() {
+            return None;
+        }
+        let mut op = node.op.clone();
+        let bounds = self.bounds(&op)?;
+        for quotient in op.operands() {
+            if let Op::Quotient(dividend, divisor) = self[quotient].op
+                && divisor == modulus
+                && let remainder = self.left_over(dividend, divisor, quotient)
+                && self[remainder].op == op
+            {
+                return Some(dividend);
+            }
+        }
+        // Wrapping around would change the remainder.
+        is_exact(bounds).then_some(())?;
+        op.map_operands(|operand| self.unreduced(operand, modulus, reach - 1).unwrap_or(operand));
+        let bounds = self.bounds(&op).filter(|&bounds| is_exact(bounds))?;
+        let made = self.make(&op);
+        Some(self.restrict(made, bounds))
     }
 
     /// The machine stops at a divisor of 0, even in an arm that is only selected away.

@@ -19,6 +19,7 @@ mod op;
 mod range;
 mod rebuild;
 mod select;
+mod slice;
 mod sure;
 mod unary;
 
@@ -309,7 +310,7 @@ impl Circuit {
             // A comparison is mostly followed by choices as wide.
             Op::Less(a, b) => 4 * width(a).max(width(b)),
             Op::Equal(a, b) => width(a).max(width(b)),
-            Op::Quotient(a, b) | Op::Remainder(a, b) => 2 * width(a) * width(b),
+            Op::Quotient(a, b) | Op::Remainder(a, b) => 3 * width(a) * width(b),
             Op::Logic(..) => range.width(),
             _ => 0,
         }
@@ -323,7 +324,9 @@ impl Circuit {
             }
             Op::Select(condition, ..) => u32::from(!self[condition].public),
             Op::Less(a, b) | Op::Equal(a, b) => width(a, b).ilog2() + 1,
-            Op::Quotient(a, b) | Op::Remainder(a, b) => width(a, b) * (width(a, b).ilog2() + 2),
+            Op::Quotient(a, b) | Op::Remainder(a, b) => {
+                self[a].range.width().div_ceil(2) * ((self[b].range.width() + 2).ilog2() + 2)
+            }
             Op::Input { .. } | Op::Reveal { .. } | Op::Pick(_) | Op::Matmul { .. } => 1,
             _ => 0,
         }

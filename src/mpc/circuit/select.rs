@@ -1,6 +1,8 @@
 //! Choices between words.
 
+use super::arithmetic::REACH;
 use super::{Circuit, Logic, Op, Range, Word};
+use crate::ir::deeper;
 
 /// The lesser or the greater of two words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -121,6 +123,20 @@ impl Circuit {
         }
         self.one_sided(condition, true, yes, no)
             .or_else(|| self.one_sided(condition, false, no, yes))
+            .or_else(|| self.two_sided(condition, yes, no))
+    }
+
+    /// Both arms add to one word that is no earlier than `condition`, so choose what they add.
+    fn two_sided(&mut self, condition: Word, yes: Word, no: Word) -> Option<Word> {
+        let mut parts = self.summands(yes, REACH);
+        parts.retain(|&mut part| self[part].time >= self[condition].time.max(self[yes].time));
+        let (part, from_no) =
+            parts.into_iter().find_map(|part| Some((part, self.rest_of_sum(no, part)?)))?;
+        let from_yes = self.rest_of_sum(yes, part)?;
+        // What they add may be sums again, of any depth.
+        let added = deeper(|| self.select(condition, from_yes, from_no));
+        let sum = self.plus(part, added);
+        Some(self.restrict(sum, self[yes].range.hull(self[no].range)))
     }
 
     /// The cases in which `other`, picked unless `condition` is `taken`, is trivial or a part of

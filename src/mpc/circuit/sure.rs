@@ -13,28 +13,35 @@ impl Circuit {
         }
     }
 
+    /// What a sum or product lies between as an integer, with no promise and no wrapping around.
+    pub(super) fn bounds(&self, op: &Op) -> Option<Range> {
+        match *op {
+            Op::Sum { constant, ref terms } => {
+                Some(terms.iter().fold(Range::exactly(constant.into()), |sum, term| {
+                    let (lo, hi) = self[term.word].range.times(Range::exactly(term.scale.into()));
+                    Range { lo: sum.lo + lo, hi: sum.hi + hi }
+                }))
+            }
+            Op::Mul(a, b) => {
+                let (lo, hi) = self[a].range.times(self[b].range);
+                Some(Range { lo: if a == b { lo.max(0) } else { lo }, hi })
+            }
+            _ => None,
+        }
+    }
+
     /// Whether the operands alone keep a new word within `range`.
     pub(super) fn is_sure(&self, op: &Op, range: Range) -> bool {
-        let covers = |(lo, hi): (i128, i128)| Range { lo, hi }.is_within(range);
         let follows = match *op {
             _ if range.steps() == Range::ANY.steps() => return true,
             Op::Less(..) | Op::Equal(..) => return true,
             Op::Slice { width, signed, .. } if range == Range::of_type(width, signed) => {
                 return true;
             }
-            Op::Sum { constant, ref terms } => {
-                covers(terms.iter().fold((constant.into(), constant.into()), |(lo, hi), term| {
-                    let part = self[term.word].range.times(Range::exactly(term.scale.into()));
-                    (lo + part.0, hi + part.1)
-                }))
-            }
-            Op::Mul(a, b) => {
-                let (lo, hi) = self[a].range.times(self[b].range);
-                covers((if a == b { lo.max(0) } else { lo }, hi))
-            }
+            _ if let Some(bounds) = self.bounds(op) => bounds.is_within(range),
             Op::Quotient(_, divisor) | Op::Remainder(_, divisor) => self[divisor].range.lo > 0,
             // An index that is out of bounds picks nothing.
-            Op::Pick(_) => covers((0, 0)),
+            Op::Pick(_) => Range::exactly(0).is_within(range),
             Op::Load { .. } => false,
             _ => true,
         };

@@ -36,8 +36,11 @@ impl Emitter<'_> {
             Op::Quotient(a, b) if let Some(divisor) = self.circuit.value(b) => {
                 self.gates.divide_by(&self.number(a), divisor as u64)
             }
-            Op::Quotient(a, b) => self.gates.divide(&self.number(a).bits, &self.number(b).bits).0,
-            Op::Remainder(a, b) => self.gates.divide(&self.number(a).bits, &self.number(b).bits).1,
+            Op::Quotient(a, b) | Op::Remainder(a, b) => {
+                let [a, b] = [a, b].map(|word| self.number(word).bits);
+                let (quotient, remainder) = self.gates.divide_in_digits(&a, &b, 2);
+                if let Op::Quotient(..) = node.op { quotient } else { remainder }
+            }
             Op::Select(bit, yes, no) => {
                 let [bit, yes, no] = [bit, yes, no].map(|word| self.number(word));
                 places

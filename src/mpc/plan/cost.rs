@@ -149,7 +149,7 @@ impl Model<'_> {
                 (2.0 * levels(widest), widest * widest / 2.0)
             }
             Op::Quotient(..) | Op::Remainder(..) => {
-                (widest * (levels(widest) + 1.0), widest * adder_ands(widest))
+                (widest / 2.0 * (levels(widest) + 1.0), 1.5 * widest * adder_ands(widest))
             }
             _ => return None,
         })

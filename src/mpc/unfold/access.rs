@@ -1,37 +1,11 @@
-//! Loads and stores.
-//!
-//! An access at a secret index touches every place that the index may name. The index is decoded
-//! into one bit for each place; a load is their dot product with the contents, and a store selects.
+//! Loads and stores, of any type and through any kind of pointer.
 
 use super::memory::{Cell, ObjectId, Piece};
-use super::pointer::{Index, Pointer};
+use super::pointer::Pointer;
 use super::value::Val;
 use super::{Flow, Frame, Stop, Unfolder};
 use crate::ir::{Int, Type, deeper};
 use crate::mpc::circuit::{View, Word};
-
-/// The most places that one secret index may name.
-const MOST_PLACES: i128 = 1 << 20;
-/// Up to this many, a load takes one round from when the contents are ready, instead of two.
-const MOST_PLACES_AT_ONCE: usize = 64;
-
-/// The places that a secret index may name. The bit of place `i` is the product of
-/// `high[i / low.len()]` and `low[i % low.len()]`.
-pub(super) struct Places {
-    pub pointers: Vec<Pointer>,
-    high: Vec<Word>,
-    low: Vec<Word>,
-}
-
-impl Places {
-    pub(super) fn only(pointer: Pointer) -> Places {
-        Places { pointers: vec![pointer], high: vec![Word::ONE], low: vec![Word::ONE] }
-    }
-
-    pub(super) fn halves(&self, place: usize) -> (Word, Word) {
-        (self.high[place / self.low.len()], self.low[place % self.low.len()])
-    }
-}
 
 impl Unfolder<'_> {
     pub(super) fn load(&mut self, address: &Val, ty: Type) -> Flow<Val> {
@@ -115,10 +89,7 @@ impl Unfolder<'_> {
             Some(index) if self.has_direct_access(&pointer, index) => {
                 self.store_spilled(guard, &pointer, value, size)
             }
-            Some(index) => {
-                let places = self.places(&pointer, index, size)?;
-                self.store_any(guard, &places, value, size)
-            }
+            Some(index) => self.store_any(guard, &pointer, index, value, size),
         }
     }
 
@@ -130,122 +101,6 @@ impl Unfolder<'_> {
             }
             _ => self.unsupported("an access through an address that was computed as a number"),
         }
-    }
-
-    pub(super) fn places(&mut self, pointer: &Pointer, index: Index, size: u64) -> Flow<Places> {
-        let (range, stride) = (self.circuit[index.word].range, i128::from(index.stride));
-        let room = i128::from(self.memory[pointer.object].size)
-            - i128::from(size)
-            - i128::from(pointer.offset);
-        let (first, last) = (
-            range.lo.max(-i128::from(pointer.offset).div_euclid(stride)),
-            range.hi.min(room.div_euclid(stride)),
-        );
-        if first > last {
-            return Err(self.out_of_bounds(pointer.object));
-        }
-        if last - first >= MOST_PLACES {
-            let help = "every element is touched for each access, so use a smaller array, or reveal the index";
-            return Err(self
-                .refuse(format!("a secret index may name more than {MOST_PLACES} places"), help));
-        }
-        let at = |place: i128| {
-            pointer.with(
-                (i128::from(pointer.offset) + place * stride) as i64,
-                pointer.strides(),
-                None,
-            )
-        };
-        // The places differ in this many low bits, so those decide, counted from the first.
-        let bits = ((last - first + 1) as u32).next_power_of_two().ilog2();
-        let counted = self.circuit.linear(-first, &[(1, index.word)], None);
-        let (high, low) =
-            (self.one_hot(counted, bits / 2..bits), self.one_hot(counted, 0..bits / 2));
-        Ok(Places { pointers: (first..=last).map(at).collect(), high, low })
-    }
-
-    /// For each number, whether the `bits` of `word` spell it.
-    fn one_hot(&mut self, word: Word, bits: std::ops::Range<u32>) -> Vec<Word> {
-        match bits.len() as u32 {
-            0 => vec![Word::ONE],
-            1 => {
-                let bit = self.circuit.slice(word, bits.start, 1, false);
-                vec![self.circuit.not(bit), bit]
-            }
-            count => {
-                let middle = bits.start + count / 2;
-                let (high, low) =
-                    (self.one_hot(word, middle..bits.end), self.one_hot(word, bits.start..middle));
-                high.iter()
-                    .flat_map(|&high| low.iter().map(move |&low| (high, low)))
-                    .map(|(high, low)| self.circuit.and(high, low))
-                    .collect()
-            }
-        }
-    }
-
-    fn load_any(&mut self, places: &Places, size: u64) -> Flow<Val> {
-        let values = places
-            .pointers
-            .iter()
-            .map(|pointer| self.load_at(pointer, size))
-            .collect::<Flow<Vec<Val>>>()?;
-        let bit = |this: &mut Self, place: usize| {
-            this.circuit.and(places.halves(place).0, places.halves(place).1)
-        };
-        if !values.iter().all(|value| self.is_number(value)) {
-            return values.iter().enumerate().try_fold(Val::Undef, |others, (place, value)| {
-                let bit = bit(self, place);
-                self.choose(bit, value, &others, None)
-            });
-        }
-        let words = values.iter().map(|value| self.word(value)).collect::<Flow<Vec<Word>>>()?;
-        let is_public = words.iter().all(|&word| self.circuit[word].public);
-        let word = if is_public || words.len() > MOST_PLACES_AT_ONCE {
-            // A row costs one product, or none if it is public, where each place would cost one.
-            let row = |row: &[Word]| {
-                self.circuit.pick(places.low.iter().copied().zip(row.iter().copied()).collect())
-            };
-            let rows: Vec<Word> = words.chunks(places.low.len()).map(row).collect();
-            self.circuit.pick(places.high.iter().copied().zip(rows).collect())
-        } else {
-            let pairs =
-                words.iter().enumerate().map(|(place, &word)| (bit(self, place), word)).collect();
-            self.circuit.pick(pairs)
-        };
-        Ok(self.of_word(word, 8 * size as u32))
-    }
-
-    fn store_any(&mut self, guard: Word, places: &Places, value: &Val, size: u64) -> Flow<()> {
-        // `a[i] += x` adds to each place its bit times `x`, and so need not wait for the load.
-        let old = self.load_any(places, size)?;
-        let change = match (self.merged(value).clone(), old) {
-            (Val::Word(new), Val::Word(old)) => self.circuit.rest_of_sum(new, old),
-            (Val::Word(new), Val::Known(old)) if places.pointers.len() > 1 => {
-                let old = self.word(&Val::Known(old))?;
-                Some(self.circuit.minus(new, old))
-            }
-            (Val::Known(new), Val::Known(old)) => Some(
-                self.circuit
-                    .constant((new.to_big(true) - old.to_big(true)).try_into().unwrap_or(0)),
-            )
-            .filter(|_| size <= 8),
-            _ => None,
-        };
-        for (place, pointer) in places.pointers.iter().enumerate() {
-            let (high, low) = places.halves(place);
-            let low = self.circuit.and(low, guard);
-            let Some(change) = change else {
-                let bit = self.circuit.and(high, low);
-                self.store_if(bit, pointer, value, size)?;
-                continue;
-            };
-            let (old, partly) = (self.load_at(pointer, size)?, self.circuit.mul(low, change, None));
-            let (old, change) = (self.word(&old)?, self.circuit.mul(high, partly, None));
-            let new = self.circuit.plus(old, change);
-            self.store_if(Word::ONE, pointer, &self.of_word(new, 8 * size as u32), size)?;
-        }
-        Ok(())
     }
 
     /// Loads through a pointer that has no index.

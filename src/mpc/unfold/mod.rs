@@ -16,6 +16,7 @@ mod fork_join;
 mod integer;
 mod loops;
 mod memory;
+mod oblivious;
 mod parties;
 mod pointer;
 mod reduce;

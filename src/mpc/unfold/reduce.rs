@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::access::Places;
 use super::affine::Strides;
+use super::oblivious::Places;
 use super::pointer::Pointer;
 use super::value::Val;
 use super::{Flow, Frame, Stop, Unfolder};
