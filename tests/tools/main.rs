@@ -8,5 +8,6 @@ mod hls;
 mod interp;
 mod llvm;
 mod mpc;
+mod readme;
 mod report;
 mod rules;
