@@ -57,6 +57,9 @@ pub struct Passes {
     /// The passes to run instead, with commas between them; `rivus passes` lists them
     #[arg(short, long = "passes", value_name = "PASSES", conflicts_with = "level")]
     pipeline: Option<Pipeline>,
+    /// Leave these passes out
+    #[arg(long, value_name = "PASSES", value_delimiter = ',')]
+    without: Vec<Pass>,
     /// Prove the rules in FILE, and give them to the pass `rewrite`
     #[arg(long, value_name = "FILE")]
     rules: Vec<PathBuf>,
@@ -121,6 +124,7 @@ impl Passes {
             Some(1) => Pipeline::new(Level::O1),
             _ => full,
         });
+        pipeline = self.without.iter().map(Pass::name).fold(pipeline, Pipeline::without);
         let runs = |name| pipeline.passes().iter().any(|pass| pass.name() == name);
         if let Some(idle) = self.print_after.iter().map(Pass::name).find(|&name| !runs(name)) {
             return Err(usage(format!("--print-after names `{idle}`, which does not run")));

@@ -101,3 +101,15 @@ fn a_wrong_rule_is_refused_with_its_counterexample() {
             .ends_with("status 2")
     );
 }
+
+#[test]
+fn the_flags_choose_the_model_or_leave_the_pass_out() {
+    let count = |operation: &str, line: &str| {
+        let arguments: Vec<&str> = line.split(' ').collect();
+        transcript(&arguments).matches(&format!(" = {operation} ")).count()
+    };
+    assert_eq!(count("mul", "opt fixtures/passes/rewrite.rvsdg"), 1);
+    assert_eq!(count("mul", "opt fixtures/passes/rewrite.rvsdg --without rewrite"), 2);
+    assert_eq!(count("and", "opt fixtures/rules/models.rvsdg"), 2);
+    assert_eq!(count("and", "opt fixtures/rules/models.rvsdg --cost mpc"), 1);
+}
