@@ -36,6 +36,8 @@ pub(super) struct Reader<'a> {
     pub(super) names: HashMap<&'a str, (Id, bool)>,
     /// Each literal as it was written, which its type must hold.
     pub(super) literals: Vec<(Id, i128, Cursor<'a>)>,
+    /// How many terms each constant expression has once the names in it are spelled out.
+    lengths: Vec<usize>,
     /// How many expressions are open.
     pub(super) depth: u32,
     named_types: HashMap<&'a str, Ty>,
@@ -56,6 +58,7 @@ impl<'a> Reader<'a> {
             types: Inference::new(),
             names: HashMap::new(),
             literals: Vec::new(),
+            lengths: Vec::new(),
             depth: 0,
             named_types: HashMap::new(),
             conditions: Vec::new(),
@@ -247,6 +250,17 @@ impl<'a> Reader<'a> {
         if self.nodes.len() == MAX_NODES {
             return Err(at.error(format!("a rule has at most {MAX_NODES} values")));
         }
+        let inner = operands
+            .iter()
+            .map(|&id| self.lengths[id])
+            .filter(|_| matches!(kind, Kind::Function(_)));
+        let length = 1 + inner.sum::<usize>();
+        if length > MAX_NODES {
+            return Err(
+                at.error(format!("spelled out, an expression has at most {MAX_NODES} terms"))
+            );
+        }
+        self.lengths.push(length);
         let ty = self.types.fresh(if let Kind::Predicate(_) = kind { types::only(1) } else { !0 });
         self.nodes.push(Node { kind, operands: operands.into(), ty, name: None });
         Ok(self.nodes.len() - 1)

@@ -9,6 +9,8 @@ fn each_mistake_has_its_message() {
     let deep =
         format!("Pre: {}C{} == 0|%r = add %x, C|=>|%r = %x", "(".repeat(200), ")".repeat(200));
     let long = format!("%r = add %x, C|=>|%r = add %x, C{}", " + 1".repeat(600));
+    let doubling: String = (0..40).map(|n| format!("%c{} = %c{n} + %c{n}|", n + 1)).collect();
+    let doubling = format!("%r = add %x, C|=>|%c0 = C|{doubling}%r = add %x, %c40");
     let texts = [
         "%r = add %x, 0",
         "%r = add %x, 0|=>|%s = %x",
@@ -26,6 +28,7 @@ fn each_mistake_has_its_message() {
         "%r = zext %x|=>|%r = %x",
         &deep,
         &long,
+        &doubling,
     ];
     let message = |text: &&str| {
         let error = rules::parse("bad.opt", &text.replace('|', "\n")).unwrap_err();
