@@ -165,8 +165,13 @@ impl<'a> Reader<'a> {
 
     fn variable(&mut self, name: &'a str, at: &Cursor) -> Result<Id> {
         if let Some((id, is_used)) = self.names.get_mut(name) {
-            *is_used = true;
-            return Ok(*id);
+            let (id, was_used) = (*id, std::mem::replace(is_used, true));
+            let is_again = match self.part {
+                Part::Source => was_used,
+                Part::Target => was_used || id < self.source_end,
+                Part::Precondition => false,
+            };
+            return if is_again { self.with_fresh_undefs(id, at) } else { Ok(id) };
         }
         if self.part != Part::Source {
             return Err(at.error_here(format!("`{name}` is not in the source")));
@@ -176,6 +181,20 @@ impl<'a> Reader<'a> {
         self.nodes[id].name = Some(name.into());
         self.names.insert(name, (id, true));
         Ok(id)
+    }
+
+    /// Each use of a value may see its `undef`s as other numbers, so it gets a copy of them.
+    fn with_fresh_undefs(&mut self, id: Id, at: &Cursor) -> Result<Id> {
+        if !self.has_undef[id] {
+            return Ok(id);
+        }
+        let mut node = self.nodes[id].clone();
+        for operand in &mut node.operands {
+            *operand = self.with_fresh_undefs(*operand, at)?;
+        }
+        let copy = self.add(node.kind, &node.operands, at)?;
+        self.nodes[copy] = node;
+        Ok(copy)
     }
 
     fn call(&mut self, name: &str, line: &mut Cursor<'a>, at: &Cursor) -> Result<Id> {

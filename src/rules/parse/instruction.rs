@@ -38,6 +38,8 @@ pub(super) struct Reader<'a> {
     pub(super) literals: Vec<(Id, i128, Cursor<'a>)>,
     /// How many terms each constant expression has once the names in it are spelled out.
     lengths: Vec<usize>,
+    /// Whether each value is computed from an `undef`.
+    pub(super) has_undef: Vec<bool>,
     /// How many expressions are open.
     pub(super) depth: u32,
     named_types: HashMap<&'a str, Ty>,
@@ -45,7 +47,7 @@ pub(super) struct Reader<'a> {
     source: Vec<Definition<'a>>,
     target: Vec<Definition<'a>>,
     /// How many nodes the source has.
-    source_end: Id,
+    pub(super) source_end: Id,
     /// The source's registers that the source itself does not use.
     loose: Vec<&'a str>,
 }
@@ -59,6 +61,7 @@ impl<'a> Reader<'a> {
             names: HashMap::new(),
             literals: Vec::new(),
             lengths: Vec::new(),
+            has_undef: Vec::new(),
             depth: 0,
             named_types: HashMap::new(),
             conditions: Vec::new(),
@@ -261,6 +264,8 @@ impl<'a> Reader<'a> {
             );
         }
         self.lengths.push(length);
+        let inherits = kind.opcode().is_some() && operands.iter().any(|&id| self.has_undef[id]);
+        self.has_undef.push(kind == Kind::Undef || inherits);
         let ty = self.types.fresh(if let Kind::Predicate(_) = kind { types::only(1) } else { !0 });
         self.nodes.push(Node { kind, operands: operands.into(), ty, name: None });
         Ok(self.nodes.len() - 1)
