@@ -64,17 +64,22 @@ impl<C: Code> Answers<'_, '_, C> {
             .collect()
     }
 
-    /// The facts on a value of the target come from those on its operands, one level deep.
-    fn facts(&mut self, id: Id) -> Option<Facts> {
-        let node = &self.found.rule.nodes[id];
-        match node.kind {
-            Kind::Instruction(opcode, flags) if !self.found.rule.is_source(id) => {
-                let operands: Option<SmallVec<[Facts; 3]>> =
-                    node.operands.iter().map(|&id| self.given_facts(id)).collect();
-                Some(self.found.opcode(opcode).facts(flags, self.found.width(id), &operands?))
-            }
-            _ => self.given_facts(id),
+    /// The facts on a value of the target come from those on its operands.
+    fn facts(&mut self, root: Id) -> Option<Facts> {
+        let rule = self.found.rule;
+        if rule.is_source(root) || rule.nodes[root].kind.is_constant() {
+            return self.given_facts(root);
         }
+        let mut made: Vec<Option<Facts>> = vec![None; root + 1];
+        for (id, _) in rule.cone(root).filter(|&(id, _)| !rule.is_source(id)) {
+            let Kind::Instruction(opcode, flags) = rule.nodes[id].kind else { continue };
+            let operand = |&id: &Id| made[id].or_else(|| self.given_facts(id));
+            let operands: SmallVec<[Facts; 3]> =
+                rule.nodes[id].operands.iter().map(operand).collect::<Option<_>>()?;
+            made[id] =
+                Some(self.found.opcode(opcode).facts(flags, self.found.width(id), &operands));
+        }
+        made[root].or_else(|| self.given_facts(root))
     }
 
     fn given_facts(&mut self, id: Id) -> Option<Facts> {

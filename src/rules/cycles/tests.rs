@@ -34,15 +34,17 @@ fn composites(first: &Rule) -> Vec<(&'static Rule, Meeting, Rule)> {
     all
 }
 
-/// A program that `rule` applies to, whose constants come from `bits` where they can.
+/// A program that `rule` applies to, whose constants come from `bits` where they can. It has no
+/// poison, of which an analysis may say anything.
 fn instance(rule: &Rule, bits: u64) -> Option<Program> {
     let mut prover = Prover::embedded(10_000);
     let found = rule.types.each_of([5, 1].into_iter(), |_, typing| {
         let meaning = Reading { rule, typing, analyses: Analyses::Perfect, poison_inputs: false }
             .meaning(&mut prover.terms, &[]);
-        let (mut goal, Ok(Answer::When(mut model))) =
-            (meaning.applies, prover.check(meaning.applies))
-        else {
+        let faults = meaning.poison.iter().chain(&meaning.traps);
+        let proper: Vec<_> = faults.map(|&fault| prover.terms.not(fault)).collect();
+        let mut goal = prover.terms.all(&[&proper[..], &[meaning.applies]].concat());
+        let Ok(Answer::When(mut model)) = prover.check(goal) else {
             return Continue(());
         };
         for id in (0..rule.created.start).filter(|&id| rule.nodes[id].kind == Kind::Symbol) {
