@@ -145,16 +145,16 @@ impl Function {
                 on.choose(picks_first, a, b)
             }
             Function::Cast(_) | Function::KnownOnes => a,
-            Function::Width => on.int(width, own.into()),
+            Function::Width => on.size(own),
             Function::Log2 => {
-                let (top, nonzero) = (on.int(own, u64::from(own) - 1), on.op_with(Or, a, 1));
-                let zeros = on.apply(Operator::LeadingZeros, own, &[nonzero]);
+                let words = [on.int(own, 1), on.op_with(Or, a, 1)];
+                let [top, zeros] = words.map(|word| on.apply(Operator::LeadingZeros, own, &[word]));
                 on.op(Sub, top, zeros)
             }
             Function::LeadingZeros => on.apply(Operator::LeadingZeros, own, &[a]),
             Function::TrailingZeros => on.apply(Operator::TrailingZeros, own, &[a]),
             Function::SignBits => {
-                let sign = on.op_with(AShr, a, u64::from(own) - 1);
+                let sign = on.op_with(AShr, a, u64::MAX);
                 let changes = on.op(Xor, a, sign);
                 on.apply(Operator::LeadingZeros, own, &[changes])
             }
@@ -183,7 +183,10 @@ impl Predicate {
             Predicate::Or => on.or(a, b),
             Predicate::Compare(condition) => on.test(condition, a, b),
             Predicate::PowerOfTwoOrZero => on.apply(Operator::AtMostOneBit, 1, &[a]),
-            Predicate::SignBit => on.test_with(Eq, a, 1 << (on.width(a) - 1)),
+            Predicate::SignBit => {
+                let least = on.least(on.width(a));
+                on.test(Eq, a, least)
+            }
             Predicate::PowerOfTwo | Predicate::ShiftedMask => {
                 let mut single = a;
                 if self == Predicate::ShiftedMask {

@@ -11,7 +11,7 @@ use super::rule::{Id, Kind, Operands, Rule};
 use super::solve::{Model, Term, Terms};
 use super::types::Typing;
 use super::words::{Algebra, mask};
-use crate::ir::{BinaryOp, Condition, Flags};
+use crate::ir::{BinaryOp, Condition, Flags, Intrinsic};
 
 /// What the analyses behind a precondition are taken to say of a value that is not constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +71,19 @@ struct Builder<'a> {
     meaning: Meaning,
     /// One question to an analysis has one answer, however often it is asked.
     answers: HashMap<(Kind, u32, [Term; 2]), Term>,
+}
+
+impl Rule {
+    /// Whether the meaning can be built at open widths. That of some operations goes bit by bit.
+    pub(super) fn allows_open_widths(&self) -> bool {
+        use Intrinsic::*;
+        self.nodes.iter().all(|node| match node.kind {
+            Kind::Instruction(Opcode::Intrinsic(function), _) => {
+                matches!(function, SMin | SMax | UMin | UMax | Abs)
+            }
+            kind => kind != Kind::Function(Function::SignBits),
+        })
+    }
 }
 
 impl Reading<'_> {
@@ -176,14 +189,16 @@ impl Builder<'_> {
             let chosen = terms.choose(operands[0], is_poison(1), is_poison(2));
             poison = terms.or(is_poison(0), chosen);
         } else if opcode.is_shift() {
-            let is_beyond = terms.test_with(Condition::Uge, operands[1], width.into());
+            let size = terms.size(width);
+            let is_beyond = terms.test(Condition::Uge, operands[1], size);
             poison = terms.or(poison, is_beyond);
         } else if opcode.is_division() {
             let by_zero = terms.test_with(Condition::Eq, operands[1], 0);
             traps = terms.or(is_poison(1), by_zero);
         }
         if let Opcode::Binary(BinaryOp::SDiv | BinaryOp::SRem) = opcode {
-            let is_least = terms.test_with(Condition::Eq, operands[0], 1 << (width - 1));
+            let least = terms.least(width);
+            let is_least = terms.test(Condition::Eq, operands[0], least);
             let overflow = [
                 terms.not(is_poison(0)),
                 is_least,

@@ -58,7 +58,9 @@ impl<'a> Printer<'a> {
             Kind::Input | Kind::Symbol | Kind::Instruction(..) => self.names[id].clone(),
             Kind::Undef => "undef".into(),
             Kind::Poison => "poison".into(),
-            Kind::Literal(bits) => literal(Known::new(self.widest(self.rule.nodes[id].ty), bits)),
+            Kind::Literal(bits) => {
+                literal(Known::new(self.rule.types.widest(self.rule.nodes[id].ty), bits))
+            }
             Kind::Function(Function::Negate) => format!("-{}", self.tight(operands[0])),
             Kind::Function(Function::Complement) => format!("~{}", self.tight(operands[0])),
             Kind::Function(Function::Binary(op)) => {
@@ -88,14 +90,14 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn widest(&self, ty: Ty) -> u32 {
-        64 - self.rule.types.widths[ty].leading_zeros()
-    }
-
     /// The type of `id` with a space after it, if it has only one.
     fn annotation(&self, id: Id) -> String {
-        let (ty, widths) = (self.rule.nodes[id].ty, &self.rule.types.widths);
-        if widths[ty].is_power_of_two() { format!("i{} ", self.widest(ty)) } else { String::new() }
+        let (ty, types) = (self.rule.nodes[id].ty, &self.rule.types);
+        if types.widths[ty].is_power_of_two() {
+            format!("i{} ", types.widest(ty))
+        } else {
+            String::new()
+        }
     }
 
     pub(super) fn instruction(&self, id: Id) -> String {

@@ -39,6 +39,10 @@ pub(super) struct Types {
 }
 
 impl Types {
+    pub(super) fn widest(&self, ty: Ty) -> u32 {
+        64 - self.widths[ty].leading_zeros()
+    }
+
     /// Calls `visit` with each typing and its greatest width, those with the least first.
     pub(super) fn each<B>(
         &self,
@@ -108,7 +112,7 @@ impl Types {
     }
 
     /// Removes the widths that are in no typing, and tells whether any typing is left.
-    fn tighten(&mut self) -> bool {
+    pub(super) fn tighten(&mut self) -> bool {
         loop {
             let before = self.widths.clone();
             for &(narrow, wide) in &self.narrower {

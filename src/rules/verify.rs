@@ -9,7 +9,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use super::counterexample::Counterexample;
 use super::meaning::{self, Analyses, Meaning, Reading};
 use super::rule::{Id, Kind, Rule};
-use super::solve::{Answer, Model, Prover, Solver, Term, Terms};
+use super::solve::{Answer, Model, Prover, Solver, Term, Terms, open};
 use super::types::Typing;
 use super::words::Algebra;
 use crate::ir::{BinaryOp, Condition};
@@ -65,7 +65,7 @@ pub enum Strength {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Direction {
+pub(super) enum Direction {
     Forward,
     /// Given that the rule is correct.
     Backward,
@@ -82,14 +82,52 @@ impl Rule {
 
     /// The verdict, unless the rule is correct.
     pub(super) fn refute(&self, options: &Options) -> io::Result<Option<Verdict>> {
-        let mut proof = Proof::new(self, options, Direction::Forward, true)?;
+        let proof = || Proof::new(self, options, Direction::Forward, true);
+        let at_once = self.at_once(options, Direction::Forward, true)?;
+        if let Answer::Never = at_once {
+            return Ok(None);
+        }
+        let verdict = self.refute_in_turn(proof()?, options.max_width)?;
+        // The budget may have run out before the typing at which the rule was seen to fail.
+        if let (Some(Verdict::Undecided { .. }), Answer::When(model)) = (&verdict, at_once) {
+            let mut typing = open::typing_in(&self.types, &model);
+            typing[self.types.varying..].fill(0);
+            let mut proof = proof()?;
+            if self.types.complete(&mut typing)
+                && let Answer::When(model) = proof.check(&typing)?
+            {
+                return Ok(Some(Verdict::Wrong(proof.explain(&typing, model)?)));
+            }
+        }
+        Ok(verdict)
+    }
+
+    /// Whether the rule fails at any typing, if it has so many that one question for all pays.
+    fn at_once(
+        &self,
+        options: &Options,
+        direction: Direction,
+        poison_inputs: bool,
+    ) -> io::Result<Answer> {
+        let (types, typing) = (&self.types, open::typing(&self.types));
+        let pays =
+            typing[..types.varying].iter().filter(|&&width| open::is_open(width)).count() > 1;
+        let is_within = (0..types.varying).all(|ty| types.widest(ty) <= options.max_width);
+        if !(pays && is_within) {
+            return Ok(Answer::Unknown);
+        }
+        Proof::new(self, options, direction, poison_inputs)?.check_open()
+    }
+
+    /// Goes through the typings from the narrowest up.
+    fn refute_in_turn(&self, mut proof: Proof, max_width: u32) -> io::Result<Option<Verdict>> {
         let (mut proved_width, mut last, mut guesses) = (0, 0, 0);
         let found = self.types.each(|widest, typing| {
             if guesses == 0 && widest != last {
                 (proved_width, last) = (last, widest);
             }
             let answer = match guesses {
-                _ if widest > options.max_width => return Break(Ok(None)),
+                _ if widest > max_width => return Break(Ok(None)),
                 0 => proof.check(typing),
                 GUESSED_TYPINGS => return Break(Ok(None)),
                 _ => Ok(proof.guess(typing, guesses)),
@@ -111,6 +149,9 @@ impl Rule {
 
     fn strength(&self, options: &Options) -> io::Result<Strength> {
         let is_reversible = |poison_inputs: bool| {
+            if let Answer::Never = self.at_once(options, Direction::Backward, poison_inputs)? {
+                return Ok(true);
+            }
             let mut proof = Proof::new(self, options, Direction::Backward, poison_inputs)?;
             let obstacle: ControlFlow<io::Result<Answer>> =
                 self.types.each(|_, typing| match proof.check(typing) {
@@ -137,7 +178,7 @@ impl Rule {
     }
 }
 
-struct Proof<'a> {
+pub(super) struct Proof<'a> {
     rule: &'a Rule,
     prover: Prover,
     direction: Direction,
@@ -145,7 +186,7 @@ struct Proof<'a> {
 }
 
 impl<'a> Proof<'a> {
-    fn new(
+    pub(super) fn new(
         rule: &'a Rule,
         options: &Options,
         direction: Direction,
@@ -216,11 +257,23 @@ impl<'a> Proof<'a> {
         Ok(Answer::Never)
     }
 
+    /// Like [`Proof::check`], for all typings.
+    pub(super) fn check_open(mut self) -> io::Result<Answer> {
+        if !self.rule.allows_open_widths() || self.rule.has_undef() {
+            return Ok(Answer::Unknown);
+        }
+        self.prover.terms = Terms::verbatim();
+        let failures = self.failures(&open::typing(&self.rule.types), &[]);
+        let mut verbatim = std::mem::take(&mut self.prover.terms);
+        let fails = any(&mut verbatim, &failures);
+        self.prover.check_open(&mut verbatim, fails, &self.rule.types)
+    }
+
     /// The rule fails only on inputs that defeat every choice of the source's `undef`s. So this
     /// finds inputs that defeat the choices so far, then a choice that suits those, and so on.
     fn check_with_undefs(&mut self, typing: &Typing) -> io::Result<Answer> {
         let free = self.meaning(typing, &[]);
-        let mut choices = self.likely_choices(&free);
+        let mut choices = self.likely_choices(typing, &free);
         let mut defeats_all = self.prover.terms.truth(true);
         for _ in 0..MOST_CHOICES {
             for choice in choices {
@@ -250,14 +303,18 @@ impl<'a> Proof<'a> {
     }
 
     /// Choices that suit all inputs at once where an `undef` meets one other operand.
-    fn likely_choices(&mut self, free: &Meaning) -> Vec<Vec<(Id, Term)>> {
-        let (rule, terms) = (self.rule, &mut self.prover.terms);
+    fn likely_choices(&mut self, typing: &Typing, free: &Meaning) -> Vec<Vec<(Id, Term)>> {
+        let rule = self.rule;
+        let zero = |id: Id| (id, self.prover.terms.int(typing[rule.nodes[id].ty], 0));
+        let zeros: Vec<_> = rule.undefs().map(zero).collect();
+        let (at_zero, terms) = (self.meaning(typing, &zeros), &mut self.prover.terms);
         let wanted = free.values[rule.target];
+        let is_given = |&id: &Id| match rule.nodes[id].kind {
+            Kind::Undef => !rule.is_source(id),
+            kind => rule.is_source(id) && (id == rule.source || kind.opcode().is_none()),
+        };
         let mut words = vec![wanted];
-        for id in (0..rule.created.start)
-            .filter(|&id| !matches!(rule.nodes[id].kind, Kind::Undef | Kind::Instruction(..)))
-        {
-            let other = free.values[id];
+        for other in (0..rule.created.end).filter(is_given).map(|id| at_zero.values[id]) {
             words.push(other);
             if terms.width(other) == terms.width(wanted) {
                 words.extend(

@@ -12,6 +12,7 @@ pub(crate) enum Operator {
     Select,
     /// Truncates, or extends with zeros.
     Resize,
+    /// Truncates, or extends with the sign.
     SignExtend,
     /// Whether the unsigned product wraps.
     ProductWraps,
@@ -102,6 +103,8 @@ fn binary(op: BinaryOp, a: Known, b: Known) -> u64 {
 }
 
 /// Words of some kind: known ones for applying a rule, and terms for proving it.
+///
+/// A term's width may be only a name, so nothing computes with one: `size` gives it as a word.
 pub(super) trait Algebra {
     type Word: Copy;
 
@@ -136,8 +139,20 @@ pub(super) trait Algebra {
     }
 
     fn convert(&mut self, a: Self::Word, width: u32, signed: bool) -> Self::Word {
-        let extends = signed && width > self.width(a);
-        self.apply(if extends { Operator::SignExtend } else { Operator::Resize }, width, &[a])
+        self.apply(if signed { Operator::SignExtend } else { Operator::Resize }, width, &[a])
+    }
+
+    /// The number `width`, in that many bits.
+    fn size(&mut self, width: u32) -> Self::Word {
+        let zero = self.int(width, 0);
+        self.apply(Operator::LeadingZeros, width, &[zero])
+    }
+
+    /// The least signed number.
+    fn least(&mut self, width: u32) -> Self::Word {
+        let ones = self.int(width, u64::MAX);
+        let greatest = self.op_with(BinaryOp::LShr, ones, 1);
+        self.not(greatest)
     }
 
     fn not(&mut self, a: Self::Word) -> Self::Word {
@@ -203,10 +218,10 @@ pub(super) trait Algebra {
                 let signs = [a, b].map(|word| self.is_negative(word));
                 let is_negative = self.test(Condition::Ne, signs[0], signs[1]);
                 let (a, b, limit) =
-                    (self.magnitude(a), self.magnitude(b), 1 << (self.width(a) - 1));
+                    (self.magnitude(a), self.magnitude(b), self.least(self.width(a)));
                 let (exact, size) = (self.fits(op, false, a, b), self.op(op, a, b));
                 let [reaches, below] =
-                    [Condition::Ule, Condition::Ult].map(|test| self.test_with(test, size, limit));
+                    [Condition::Ule, Condition::Ult].map(|test| self.test(test, size, limit));
                 let within = self.choose(is_negative, reaches, below);
                 self.and(exact, within)
             }
@@ -244,8 +259,8 @@ impl<A: Algebra> Words for Expander<'_, A> {
     type Word = A::Word;
 
     fn constant(&mut self, value: Int) -> A::Word {
-        let known = Known::of(&value).expect("these intrinsics keep to their operands' width");
-        self.0.int(known.width, known.bits)
+        let bits = value.to_u64().expect("these intrinsics keep to their operands' width");
+        self.0.int(value.width(), bits)
     }
 
     fn binary(&mut self, op: BinaryOp, a: &A::Word, b: &A::Word) -> A::Word {

@@ -11,8 +11,9 @@ use crate::bits::{Bit, Diagrams, Gates};
 use crate::ir::{BinaryOp, Condition};
 use crate::rules::words::{Algebra, Operator};
 
-/// The steps after which a diagram is given up.
-const DIAGRAM_STEPS: u64 = 30_000;
+/// A diagram is given up after as many steps as the last search took, within these limits.
+const FEWEST_STEPS: u64 = 30_000;
+const MOST_STEPS: u64 = 1_000_000;
 /// Everything is dropped once there are this many gates and nodes, so that the tables stay in cache.
 const MOST_KEPT: usize = 1 << 16;
 /// A level holds a bit's place above its variable's number.
@@ -26,6 +27,7 @@ pub(super) struct Blaster {
     /// How many diagrams in a row were given up, and how many questions now go straight to SAT.
     failures: u32,
     skips: u32,
+    last_search: u64,
 }
 
 #[derive(Default)]
@@ -70,9 +72,10 @@ impl Blaster {
             return None;
         }
         let Network { gates, diagrams, .. } = &mut self.network;
-        diagrams.steps = DIAGRAM_STEPS;
+        let steps = self.last_search.clamp(FEWEST_STEPS, MOST_STEPS);
+        diagrams.steps = steps;
         let answer = diagrams.satisfy(gates, goal);
-        budget.charge(DIAGRAM_STEPS - diagrams.steps);
+        budget.charge(steps - diagrams.steps);
         self.failures = if answer.is_some() { 0 } else { self.failures + 1 };
         self.skips = (1 << self.failures.min(10)) - 1;
         answer
@@ -80,7 +83,8 @@ impl Blaster {
 
     fn by_search(&mut self, goal: Bit, budget: &mut Budget) -> Option<Option<Vec<u32>>> {
         let search = self.network.gates.satisfy(goal, budget.0.div_ceil(Budget::CONFLICT));
-        budget.charge((search.conflicts + 2) * Budget::CONFLICT + search.gates * 32);
+        self.last_search = (search.conflicts + 2) * Budget::CONFLICT + search.gates * 32;
+        budget.charge(self.last_search);
         if search.answer.is_none() {
             budget.charge(u64::MAX);
         }

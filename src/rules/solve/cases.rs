@@ -17,6 +17,8 @@ use crate::rules::words::{Algebra, Operator};
 const TINY: u32 = 3;
 /// More choices than this are left to the gates, for each one doubles the cases.
 const MOST_CHOICES: usize = 12;
+/// The number of the first variable that stands for a shifted one.
+const FIRST_TWIN: u32 = 1 << 17;
 
 pub(super) fn decide(
     terms: &mut Terms,
@@ -112,7 +114,7 @@ impl Splitter<'_> {
         if !definitions.is_empty() {
             return self.assume(&cone, &definitions);
         }
-        if self.holds_without_a_shift(&cone, &shifts) {
+        if self.holds_without_shifts(&cone, &shifts) {
             return Answer::Never;
         }
         let power = conjuncts.iter().find_map(|&term| match self.terms[term] {
@@ -191,17 +193,31 @@ impl Splitter<'_> {
     }
 
     /// Whether the goal is false even if a shifted variable that nothing else reads is any word.
-    fn holds_without_a_shift(&mut self, cone: &Cone, shifts: &[[Term; 3]]) -> bool {
-        let is_lone = |x: Term| {
-            let readers = cone.terms().flat_map(|term| self.terms.operands(term));
-            matches!(self.terms[x], Form::Variable(_))
-                && readers.filter(|&&read| read == x).count() == 1
-        };
-        let Some(&[shift, x, _]) = shifts.iter().find(|shift| is_lone(shift[1])) else {
-            return false;
-        };
-        let general = self.terms.replace(cone, &[(shift, x)]);
-        matches!(self.decide(general), Answer::Never)
+    /// If it is shifted in one way by two amounts, the results need agree only if those do.
+    fn holds_without_shifts(&mut self, cone: &Cone, shifts: &[[Term; 3]]) -> bool {
+        let terms = &mut *self.terms;
+        let stand_ins = shifts.iter().find_map(|&[shift, x, amount]| {
+            let Form::Variable(number) = terms[x] else { return None };
+            let is_reader = |term: &Term| *term != shift && terms.operands(*term).contains(&x);
+            let others: Vec<Term> = cone.terms().filter(is_reader).collect();
+            let Some(&other) = others.first() else {
+                return (amount != x).then(|| vec![(shift, x)]);
+            };
+            let &[_, _, by] = shifts.iter().find(|found| found[..2] == [other, x])?;
+            let twin = terms.variable(FIRST_TWIN + number % FIRST_TWIN, terms.width(x));
+            let is_pair = others.len() == 1
+                && terms.with(shift, &[x, by]) == other
+                && !cone.terms().any(|term| term == twin)
+                && [amount, by].iter().all(|&amount| !terms.mentions(amount, &[x]));
+            is_pair.then(|| {
+                let agree = terms.test(Eq, amount, by);
+                vec![(shift, x), (other, terms.choose(agree, x, twin))]
+            })
+        });
+        stand_ins.is_some_and(|pairs| {
+            let general = self.terms.replace(cone, &pairs);
+            matches!(self.decide(general), Answer::Never)
+        })
     }
 
     /// Decides the goal for when each term has the value that it is paired with.

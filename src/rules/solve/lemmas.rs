@@ -20,7 +20,12 @@ pub(super) fn generalizations(terms: &mut Terms, goal: Term) -> Vec<Term> {
         return Vec::new();
     }
     let mut goals = vec![forget(terms, goal, false)];
-    for laws in [cancellations(terms, goal), bounds(terms, &found)] {
+    let (cancellations, bounds) = (cancellations(terms, goal), bounds(terms, &found));
+    let both = match cancellations.is_empty() {
+        true => Vec::new(),
+        false => [&cancellations[..], &bounds].concat(),
+    };
+    for laws in [cancellations, bounds, both] {
         let stronger = terms.all(&[&[goal], &laws[..]].concat());
         if stronger != goal {
             let cone = terms.cone(stronger);
@@ -120,7 +125,9 @@ pub(super) fn product_bounds(
 ) -> Vec<Term> {
     if op == Operator::ProductWraps {
         let (is_small, fits) = (t.test_with(Ule, a, 1), t.not(term));
-        return vec![t.implies(&[is_small], &[fits])];
+        let (is_positive, product) = (t.test_with(Ne, a, 0), t.op(Mul, a, b));
+        let grows = t.test(Uge, product, b);
+        return vec![t.implies(&[is_small], &[fits]), t.implies(&[fits, is_positive], &[grows])];
     }
     let cases = [(0, t.int(t.width(a), 0)), (1, b), (!0, t.negate(b))];
     let law = |(factor, product): (u64, Term)| {
@@ -130,7 +137,7 @@ pub(super) fn product_bounds(
     cases.into_iter().map(law).collect()
 }
 
-/// The laws for each division of a quotient, or of a product that may be exact.
+/// The laws for each division of a quotient, and each use of a product that may be exact.
 fn cancellations(terms: &mut Terms, goal: Term) -> Vec<Term> {
     let (mut divisions, mut products) = (Vec::new(), Vec::new());
     for term in terms.cone(goal).terms() {
@@ -148,23 +155,32 @@ fn cancellations(terms: &mut Terms, goal: Term) -> Vec<Term> {
         }
     }
     let (mut ring, mut laws) = (Ring::default(), Vec::new());
+    let products: Vec<_> = products.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).collect();
+    for &(x, a) in &products {
+        let product = terms.op(Mul, x, a);
+        for &(inner, b) in &products {
+            laws.extend(ring.are_alike(terms, inner, product).then(|| regrouped(terms, x, a, b)));
+        }
+    }
     for &(dividend, divisor) in &divisions {
         let shifted =
             terms.as_binary(LShr, dividend).and_then(|(x, by)| Some((x, terms.constant(by)?)));
         let shifted = shifted.map(|(x, by)| (x, terms.int(terms.width(x), 1 << by)));
         for &(x, first) in divisions.iter().chain(&shifted) {
             let quotient = terms.op(UDiv, x, first);
-            if ring.are_equal(terms, dividend, quotient) {
+            if ring.are_alike(terms, dividend, quotient) {
                 laws.extend(nested_quotient(terms, x, first, divisor));
             }
             let multiple = terms.op(Mul, quotient, first);
-            if first == divisor && ring.are_equal(terms, dividend, multiple) {
+            if first == divisor && ring.are_alike(terms, dividend, multiple) {
                 laws.push(rounded_quotient(terms, x, divisor));
             }
         }
-        for (x, factor) in products.iter().flat_map(|&(a, b)| [(a, b), (b, a)]) {
+        for &(x, factor) in &products {
             let product = terms.op(Mul, x, factor);
-            if !ring.are_equal(terms, dividend, product) {
+            if !ring.are_alike(terms, dividend, product) {
+                let is_bound = factor == divisor && terms.constant(factor).is_none();
+                laws.extend(is_bound.then(|| quotient_below(terms, dividend, divisor, x)));
                 continue;
             }
             let is_asked =
@@ -176,6 +192,24 @@ fn cancellations(terms: &mut Terms, goal: Term) -> Vec<Term> {
         }
     }
     laws
+}
+
+/// If x * a * b is exact from the left, it is from the right.
+pub(super) fn regrouped(t: &mut Terms, x: Term, a: Term, b: Term) -> Term {
+    let (left, right) = (t.op(Mul, x, a), t.op(Mul, a, b));
+    let premises = [t.fits(Mul, false, x, a), t.fits(Mul, false, left, b)];
+    let (vanishes, fits) = (t.test_with(Eq, x, 0), t.fits(Mul, false, a, b));
+    let conclusions = [t.or(vanishes, fits), t.fits(Mul, false, x, right)];
+    t.implies(&premises, &conclusions)
+}
+
+/// x / a is below b just if x is below a * b.
+pub(super) fn quotient_below(t: &mut Terms, x: Term, a: Term, b: Term) -> Term {
+    let (quotient, product) = (t.op(UDiv, x, a), t.op(Mul, a, b));
+    let premises = [t.fits(Mul, false, a, b), t.test_with(Ne, a, 0)];
+    let (before, after) = (t.test(Ult, x, product), t.test(Ult, quotient, b));
+    let agree = t.test(Eq, before, after);
+    t.implies(&premises, &[agree])
 }
 
 /// x / a / b is x / (a * b), which is 0 if that product is too big.

@@ -3,6 +3,7 @@
 mod blast;
 mod cases;
 mod lemmas;
+pub(super) mod open;
 mod ring;
 mod smt;
 mod term;
@@ -18,6 +19,7 @@ use self::blast::Blaster;
 use self::smt::Z3;
 use self::term::Form;
 pub(super) use self::term::{Model, Term, Terms};
+use super::types::Types;
 use super::words::Algebra;
 
 /// What decides the questions that a proof asks.
@@ -93,12 +95,36 @@ impl Prover {
     }
 
     pub(super) fn check(&mut self, goal: Term) -> io::Result<Answer> {
+        self.check_by(goal, cases::decide)
+    }
+
+    /// Whether `goal`, which is in `verbatim` and has open widths, can be true at any typing.
+    pub(super) fn check_open(
+        &mut self,
+        verbatim: &mut Terms,
+        goal: Term,
+        types: &Types,
+    ) -> io::Result<Answer> {
+        let Some(goal) = open::close(verbatim, goal, types, &mut self.terms) else {
+            return Ok(Answer::Unknown);
+        };
+        self.check_by(goal, |terms, blaster, budget, goal| {
+            let cone = terms.cone(goal);
+            blaster.check(terms, budget, &cone)
+        })
+    }
+
+    fn check_by(
+        &mut self,
+        goal: Term,
+        embedded: fn(&mut Terms, &mut Blaster, &mut Budget, Term) -> Answer,
+    ) -> io::Result<Answer> {
         let (terms, budget) = (&mut self.terms, &mut self.budget);
         budget.charge(std::mem::take(&mut terms.work));
         let answer = match &mut self.engine {
             _ if budget.is_spent() => Answer::Unknown,
             _ if terms.constant(goal) == Some(0) => Answer::Never,
-            Engine::Embedded(blaster) => cases::decide(terms, blaster, budget, goal),
+            Engine::Embedded(blaster) => embedded(terms, blaster, budget, goal),
             Engine::Z3(z3) => z3.check(terms, budget, goal)?,
         };
         match &answer {

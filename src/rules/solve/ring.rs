@@ -77,8 +77,10 @@ pub(super) fn normalize(terms: &mut Terms, cone: &Cone) -> Term {
 }
 
 impl Ring {
-    pub(super) fn are_equal(&mut self, terms: &mut Terms, a: Term, b: Term) -> bool {
-        self.polynomial(terms, a) == self.polynomial(terms, b)
+    /// Whether they are equal or opposite. Signed operations have their operands in both forms.
+    pub(super) fn are_alike(&mut self, terms: &mut Terms, a: Term, b: Term) -> bool {
+        let (a, b) = (self.polynomial(terms, a), self.polynomial(terms, b));
+        a == b || a == b.scaled(!0)
     }
 
     fn representative(&mut self, terms: &mut Terms, term: Term) -> Term {

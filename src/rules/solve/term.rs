@@ -32,6 +32,8 @@ pub(in crate::rules) struct Terms {
     places: Vec<u32>,
     /// How many terms were asked for, which the budget is charged with.
     pub(super) work: u64,
+    /// Whether nothing is folded, so that a width need not be a number.
+    is_verbatim: bool,
 }
 
 /// The terms that one depends on, each after its operands and with their places here.
@@ -52,6 +54,10 @@ impl Index<Term> for Terms {
 }
 
 impl Terms {
+    pub(in crate::rules) fn verbatim() -> Terms {
+        Terms { is_verbatim: true, ..Terms::default() }
+    }
+
     pub(in crate::rules) fn clear(&mut self) {
         self.forms.clear();
         self.made.clear();
@@ -240,6 +246,7 @@ impl Terms {
                 Some(opposite) => self.choose(opposite, c, b),
                 None => [c, b][self.constant(a)? as usize],
             },
+            Operator::SignExtend if width <= self.width(a) => self.convert(a, width, false),
             Operator::Resize if width == self.width(a) => a,
             Operator::Resize if width < self.width(a) => match self[a] {
                 Form::Apply(Operator::Resize, [x, ..]) => self.convert(x, width, false),
@@ -264,7 +271,7 @@ impl Algebra for Terms {
     type Word = Term;
 
     fn int(&mut self, width: u32, bits: u64) -> Term {
-        self.make(Form::Constant(bits & mask(width)), width)
+        self.make(Form::Constant(bits & mask(width.min(64))), width)
     }
 
     fn width(&self, term: Term) -> u32 {
@@ -272,13 +279,16 @@ impl Algebra for Terms {
     }
 
     fn apply(&mut self, operator: Operator, width: u32, operands: &[Term]) -> Term {
+        let mut all = [Term::default(); 3];
+        all[..operands.len()].copy_from_slice(operands);
+        if self.is_verbatim {
+            return self.make(Form::Apply(operator, all), width);
+        }
         let known =
             |&term: &Term| Some(Known { width: self.width(term), bits: self.constant(term)? });
         if let Some(known) = operands.iter().map(known).collect::<Option<SmallVec<[_; 3]>>>() {
             return self.int(width, operator.evaluate(width, &known).bits);
         }
-        let mut all = [Term::default(); 3];
-        all[..operands.len()].copy_from_slice(operands);
         let commutes = match operator {
             Operator::Binary(op) => op.is_commutative(),
             _ => matches!(operator, Operator::Compare(Eq) | Operator::ProductWraps),

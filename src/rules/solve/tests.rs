@@ -28,6 +28,8 @@ fn the_laws_of_products_and_quotients_hold() {
             rounded_quotient(t, x, b),
             divisor_cancels(t, x, a, b),
             factor_cancels(t, x, a, b),
+            regrouped(t, x, a, b),
+            quotient_below(t, x, a, b),
         ];
         laws.push(divisor_cancels(t, x, a, a));
         laws.extend(nested_quotient(t, x, a, b));

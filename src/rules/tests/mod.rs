@@ -6,6 +6,9 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
 
+use super::solve::Answer;
+use super::verify::{Direction, Proof};
+use super::words::mask;
 use super::{Options, Rule, Verdict, library, parse};
 
 /// Words that can stand in each other's place.
@@ -58,6 +61,7 @@ pub(super) fn config(cases: u32) -> Config {
         rng_seed,
         failure_persistence: None,
         max_global_rejects: u32::MAX,
+        max_local_rejects: u32::MAX,
         ..Config::default()
     }
 }
@@ -83,18 +87,35 @@ fn mutate(text: &str, place: Index, choice: Index) -> String {
     words.join(" ")
 }
 
+/// A rule of the library with a fault or two, and the greatest width at which the oracle is quick.
+fn mutants() -> impl Strategy<Value = (Rule, u32)> {
+    let faults = prop::collection::vec(any::<(Index, Index)>(), 1..=2);
+    (any::<Index>(), faults).prop_filter_map("the oracle cannot run it", |(rule, faults)| {
+        let text = rule.get(library::tests::all()).to_string();
+        let rule = read(&faults.into_iter().fold(text, |text, (a, b)| mutate(&text, a, b)))?;
+        let width = *[6, 6, 4, 3, 2].get(oracle::variables(&rule)?)?;
+        Some((rule, width))
+    })
+}
+
 proptest! {
     #![proptest_config(config(250))]
 
     #[test]
-    fn a_mutated_rule_is_refuted_just_if_some_input_breaks_it(rule: Index, faults: [(Index, Index); 2], twice: bool) {
-        let faults = faults.into_iter().take(1 + usize::from(twice));
-        let text = faults.fold(rule.get(library::tests::all()).to_string(), |text, (a, b)| mutate(&text, a, b));
-        let mutant = read(&text).and_then(|rule| Some((oracle::variables(&rule).filter(|&n| n <= 4)?, rule)));
-        let Some((variables, rule)) = mutant else { return Err(TestCaseError::reject("not a rule")) };
-        let width = [6, 6, 4, 3, 2][variables];
-        let verdict = refute(&rule, width);
-        prop_assert_eq!(!matches!(verdict, Some(Verdict::Wrong(_))), oracle::is_right(&rule, width), "{}", text);
+    fn a_mutated_rule_is_refuted_just_if_some_input_breaks_it((rule, width) in mutants()) {
+        let is_refuted = matches!(refute(&rule, width), Some(Verdict::Wrong(_)));
+        prop_assert_eq!(is_refuted, !oracle::is_right(&rule, width), "{}", rule);
+    }
+
+    #[test]
+    fn one_question_for_all_typings_has_the_answer_of_each((mut rule, width) in mutants()) {
+        let types = &mut rule.types;
+        types.widths[..types.varying].iter_mut().for_each(|widths| *widths &= mask(width));
+        prop_assume!(!types.widths.contains(&0) && types.tighten());
+        let proof = Proof::new(&rule, &Options::default(), Direction::Forward, true).unwrap();
+        let answer = proof.check_open().unwrap();
+        prop_assume!(!matches!(answer, Answer::Unknown));
+        prop_assert_eq!(matches!(answer, Answer::Never), oracle::is_right(&rule, width), "{}", rule);
     }
 }
 

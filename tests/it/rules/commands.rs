@@ -23,6 +23,22 @@ fn verdicts() {
 }
 
 #[test]
+fn the_first_version_of_the_language_keeps_its_meaning() {
+    for (file, expected) in [("right", "correct"), ("wrong", "wrong")] {
+        let verdicts = records(&format!("rules verify fixtures/rules/version-1/{file}.opt --json"));
+        verdicts.iter().for_each(|rule| assert_eq!(rule["verdict"], expected, "{rule}"));
+    }
+}
+
+#[test]
+fn rules_with_several_widths_or_products_are_proved_at_every_width() {
+    let verdicts = records("rules verify fixtures/rules/hard.opt --json --budget 20000");
+    let (wrong, right) = verdicts.split_last().unwrap();
+    right.iter().for_each(|rule| assert_eq!(rule["verdict"], "correct", "{rule}"));
+    assert!(wrong["counterexample"].as_str().unwrap().contains("i61 "), "{wrong}");
+}
+
+#[test]
 fn composites() {
     each_fixture("rules/compose", |path, _| {
         transcript(&["rules", "compose", path.to_str().unwrap()])
