@@ -205,7 +205,9 @@ impl Splitter<'_> {
             };
             let &[_, _, by] = shifts.iter().find(|found| found[..2] == [other, x])?;
             let twin = terms.variable(FIRST_TWIN + number % FIRST_TWIN, terms.width(x));
+            // An amount that is a variable is better split into its values.
             let is_pair = others.len() == 1
+                && [amount, by].iter().all(|&amount| !matches!(terms[amount], Form::Variable(_)))
                 && terms.with(shift, &[x, by]) == other
                 && !cone.terms().any(|term| term == twin)
                 && [amount, by].iter().all(|&amount| !terms.mentions(amount, &[x]));
