@@ -60,6 +60,8 @@ pub struct Options {
     /// The cycles in which an outside memory answers. Buffers are sized for it; the circuit is
     /// right at any other latency too.
     pub memory_latency: u32,
+    /// Whether the lowered logic is rewritten for area and delay, with the proved rules.
+    pub rewrites: bool,
 }
 
 impl Options {
@@ -78,7 +80,7 @@ impl Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Options { clock_period: 20.0, memory_latency: 1 }
+        Options { clock_period: 20.0, memory_latency: 1, rewrites: true }
     }
 }
 
@@ -129,7 +131,8 @@ pub fn compile(mut kernel: Graph, top: &str, options: &Options) -> Result<Circui
     let clock = Clock::new(options.clock_period)?;
     let function = prepare::finish(&mut kernel, top)?;
     let (mut memories, layout) = memory::plan(&kernel, function)?;
-    let (mut graph, lowered) = lower::lower(&kernel, function, &mut memories, &layout, clock);
+    let (mut graph, lowered) =
+        lower::lower(&kernel, function, &mut memories, &layout, clock, options.rewrites);
     let schedule = schedule::schedule(&graph, lowered, &memories, clock, options.memory_latency);
     let loops = report::loops(&graph, lowered, &memories, &schedule);
 

@@ -48,7 +48,9 @@ pub(super) fn record(
 ) -> io::Result<Call> {
     let mut globals = observed.globals.iter().copied();
     let address = |place: &Place| match place {
-        Place::Parameter(index) => Some(word(&observed.arguments[*index].bytes)),
+        Place::Parameter(index) => {
+            Some(word(&observed.arguments[*index].bytes)).filter(|&at| at != 0)
+        }
         Place::Global(_) => globals.next(),
         Place::Console | Place::Chip(_) => None,
     };

@@ -1,5 +1,6 @@
 //! Loads, stores, copies and printing, as accesses of whole words with an enable or a byte mask.
 
+use super::order::Write;
 use super::{HALF, Lowering};
 use crate::analysis::induction::known_int;
 use crate::hls::memory::{Layout, Place, alignment, scalars};
@@ -207,8 +208,9 @@ impl Lowering<'_> {
                     (self.new.resize(&enable, piece.1 as u32, true), self.new.fit(byte, word));
                 let ones = self.new.fit(ones, word);
                 let mask = self.new.op(Shl, ones, byte);
-                let mask = if piece.1 == memory.word { mask } else { self.new.gated(enable, mask) };
-                self.write(node, number, index, [data, mask]);
+                let is_whole = piece.1 == memory.word;
+                let mask = if is_whole { mask } else { self.new.gated(enable, mask) };
+                self.write(number, Write { node, index, data, mask, is_whole });
             }
         }
     }

@@ -36,6 +36,7 @@ pub(super) fn lower(
     memories: &mut Memories,
     layout: &Layout,
     clock: Clock,
+    rewrites: bool,
 ) -> (Graph, Node) {
     let mut graph = Graph::default();
     let root = graph.root();
@@ -59,7 +60,7 @@ pub(super) fn lower(
     strength::run(&mut graph, lowered);
     // Rewriting loses the promises about overflow that the dependence test needs, so it comes only
     // now.
-    tidy(&mut graph, "dne, rewrite, cne, dne");
+    tidy(&mut graph, if rewrites { "dne, rewrite, cne, dne" } else { "cne, dne" });
     reduce::run(&mut graph, lowered, clock);
     order::cut_addresses(&mut graph, lowered, memories);
     tidy(&mut graph, "dne, invariant, narrow, fold, cne, dne");

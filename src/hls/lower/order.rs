@@ -1,23 +1,39 @@
 //! Adds the accesses of whole words, with states that order them no more than they need.
 //!
-//! Reads follow reads, and writes follow both. A read follows only the last write that it may see.
+//! Reads follow reads, and writes follow both. A read follows only the last write that it may see,
+//! and in a loop not even that: it compares addresses with a few, and takes their bytes if it must.
 //! In a memory with a queue, a store is announced among the reads and committed among the writes.
 
 use super::Lowering;
 use super::words::Logic;
 use crate::analysis::Ranges;
 use crate::hls::memory::Memories;
-use crate::ir::{Constant, Flags, Graph, Hardware, Node, Op, Type, Use, Value};
+use crate::ir::{Condition, Constant, Flags, Graph, Hardware, Node, Op, Type, Use, Value, Words};
 
 /// A load is compared with so many of the stores before it, and waits for the others.
 const LOOK_BACK: usize = 32;
+
+/// The most stores whose bytes one load takes through logic.
+const MOST_BYPASSES: usize = 3;
+
+/// A word that is written.
+#[derive(Clone, Copy)]
+pub(super) struct Write {
+    /// The old node.
+    pub node: Node,
+    pub index: Value,
+    pub data: Value,
+    pub mask: Value,
+    /// Whether the bits of the mask are all the same.
+    pub is_whole: bool,
+}
 
 /// The writes of a group so far.
 pub(super) struct Earlier {
     /// Their state where the region starts, or its last gamma or theta ends.
     settled: Value,
-    /// The stores since then: the old node and the state after it.
-    stores: Vec<(Node, Value)>,
+    /// The stores since then, each with the state after it.
+    stores: Vec<(Write, Value)>,
     /// Whether a load has waited for one of those, and so for all stores of earlier iterations.
     is_drained: bool,
 }
@@ -50,13 +66,16 @@ impl Lowering<'_> {
     /// Reads a word for the old `node`.
     pub(super) fn read(&mut self, node: Node, number: usize, index: Value, enable: Value) -> Value {
         let memory = &self.memories.list[number];
+        let mut bypassed = Vec::new();
         let (chain, state, check) = match memory.group {
             None => (None, self.unordered(), None),
             Some(group) if memory.is_volatile => {
                 (Some(2 * group + 1), self.chains[2 * group + 1], None)
             }
             Some(group) => {
-                let (written, passed) = self.last_seen(node, group);
+                let repeats = self.old.ancestors(node).any(|around| self.old.is_theta(around));
+                let most = if repeats && memory.is_outside() { MOST_BYPASSES } else { 0 };
+                let (written, passed) = self.last_seen(node, group, most, &mut bypassed);
                 let state = self.new.value(Op::Join, &[self.chains[2 * group], written]);
                 let earlier = &mut self.earlier[group];
                 earlier.is_drained |= written != earlier.settled;
@@ -75,27 +94,48 @@ impl Lowering<'_> {
         });
         let outputs = self.new.node(op, Flags::empty(), &[state, index, enable]);
         chain.inspect(|&chain| self.chains[chain] = outputs[0]);
-        outputs[1]
+        bypassed.iter().rev().fold(outputs[1], |word, write| self.bypass(write, index, word))
     }
 
-    /// The state after the last store that `load` may see, and how many came since.
-    fn last_seen(&self, load: Node, group: usize) -> (Value, u32) {
+    /// The state after the last store that `load` waits for, and how many came since. Those of them
+    /// that it may see, `most` at the most, go to `bypassed`, the latest first.
+    fn last_seen(
+        &self,
+        load: Node,
+        group: usize,
+        most: usize,
+        bypassed: &mut Vec<Write>,
+    ) -> (Value, u32) {
         let Earlier { settled, stores, .. } = &self.earlier[group];
-        let mut latest = stores.iter().rev().enumerate();
-        let seen = latest.find(|&(passed, &(store, _))| {
-            passed == LOOK_BACK || self.layout.may_read(self.old, load, store)
-        });
-        seen.map_or((*settled, stores.len() as u32), |(passed, &(_, state))| (state, passed as u32))
+        for (passed, &(write, state)) in stores.iter().rev().enumerate() {
+            let is_seen = self.layout.may_read(self.old, load, write.node);
+            if passed == LOOK_BACK || is_seen && bypassed.len() == most {
+                return (state, passed as u32);
+            }
+            bypassed.extend(is_seen.then_some(write));
+        }
+        (*settled, stores.len() as u32)
     }
 
-    /// Writes the bytes of a word that `mask` picks, for the old `node`.
-    pub(super) fn write(
-        &mut self,
-        node: Node,
-        number: usize,
-        index: Value,
-        [data, mask]: [Value; 2],
-    ) {
+    /// The `word` at `index`, as it is after `write`.
+    fn bypass(&mut self, write: &Write, index: Value, word: Value) -> Value {
+        let logic = &mut self.new;
+        let (width, collides) =
+            (logic.width(word), logic.compare(Condition::Eq, &write.index, &index));
+        let (lane, start) = (if write.is_whole { width } else { 8 }, logic.int(width, 0));
+        (0..width / lane).fold(start, |merged, at| {
+            let is_written = logic.bits(write.mask, at, 1);
+            let hits = logic.gated(is_written, collides);
+            let [new, old] = [write.data, word].map(|word| logic.bits(word, at * lane, lane));
+            let latest = logic.choose(hits, new, old);
+            let latest = logic.placed(latest, at * lane, width);
+            logic.merge(merged, latest)
+        })
+    }
+
+    /// Writes the bytes of a word that the mask picks.
+    pub(super) fn write(&mut self, number: usize, write: Write) {
+        let Write { index, data, mask, .. } = write;
         let (memory, number) = (&self.memories.list[number], number as u32);
         let group = memory.group.expect("a memory that is written has a group");
         let [reads, writes] = [2 * group, 2 * group + 1];
@@ -108,7 +148,7 @@ impl Lowering<'_> {
             0 => self.new.value(Op::Hardware(Hardware::Store(number)), &[state, index, data, mask]),
             _ => self.new.value(Op::Hardware(Hardware::Commit(number)), &[state, data, mask]),
         };
-        self.earlier[group].stores.push((node, self.chains[writes]));
+        self.earlier[group].stores.push((write, self.chains[writes]));
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod carry;
 mod cells;
+mod fields;
 mod indirect;
 mod refuse;
 mod unroll;
@@ -13,7 +14,7 @@ use super::error::{Error, Result};
 use super::symbol_name;
 use crate::analysis::memory::{Pointers, touches};
 use crate::ir::{Graph, Node, NodeKind, Op, Traits, Type, TypeKind, Use, Value};
-use crate::passes::{Level, Pass, Pipeline};
+use crate::passes::{CostModel, Level, Pass, Pipeline};
 
 /// The most nodes that a function may have once every call is inlined.
 const MOST_NODES: usize = 1 << 20;
@@ -24,20 +25,21 @@ const MOST_INDIRECTIONS: usize = 4;
 /// The passes that suit [`compile`](super::compile), which is right after any others too.
 pub fn pipeline() -> Pipeline {
     let named = |names: &str| names.parse::<Pipeline>().expect("the passes are built in");
-    let then = |pipeline: Pipeline, names: &str| {
-        named(names).passes().iter().copied().fold(pipeline, Pipeline::then)
-    };
-    let unroll = Pass::new("unroll-logic", "unrolls short loops that need no memory", unroll::run);
-    let cells = Pass::new("lazy-cells", "keeps the cells of a loop in registers", cells::run);
-    let carry = Pass::new("carry", "passes cells from one iteration to the next", carry::run);
-    let pipeline = then(Pipeline::new(Level::O2), "hoist, loop-cells, dse, fold, cne, dne");
-    let pipeline = then(
-        pipeline.then(unroll),
-        "fold, dne, promote, sccp, fold, globals, cne, forward, hoist, fold, cne, dne",
-    );
-    let pipeline =
-        then(pipeline.then(cells), "promote, sccp, fold, forward, select, fold, cne, dne");
-    then(pipeline.then(carry), "fold, cne, dne").inline_all(MOST_NODES)
+    let own = |name, summary, run| Pipeline::default().then(Pass::new(name, summary, run));
+    let steps = [
+        own("fields", "splits accesses of whole structs", fields::run as fn(&mut Graph)),
+        Pipeline::new(Level::O2),
+        named("hoist, loop-cells, dse, fold, cne, dne"),
+        own("unroll-logic", "unrolls short loops that then need no memory", unroll::run),
+        named("fold, dne, promote, sccp, fold, globals, cne, forward, hoist, fold, cne, dne"),
+        own("lazy-cells", "keeps the cells of a loop in registers", cells::run),
+        named("promote, sccp, fold, forward, select, fold, cne, dne"),
+        own("carry", "passes cells from one iteration to a later one", carry::run),
+        named("fold, cne, dne"),
+    ];
+    let passes = steps.iter().flat_map(Pipeline::passes).copied();
+    let pipeline = passes.fold(Pipeline::default(), Pipeline::then);
+    pipeline.cost_model(CostModel::Hardware).inline_all(MOST_NODES)
 }
 
 /// A copy of a valid `program` that holds only the function `top` and what it needs.

@@ -74,7 +74,7 @@ fn a_run_writes_its_files_and_prints_what_main_does() {
     assert_says(&file("w.vcd"), "to_write_data");
     assert!(text::parse("g.rvsdg", &file("g.rvsdg")).unwrap().is_hardware());
     let report: Value = serde_json::from_str(&file("r.json")).unwrap();
-    assert_eq!((&report["calls"], &report["loops"][0]["line"]), (&2.into(), &5.into()));
+    assert_eq!((&report["calls"], &report["loops"][0]["line"]), (&2.into(), &6.into()));
     snapshot("hls", "report", &(file("r.json") + &String::from_utf8(output.stderr).unwrap()));
 }
 
@@ -82,7 +82,8 @@ fn a_run_writes_its_files_and_prints_what_main_does() {
 fn a_wrong_call_is_named() {
     for (call, expected) in [
         ("kernel(a, a + 1, 4)", "pointers overlap: `to[0]` and `from[1]` are one place"),
-        ("kernel(a, b, 9)", "copy.c:5:39: in `kernel`: read of 4 bytes is out of bounds"),
+        ("kernel(a, b, 9)", "copy.c:6:39: in `kernel`: read of 4 bytes is out of bounds"),
+        ("kernel(a, 0, 1)", "a pointer parameter is never null"),
         ("0", "`main` never calls `kernel`"),
     ] {
         assert_says(&Copy::new(call).fault(), expected);
