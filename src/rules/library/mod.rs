@@ -99,6 +99,7 @@ fn objection(entry: &Entry, options: &Options) -> Option<String> {
     let is_undefined = |node: &super::rule::Node| matches!(node.kind, Kind::Undef | Kind::Poison);
     Some(match rule.refute(options) {
         Ok(Some(Verdict::Wrong(counterexample))) => format!("is wrong: {counterexample}"),
+        Ok(Some(Verdict::Undecided { proved_width: 0 })) => "is too hard to prove".into(),
         Ok(Some(Verdict::Undecided { proved_width })) => {
             format!(
                 "is proved only up to {proved_width} bits; give it a type that it is proved for"

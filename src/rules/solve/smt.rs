@@ -61,9 +61,8 @@ impl Z3 {
                 let mut model = Model::new();
                 for term in cone.terms() {
                     if let Form::Variable(number) = terms[term] {
-                        let value =
-                            self.ask(&format!("(eval (bv2nat t{}) :completion true)", term.0))?;
-                        model.insert(number, value.parse().map_err(|_| unexpected(&value))?);
+                        let value = self.ask(&format!("(eval t{} :completion true)", term.0))?;
+                        model.insert(number, bits(&value).ok_or_else(|| unexpected(&value))?);
                     }
                 }
                 Ok(Answer::When(model))
@@ -85,6 +84,14 @@ impl Drop for Z3 {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+    }
+}
+
+fn bits(literal: &str) -> Option<u64> {
+    match literal.split_at_checked(2)? {
+        ("#b", digits) => u64::from_str_radix(digits, 2).ok(),
+        ("#x", digits) => u64::from_str_radix(digits, 16).ok(),
+        _ => None,
     }
 }
 
