@@ -3,6 +3,7 @@
 mod carry;
 mod cells;
 mod fields;
+mod heads;
 mod indirect;
 mod refuse;
 mod unroll;
@@ -29,7 +30,8 @@ pub fn pipeline() -> Pipeline {
     let steps = [
         own("fields", "splits accesses of whole structs", fields::run as fn(&mut Graph)),
         Pipeline::new(Level::O2),
-        named("hoist, loop-cells, dse, fold, cne, dne"),
+        own("heads", "moves a load that every arm makes ahead of them", heads::run),
+        named("cne, forward, dne, select, hoist, loop-cells, dse, fold, cne, dne"),
         own("unroll-logic", "unrolls short loops that then need no memory", unroll::run),
         named("fold, dne, promote, sccp, fold, globals, cne, forward, hoist, fold, cne, dne"),
         own("lazy-cells", "keeps the cells of a loop in registers", cells::run),

@@ -169,6 +169,10 @@ impl Generator {
                 let cell = self.cells[0].replace('#', &format!("{} + j", self.counter()));
                 format!("for (int j = 0; j < 4; j++) y {assign} table[j] * {cell};\n")
             }
+            8 if self.below(2) == 0 => {
+                let (test, cell, other) = (self.condition(), self.cell(1), self.cell(0));
+                format!("if ({test}) x += {cell}; else {other} = y, y ^= {cell};\n")
+            }
             14..=17 if self.depth < 3 => self.repeat(),
             18 | 19 => format!("if ({}) {}", self.condition(), self.block()),
             20 | 21 => format!("if ({}) {}else {}", self.condition(), self.block(), self.block()),
