@@ -222,9 +222,13 @@ impl<'a> Forms<'a> {
     fn decrement(&mut self, node: Node, reading: Reading, depth: u32) -> Option<Affine> {
         let operand = self.graph.input(node, 0);
         let amount = read(known_int(self.graph, self.graph.input(node, 1))?, true)?;
-        let stays = amount < 0 && self.ranges.facts(operand)?.range(false).0 + amount >= 0;
-        (stays && reading == Reading::Exact { signed: false })
-            .then(|| self.form(operand, reading, depth).plus(1, &Affine::constant(amount)))?
+        (amount < 0 && reading == Reading::Exact { signed: false }).then_some(())?;
+        let difference = self.form(operand, reading, depth).plus(1, &Affine::constant(amount))?;
+        let only_grows = difference.terms().iter().all(|&(term, coefficient)| {
+            coefficient > 0 && term.scale.is_none() && !matches!(term.atom, Atom::Value(..))
+        });
+        let stays = only_grows || self.ranges.facts(operand)?.range(false).0 + amount >= 0;
+        stays.then_some(difference)
     }
 
     fn induction(&mut self, argument: Value, reading: Reading, depth: u32) -> Option<Affine> {

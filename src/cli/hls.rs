@@ -93,6 +93,7 @@ impl Hls {
         self.passes.run_or(hls::pipeline(), &mut kernel, page.as_mut())?;
         let mut options = Options::default();
         (options.clock_period, options.memory_latency) = (self.clock_period, self.memory_latency);
+        options.rewrites = !self.passes.leaves_out("rewrite");
         let circuit = hls::compile(kernel, &self.top, &options)?;
 
         // A circuit that fails its simulation is written too, to be looked into.

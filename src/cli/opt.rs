@@ -116,6 +116,11 @@ impl Format {
 }
 
 impl Passes {
+    /// Whether `--without` names this pass.
+    pub fn leaves_out(&self, name: &str) -> bool {
+        self.without.iter().any(|pass| pass.name() == name)
+    }
+
     /// Runs the chosen passes, where `full` is what the command means by `-O2`. A `page` gets the
     /// graph before them, between them and after them.
     pub fn run_or(&self, full: Pipeline, graph: &mut Graph, mut page: Option<&mut Page>) -> Result {

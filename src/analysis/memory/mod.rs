@@ -12,4 +12,4 @@ mod touch;
 pub(crate) use effects::{Effects, Footprint, LoopFootprints, TargetSet};
 pub(crate) use places::{Base, Place, Places};
 pub(crate) use pointers::{Class, Pointers, Target};
-pub(crate) use touch::{Touch, touches};
+pub(crate) use touch::{Touch, stated_alignment, touches};

@@ -16,7 +16,7 @@ use super::prepare::{Library, library};
 use super::symbol_name;
 use crate::analysis::Ranges;
 use crate::analysis::dependence::Span;
-use crate::analysis::memory::{Touch, touches};
+use crate::analysis::memory::{Touch, stated_alignment, touches};
 use crate::interp::initial_bytes;
 use crate::ir::{Graph, Node, NodeKind, Op, Traits, Type, TypeKind, Types, Value, deeper};
 
@@ -279,13 +279,6 @@ fn choose_words(
         }
     }
     list.iter_mut().for_each(|memory| memory.word = memory.word.max(1));
-}
-
-/// The alignment that LLVM's notes on a `memcpy` or `memset` give an operand.
-fn stated_alignment(graph: &Graph, node: Node, operand: usize) -> u64 {
-    let note = graph.note(graph.notes(node), &format!("param.{operand}")).unwrap_or("");
-    let number = note.split(' ').skip_while(|&word| word != "align").nth(1);
-    number.and_then(|number| number.parse().ok()).unwrap_or(1).max(1)
 }
 
 /// Adds the console as the last memory, if anything is printed.

@@ -8,7 +8,7 @@ use super::edit::{displace, is_plain_bytes, remove_access};
 use super::initializer::{Datum, filled};
 use crate::analysis::flow::passed_to;
 use crate::analysis::induction::known_int;
-use crate::analysis::memory::touches;
+use crate::analysis::memory::{stated_alignment, touches};
 use crate::ir::{Access, Graph, Node, Op, Type, TypeKind, Use, Value, Values};
 
 /// The most loads or stores that one `memcpy` may turn into.
@@ -207,19 +207,22 @@ fn take_apart(graph: &mut Graph, site: &Site, slices: &mut [Slice]) {
     };
     for slice in slices {
         let offset = slice.range.start - site.range.start;
-        let access = Access::plain(1);
+        let [writing, reading] = [0, 1].map(|operand| {
+            let bits = stated_alignment(graph, node, operand) | offset as u64;
+            Access::plain(1 << (bits | graph.types().align(slice.ty)).trailing_zeros())
+        });
         let (load, value) = match fill(graph, node, slice.ty) {
             Some(Datum::Constant(ty, constant)) => {
                 (None, graph.add_value(region, Op::Const(ty, constant), &[]))
             }
             _ => {
                 let from = displace(graph, graph.input(node, 1), offset);
-                let load = add(graph, Op::Load(slice.ty, access), &[from]);
+                let load = add(graph, Op::Load(slice.ty, reading), &[from]);
                 (Some(load), graph.output(load, 0))
             }
         };
         let to = displace(graph, graph.input(node, 0), offset);
-        let store = add(graph, Op::Store(access), &[to, value]);
+        let store = add(graph, Op::Store(writing), &[to, value]);
         slice.accesses.push((load.filter(|_| site.operand == 1).unwrap_or(store), 0));
     }
     graph.set_origin(Use::Input(node, 3), state);
