@@ -129,3 +129,17 @@ fn the_flags_choose_the_model_or_leave_the_pass_out() {
     assert_eq!(count("and", "opt fixtures/rules/models.rvsdg"), 2);
     assert_eq!(count("and", "opt fixtures/rules/models.rvsdg --cost mpc"), 1);
 }
+
+#[test]
+fn the_hardware_back_end_leaves_the_pass_out_too() {
+    let folder = tempfile::tempdir().unwrap();
+    let (program, out) = (folder.path().join("f.rvsdg"), folder.path().to_str().unwrap());
+    let body = "%p = mul %x, %y %q = mul %x, %z %r = add %p, %q yield %r, %mem, %io";
+    let text = format!("rvsdg 1 lambda @f(%x: i4, %y: i4, %z: i4) -> i4 {{ {body} }} export @f");
+    std::fs::write(&program, text).unwrap();
+    let summary = |more: &[&str]| {
+        transcript(&[&["hls", program.to_str().unwrap(), "--top", "f", "-o", out], more].concat())
+    };
+    assert!(summary(&[]).contains("1 mul"));
+    assert!(summary(&["--without", "rewrite"]).contains("2 mul"));
+}
