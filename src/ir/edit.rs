@@ -105,6 +105,7 @@ impl Graph {
 
     /// Moves every user of `from` to `to`.
     pub(crate) fn divert(&mut self, from: Value, to: Value) {
+        self.uses -= self.values[from].users.len();
         for user in std::mem::take(&mut self.values[from].users) {
             self.forget_route(from, user);
             *self.port_mut(user) = self.attach(user, to);
@@ -172,7 +173,7 @@ impl Graph {
                 region.arguments
             });
             for value in arguments.chain(data.outputs) {
-                self.values.remove(value);
+                self.uses -= self.values.remove(value).map_or(0, |data| data.users.len());
             }
         }
     }
@@ -273,6 +274,7 @@ impl Graph {
         }
         let users = &mut self.values[origin].users;
         users.push(user);
+        self.uses += 1;
         Port { origin, slot: users.len() as u32 - 1 }
     }
 
@@ -281,6 +283,7 @@ impl Graph {
         self.forget_route(origin, user);
         let Some(ValueData { users, .. }) = self.values.get_mut(origin) else { return };
         users.swap_remove(slot as usize);
+        self.uses -= 1;
         if let Some(&moved) = users.get(slot as usize) {
             self.port_mut(moved).slot = slot;
         }

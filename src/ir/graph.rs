@@ -123,6 +123,8 @@ pub struct Graph {
     pub(super) types: Types,
     pub(super) notes: Notes,
     pub(super) shortcuts: Shortcuts,
+    /// How many users all values have together.
+    pub(super) uses: usize,
     root: Region,
 }
 
@@ -145,6 +147,7 @@ impl Graph {
             types: Types::new(layout),
             notes: Notes::NONE,
             shortcuts: Shortcuts::default(),
+            uses: 0,
         }
     }
 
@@ -175,7 +178,8 @@ impl Graph {
 
     /// The number of inputs and results in all regions.
     pub fn use_count(&self) -> usize {
-        self.values.values().map(|value| value.users.len()).sum()
+        debug_assert_eq!(self.uses, self.values.values().map(|it| it.users.len()).sum::<usize>());
+        self.uses
     }
 
     /// Whether `node` has not been removed.
