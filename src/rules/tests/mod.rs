@@ -87,12 +87,23 @@ fn mutate(text: &str, place: Index, choice: Index) -> String {
     words.join(" ")
 }
 
+/// Adds a remainder that can trap but changes no value, which one changed word seldom does.
+fn endanger(text: &str) -> Option<String> {
+    let (rest, last) = text.trim_end().rsplit_once('\n')?;
+    let (root, value) = last.split_once(" = ")?;
+    Some(format!("{rest}\n%old = {value}\n%none = urem 0, %old\n{root} = or %old, %none"))
+}
+
 /// A rule of the library with a fault or two, and the greatest width at which the oracle is quick.
 fn mutants() -> impl Strategy<Value = (Rule, u32)> {
     let faults = prop::collection::vec(any::<(Index, Index)>(), 1..=2);
-    (any::<Index>(), faults).prop_filter_map("the oracle cannot run it", |(rule, faults)| {
+    let all = (any::<Index>(), faults, prop::bool::weighted(0.1));
+    all.prop_filter_map("the oracle cannot run it", |(rule, faults, traps)| {
         let text = rule.get(library::tests::all()).to_string();
-        let rule = read(&faults.into_iter().fold(text, |text, (a, b)| mutate(&text, a, b)))?;
+        let rule = read(&match traps {
+            true => endanger(&text)?,
+            false => faults.into_iter().fold(text, |text, (a, b)| mutate(&text, a, b)),
+        })?;
         let width = *[6, 6, 4, 3, 2].get(oracle::variables(&rule)?)?;
         Some((rule, width))
     })
