@@ -46,6 +46,10 @@ impl Word {
     pub(crate) const ZERO: Word = Word::at(0);
     pub(crate) const ONE: Word = Word::at(1);
 
+    fn bit(is_set: bool) -> Word {
+        Word::at(is_set.into())
+    }
+
     const fn at(index: usize) -> Word {
         Word(NonZeroU32::MIN.saturating_add(index as u32))
     }
@@ -326,6 +330,10 @@ impl Circuit {
             Op::Less(a, b) | Op::Equal(a, b) => width(a, b).ilog2() + 1,
             Op::Quotient(a, b) | Op::Remainder(a, b) => {
                 self[a].range.width().div_ceil(2) * ((self[b].range.width() + 2).ilog2() + 2)
+            }
+            // The carries of a sum are paid for when its upper bits are read.
+            Op::Slice { of, shift: 1.., .. } if let Op::Sum { terms, .. } = &self[of].op => {
+                if terms.len() > 1 { self[of].range.width().ilog2() } else { 0 }
             }
             Op::Input { .. } | Op::Reveal { .. } | Op::Pick(_) | Op::Matmul { .. } => 1,
             _ => 0,

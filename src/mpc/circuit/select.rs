@@ -24,6 +24,8 @@ impl Circuit {
             return self.select(condition, no, yes);
         }
         let arm = |word: Word, taken: bool| match self[word].op {
+            _ if word == condition => Word::bit(taken),
+            _ if self.negation_of(word) == Some(condition) => Word::bit(!taken),
             Op::Select(inner, yes, no) if inner == condition => {
                 if taken {
                     yes
@@ -178,6 +180,13 @@ impl Circuit {
                 let operand =
                     choose(self, partner(a, b)?, if logic == Logic::And { -1 } else { 0 });
                 self.logic(logic, other, operand)
+            }
+            Op::Select(inner, yes, no) if self[inner].time <= self[other].time => {
+                let new = partner(yes, no)?;
+                let (outer, inner) =
+                    (guard(self), if new == yes { inner } else { self.not(inner) });
+                let both = self.and(outer, inner);
+                deeper(|| self.select(both, new, other))
             }
             _ => return None,
         };

@@ -107,6 +107,11 @@ pub(super) fn steps(old: Old, new: &mut Circuit, word: Word) -> Option<(Word, [O
             };
             (x, [None, Some(step)])
         }
+        Op::Select(test, yes, no)
+            if let Some((x, step)) = old.affine_choice(new, [test, yes, no]) =>
+        {
+            (x, [None, Some(step)])
+        }
         Op::Select(test, yes, no) => {
             let (held, other) = old.later(new, no, yes);
             let reset = if held == no { old.copy(test) } else { new.not(old.copy(test)) };
