@@ -332,8 +332,8 @@ impl Circuit {
                 self[a].range.width().div_ceil(2) * ((self[b].range.width() + 2).ilog2() + 2)
             }
             // The carries of a sum are paid for when its upper bits are read.
-            Op::Slice { of, shift: 1.., .. } if let Op::Sum { terms, .. } = &self[of].op => {
-                if terms.len() > 1 { self[of].range.width().ilog2() } else { 0 }
+            Op::Slice { of, shift: 1.., .. } if matches!(&self[of].op, Op::Sum { terms, .. } if terms.len() > 1) => {
+                self[of].range.width().ilog2()
             }
             Op::Input { .. } | Op::Reveal { .. } | Op::Pick(_) | Op::Matmul { .. } => 1,
             _ => 0,
