@@ -27,13 +27,10 @@ fn pipeline() -> Result<Pipeline, Box<dyn Error>> {
     Ok(Pipeline::default().then(own).then("dne".parse()?).verify_each(true))
 }
 
-fn shift_add(graph: &mut Graph) {
-    let nodes: Vec<Node> = graph.nodes_within(graph.root()).collect();
-    for node in nodes {
-        if graph.op(node) == Some(&Op::Binary(BinaryOp::Mul)) {
-            expand(graph, node).expect("the new nodes have the product's type");
-        }
-    }
+fn shift_add(graph: &mut Graph) -> Result<(), BuildError> {
+    let is_product = |&node: &Node| graph.op(node) == Some(&Op::Binary(BinaryOp::Mul));
+    let products: Vec<Node> = graph.nodes_within(graph.root()).filter(is_product).collect();
+    products.into_iter().try_for_each(|product| expand(graph, product))
 }
 
 /// Moves the users of a product to a sum. The product is left for `dne` to remove.

@@ -1,4 +1,4 @@
-//! Messages that point into a file.
+//! The parts of messages: a place in a file, a number with its noun.
 
 use std::fmt;
 use std::ops::Range;
@@ -65,4 +65,9 @@ impl fmt::Display for Diagnostic {
         let report = Level::ERROR.no_name().primary_title(&self.message).element(snippet);
         f.write_str(&Renderer::plain().render(&[report]))
     }
+}
+
+/// Such as `1 node` or `12 nodes`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

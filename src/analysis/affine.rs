@@ -3,10 +3,10 @@
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::counted::{limits, nested_step, read};
+use super::counted::{nested_step, read};
 use super::induction::{bit_width, extended, known_int};
 use super::{CountedLoop, Facts, Ranges};
-use crate::ir::{BinaryOp, CastOp, Flags, Graph, Node, Op, Value};
+use crate::ir::{BinaryOp, CastOp, Flags, Graph, Node, Op, Value, extremes};
 
 /// How many operations deep a form is followed. Beyond that a value stands for itself.
 const DEPTH: u32 = 48;
@@ -236,7 +236,7 @@ impl<'a> Forms<'a> {
         let (theta, index) = graph.entry_input(argument).filter(|e| graph.is_theta(e.0))?;
         let (step, initial) = (nested_step(graph, theta, index)?, graph.input(theta, index));
         if let Reading::Exact { signed } = reading {
-            let (least, greatest) = limits(bit_width(graph, argument)?, signed);
+            let (least, greatest) = extremes(bit_width(graph, argument)?, signed);
             let stays = |value: Value, steps: u64| {
                 let travel = i128::from(step.offset).saturating_mul(steps.into());
                 let (low, high) = self.ranges.facts(value)?.range(signed);

@@ -3,7 +3,7 @@
 use super::induction::{
     Displaced, bit_width, constant_step, extended, invariant_input, known_int, without_negation,
 };
-use crate::ir::{Condition, Def, Graph, Int, Node, Op, Type, Value};
+use crate::ir::{Condition, Def, Graph, Int, Node, Op, Type, Value, extremes};
 
 /// How many inner loops, in depth and in a row, a step is followed through.
 const NESTED_LOOPS: u32 = 4;
@@ -45,6 +45,7 @@ impl CountedLoop {
     /// Recognizes `theta`, in time that does not depend on the size of its body. The test must be
     /// at the end of the body, as it is after loop inversion.
     pub fn new(graph: &Graph, theta: Node) -> Option<CountedLoop> {
+        graph.is_theta(theta).then_some(())?;
         let (test, holds) = without_negation(graph, graph.repeat(theta), true);
         let compare = graph.producer(test)?;
         let &Op::Compare(condition) = graph.op(compare)? else { return None };
@@ -122,7 +123,7 @@ impl CountedLoop {
                 .count_over(0, distance.rem_euclid(1 << width) * self.step.signum() as i128);
         }
         let signed = self.reads_signed();
-        let (mut first, (mut low, mut high)) = (read(&first, signed)?, limits(width, signed));
+        let (mut first, (mut low, mut high)) = (read(&first, signed)?, extremes(width, signed));
         let compares_signed = if self.is_ordered() { self.condition.is_signed() } else { signed };
         if signed && !compares_signed {
             // Extended with its sign but compared without, the id jumps between -1 and 0.
@@ -191,7 +192,7 @@ impl CountedLoop {
             return false;
         };
         let signed = self.condition.is_signed();
-        let (low, high) = limits(width, self.reads_signed());
+        let (low, high) = extremes(width, self.reads_signed());
         let slack = self.step.signum() * i64::from(self.is_strict());
         let beyond = read(bound, signed).map(|bound| bound + i128::from(self.step - slack));
         (signed || !self.reads_signed()) && beyond.is_some_and(|b| (low..=high).contains(&b))
@@ -243,10 +244,4 @@ fn step_through_loops(graph: &Graph, theta: Node, index: usize, depth: u32) -> O
 /// The number that an integer of up to 64 bits stands for.
 pub(crate) fn read(int: &Int, signed: bool) -> Option<i128> {
     if signed { int.to_i64().map(i128::from) } else { int.to_u64().map(i128::from) }
-}
-
-/// The least and greatest number of `width` bits.
-pub(crate) fn limits(width: u32, signed: bool) -> (i128, i128) {
-    let low = if signed { -(1 << (width - 1)) } else { 0 };
-    (low, low + (1 << width) - 1)
 }

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use rivus::analysis::LoopReport;
-use rivus::ir::Graph;
-use rivus::passes::{Level, Pipeline};
+use rivus::passes::{Level, Pipeline, PipelineError};
 
 use super::input::Input;
 use super::{Result, examples, output};
@@ -16,7 +15,7 @@ pub struct Analyze {
     #[command(flatten)]
     input: Input,
     /// The passes to run first [default: those of -O2, but no loop is unrolled]
-    #[arg(short, long = "passes", value_name = "PASSES")]
+    #[arg(short, long = "passes", value_name = "PASSES", value_parser = super::opt::pipeline)]
     pipeline: Option<Pipeline>,
     /// Write JSON instead of text
     #[arg(long)]
@@ -27,8 +26,9 @@ impl Analyze {
     pub fn run(self) -> Result {
         let mut graph = self.input.load()?;
         if graph.is_hardware() {
-            return Err(Graph::NOT_A_PROGRAM.into());
+            return Err(PipelineError::Hardware.into());
         }
+        let keeping_loops = || Pipeline::new(Level::O2).without("unroll");
         self.pipeline.unwrap_or_else(keeping_loops).run(&mut graph)?;
         let report = LoopReport::new(&graph);
         if self.json {
@@ -37,10 +37,4 @@ impl Analyze {
             output::print(report.to_string())
         }
     }
-}
-
-fn keeping_loops() -> Pipeline {
-    let all = Pipeline::new(Level::O2);
-    let kept = all.passes().iter().filter(|pass| pass.name() != "unroll");
-    kept.copied().fold(Pipeline::default(), Pipeline::then)
 }

@@ -46,7 +46,7 @@ pub struct Hls {
     /// Write the circuit's graph to FILE, as .rvsdg text
     #[arg(long, value_name = "FILE")]
     graph: Option<PathBuf>,
-    /// Write a page with the circuit and the passes [default: DIR/F.html]
+    /// Write a page with the circuit and the passes; give it after IN [default: DIR/F.html]
     #[arg(long, value_name = "FILE")]
     html: Option<Option<PathBuf>>,
     #[command(flatten)]

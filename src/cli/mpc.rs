@@ -42,10 +42,10 @@ pub struct Mpc {
     /// Write the tape's figures to FILE, as JSON
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
-    /// Write the tape as assembly to FILE [default: standard output]
+    /// Write the tape as assembly to FILE; give it after IN [default: standard output]
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
     asm: Option<PathBuf>,
-    /// Write a page with the rounds, their dependences and the passes [default: DIR/STEM.html]
+    /// Write a page with the rounds, their dependences and the passes; give it after IN [default: DIR/STEM.html]
     #[arg(long, value_name = "FILE")]
     html: Option<Option<PathBuf>>,
     #[command(flatten)]

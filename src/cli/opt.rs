@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rivus::ir::Graph;
-use rivus::passes::{CostModel, Level, Pass, Pipeline};
+use rivus::passes::{CostModel, Level, Pass, Pipeline, UnknownPass};
 use rivus::report::{self, Page};
 use rivus::{llvm, text};
 use strum::VariantNames;
@@ -55,11 +55,11 @@ pub struct Passes {
     #[arg(short = 'O', value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(0..=2))]
     level: Option<u8>,
     /// The passes to run instead, with commas between them; `rivus passes` lists them
-    #[arg(short, long = "passes", value_name = "PASSES", conflicts_with = "level")]
+    #[arg(short, long = "passes", value_name = "PASSES", conflicts_with = "level", value_parser = pipeline)]
     pipeline: Option<Pipeline>,
     /// Leave these passes out
     #[arg(long, value_name = "PASSES", value_delimiter = ',')]
-    without: Vec<Pass>,
+    without: Vec<String>,
     /// Prove the rules in FILE, and give them to the pass `rewrite`
     #[arg(long, value_name = "FILE")]
     rules: Vec<PathBuf>,
@@ -71,7 +71,7 @@ pub struct Passes {
     pub verify_each: bool,
     /// Print the graph to standard error after each run of these passes
     #[arg(long, value_name = "PASSES", value_delimiter = ',')]
-    print_after: Vec<Pass>,
+    print_after: Vec<String>,
     /// Print the graph to standard error after every pass
     #[arg(long, conflicts_with = "print_after")]
     print_after_all: bool,
@@ -115,10 +115,19 @@ impl Format {
     }
 }
 
+/// Reads a list of passes. LLVM's spelling, `-passes=LIST`, arrives as `-p asses=LIST`.
+pub fn pipeline(names: &str) -> std::result::Result<Pipeline, UnknownPass> {
+    names.strip_prefix("asses=").unwrap_or(names).parse()
+}
+
+fn runs(pipeline: &Pipeline, name: &str) -> bool {
+    pipeline.passes().iter().any(|pass| pass.name() == name)
+}
+
 impl Passes {
     /// Whether `--without` names this pass.
     pub fn leaves_out(&self, name: &str) -> bool {
-        self.without.iter().any(|pass| pass.name() == name)
+        self.without.iter().any(|it| it == name)
     }
 
     /// Runs the chosen passes, where `full` is what the command means by `-O2`. A `page` gets the
@@ -129,12 +138,17 @@ impl Passes {
             Some(1) => Pipeline::new(Level::O1),
             _ => full,
         });
-        pipeline = self.without.iter().map(Pass::name).fold(pipeline, Pipeline::without);
-        let runs = |name| pipeline.passes().iter().any(|pass| pass.name() == name);
-        if let Some(idle) = self.print_after.iter().map(Pass::name).find(|&name| !runs(name)) {
+        // A back end's own passes have names only in its pipeline.
+        for name in
+            self.without.iter().chain(&self.print_after).filter(|name| !runs(&pipeline, name))
+        {
+            name.parse::<Pass>().map_err(|unknown| usage(unknown.to_string()))?;
+        }
+        pipeline = self.without.iter().map(String::as_str).fold(pipeline, Pipeline::without);
+        if let Some(idle) = self.print_after.iter().find(|name| !runs(&pipeline, name)) {
             return Err(usage(format!("--print-after names `{idle}`, which does not run")));
         }
-        if !runs("rewrite") && (self.cost.is_some() || !self.rules.is_empty()) {
+        if !runs(&pipeline, "rewrite") && (self.cost.is_some() || !self.rules.is_empty()) {
             return Err(usage("--rules and --cost are for the pass `rewrite`, which does not run"));
         }
         pipeline = self.cost.into_iter().fold(pipeline, Pipeline::cost_model);
@@ -145,7 +159,7 @@ impl Passes {
         let statistics =
             pipeline.verify_each(self.verify_each).run_watched(graph, |pass, graph| {
                 page.iter_mut().for_each(|page| page.pass(pass, graph));
-                if self.print_after_all || self.print_after.iter().any(|p| p.name() == pass.name) {
+                if self.print_after_all || self.print_after.iter().any(|name| name == pass.name) {
                     output::note(format_args!("; after {}\n{}\n", pass.name, text::print(graph)));
                 }
             })?;

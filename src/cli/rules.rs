@@ -279,8 +279,11 @@ fn describe(verdict: &Verdict, record: &mut Value) -> (&'static str, String) {
             ("wrong", format!(": {counterexample}"))
         }
         _ => {
-            let width =
-                if let Verdict::Undecided { proved_width } = *verdict { proved_width } else { 0 };
+            let width = if let Verdict::Undecided { proved_width, .. } = *verdict {
+                proved_width
+            } else {
+                0
+            };
             record["proved_width"] = width.into();
             let proved =
                 if width == 0 { "at no width".into() } else { format!("at widths up to {width}") };

@@ -75,7 +75,7 @@ impl Signals {
     }
 
     fn node(&mut self, graph: &Graph, node: Node) {
-        if graph.is_loop(node) {
+        if graph.is_hardware_loop(node) {
             let body = graph.body(node);
             let (back, entries) = graph.arguments(body).split_at(graph.back_edges(node));
             graph.inputs(node).zip(entries).for_each(|(from, &to)| self.connect(from, to));

@@ -26,6 +26,10 @@ impl Error {
         Error::new(message.to_string()).with_help("this is a bug in rivus")
     }
 
+    pub(super) fn of_folder(error: std::io::Error) -> Error {
+        Error::new(format!("cannot use a temporary folder: {error}"))
+    }
+
     pub(super) fn at(self, graph: &Graph, node: Node) -> Error {
         Error { line: graph.source_line(node), ..self }
     }
@@ -43,6 +47,11 @@ impl Error {
     pub fn line(&self) -> Option<&SourceLine> {
         self.line.as_ref()
     }
+
+    /// What to do about it.
+    pub fn help(&self) -> Option<&str> {
+        self.help.as_deref()
+    }
 }
 
 impl From<PipelineError> for Error {
@@ -56,12 +65,6 @@ impl From<interp::Error> for Error {
         let help = (error.kind() == interp::ErrorKind::StepLimit)
             .then(|| "if the program does end, --max-steps allows more".into());
         Error { help, ..Error::new(error.to_string()) }
-    }
-}
-
-impl From<std::io::Error> for Error {
-    fn from(error: std::io::Error) -> Error {
-        Error::new(format!("cannot use a temporary folder: {error}"))
     }
 }
 

@@ -11,6 +11,7 @@ use super::schedule::{Cause, Limit, Schedule};
 use super::timing::{is_wiring, width};
 use super::verilog::Interface;
 use crate::analysis::CountedLoop;
+use crate::diagnostic::counted;
 use crate::ir::{Graph, Hardware, Node, Op};
 
 /// The figures of a circuit. Its JSON has these keys.
@@ -225,11 +226,6 @@ fn memory_reports(memories: &Memories, interface: &Interface) -> Vec<MemoryRepor
             }
         });
     all.filter(|memory| memory.loads + memory.stores > 0).collect()
-}
-
-/// A number with its noun.
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 impl fmt::Display for Report {

@@ -10,7 +10,7 @@ use super::error::{Error, ErrorKind, Result, fail};
 use super::image::{Image, Word, narrow_width, word_count};
 use super::link::Program;
 use super::quick::Quick;
-use crate::ir::{Builtin, Constant, Graph, Node, Op, Region, Traits, Value, deeper};
+use crate::ir::{Builtin, Constant, Graph, Node, Op, Region, Traits, Value, deeper, mask};
 
 /// The most words in one frame.
 const FRAME_WORDS: usize = 1 << 24;
@@ -112,7 +112,7 @@ impl Compiler<'_> {
             };
             let slot = self.known_word(match constant {
                 Constant::Poison => Word::poison(node),
-                Constant::Undef => Word { bits: 0, unknown: u64::MAX >> (64 - width) },
+                Constant::Undef => Word { bits: 0, unknown: mask(width) },
                 _ => Word::known(constant.as_bits().and_then(|bits| bits.to_u64()).unwrap_or(0)),
             })?;
             self.code.slots.insert(graph.output(node, 0), slot);
@@ -256,7 +256,7 @@ impl Compiler<'_> {
                 Instruction::Alloca { to: to()?, size: types.size(ty) }
             }
             Op::Load(ty, _) => {
-                let mask = u64::MAX >> (64 - narrow_width(types, ty)?);
+                let mask = mask(narrow_width(types, ty)?);
                 Instruction::Load {
                     to: to()?,
                     at: input(0)?,

@@ -11,7 +11,7 @@ use super::intercept::Hook;
 use super::link::Program;
 use super::memory::{Memory, Role};
 use super::watch::{Observed, Watch};
-use crate::ir::{Graph, Node, Value};
+use crate::ir::{Graph, Node, Value, mask};
 
 pub(super) struct Machine<'m, 'a> {
     pub graph: &'m Graph,
@@ -162,7 +162,7 @@ impl<'m> Machine<'m, '_> {
             let position = self.position(value);
             return self.stack[position..].iter_mut().zip(image.words()).for_each(|(s, w)| *s = w);
         };
-        let mut word = image.word(0, image.len()).masked(u64::MAX >> (64 - own_width));
+        let mut word = image.word(0, image.len()).masked(mask(own_width));
         if word.is_poison() {
             let mut operands =
                 graph.inputs(node).filter(|&v| width(v).is_some()).map(|v| self.word(v));

@@ -63,7 +63,7 @@ proptest! {
     fn shortcuts_agree_with_the_evaluator(
         types in [scalar_type(), scalar_type()],
         operands in [operand(), operand()],
-        flags in [any::<u16>(), any::<u16>()],
+        flags in [any::<u32>(), any::<u32>()],
     ) {
         let mut graph = Graph::default();
         let [from, to] = types.map(|kind| graph.types_mut().intern(kind));

@@ -6,7 +6,7 @@ use super::image::{Image, Word, narrow_width, word_count};
 use super::link::Function;
 use super::machine::Machine;
 use super::memory::Memory;
-use crate::ir::{Node, Type};
+use crate::ir::{Node, Type, mask};
 
 /// Which calls to record, and who is told.
 pub(crate) struct Watch<'a> {
@@ -118,7 +118,7 @@ impl<'m> Machine<'m, '_> {
 
     fn image_of(&self, ty: Type, words: &[Word]) -> Image {
         let types = self.graph.types();
-        let narrow = narrow_width(types, ty).map(|width| u64::MAX >> (64 - width));
+        let narrow = narrow_width(types, ty).map(mask);
         let words =
             words.iter().map(|&word| narrow.map_or(word, |mask| word.spread().masked(mask)));
         Image::from_words(words, types.store_size(ty) as usize)

@@ -113,7 +113,9 @@ pub(super) struct ValueData {
 
 /// A whole program. The root region holds its symbols, and its results are the exports.
 ///
-/// Methods panic when given a key that the graph no longer holds, as indexing does.
+/// As indexing does, a method that returns no `Option` or `Result` panics when asked for what is not
+/// there: a port past the last, the body of a simple node, the loop variables of a gamma. So does
+/// any method that is given a key, type or name which this graph does not hold.
 #[derive(Clone, Debug)]
 pub struct Graph {
     pub(super) regions: SlotMap<Region, RegionData>,
@@ -190,11 +192,6 @@ impl Graph {
     /// Whether `value` has not been removed.
     pub fn has_value(&self, value: Value) -> bool {
         self.values.contains_key(value)
-    }
-
-    /// Whether `region` has not been removed.
-    pub fn has_region(&self, region: Region) -> bool {
-        self.regions.contains_key(region)
     }
 
     /// The node that holds `region`. The root has none.

@@ -44,6 +44,7 @@ pub enum Hardware {
     /// `c, i1 -> c`: offers its token again and again, until it is taken while the `i1` is false.
     Repeat,
     /// `c, address, enable -> c, word`: gives a token for each read that was enabled.
+    #[non_exhaustive]
     Load {
         /// Which memory.
         memory: u32,
@@ -63,7 +64,7 @@ pub enum Hardware {
     Announce(u32),
     /// `c, word, byte mask ->`: completes the oldest store that is announced to this memory.
     Commit(u32),
-    /// `mem -> mem`: keeps accesses behind a loop that may not end. No circuit has one.
+    /// `mem -> mem`: keeps accesses behind a loop that may not end. The conversion removes it.
     Barrier,
 }
 
@@ -158,7 +159,7 @@ impl Hardware {
 
 impl Graph {
     /// Why a circuit is refused by all that works on programs.
-    pub const NOT_A_PROGRAM: &str =
+    pub(crate) const NOT_A_PROGRAM: &str =
         "this graph is a hardware circuit, which only the passes `cne` and `dne` work on";
 
     /// Whether the graph holds a hardware loop or operation.
@@ -173,7 +174,7 @@ impl Graph {
     }
 
     /// Whether `node` is a hardware loop.
-    pub fn is_loop(&self, node: Node) -> bool {
+    pub fn is_hardware_loop(&self, node: Node) -> bool {
         matches!(self.kind(node), NodeKind::Loop)
     }
 

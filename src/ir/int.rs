@@ -5,6 +5,17 @@ use std::fmt;
 use num_bigint::{BigInt, BigUint};
 use num_traits::{One, ToPrimitive};
 
+/// The lowest `bits` bits of a word.
+pub(crate) fn mask(bits: u32) -> u64 {
+    u64::MAX.unbounded_shr(64 - bits)
+}
+
+/// The least and greatest number of `width` bits.
+pub(crate) fn extremes(width: u32, signed: bool) -> (i128, i128) {
+    let low = if signed { -(1 << (width - 1)) } else { 0 };
+    (low, low + (1 << width) - 1)
+}
+
 /// A pattern of bits. Operations decide whether it is signed.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Int(Repr);

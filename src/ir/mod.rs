@@ -49,6 +49,7 @@ pub(crate) use copy::Substitution;
 pub use graph::{Def, Graph, Node, NodeKind, Region, Use, Value};
 pub use hardware::Hardware;
 pub use int::Int;
+pub(crate) use int::{extremes, mask};
 pub use intrinsic::Intrinsic;
 pub(crate) use intrinsic::Words;
 pub use layout::{Layout, LayoutError};

@@ -35,6 +35,7 @@ pub struct Location {
 
 /// A [`Location`] that outlives its graph, for errors and reports.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub struct SourceLine {
     /// The source file's path.
     pub file: String,

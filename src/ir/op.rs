@@ -358,6 +358,14 @@ pub enum CastOp {
     AddrSpaceCast,
 }
 
+impl CastOp {
+    /// What makes an integer of `to` bits from one of `from`, unless they are as wide.
+    pub(crate) fn resizing(from: u32, to: u32, signed: bool) -> Option<CastOp> {
+        let extension = if signed { CastOp::SExt } else { CastOp::ZExt };
+        (from != to).then_some(if from > to { CastOp::Trunc } else { extension })
+    }
+}
+
 /// What an atomic read-modify-write does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString)]
 #[strum(serialize_all = "lowercase")]
@@ -396,6 +404,7 @@ pub enum Ordering {
 
 /// How memory is accessed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Access {
     /// The alignment in bytes.
     pub align: u32,
@@ -438,7 +447,7 @@ impl MatchTable {
 bitflags::bitflags! {
     /// Promises about a simple node. A broken one gives poison, so dropping any is always sound.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub struct Flags: u16 {
+    pub struct Flags: u32 {
         /// The address stays inside its object.
         const INBOUNDS = 1;
         /// The address does not wrap when the offset is read as signed.

@@ -6,6 +6,7 @@ use super::{Def, Graph, Node, NodeKind, Op, Region, Symbol, Type, Use, Value};
 
 /// The four ports of one variable of a theta.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct LoopVar {
     /// The index among the theta's inputs, arguments and outputs.
     pub index: usize,

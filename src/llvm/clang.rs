@@ -38,6 +38,7 @@ pub enum ClangError {
     NotFound,
     /// Clang could not be started.
     #[error("cannot run `{}`: {reason}", program.display())]
+    #[non_exhaustive]
     Start {
         /// What was to be run.
         program: PathBuf,
@@ -46,6 +47,7 @@ pub enum ClangError {
     },
     /// Clang refused the file.
     #[error("clang could not compile {}\n{}", file.display(), messages.trim_end())]
+    #[non_exhaustive]
     Refused {
         /// The source file.
         file: PathBuf,

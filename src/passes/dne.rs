@@ -88,7 +88,8 @@ impl Marker<'_> {
     fn consumers(&mut self, function: Region) {
         let graph = self.graph;
         for node in graph.nodes_within(function).filter(|&node| graph.hardware(node).is_some()) {
-            let around = || graph.ancestors(node).skip(1).take_while(|&n| graph.is_loop(n));
+            let around =
+                || graph.ancestors(node).skip(1).take_while(|&n| graph.is_hardware_loop(n));
             let outermost = around().last().unwrap_or(node);
             if graph.ty(graph.input(node, 0)) == Type::IO && graph.parent(outermost) == function {
                 self.needed.extend(around().chain([node]).map(|node| (node, ())));
@@ -111,7 +112,7 @@ impl Marker<'_> {
             None if matches!(graph.kind(owner), NodeKind::Phi) => {
                 self.pending.push(graph.output(owner, index));
             }
-            None if graph.is_loop(owner) => self.pending.push(graph.result(region, index)),
+            None if graph.is_hardware_loop(owner) => self.pending.push(graph.result(region, index)),
             None => {}
         }
     }

@@ -1,6 +1,9 @@
 //! Lists of passes, and running them.
 
+use std::error::Error;
+use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::rewrite::{CostModel, Settings};
@@ -10,24 +13,43 @@ use crate::ir::{Graph, VerifyError, verify};
 use crate::rules::RuleSet;
 
 /// A named transformation of a graph.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone)]
 pub struct Pass {
     name: &'static str,
     summary: &'static str,
     run: Run,
 }
 
-#[derive(Clone, Copy, Debug)]
+type Failure = Box<dyn Error + Send + Sync>;
+type Closure = dyn Fn(&mut Graph) -> Result<(), Failure> + Send + Sync;
+
+#[derive(Clone)]
 enum Run {
-    Whole(fn(&mut Graph)),
+    Plain(fn(&mut Graph)),
     Phased(fn(&mut Graph, &mut Phases)),
     Configured(fn(&mut Graph, &Settings)),
+    Own(Arc<Closure>),
 }
 
 impl Pass {
-    /// A pass that calls `run`. The summary completes a sentence that starts with the name.
-    pub const fn new(name: &'static str, summary: &'static str, run: fn(&mut Graph)) -> Pass {
-        Pass { name, summary, run: Run::Whole(run) }
+    /// A pass that calls `run`, whose error stops the pipeline. The summary completes a sentence
+    /// that starts with the name.
+    pub fn new<E: Into<Box<dyn Error + Send + Sync>>>(
+        name: &'static str,
+        summary: &'static str,
+        run: impl Fn(&mut Graph) -> Result<(), E> + Send + Sync + 'static,
+    ) -> Pass {
+        let run = Run::Own(Arc::new(move |graph| run(graph).map_err(E::into)));
+        Pass { name, summary, run }
+    }
+
+    /// A pass that needs only the graph, and cannot fail.
+    pub(crate) const fn plain(
+        name: &'static str,
+        summary: &'static str,
+        run: fn(&mut Graph),
+    ) -> Pass {
+        Pass { name, summary, run: Run::Plain(run) }
     }
 
     /// A pass that times its own phases.
@@ -64,11 +86,17 @@ impl Pass {
     }
 }
 
+impl fmt::Debug for Pass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Pass").field(&self.name).finish()
+    }
+}
+
 impl FromStr for Pass {
     type Err = UnknownPass;
 
     fn from_str(name: &str) -> Result<Pass, UnknownPass> {
-        PASSES.iter().find(|pass| pass.name == name).copied().ok_or(UnknownPass(name.to_owned()))
+        PASSES.iter().find(|pass| pass.name == name).cloned().ok_or(UnknownPass(name.to_owned()))
     }
 }
 
@@ -129,7 +157,7 @@ impl Pipeline {
         self
     }
 
-    /// Leaves out every pass called `name`.
+    /// Leaves out every pass called `name`, if there is one.
     #[must_use]
     pub fn without(mut self, name: &str) -> Pipeline {
         self.passes.retain(|pass| pass.name != name);
@@ -188,15 +216,19 @@ impl Pipeline {
         for pass in &self.passes {
             let before = statistics.passes.last().map_or_else(|| Size::of(graph), |p| p.after);
             let (start, mut phases) = (Instant::now(), Phases::default());
-            match (pass.run, self.inline_all.filter(|_| pass.name == "inline")) {
+            match (&pass.run, self.inline_all.filter(|_| pass.name == "inline")) {
                 (_, Some(max_nodes)) => {
                     inline::all(graph, max_nodes)
                         .then_some(())
                         .ok_or(PipelineError::TooBig { max_nodes })?;
                 }
-                (Run::Whole(run), None) => run(graph),
+                (Run::Plain(run), None) => run(graph),
                 (Run::Phased(run), None) => run(graph, &mut phases),
                 (Run::Configured(run), None) => run(graph, &self.settings),
+                (Run::Own(run), None) => run(graph).map_err(|error| PipelineError::Failed {
+                    pass: pass.name,
+                    error: error.into(),
+                })?,
             }
             let seconds = start.elapsed().as_secs_f64();
             if self.verify_each {
@@ -214,7 +246,7 @@ impl Pipeline {
     }
 }
 
-/// Reads names separated by commas. `O1` and `O2` stand for the passes of those levels.
+/// Reads names separated by commas. `O0`, `O1` and `O2` stand for the passes of those levels.
 impl FromStr for Pipeline {
     type Err = UnknownPass;
 
@@ -222,6 +254,7 @@ impl FromStr for Pipeline {
         let mut passes = Vec::new();
         for name in names.split(',').map(str::trim).filter(|name| !name.is_empty()) {
             match name {
+                "O0" => {}
                 "O1" => passes.extend(Pipeline::new(Level::O1).passes),
                 "O2" => passes.extend(Pipeline::new(Level::O2).passes),
                 _ => passes.push(name.parse()?),
@@ -243,6 +276,7 @@ impl UnknownPass {
         let distance = |name: &&str| strsim::osa_distance(&typed, &name.to_lowercase());
         let nearest = names.clone().chain(["O1", "O2"]).min_by_key(distance);
         match nearest.filter(|name| distance(name) <= typed.len().div_ceil(3)) {
+            Some(name) if name == self.0 => "that is a level".to_owned(),
             Some(name) => format!("did you mean `{name}`?"),
             None => format!("the passes are {}", names.collect::<Vec<_>>().join(", ")),
         }
@@ -255,14 +289,25 @@ impl UnknownPass {
 pub enum PipelineError {
     /// A pass has a bug.
     #[error("the pass `{pass}` left a broken graph: {error}")]
+    #[non_exhaustive]
     Broken {
         /// The pass's name.
         pass: &'static str,
         /// What the verifier found.
         error: Box<VerifyError>,
     },
+    /// A pass from [`Pass::new`] gave an error. The graph is as the pass left it.
+    #[error("the pass `{pass}` failed: {error}")]
+    #[non_exhaustive]
+    Failed {
+        /// The pass's name.
+        pass: &'static str,
+        /// What it gave.
+        error: Arc<dyn Error + Send + Sync>,
+    },
     /// See [`Pipeline::inline_all`].
     #[error("inlining every call would take more than {max_nodes} nodes")]
+    #[non_exhaustive]
     TooBig {
         /// The limit.
         max_nodes: usize,

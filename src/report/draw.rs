@@ -7,9 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use super::layout::{Bend, Link, Point, Rectangle, layout};
-use super::markup::{counted, escaped, width};
+use super::markup::{escaped, width};
 use super::scene::{Atlas, BoxKind, Item, Port, Scene, SceneId, Shape, Side, WireKind};
 use super::sources::Sources;
+use crate::diagnostic::counted;
 use crate::ir::SourceLine;
 
 /// What the classes look like.

@@ -35,8 +35,3 @@ pub(super) fn clipped(text: &str, most: usize) -> String {
 pub(super) fn width(text: &str) -> i32 {
     (text.width() * 29).div_ceil(4) as i32
 }
-
-/// Such as `1 node` or `12 nodes`.
-pub(super) fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

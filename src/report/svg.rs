@@ -3,9 +3,10 @@
 use std::fmt::Write;
 
 use super::draw::{Drawing, HEAD, Painter, STYLE};
-use super::markup::{counted, escaped, width};
+use super::markup::{escaped, width};
 use super::scene::Atlas;
 use super::sources::Sources;
+use crate::diagnostic::counted;
 use crate::ir::Graph;
 
 /// No further sheet is drawn once the file is this long.

@@ -6,7 +6,7 @@ use petgraph::unionfind::UnionFind;
 use smallvec::SmallVec;
 
 use super::rule::Node;
-use super::words::mask;
+use crate::ir::mask;
 
 /// A type variable.
 pub(super) type Ty = usize;

@@ -46,6 +46,7 @@ pub enum Verdict {
     /// It does not.
     Wrong(Counterexample),
     /// The budget ran out.
+    #[non_exhaustive]
     Undecided {
         /// The rule is right wherever no value has more bits than this, which may be 0.
         proved_width: u32,

@@ -3,7 +3,7 @@
 //! They are total, as in SMT-LIB: a division by 0 and a shift by the width or more have a value.
 //! A truth value is a word of one bit.
 
-use crate::ir::{BinaryOp, Condition, Int, Words};
+use crate::ir::{BinaryOp, Condition, Int, Words, mask};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Operator {
@@ -26,10 +26,6 @@ pub(crate) enum Operator {
 pub(crate) struct Known {
     pub width: u32,
     pub bits: u64,
-}
-
-pub(crate) fn mask(width: u32) -> u64 {
-    u64::MAX >> (64 - width)
 }
 
 impl Known {

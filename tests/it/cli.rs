@@ -225,6 +225,9 @@ fn passes_are_listed_and_a_mistyped_one_is_guessed() {
             &format!("did you mean `{meant}`?"),
         );
     }
+    folder.fails("opt half.ll --without inlien", 2, "did you mean `inline`?");
+    folder.fails("opt half.ll --print-after O2", 2, "that is a level");
+    assert_eq!(folder.ok("opt half.ll -passes=cne,O0"), folder.ok("opt half.ll -p cne"));
     folder.fails("opt half.ll -p vectorize", 2, "the passes are cne, dne");
 }
 

@@ -13,9 +13,13 @@ fn read(path: &str) -> String {
 fn run(line: &str) -> String {
     let mut command = Command::new(env!("CARGO_BIN_EXE_rivus"));
     fs::create_dir_all(project("target")).unwrap();
-    let done = command.args(line.split(' ')).current_dir(project("")).output().unwrap();
-    let printed = String::from_utf8([done.stderr, done.stdout].concat()).unwrap();
-    assert!(done.status.success(), "rivus {line}\n{printed}");
+    // One file takes both streams, in the order that a terminal shows.
+    let terminal = tempfile::NamedTempFile::new().unwrap();
+    let stream = || terminal.as_file().try_clone().unwrap();
+    command.args(line.split(' ')).current_dir(project("")).stdout(stream()).stderr(stream());
+    let status = command.status().unwrap();
+    let printed = fs::read_to_string(terminal.path()).unwrap();
+    assert!(status.success(), "rivus {line}\n{printed}");
     printed
 }
 
@@ -39,6 +43,12 @@ fn the_commands_run() {
     for line in lines {
         run(&line);
     }
+}
+
+#[test]
+fn the_example_rule_adds_to_the_built_in_ones() {
+    assert!(run("opt examples/own.c").contains("xor"));
+    assert!(!run("opt examples/own.c --rules examples/own.opt").contains("xor"));
 }
 
 #[test]

@@ -1,8 +1,7 @@
 //! The kinds of reduce: what the iterations of a fork-join need of each other.
 
 use super::super::Step;
-use crate::analysis::counted::limits;
-use crate::ir::{BinaryOp, Int, Intrinsic, Node, Op};
+use crate::ir::{BinaryOp, Int, Intrinsic, Node, Op, extremes};
 
 /// How a variable passes from one iteration to the next.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -94,8 +93,8 @@ impl Operator {
                 let least = num_bigint::BigInt::from(1) << (width - 1);
                 Int::from_big(width, &(least - u8::from(self == Operator::SMin)))
             }
-            Operator::SMin => Int::new(width, limits(width, true).1),
-            Operator::SMax => Int::new(width, limits(width, true).0),
+            Operator::SMin => Int::new(width, extremes(width, true).1),
+            Operator::SMax => Int::new(width, extremes(width, true).0),
         }
     }
 
@@ -141,11 +140,11 @@ pub struct Extremum {
     /// Whose payloads stay when keys are equal.
     pub tie: Tie,
     /// The comparisons of a candidate with the key, each with the result that takes the candidate.
-    pub tests: Vec<(Node, bool)>,
+    pub(crate) tests: Vec<(Node, bool)>,
     /// Whether an iteration has only one candidate.
-    pub once: bool,
+    pub(crate) once: bool,
     /// Whether some other condition can pass a candidate over.
-    pub guarded: bool,
+    pub(crate) guarded: bool,
 }
 
 /// Which of several equal candidates wins.
@@ -175,6 +174,7 @@ pub enum Dependence {
     /// This node's effects keep their order, or are not known.
     Effect(Node),
     /// These accesses, one of them a write, may touch the same bytes in different iterations.
+    #[non_exhaustive]
     Memory {
         /// The access of the earlier iteration.
         earlier: Node,
@@ -192,6 +192,7 @@ pub enum Dependence {
     /// The variable and the one with this index depend on each other.
     Coupled(usize),
     /// The reduce would be associative, but its running value is needed too: a prefix scan.
+    #[non_exhaustive]
     Observed {
         /// The index of a variable that needs it.
         by: usize,

@@ -115,13 +115,6 @@ impl ForkJoin {
         found.ok().map(|position| &self.reduces[position])
     }
 
-    /// Whether no thread touches memory that another writes, whatever the other reduces do.
-    pub fn has_parallel_memory(&self) -> bool {
-        self.reduces
-            .iter()
-            .all(|reduce| reduce.ty != Type::MEM || reduce.kind == ReduceKind::Parallel)
-    }
-
     /// Whether the threads need nothing of each other.
     pub fn is_parallel(&self) -> bool {
         use ReduceKind::{Induction, Last, Parallel};

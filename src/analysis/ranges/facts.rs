@@ -1,7 +1,7 @@
 //! What is known of one integer: an unsigned range, a signed range, and single bits.
 
-use crate::analysis::counted::{limits, read};
-use crate::ir::Int;
+use crate::analysis::counted::read;
+use crate::ir::{Int, extremes, mask};
 
 /// The least and the greatest of some numbers.
 pub(crate) type Interval = (i128, i128);
@@ -19,7 +19,7 @@ pub struct Facts {
 impl Facts {
     /// Every integer of `width` bits.
     pub(crate) fn any(width: u32) -> Facts {
-        let (low, high) = limits(width, true);
+        let (low, high) = extremes(width, true);
         let signed = (low as i64, high as i64);
         Facts { width, zeros: 0, ones: 0, unsigned: (0, mask(width)), signed }
     }
@@ -183,9 +183,4 @@ impl Facts {
         (self.zeros, self.ones) = (self.zeros | !low & shared, self.ones | low & shared);
         (self.zeros & self.ones == 0).then_some(self)
     }
-}
-
-/// The lowest `bits` bits.
-pub(crate) fn mask(bits: u32) -> u64 {
-    u64::MAX.unbounded_shr(64 - bits)
 }

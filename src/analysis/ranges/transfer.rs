@@ -4,9 +4,8 @@
 
 use std::cmp::Ordering;
 
-use super::facts::{Facts, Interval, mask};
-use crate::analysis::counted::limits;
-use crate::ir::{BinaryOp, CastOp, Condition, Flags, Int, Intrinsic, eval};
+use super::facts::{Facts, Interval};
+use crate::ir::{BinaryOp, CastOp, Condition, Flags, Int, Intrinsic, eval, extremes, mask};
 
 impl Facts {
     pub(crate) fn binary(op: BinaryOp, flags: Flags, a: Facts, b: Facts) -> Facts {
@@ -19,7 +18,7 @@ impl Facts {
 
     /// Whether the exact sum, difference, product or left shift always fits.
     pub(crate) fn cannot_wrap(op: BinaryOp, signed: bool, a: Facts, b: Facts) -> bool {
-        let (least, greatest) = limits(a.width(), signed);
+        let (least, greatest) = extremes(a.width(), signed);
         exact(op, signed, a, b).is_some_and(|(low, high)| least <= low && high <= greatest)
     }
 
@@ -76,7 +75,7 @@ impl Facts {
         };
         let clamp = |op: BinaryOp, signed: bool| {
             let ((low, high), (least, most)) =
-                (exact(op, signed, a, b)?, limits(a.width(), signed));
+                (exact(op, signed, a, b)?, extremes(a.width(), signed));
             any.within(signed, (low.min(most), high.max(least)))
         };
         let checked = |op: BinaryOp, signed: bool| {
@@ -135,7 +134,7 @@ fn binary(op: BinaryOp, flags: Flags, a: Facts, b: Facts) -> Option<Facts> {
         Or => any.clamped(false, (x.0.max(y.0), x.1 + y.1))?,
         Xor => {
             let bits = a.significant_bits(true).max(b.significant_bits(true));
-            any.clamped(true, limits(bits, true))?
+            any.clamped(true, extremes(bits, true))?
         }
     };
     ranged.with_bits(zeros, ones)
@@ -220,7 +219,7 @@ fn wrapped(facts: Facts, signed: bool, (low, high): Interval, promised: bool) ->
         return facts.clamped(signed, (low, high));
     }
     let lap =
-        |number: i128| number.saturating_sub(limits(facts.width(), signed).0) >> facts.width();
+        |number: i128| number.saturating_sub(extremes(facts.width(), signed).0) >> facts.width();
     if lap(low) != lap(high) || lap(low).unsigned_abs() >= 1 << 62 {
         return Some(facts);
     }

@@ -85,7 +85,8 @@ impl Circuit {
         out: &mut dyn Write,
     ) -> Result<Simulation> {
         Options::check_latency(bench.latency(self))?;
-        let folder = tempfile::Builder::new().prefix("rivus-").tempdir()?;
+        let folder =
+            tempfile::Builder::new().prefix("rivus-").tempdir().map_err(Error::of_folder)?;
         let folder = folder.path();
         let (path, mut printed) = (folder.join("calls.hex"), Vec::new());
         let mut recording = self.record_calls(program, bench, &path, &mut printed)?;
@@ -113,8 +114,9 @@ impl Circuit {
             .sum();
         let simulator = Simulator::choose(bench.simulator, work > LONG_RUN)?;
         let bytes = calls.iter().map(|call| call.bytes).max().unwrap_or(0);
-        fs::write(folder.join("circuit.v"), self.verilog())?;
-        fs::write(folder.join("bench.v"), bench::write(self, bench, bytes))?;
+        fs::write(folder.join("circuit.v"), self.verilog()).map_err(Error::of_folder)?;
+        fs::write(folder.join("bench.v"), bench::write(self, bench, bytes))
+            .map_err(Error::of_folder)?;
         let log =
             simulator.run(folder, &format!("{}_bench", self.name()), bench.waveform.is_some())?;
         if let Some(path) = &bench.waveform {
@@ -160,7 +162,8 @@ impl Circuit {
         let gives_pointer = result
             .is_some_and(|ty| scalars(program.types(), ty).iter().any(|part| part.0 == Type::PTR));
 
-        let (mut calls, mut file) = (Vec::new(), BufWriter::new(File::create(path)?));
+        let (mut calls, mut file) =
+            (Vec::new(), BufWriter::new(File::create(path).map_err(Error::of_folder)?));
         let mut report = |observed| {
             let call = record(self, observed, gives_pointer, bench.latency(self), &mut file);
             calls.push(call.map_err(|error| {
@@ -182,7 +185,7 @@ impl Circuit {
             .step_limit(bench.step_limit)
             .watch(watch)
             .run("main", &[], out);
-        file.flush()?;
+        file.flush().map_err(Error::of_folder)?;
         Ok((calls, exit))
     }
 }

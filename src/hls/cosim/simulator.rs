@@ -61,7 +61,8 @@ impl Simulator {
                 model
             }
             Simulator::Verilator => {
-                fs::write(folder.join("main.cpp"), include_str!("main.cpp"))?;
+                fs::write(folder.join("main.cpp"), include_str!("main.cpp"))
+                    .map_err(Error::of_folder)?;
                 build.args([
                     "main.cpp",
                     "--cc",

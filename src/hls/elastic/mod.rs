@@ -103,7 +103,8 @@ impl Converter<'_> {
 
     /// The argument of a new back edge, and its index.
     fn back_edge(&mut self, ty: Type) -> (Value, usize) {
-        let owner = self.graph.owner(self.region).filter(|&owner| self.graph.is_loop(owner));
+        let owner =
+            self.graph.owner(self.region).filter(|&owner| self.graph.is_hardware_loop(owner));
         self.back_edges.push(None);
         (
             self.graph.add_back_edge(owner.expect("only what repeats waits for itself"), ty),

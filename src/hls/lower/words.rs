@@ -148,12 +148,7 @@ impl Words for Logic<'_> {
     }
 
     fn resize(&mut self, a: &Value, width: u32, signed: bool) -> Value {
-        let op = match self.width(*a).cmp(&width) {
-            std::cmp::Ordering::Equal => return *a,
-            std::cmp::Ordering::Greater => CastOp::Trunc,
-            std::cmp::Ordering::Less if signed => CastOp::SExt,
-            std::cmp::Ordering::Less => CastOp::ZExt,
-        };
+        let Some(op) = CastOp::resizing(self.width(*a), width, signed) else { return *a };
         let ty = self.int_type(width);
         self.value(Op::Cast(op, ty), &[*a])
     }

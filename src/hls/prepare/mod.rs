@@ -26,7 +26,7 @@ const MOST_INDIRECTIONS: usize = 4;
 /// The passes that suit [`compile`](super::compile), which is right after any others too.
 pub fn pipeline() -> Pipeline {
     let named = |names: &str| names.parse::<Pipeline>().expect("the passes are built in");
-    let own = |name, summary, run| Pipeline::default().then(Pass::new(name, summary, run));
+    let own = |name, summary, run| Pipeline::default().then(Pass::plain(name, summary, run));
     let steps = [
         own("fields", "splits accesses of whole structs", fields::run as fn(&mut Graph)),
         Pipeline::new(Level::O2),
@@ -39,7 +39,7 @@ pub fn pipeline() -> Pipeline {
         own("carry", "passes cells from one iteration to a later one", carry::run),
         named("fold, cne, dne"),
     ];
-    let passes = steps.iter().flat_map(Pipeline::passes).copied();
+    let passes = steps.iter().flat_map(Pipeline::passes).cloned();
     let pipeline = passes.fold(Pipeline::default(), Pipeline::then);
     pipeline.cost_model(CostModel::Hardware).inline_all(MOST_NODES)
 }

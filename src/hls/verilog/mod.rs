@@ -160,11 +160,11 @@ impl Writer<'_> {
         let graph = self.graph;
         loop {
             value = match graph.def(value) {
-                Def::Output(node, index) if graph.is_loop(node) => {
+                Def::Output(node, index) if graph.is_hardware_loop(node) => {
                     graph.result(graph.body(node), graph.back_edges(node) + index as usize)
                 }
                 Def::Argument(region, index)
-                    if graph.owner(region).is_some_and(|owner| graph.is_loop(owner)) =>
+                    if graph.owner(region).is_some_and(|owner| graph.is_hardware_loop(owner)) =>
                 {
                     graph.outer(value).unwrap_or_else(|| graph.result(region, index as usize))
                 }

@@ -15,7 +15,7 @@ use super::error::{Error, ErrorKind, Result, fail};
 use super::image::{Word, narrow_width};
 use super::machine::Machine;
 use super::memory::Memory;
-use crate::ir::{Graph, Op, Value};
+use crate::ir::{Graph, Op, Value, mask};
 
 /// A function that takes and gives integers and addresses.
 type Plain = fn(&mut Call) -> Result<u64>;
@@ -132,8 +132,7 @@ impl<'m> Call<'_, 'm, '_> {
         let (graph, node) = (self.machine.graph, self.site.node);
         if let Some(ty) = self.machine.signature(self.site.ty).result {
             let Some(width) = narrow_width(graph.types(), ty) else { return self.mistyped() };
-            self.machine
-                .set_word(graph.output(node, 0), Word::known(bits & u64::MAX >> (64 - width)));
+            self.machine.set_word(graph.output(node, 0), Word::known(bits & mask(width)));
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! The operations on public words that the ring has no secret form of.
 
 use super::Emitter;
+use crate::ir::mask;
 use crate::mpc::circuit::{Logic, Op, Word};
 use crate::mpc::tape::{Class, ClearOp, Reg};
 
@@ -49,7 +50,7 @@ impl Emitter<'_> {
             let shifted = self.tape.shift_right(value, shift);
             value = self.extend(shifted, 64 - shift, self.circuit[of].range.is_signed());
         }
-        let low = self.with_constant(ClearOp::And, value, (u64::MAX >> (64 - width)) as i64);
+        let low = self.with_constant(ClearOp::And, value, mask(width) as i64);
         self.extend(low, width, signed)
     }
 

@@ -2,6 +2,7 @@
 
 use super::{Domain, Way, demand};
 use crate::bits::Heap;
+use crate::ir::mask;
 use crate::mpc::Protocol;
 use crate::mpc::circuit::{Circuit, Logic, Op, Term, Word};
 
@@ -182,7 +183,7 @@ impl Model<'_> {
             for (shift, subtracts) in
                 Heap::digits(term.scale.into()).filter(|digit| digit.0 < width as usize)
             {
-                let places = (u64::MAX >> (64 - bits)) << shift;
+                let places = mask(bits) << shift;
                 overlaps |=
                     taken & places != 0 || subtracts || count > 1 || (!is_plain && terms.len() > 1);
                 taken |= places;

@@ -65,7 +65,7 @@ impl Diverter<'_> {
         }
         let mut leaders = Vec::new();
         for node in order {
-            if self.graph.is_theta(node) || self.graph.is_loop(node) {
+            if self.graph.is_theta(node) || self.graph.is_hardware_loop(node) {
                 deeper(|| self.region(self.graph.body(node)));
             } else if self.graph.is_gamma(node) {
                 for common in deeper(|| self.gamma(node)) {

@@ -1,12 +1,12 @@
 //! The bits that a value plainly lacks. Unlike the analysis of ranges, this is never out of date.
 
-use super::site::{Site, fits, limits};
+use super::site::{Site, fits};
 use crate::ir::BinaryOp::{And, LShr, Or, Shl, Xor};
-use crate::ir::{Op, Value};
+use crate::ir::{Op, Value, extremes};
 
 /// The bits of `value` that may be set, as far as `depth` nodes show.
 pub(super) fn possible_bits(at: &Site, value: Value, depth: u32) -> Option<i128> {
-    let (width, all) = at.width(value).map(|width| (width, limits(width, false).1))?;
+    let (width, all) = at.width(value).map(|width| (width, extremes(width, false).1))?;
     let Some((node, op)) = at.defined(value).filter(|_| depth > 0) else {
         return Some(at.unsigned(value).unwrap_or(all));
     };

@@ -1,10 +1,10 @@
 //! Rules for conversions.
 
 use super::bits::{is_non_negative, possible_bits};
-use super::site::{Site, fits, limits};
+use super::site::{Site, fits};
 use crate::ir::BinaryOp::{Add, And, Mul, Or, Shl, Sub, Xor};
 use crate::ir::CastOp::{self, BitCast, FpExt, FpTrunc, IntToPtr, PtrToInt, SExt, Trunc, ZExt};
-use crate::ir::{Flags, Op, Value};
+use crate::ir::{Flags, Op, Value, extremes};
 
 /// How many nodes deep a truncation looks for the extensions that it undoes.
 const NARROWING_DEPTH: u32 = 6;
@@ -45,7 +45,7 @@ fn restore(at: &mut Site, op: CastOp, a: Value, x: Value) -> Option<Value> {
     }
     // Masking replaces two nodes by one.
     (!signed && at.graph.ty(x) == at.ty && at.has_one_user(a))
-        .then(|| at.binary_with(And, x, limits(width, false).1))
+        .then(|| at.binary_with(And, x, extremes(width, false).1))
 }
 
 /// Whether `value` can be computed in the narrow type with no more nodes than it takes now.

@@ -3,10 +3,10 @@
 use std::cmp::Ordering;
 
 use super::bits::possible_bits;
-use super::site::{Site, fits, limits};
+use super::site::{Site, fits};
 use crate::ir::BinaryOp::{Add, Sub, Xor};
 use crate::ir::Condition::{self, Eq, Ne, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult};
-use crate::ir::{Flags, Value};
+use crate::ir::{Flags, Value, extremes};
 
 pub(super) fn integers(at: &mut Site, condition: Condition, a: Value, b: Value) -> Option<Value> {
     if a == b {
@@ -38,9 +38,9 @@ fn unsigned(condition: Condition) -> Condition {
 fn bounds(at: &Site, value: Value, signed: bool) -> Option<(i128, i128)> {
     let (width, bits) = (at.width(value)?, possible_bits(at, value, 3)?);
     Some(match at.as_extension(value) {
-        Some((narrow, true)) if signed => limits(at.width(narrow)?, true),
+        Some((narrow, true)) if signed => extremes(at.width(narrow)?, true),
         _ if fits(bits, width, signed) => (0, bits),
-        _ => limits(width, signed),
+        _ => extremes(width, signed),
     })
 }
 
@@ -147,7 +147,7 @@ fn accepted(at: &Site, (test, outcome): (Value, bool)) -> Option<(Value, Run)> {
     let condition = if outcome { condition } else { condition.negated() };
     let (width, signed) = (at.width(x)?, condition.is_signed());
     let (c, (least, greatest)) =
-        (if signed { at.signed(c) } else { at.unsigned(c) }?, limits(width, signed));
+        (if signed { at.signed(c) } else { at.unsigned(c) }?, extremes(width, signed));
     let (start, last) = match unsigned(condition) {
         Eq => (c, c),
         Ne => (c + 1, c - 1 + (1 << width)),

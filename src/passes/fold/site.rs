@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 use super::{addresses, arithmetic, casts, choices, comparisons};
 use crate::ir::{
     BinaryOp, CastOp, Condition, Constant, Flags, Graph, Location, Node, Op, Region, Type, Use,
-    Value, Values, deeper, eval,
+    Value, Values, deeper, eval, extremes,
 };
 
 pub(super) struct Site<'a> {
@@ -190,23 +190,14 @@ impl Site<'_> {
 
     /// Truncates or extends the integer `value` to `ty`.
     pub(super) fn resize(&mut self, value: Value, ty: Type, signed: bool) -> Value {
-        let types = self.graph.types();
-        let op = match types.width(self.graph.ty(value)).cmp(&types.width(ty)) {
-            std::cmp::Ordering::Equal => return value,
-            std::cmp::Ordering::Greater => CastOp::Trunc,
-            std::cmp::Ordering::Less if signed => CastOp::SExt,
-            std::cmp::Ordering::Less => CastOp::ZExt,
-        };
+        let width = |ty| self.graph.types().width(ty).expect("only integers are resized");
+        let (from, to) = (width(self.graph.ty(value)), width(ty));
+        let Some(op) = CastOp::resizing(from, to, signed) else { return value };
         self.make(Op::Cast(op, ty), Flags::empty(), &[value])
     }
 }
 
-/// The least and greatest integers of `width` bits.
-pub(super) fn limits(width: u32, signed: bool) -> (i128, i128) {
-    if signed { (-1 << (width - 1), (1 << (width - 1)) - 1) } else { (0, (1 << width) - 1) }
-}
-
 pub(super) fn fits(value: i128, width: u32, signed: bool) -> bool {
-    let (least, greatest) = limits(width, signed);
+    let (least, greatest) = extremes(width, signed);
     (least..=greatest).contains(&value)
 }

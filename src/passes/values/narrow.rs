@@ -208,12 +208,8 @@ impl Narrower<'_> {
     }
 
     fn convert(&mut self, value: Value, bits: u32, signed: bool) -> Value {
-        let op = match width(self.graph, value).cmp(&Some(bits)) {
-            std::cmp::Ordering::Equal => return value,
-            std::cmp::Ordering::Greater => CastOp::Trunc,
-            std::cmp::Ordering::Less if signed => CastOp::SExt,
-            std::cmp::Ordering::Less => CastOp::ZExt,
-        };
+        let from = width(self.graph, value).expect("only integers are narrowed");
+        let Some(op) = CastOp::resizing(from, bits, signed) else { return value };
         let ty = self.graph.types_mut().int(bits);
         self.graph.add_value(self.graph.region_of(value), Op::Cast(op, ty), &[value])
     }

@@ -4,8 +4,8 @@
 use slotmap::SecondaryMap;
 
 use crate::analysis::{ForkJoin, ForkJoins, Reduce, ReduceKind};
+use crate::diagnostic::counted;
 use crate::ir::{Graph, Hardware, Node, NodeKind};
-use crate::report::markup::counted;
 use crate::report::scene::Mark;
 
 /// The analysis lists a node once for each loop around it. It is left out if, on average over the

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, VecDeque};
 use serde::Serialize;
 
 use super::draw::{Drawing, HEAD, Painter, STYLE};
-use super::markup::{clipped, counted, escaped};
+use super::markup::{clipped, escaped};
 use super::scene::{Atlas, SceneId};
 use super::sources::Sources;
 use super::{graph, rounds};
+use crate::diagnostic::counted;
 use crate::hls::Circuit;
 use crate::ir::Graph;
 use crate::mpc::Program;

@@ -2,8 +2,8 @@
 
 mod timeline;
 
-use super::markup::counted;
 use super::scene::{Atlas, Item, Mark, Port, Scene, SceneId, Shape, Wire, WireKind};
+use crate::diagnostic::counted;
 use crate::ir::Graph;
 use crate::mpc::{RoundKind, Trace};
 pub(super) use timeline::timeline;

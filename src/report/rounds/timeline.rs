@@ -10,10 +10,11 @@ use hashbrown::DefaultHashBuilder;
 use indexmap::IndexMap;
 
 use super::values;
+use crate::diagnostic::counted;
 use crate::ir::{Graph, Location, SourceLine};
 use crate::mpc::{Round, RoundKind, Trace};
 use crate::report::draw::{Drawing, line_attribute, title};
-use crate::report::markup::{self, clipped, counted, escaped};
+use crate::report::markup::{self, clipped, escaped};
 use crate::report::sources::Sources;
 
 /// Past these, neighbouring rounds share a column, and the lines with the fewest rounds a row.

@@ -6,11 +6,10 @@ use smallvec::SmallVec;
 
 use super::answer::Answers;
 use super::{ANYTHING, Atom, Build, CONSTANT, Code, Instruction, Shape};
-use crate::ir::{CastOp, Flags};
+use crate::ir::{CastOp, Flags, mask};
 use crate::rules::opcode::Opcode;
 use crate::rules::rule::{Id, Kind, Rule};
 use crate::rules::types::Typing;
-use crate::rules::words::mask;
 
 /// A rule with one root, prepared for matching.
 #[derive(Clone, Debug)]

@@ -9,8 +9,9 @@ use hashbrown::HashMap;
 use super::term::{Form, Model, Term, Terms};
 use crate::ir::BinaryOp::{self, *};
 use crate::ir::Condition::{Eq, Ne, Uge, Ule, Ult};
+use crate::ir::mask;
 use crate::rules::types::{Ty, Types, Typing};
-use crate::rules::words::{Algebra, Operator, mask};
+use crate::rules::words::{Algebra, Operator};
 
 /// The open width of type variable 0. The others follow.
 const FIRST_OPEN: u32 = 65;

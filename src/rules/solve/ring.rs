@@ -8,7 +8,8 @@ use smallvec::{SmallVec, smallvec};
 use super::term::{Cone, Form, Term, Terms};
 use crate::ir::BinaryOp::{Add, Mul, Shl, Sub, UDiv, URem};
 use crate::ir::Condition::Eq;
-use crate::rules::words::{Algebra, Operator, mask};
+use crate::ir::mask;
+use crate::rules::words::{Algebra, Operator};
 
 /// A term whose polynomial has more monomials or factors than this counts as an unknown.
 const MOST: usize = 64;

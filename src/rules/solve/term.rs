@@ -7,7 +7,8 @@ use smallvec::SmallVec;
 
 use crate::ir::BinaryOp::{self, *};
 use crate::ir::Condition::{self, *};
-use crate::rules::words::{Algebra, Known, Operator, mask};
+use crate::ir::mask;
+use crate::rules::words::{Algebra, Known, Operator};
 
 /// A term's place in its table. Operands come before their users.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

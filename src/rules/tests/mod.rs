@@ -8,8 +8,8 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::solve::Answer;
 use super::verify::{Direction, Proof};
-use super::words::mask;
 use super::{Options, Rule, Verdict, library, parse};
+use crate::ir::mask;
 
 /// Words that can stand in each other's place.
 const KINDS: [&[&str]; 7] = [

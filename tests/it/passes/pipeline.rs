@@ -1,6 +1,8 @@
 //! Naming, running and watching passes.
 
 use std::fmt::Write;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rivus::ir::{Graph, Op};
 use rivus::passes::{Level, Pass, Pipeline, PipelineError};
@@ -23,6 +25,20 @@ fn a_list_names_passes_and_levels() {
         error.starts_with("there is no pass called `gvn`; the passes are cne, dne,"),
         "{error}"
     );
+}
+
+#[test]
+fn a_pass_of_ones_own_can_hold_state_and_fail() {
+    let left = AtomicU32::new(2);
+    let tired = Pass::new("tired", "runs once", move |_| match left.fetch_sub(1, Relaxed) {
+        2 => Ok(()),
+        _ => Err("once is enough"),
+    });
+    let pipeline = Pipeline::default().then(tired.clone()).then(tired).then("dne".parse().unwrap());
+    let mut ran = Vec::new();
+    let error = pipeline.run_watched(&mut Graph::default(), |pass, _| ran.push(pass.name));
+    assert_eq!(error.unwrap_err().to_string(), "the pass `tired` failed: once is enough");
+    assert_eq!(ran, ["tired"]);
 }
 
 #[test]
@@ -67,5 +83,5 @@ fn a_back_end_can_inline_all_but_recursion_within_a_budget() {
     assert_eq!(graph.nodes_within(graph.root()).filter(is_call).count(), 16 + 1);
 
     let error = pipeline.run(&mut doubling(60)).unwrap_err();
-    assert!(matches!(error, PipelineError::TooBig { max_nodes: 1000 }), "{error}");
+    assert!(matches!(error, PipelineError::TooBig { max_nodes: 1000, .. }), "{error}");
 }

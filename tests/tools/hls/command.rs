@@ -62,6 +62,18 @@ fn assert_says(message: &str, expected: &str) {
 }
 
 #[test]
+fn the_back_ends_own_passes_can_be_watched_and_left_out() {
+    let mut copy = Copy::new("0");
+    copy.command.args(["--without", "heads", "--print-after", "carry"]);
+    let said = String::from_utf8(copy.command.output().unwrap().stderr).unwrap();
+    assert!(said.contains("; after carry"), "{said}");
+    let mut copy = Copy::new("0");
+    copy.command.args(["--without", "heads", "--print-after", "heads"]);
+    let said = String::from_utf8(copy.command.output().unwrap().stderr).unwrap();
+    assert!(said.contains("`heads`, which does not run"), "{said}");
+}
+
+#[test]
 fn a_run_writes_its_files_and_prints_what_main_does() {
     let Copy { folder, mut command } = Copy::new("kernel(a, b, 8) + kernel(a, a + 4, 4)");
     let output = command

@@ -6,6 +6,7 @@ use rand::Rng;
 
 use super::bits::words;
 use super::{Fault, Machine, Outcome};
+use crate::ir::mask;
 use crate::mpc::tape::bytecode::Opcode::*;
 use crate::mpc::tape::bytecode::{Instruction, notes_on};
 use crate::mpc::tape::op::Input;
@@ -83,7 +84,7 @@ impl Machine<'_> {
             let input = types.next().ok_or(Fault::Malformed("an input has no type"))?;
             if let [party, bits, _, to] = *group {
                 let value = self.read(party, input)?;
-                self.set_word(SecretBits, to, 0, value as u64 & u64::MAX >> (64 - bits))?;
+                self.set_word(SecretBits, to, 0, value as u64 & mask(bits as u32))?;
                 continue;
             }
             for lane in 0..size {
