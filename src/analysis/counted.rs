@@ -43,7 +43,7 @@ pub enum Bound {
 
 impl CountedLoop {
     /// Recognizes `theta`, in time that does not depend on the size of its body. The test must be
-    /// at the end of the body, as it is after loop inversion.
+    /// at the end of the body, as it is after loop inversion. Any other node is `None`.
     pub fn new(graph: &Graph, theta: Node) -> Option<CountedLoop> {
         graph.is_theta(theta).then_some(())?;
         let (test, holds) = without_negation(graph, graph.repeat(theta), true);

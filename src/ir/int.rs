@@ -34,7 +34,7 @@ impl Int {
     /// `value` modulo 2 to the `width`.
     pub fn new(width: u32, value: i128) -> Int {
         if width <= 64 {
-            Int(Repr::Small(width, value as u64 & u64::MAX.unbounded_shr(64 - width)))
+            Int(Repr::Small(width, value as u64 & mask(width)))
         } else {
             Int::from_big(width, &value.into())
         }

@@ -322,6 +322,7 @@ impl Circuit {
 
     fn latency(&self, op: &Op) -> u32 {
         let width = |a: Word, b: Word| self[a].range.width().max(self[b].range.width());
+        let adds = |word: Word| matches!(&self[word].op, Op::Sum { terms, .. } if terms.len() > 1);
         match *op {
             Op::Mul(a, b) | Op::Logic(Logic::And | Logic::Or, a, b) => {
                 u32::from(!self[a].public && !self[b].public)
@@ -332,9 +333,7 @@ impl Circuit {
                 self[a].range.width().div_ceil(2) * ((self[b].range.width() + 2).ilog2() + 2)
             }
             // The carries of a sum are paid for when its upper bits are read.
-            Op::Slice { of, shift: 1.., .. } if matches!(&self[of].op, Op::Sum { terms, .. } if terms.len() > 1) => {
-                self[of].range.width().ilog2()
-            }
+            Op::Slice { of, shift: 1.., .. } if adds(of) => self[of].range.width().ilog2(),
             Op::Input { .. } | Op::Reveal { .. } | Op::Pick(_) | Op::Matmul { .. } => 1,
             _ => 0,
         }

@@ -72,3 +72,11 @@ fn a_counted_loop_ends_after_its_count() {
     }
     assert!(checked > 900, "only {checked} loops were counted");
 }
+
+#[test]
+fn only_a_theta_is_counted() {
+    let text = "rvsdg 1\nlambda @f(%x: i32) -> i32 {\n%y = add %x, 1\nyield %y, %mem, %io\n}";
+    let graph = rivus::text::parse("f.rvsdg", text).unwrap();
+    let counted = graph.nodes_within(graph.root()).map(|node| CountedLoop::new(&graph, node));
+    assert_eq!(counted.map(|it| it.is_some()).collect::<Vec<_>>(), [false; 3]);
+}

@@ -3,13 +3,14 @@
 use rand::Rng;
 
 use super::{Machine, Outcome};
+use crate::ir::mask;
 use crate::mpc::tape::bytecode::Instruction;
 use crate::mpc::tape::bytecode::Opcode::{self, *};
 use crate::mpc::tape::register::Class::{self, Clear, ClearBits, Int, SecretBits};
 
 /// For each word of a vector of `bits` bits, its number and the mask of the bits in use.
 pub(super) fn words(bits: i32) -> impl Iterator<Item = (usize, u64)> {
-    (0..bits).step_by(64).map(move |start| u64::MAX >> (64 - (bits - start).min(64))).enumerate()
+    (0..bits).step_by(64).map(move |start| mask((bits - start).min(64) as u32)).enumerate()
 }
 
 impl Machine<'_> {
