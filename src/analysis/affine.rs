@@ -72,6 +72,13 @@ impl Affine {
         is_constant.then(|| self.coefficient(Atom::One))
     }
 
+    /// The form with the least coefficients that gives the same number modulo 2 to the `bits`.
+    pub(crate) fn wrapped(mut self, bits: u32) -> Affine {
+        self.0.iter_mut().for_each(|entry| entry.1 = entry.1 << (128 - bits) >> (128 - bits));
+        self.0.retain(|entry| entry.1 != 0);
+        self
+    }
+
     fn iterates(&self) -> bool {
         self.0.iter().any(|(term, _)| matches!(term.atom, Atom::Iteration(_)))
     }
@@ -79,6 +86,25 @@ impl Affine {
     fn scaled(mut self, scale: Atom) -> Option<Affine> {
         let was_plain = self.0.iter_mut().all(|(term, _)| term.scale.replace(scale).is_none());
         was_plain.then_some(self)
+    }
+}
+
+/// A pointer as another pointer and an offset in bytes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Located {
+    pub base: Value,
+    /// It holds modulo 2 to the `bits`, since addresses wrap around.
+    pub offset: Affine,
+    pub bits: u32,
+    /// Whether the offset also holds as an integer, or the pointer is poison.
+    pub is_exact: bool,
+}
+
+impl Located {
+    /// How many bytes beyond this `other` is, the short way round, if that is a constant.
+    pub(crate) fn distance_to(&self, other: &Located) -> Option<i128> {
+        let difference = other.offset.clone().plus(-1, &self.offset)?.wrapped(self.bits);
+        difference.as_constant().filter(|_| self.base == other.base)
     }
 }
 
@@ -109,36 +135,40 @@ impl<'a> Forms<'a> {
         self.form(value, Reading::Exact { signed }, DEPTH)
     }
 
-    /// A pointer as another pointer and an offset in bytes.
-    pub(crate) fn address(&mut self, pointer: Value) -> (Value, Affine) {
+    pub(crate) fn address(&mut self, pointer: Value) -> Located {
         let (mut base, mut offset) = (self.graph.source(pointer), Affine::default());
+        let (bits, mut is_exact) = (bit_width(self.graph, pointer).unwrap_or(64), true);
         for _ in 0..DEPTH {
-            let Some((below, step)) = self.address_step(base) else { break };
+            let Some((below, step, is_exact_step)) = self.address_step(base) else { break };
             let Some(sum) = offset.clone().plus(1, &step) else { break };
-            (base, offset) = (self.graph.source(below), sum);
+            (base, offset) = (self.graph.source(below), sum.clone().wrapped(bits));
+            is_exact &= is_exact_step && offset == sum;
         }
-        (base, offset)
+        Located { base, offset, bits, is_exact }
     }
 
-    fn address_step(&mut self, pointer: Value) -> Option<(Value, Affine)> {
+    /// The pointer that `pointer` is made from, the bytes between them, and whether those are exact.
+    fn address_step(&mut self, pointer: Value) -> Option<(Value, Affine, bool)> {
         let graph = self.graph;
         if let Some((theta, index)) = graph.entry_input(pointer).filter(|e| graph.is_theta(e.0)) {
-            let step = nested_step(graph, theta, index)?.offset;
-            return Some((
-                graph.input(theta, index),
-                Affine::of(Atom::Iteration(theta), step.into()),
-            ));
+            let step = nested_step(graph, theta, index)?;
+            let travel = Affine::of(Atom::Iteration(theta), step.offset.into());
+            return Some((graph.input(theta, index), travel, step.exact_unsigned));
         }
-        let address = graph.address(graph.producer(pointer)?)?;
+        let node = graph.producer(pointer)?;
+        let address = graph.address(node)?;
         let mut sum = Affine::constant(address.offset.into());
+        let mut is_exact = graph.flags(node).contains(Flags::INBOUNDS);
         for (index, stride) in address.terms {
             let width =
                 bit_width(graph, index).filter(|&w| Some(w) <= bit_width(graph, pointer))?;
-            let reading =
-                if width == 64 { Reading::Modular } else { Reading::Exact { signed: true } };
-            sum = sum.plus(stride.into(), &self.form(index, reading, DEPTH))?;
+            let exact = self.integer(index, true);
+            let form =
+                if width == 64 { self.form(index, Reading::Modular, DEPTH) } else { exact.clone() };
+            is_exact &= form == exact;
+            sum = sum.plus(stride.into(), &form)?;
         }
-        Some((address.base, sum))
+        Some((address.base, sum, is_exact))
     }
 
     fn form(&mut self, value: Value, reading: Reading, depth: u32) -> Affine {

@@ -4,13 +4,14 @@
 //! same unknowns. Whatever is computed inside the loop is a separate unknown for each of the two
 //! iterations, and the rest is shared. The accesses are independent if no integers satisfy it all.
 //!
-//! Offsets are taken as exact, so no loop may step an address all the way around the address space.
+//! Addresses wrap around. So unless both offsets are exact, the constraints must also show that the
+//! two are not a multiple of the address space apart.
 
 use std::rc::Rc;
 
 use hashbrown::HashMap;
 
-use super::affine::{Affine, Atom, Forms, Term};
+use super::affine::{Affine, Atom, Forms, Located, Term};
 use super::induction::without_negation;
 use super::integer_system::{Row, common_divisor, may_be_solvable};
 use super::{CountedLoop, Ranges};
@@ -20,25 +21,29 @@ use crate::ir::{BinaryOp, Condition, Graph, Node, Op, Region, Type, Value};
 const CONSTRAINTS: usize = 24;
 /// Up to this many distances between two addresses are tried one by one.
 const DISTANCES: i128 = 16;
+/// A loop is taken to have fewer iterations than this: over a month's, at one in a nanosecond.
+const ITERATIONS: i128 = 1 << 52;
 
 /// Forms that are at least 0 whenever some region runs.
 type Context = Rc<[Affine]>;
 
-/// The bytes from `base + offset`, as accessed in a region.
+/// The bytes from an address on, as accessed in a region.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Span {
-    pub base: Value,
-    offset: Affine,
+    start: Located,
     size: i64,
     region: Region,
 }
 
 impl Span {
+    pub(crate) fn base(&self) -> Value {
+        self.start.base
+    }
+
     /// Whether the two lie a constant apart and share no byte, within one iteration of every loop.
     pub(crate) fn is_beside(&self, other: &Span) -> bool {
-        let distance = other.offset.clone().plus(-1, &self.offset).and_then(|d| d.as_constant());
-        self.base == other.base
-            && distance.is_some_and(|d| d >= self.size.into() || -d >= other.size.into())
+        let distance = self.start.distance_to(&other.start);
+        distance.is_some_and(|d| d >= self.size.into() || -d >= other.size.into())
     }
 }
 
@@ -55,8 +60,7 @@ impl<'a> DependenceTest<'a> {
     }
 
     pub(crate) fn span(&mut self, pointer: Value, size: i64) -> Span {
-        let (base, offset) = self.forms.address(pointer);
-        Span { base, offset, size, region: self.graph.region_of(pointer) }
+        Span { start: self.forms.address(pointer), size, region: self.graph.region_of(pointer) }
     }
 
     /// Whether `late` may touch, in a later iteration of `theta`, a byte that `early` did. The
@@ -75,7 +79,7 @@ impl<'a> DependenceTest<'a> {
         let iteration = Affine::of(Atom::Iteration(theta), 1);
         system.require(&[(&iteration, 1, 1), (&iteration, 0, -1)], -1);
 
-        let offsets = [(&early.offset, 0, 1), (&late.offset, 1, -1)];
+        let offsets = [(&early.start.offset, 0, 1), (&late.start.offset, 1, -1)];
         let mut scales =
             offsets.iter().flat_map(|o| o.0.terms()).filter_map(|(term, _)| term.scale);
         let scale = scales.next();
@@ -85,6 +89,16 @@ impl<'a> DependenceTest<'a> {
         let (within_row, rows) =
             (system.row(&offsets, None), scale.map(|_| system.row(&offsets, scale)));
         let overlap = (1 - i128::from(early.size), i128::from(late.size) - 1);
+        if !(early.start.is_exact && late.start.is_exact)
+            && system.may_wrap_into(
+                &within_row,
+                rows.as_ref().zip(scale),
+                overlap,
+                early.start.bits,
+            )
+        {
+            return true;
+        }
         let scale = scale.map(|scale| system.row(&[(&Affine::of(scale, 1), 0, 1)], None));
         if let Some((rows, scale)) = rows.as_ref().zip(scale)
             && system.may_leave_row(&within_row, rows, &scale, overlap)
@@ -230,10 +244,7 @@ impl<'a> System<'a> {
         }
         let variable = self.variables.len();
         self.variables.push(key);
-        let (low, high) = match atom {
-            Atom::Value(value, signed) => self.ranges.facts(value).map(|f| f.range(signed)).unzip(),
-            _ => (Some(0), None),
-        };
+        let (low, high) = self.range(atom);
         for (limit, sign) in [(low, 1), (high, -1)] {
             let Some(limit) = limit else { continue };
             let mut row = vec![0; variable + 1];
@@ -241,6 +252,49 @@ impl<'a> System<'a> {
             self.non_negative.push(row);
         }
         variable
+    }
+
+    fn range(&self, atom: Atom) -> (Option<i128>, Option<i128>) {
+        match atom {
+            Atom::Value(value, signed) => self.ranges.facts(value).map(|f| f.range(signed)).unzip(),
+            _ => (Some(0), None),
+        }
+    }
+
+    /// For a distance of `within + scale * rows`: whether it may be in `interval` but for a multiple
+    /// of 2 to the `bits`. It cannot if its low bits differ, or if both parts stay small.
+    fn may_wrap_into(
+        &self,
+        within: &Row,
+        rows: Option<(&Row, Atom)>,
+        (low, high): (i128, i128),
+        bits: u32,
+    ) -> bool {
+        let steps = within[1..].iter().chain(rows.iter().flat_map(|rows| rows.0));
+        let stride = steps.fold(1 << bits, |stride, &step| num_integer::gcd(stride, step));
+        if low + (within[0] - low).rem_euclid(stride) > high {
+            return false;
+        }
+        let room = ((1 << bits) - high.max(-low)) / 2;
+        let leaves_room = |(rows, scale): (&Row, Atom)| {
+            let (Some(least), Some(greatest)) = self.range(scale) else { return true };
+            self.may_reach(rows, (room / greatest.max(-least).max(1)).max(1))
+        };
+        self.may_reach(within, room) || rows.is_some_and(leaves_room)
+    }
+
+    /// Whether the magnitude of `row` may be `limit` or more.
+    fn may_reach(&self, row: &Row, limit: i128) -> bool {
+        let counts = |&index: &usize| matches!(self.variables[index].0, Atom::Iteration(_));
+        let ends = (0..self.variables.len()).filter(counts).map(|variable| {
+            let mut end = vec![0; variable + 1];
+            (end[0], end[variable]) = (ITERATIONS, -1);
+            end
+        });
+        [1, -1].into_iter().any(|sign| {
+            let bounds: Vec<Row> = ends.clone().chain([shifted(sign, row, -limit)]).collect();
+            self.may_hold(&[], &bounds)
+        })
     }
 
     /// Whether `distance` may be within `interval` while each of `zero` is 0.

@@ -77,7 +77,7 @@ impl MemoryTest<'_> {
                     target.object().is_some_and(|object| graph.output(object, 0) == base)
                         && self.order.is_inside(base, theta)
                 };
-                let is_private = span.as_ref().is_some_and(|span| is_new(span.base));
+                let is_private = span.as_ref().is_some_and(|span| is_new(span.base()));
                 sites.push((Site { touch, target, span }, is_private));
             }
         }
@@ -127,7 +127,7 @@ impl MemoryTest<'_> {
         let (graph, order) = (self.graph, self.order);
         let spans = a.span.as_ref().zip(b.span.as_ref());
         let Some((x, y)) =
-            spans.filter(|(x, y)| x.base == y.base && !order.is_inside(x.base, theta))
+            spans.filter(|(x, y)| x.base() == y.base() && !order.is_inside(x.base(), theta))
         else {
             return Some(Dependence::Aliasing(a.touch.node, b.touch.node));
         };

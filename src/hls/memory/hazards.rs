@@ -125,7 +125,7 @@ impl Survey<'_> {
         let mut common = store.loops.iter().zip(&load.loops).take_while(|(a, b)| a == b);
         common.any(|(&theta, _)| match (&store.span, &load.span) {
             (Some(early), Some(late))
-                if early.base == late.base && !holds(graph, theta, early.base) =>
+                if early.base() == late.base() && !holds(graph, theta, early.base()) =>
             {
                 self.test.may_meet(theta, [early, late], &|atom| varies(graph, theta, atom))
             }

@@ -8,7 +8,7 @@
 use hashbrown::{HashMap, HashSet};
 
 use crate::analysis::Ranges;
-use crate::analysis::affine::{Affine, Atom, Forms};
+use crate::analysis::affine::{Affine, Atom, Forms, Located};
 use crate::analysis::memory::{Pointers, Touch, touches};
 use crate::hls::nest::{holds, is_regular, only_var, varies};
 use crate::ir::{Def, Graph, LoopVar, Node, Op, Substitution, Type, Use, Value};
@@ -17,6 +17,8 @@ use crate::ir::{Def, Graph, LoopVar, Node, Op, Substitution, Type, Use, Value};
 const MOST_ACCESSES: usize = 64;
 /// The most iterations that a cell travels. Each takes a register, and a load ahead of the loop.
 const FARTHEST: i128 = 8;
+/// With shorter steps than this, a cell cannot travel around the address space.
+const LONGEST_STEP: i128 = 1 << 32;
 /// How deeply the selects that choose the next index may nest.
 const DEEPEST: u32 = 4;
 
@@ -27,8 +29,7 @@ struct Site {
     is_sure: bool,
     /// The place in the body's order of the node that is, or holds, the access.
     position: usize,
-    base: Value,
-    offset: Affine,
+    at: Located,
 }
 
 /// Where a load's next value comes from.
@@ -71,10 +72,10 @@ fn sites(graph: &Graph, forms: &mut Forms, theta: Node) -> Option<Vec<Site>> {
                 if touch.ordered || sites.len() == MOST_ACCESSES {
                     return None;
                 }
-                let (base, offset) = forms.address(touch.pointer);
+                let at = forms.address(touch.pointer);
                 let is_sure =
                     node == outer && matches!(graph.op(node), Some(Op::Load(..) | Op::Store(_)));
-                sites.push(Site { touch, is_sure, position, base, offset });
+                sites.push(Site { touch, is_sure, position, at });
             }
         }
     }
@@ -92,9 +93,9 @@ impl Body<'_> {
     /// The sure accesses that have the type and the base of `load`, the last first.
     fn alike<'s>(&'s self, load: &'s Site) -> impl Iterator<Item = &'s Site> {
         let ty = |site: &Site| self.graph.ty(cell(self.graph, site.touch.node));
-        let is_steady = !holds(self.graph, self.theta, load.base);
+        let is_steady = !holds(self.graph, self.theta, load.at.base);
         let sites = self.sites.iter().rev().filter(move |site| is_steady && site.is_sure);
-        sites.filter(move |site| site.base == load.base && ty(site) == ty(load))
+        sites.filter(move |site| site.at.base == load.at.base && ty(site) == ty(load))
     }
 
     /// The stores that may write the object that `load` reads.
@@ -106,18 +107,14 @@ impl Body<'_> {
 
     /// The latest access that always stored or loaded what `load` reads, in an earlier iteration.
     fn earlier(&self, load: &Site) -> Option<Source> {
-        let step = load.offset.coefficient(Atom::Iteration(self.theta));
-        if step == 0 || !is_regular(self.graph, self.theta, &load.offset) {
+        let step = load.at.offset.coefficient(Atom::Iteration(self.theta));
+        if !(1..LONGEST_STEP).contains(&step.abs())
+            || !is_regular(self.graph, self.theta, &load.at.offset)
+        {
             return None;
         }
         // How far beyond the load's address that of `site` is, in one iteration.
-        let beyond = |site: &Site| {
-            site.offset
-                .clone()
-                .plus(-1, &load.offset)?
-                .as_constant()
-                .filter(|_| site.base == load.base)
-        };
+        let beyond = |site: &Site| load.at.distance_to(&site.at);
         let misses = |store: &Site, ago: i128| {
             let bytes = beyond(store).zip(store.touch.size.zip(load.touch.size));
             bytes.is_some_and(|(start, (own, read))| {
@@ -139,7 +136,7 @@ impl Body<'_> {
     /// For a load from an object that stays as it is, at an index that selects choose.
     fn chosen(&self, forms: &mut Forms, load: &Site) -> Option<Source> {
         let (graph, theta) = (self.graph, self.theta);
-        let mut varying = load.offset.terms().iter().filter(|(term, _)| {
+        let mut varying = load.at.offset.terms().iter().filter(|(term, _)| {
             term.scale.into_iter().chain([term.atom]).any(|atom| varies(graph, theta, atom))
         });
         let (&(term, stride), None, None) =
@@ -149,12 +146,12 @@ impl Body<'_> {
         };
         let (Atom::Value(index, signed), None) = (term.atom, term.scale) else { return None };
         let var = graph.loop_vars(theta).find(|var| var.argument == index)?;
-        let rest = load.offset.clone().plus(-stride, &Affine::of(term.atom, 1))?;
+        let rest = load.at.offset.clone().plus(-stride, &Affine::of(term.atom, 1))?;
         let mut loads = HashMap::from([(index, load.touch.node)]);
         let mut pending = vec![(var.next, DEEPEST)];
         while let Some((value, depth)) = pending.pop() {
             let offset = rest.clone().plus(stride, &forms.integer(value, signed))?;
-            match self.alike(load).find(|site| site.offset == offset) {
+            match self.alike(load).find(|site| site.at.offset == offset) {
                 Some(site) => _ = loads.insert(value, site.touch.node),
                 None => {
                     let node =

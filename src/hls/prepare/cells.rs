@@ -87,7 +87,7 @@ impl Finder<'_> {
         rivals.all(|other| {
             let span = other.size.map(|size| self.test.span(other.pointer, size));
             span.is_some_and(|span| {
-                span.base == own.base
+                span.base() == own.base()
                     && !self.test.may_meet(theta, [&span, &own], &|atom| varies(graph, theta, atom))
             })
         })

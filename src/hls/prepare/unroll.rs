@@ -7,7 +7,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use crate::analysis::affine::{Affine, Atom, Forms};
+use crate::analysis::affine::{Affine, Atom, Forms, Located};
 use crate::analysis::induction::known_int;
 use crate::analysis::memory::{Pointers, Touch, touches};
 use crate::analysis::{CountedLoop, Ranges};
@@ -45,7 +45,7 @@ fn plan(graph: &Graph) -> Vec<(Node, u64)> {
     let mut forms = Forms::new(graph, &ranges);
     let nodes: Vec<Node> = graph.nodes_within(graph.root()).collect();
     let site = |touch: Touch| {
-        let (base, offset) = forms.address(touch.pointer);
+        let Located { base, offset, .. } = forms.address(touch.pointer);
         Site { touch, base, offset }
     };
     let sites: Vec<Site> = nodes.iter().flat_map(|&node| touches(graph, node)).map(site).collect();

@@ -131,3 +131,141 @@ fn a_loop_is_parallel_only_if_no_bytes_conflict_and_then_nearly_always() {
     println!("found {found} of {parallel} parallel loops");
     assert!(parallel > 500 && found * 100 >= parallel * 97);
 }
+
+/// A step of an address, on 64-bit numbers.
+#[derive(Clone, Copy, Debug)]
+enum Spelling {
+    Add(i64),
+    Times(i64),
+    Shift(u32),
+    Negate,
+    /// A sum in so many bits, which is then extended with its sign or without.
+    Narrow(u32, i64, bool),
+    /// Times the length of a row, which is known only at run time.
+    Rows,
+}
+
+impl Spelling {
+    fn new(random: &mut impl RngExt) -> Spelling {
+        let large: i64 = 1 << *[7, 8, 31, 32, 60, 61, 62, 63].choose(random).unwrap();
+        let small = random.random_range(-2..3);
+        let number = *[small, large, large.wrapping_add(small)].choose(random).unwrap();
+        match random.random_range(0..12) {
+            0..4 => Spelling::Add(number),
+            4 | 5 => Spelling::Times(number),
+            6 | 7 => Spelling::Shift(*[1, 2, 30, 60, 61, 62, 63].choose(random).unwrap()),
+            8 => Spelling::Negate,
+            9 => Spelling::Rows,
+            _ => {
+                let bits = *[2, 8, 32].choose(random).unwrap();
+                Spelling::Narrow(bits, number << (64 - bits) >> (64 - bits), random.random())
+            }
+        }
+    }
+
+    fn text(self) -> String {
+        match self {
+            Spelling::Add(number) => format!("%x = add %x, {number}\n"),
+            Spelling::Times(number) => format!("%x = mul %x, {number}\n"),
+            Spelling::Shift(bits) => format!("%x = shl %x, {bits}\n"),
+            Spelling::Negate => "%x = sub i64 0, %x\n".into(),
+            Spelling::Rows => "%x = mul %x, %row\n".into(),
+            Spelling::Narrow(bits, number, signed) => {
+                let extend = if signed { "sext" } else { "zext" };
+                format!(
+                    "%x = trunc %x to i{bits}  %x = add %x, {number}  %x = {extend} %x to i64\n"
+                )
+            }
+        }
+    }
+
+    fn apply(self, x: i64, row: i64) -> i64 {
+        match self {
+            Spelling::Add(number) => x.wrapping_add(number),
+            Spelling::Times(number) => x.wrapping_mul(number),
+            Spelling::Shift(bits) => x << bits,
+            Spelling::Negate => x.wrapping_neg(),
+            Spelling::Rows => x.wrapping_mul(row),
+            Spelling::Narrow(bits, number, signed) => {
+                let high = x.wrapping_add(number) << (64 - bits);
+                if signed { high >> (64 - bits) } else { (high as u64 >> (64 - bits)) as i64 }
+            }
+        }
+    }
+}
+
+/// Four bytes at `stride` times a spelling of `i`, beyond the array or a pointer that walks it.
+#[derive(Debug)]
+struct Wrapping {
+    spellings: Vec<Spelling>,
+    stride: i64,
+    walks: bool,
+    inbounds: bool,
+}
+
+impl Wrapping {
+    fn new(random: &mut impl RngExt) -> Wrapping {
+        Wrapping {
+            spellings: (0..random.random_range(0..4)).map(|_| Spelling::new(random)).collect(),
+            stride: *[1, 4, 4, 4, 12].choose(random).unwrap(),
+            walks: random.random_ratio(1, 4),
+            inbounds: random.random(),
+        }
+    }
+
+    fn text(&self) -> String {
+        let steps: String = self.spellings.iter().map(|spelling| spelling.text()).collect();
+        let flag = if self.inbounds { "inbounds" } else { "" };
+        let base = if self.walks { "%walker" } else { "%array" };
+        format!("%x = add %i, 0\n{steps}%p = gep {flag} [{} x i8], {base}, %x\n", self.stride)
+    }
+
+    /// Its offset, unless the address is poison.
+    fn offset(&self, i: i64, row: i64, step: i64) -> Option<i64> {
+        let index = self.spellings.iter().fold(i, |x, spelling| spelling.apply(x, row));
+        let (bytes, wraps) = index.overflowing_mul(self.stride);
+        let walked = if self.walks { i.wrapping_mul(step) } else { 0 };
+        (!(wraps && self.inbounds)).then_some(bytes.wrapping_add(walked))
+    }
+}
+
+#[test]
+fn addresses_that_wrap_around_are_seen_to_meet() {
+    const COUNT: i64 = 9;
+    let (mut conflicting, mut found) = (0, 0);
+    for seed in 0..4000 {
+        let random = &mut random(seed);
+        let accesses = [Wrapping::new(random), Wrapping::new(random)];
+        let step = *[4, -4, 1 << 61, (1 << 62) + 4, i64::MIN + 4].choose(random).unwrap();
+        let graph = parse(&format!(
+            "lambda @wraps(%array: ptr, %row: i64, %count: i64) {{
+                _, _, %mem = theta [%i = i64 0, %walker = %array, %mem] {{
+                    {} _, %mem = load i32, %p, %mem align 1
+                    {} %mem = store %p, i32 1, %mem align 1
+                    %walker = gep i8, %walker, i64 {step}
+                    %i = add %i, 1  %more = icmp ult %i, {}  repeat %more
+                }}
+                yield %mem, %io
+            }}",
+            accesses[0].text(),
+            accesses[1].text(),
+            if seed % 2 == 0 { COUNT.to_string() } else { "%count".into() },
+        ));
+        let conflicts = [0, 1, 8, -8, 1 << 61, 1 << 62, i64::MIN].into_iter().any(|row| {
+            let both =
+                |i| Some([accesses[0].offset(i, row, step)?, accesses[1].offset(i, row, step)?]);
+            let all: Vec<[i64; 2]> =
+                (0..COUNT).map(both).collect::<Option<_>>().unwrap_or_default();
+            let meets = |i: usize, j: usize| {
+                all[j].iter().any(|other| (-3..=3).contains(&other.wrapping_sub(all[i][1])))
+            };
+            (0..all.len()).any(|i| (0..all.len()).any(|j| i != j && meets(i, j)))
+        });
+        let claimed = ForkJoins::new(&graph).get(thetas(&graph)[0]).unwrap().is_parallel();
+        assert!(!(claimed && conflicts), "seed {seed}, step {step}: {accesses:?}");
+        conflicting += usize::from(conflicts);
+        found += usize::from(claimed);
+    }
+    println!("{conflicting} loops conflict, and {found} are found parallel");
+    assert!(conflicting > 1000 && found > 300);
+}
