@@ -47,12 +47,14 @@ pub(super) enum Instruction {
         to: Slot,
         at: Slot,
         size: u8,
+        align: u32,
         mask: u64,
     },
     Store {
         at: Slot,
         value: Slot,
         size: u8,
+        align: u32,
     },
     /// Adds 1 to a loop's count of iterations.
     Count(Slot),
@@ -163,16 +165,16 @@ impl Instruction {
                 }
                 (to, Word::known(Some(address).filter(|&address| !strays(base, address))?))
             }
-            Instruction::Load { to, at, size, mask } => {
-                let (image, offset) = memory.get(known(at)?, size.into())?;
+            Instruction::Load { to, at, size, align, mask } => {
+                let (image, offset) = memory.get(aligned(known(at)?, align)?, size.into())?;
                 (
                     to,
                     Some(image.word(offset, size.into()).masked(mask))
                         .filter(|w| !w.is_poison())?,
                 )
             }
-            Instruction::Store { at, value, size } => {
-                let (image, offset) = memory.get_mut(known(at)?, size.into())?;
+            Instruction::Store { at, value, size, align } => {
+                let (image, offset) = memory.get_mut(aligned(known(at)?, align)?, size.into())?;
                 image.set_word(offset, size.into(), frame[value as usize].spread());
                 return Some(next);
             }
@@ -193,6 +195,11 @@ impl Instruction {
         frame[to as usize] = word;
         Some(next)
     }
+}
+
+/// `address`, if it is a multiple of `align`, which is a power of two.
+pub(super) fn aligned(address: u64, align: u32) -> Option<u64> {
+    (address as u32 & (align - 1) == 0).then_some(address)
 }
 
 /// Whether `address` is so far from `base` that it would name another object.

@@ -10,7 +10,7 @@ use super::error::{Error, ErrorKind, Result, fail};
 use super::image::{Image, Word, narrow_width, word_count};
 use super::link::Program;
 use super::quick::Quick;
-use crate::ir::{Builtin, Constant, Graph, Node, Op, Region, Traits, Value, deeper, mask};
+use crate::ir::{Access, Builtin, Constant, Graph, Node, Op, Region, Traits, Value, deeper, mask};
 
 /// The most words in one frame.
 const FRAME_WORDS: usize = 1 << 24;
@@ -255,18 +255,19 @@ impl Compiler<'_> {
             Op::Alloca { ty, .. } if graph.inputs(node).len() == 0 => {
                 Instruction::Alloca { to: to()?, size: types.size(ty) }
             }
-            Op::Load(ty, _) => {
+            Op::Load(ty, Access { align, .. }) => {
                 let mask = mask(narrow_width(types, ty)?);
                 Instruction::Load {
                     to: to()?,
                     at: input(0)?,
                     size: types.store_size(ty) as u8,
+                    align,
                     mask,
                 }
             }
-            Op::Store(_) => {
+            Op::Store(Access { align, .. }) => {
                 let size = width(graph.input(node, 1))?.div_ceil(8) as u8;
-                Instruction::Store { at: input(0)?, value: input(1)?, size }
+                Instruction::Store { at: input(0)?, value: input(1)?, size, align }
             }
             Op::Select => Instruction::Select {
                 to: to()?,

@@ -1,13 +1,14 @@
 //! The operations that take states, in full. There is one thread, so atomic ones are plain.
 
+use super::code::aligned;
 use super::error::{Error, ErrorKind, Result, fail};
 use super::image::{Image, Word};
 use super::machine::Machine;
-use super::memory::Role;
+use super::memory::{Memory, Role};
 use crate::ir::eval::{self, Fault, float};
 use crate::ir::{
-    BinaryOp, Constant, Flags, FloatCondition, FloatOp, Int, Intrinsic, Node, Op, RmwOp, Type,
-    TypeKind, Types,
+    Access, BinaryOp, Constant, Flags, FloatCondition, FloatOp, Int, Intrinsic, Node, Op, RmwOp,
+    Type, TypeKind, Types,
 };
 
 impl Machine<'_, '_> {
@@ -21,15 +22,20 @@ impl Machine<'_, '_> {
                 let address = self.local(Role::Stack, size, true)?;
                 self.set_word(graph.output(node, 0), Word::known(address));
             }
-            Op::Load(ty, _) => {
-                let loaded = self.memory.read(self.address(node, 0)?, types.store_size(ty))?;
+            Op::Load(ty, access) => {
+                let address = self.aligned_address(node, "read", access)?;
+                let loaded = self.memory.read(address, types.store_size(ty))?;
                 self.set_image(node, 0, &loaded);
             }
-            Op::Store(_) => self.memory.write(self.address(node, 0)?, &self.image(input(1)))?,
+            Op::Store(access) => {
+                let address = self.aligned_address(node, "write", access)?;
+                self.memory.write(address, &self.image(input(1)))?;
+            }
             Op::MemCopy { .. } | Op::MemSet { .. } => self.fill(node, op)?,
-            Op::AtomicRmw(op, _) => self.update(node, op)?,
-            Op::CompareExchange { .. } => {
-                let (address, expected) = (self.address(node, 0)?, self.image(input(1)));
+            Op::AtomicRmw(op, access) => self.update(node, op, access)?,
+            Op::CompareExchange { access, .. } => {
+                let address = self.aligned_address(node, "update", access)?;
+                let expected = self.image(input(1));
                 let matches =
                     self.memory.read_bytes(address, expected.len() as u64)? == expected.bytes;
                 self.number(input(1), "`cmpxchg` compares with")?;
@@ -57,6 +63,17 @@ impl Machine<'_, '_> {
         self.number(self.graph.input(node, input), "an address is")
     }
 
+    /// The address of an access. One that is in no object is left for the access to explain.
+    fn aligned_address(&self, node: Node, what: &str, access: Access) -> Result<u64, Error> {
+        let (address, align) = (self.address(node, 0)?, access.align);
+        if aligned(address, align).is_some() || self.memory.get(address, 1).is_none() {
+            return Ok(address);
+        }
+        let offset = address - Memory::start_of(address);
+        let message = format!("{what} is misaligned: offset {offset} is no multiple of {align}");
+        fail(ErrorKind::Memory, message)
+    }
+
     /// `memcpy`, `memmove` or `memset`.
     fn fill(&mut self, node: Node, op: &Op) -> Result<(), Error> {
         let length = self.number(self.graph.input(node, 2), "a length is")?;
@@ -75,9 +92,9 @@ impl Machine<'_, '_> {
         Ok(())
     }
 
-    fn update(&mut self, node: Node, op: RmwOp) -> Result<(), Error> {
+    fn update(&mut self, node: Node, op: RmwOp, access: Access) -> Result<(), Error> {
         let (types, operand) = (self.graph.types(), self.graph.input(node, 1));
-        let (address, ty) = (self.address(node, 0)?, self.graph.ty(operand));
+        let (address, ty) = (self.aligned_address(node, "update", access)?, self.graph.ty(operand));
         let old = self.memory.read(address, types.store_size(ty))?;
         let new = match (op, old.constant(types, ty), self.constant(operand)) {
             (RmwOp::Xchg, ..) => self.image(operand),
