@@ -1,14 +1,16 @@
 //! Who calls whom.
 
+use hashbrown::{HashMap, HashSet};
+
 use super::flow::passed_to;
-use crate::ir::{Graph, Node, NodeKind, Op, Traits, Use};
+use crate::ir::{Definition, Graph, Node, NodeKind, Op, Use, cycles};
 
 /// The lambda that `call` is sure to run, with parameters of the types that it passes.
 pub(crate) fn known_callee(graph: &Graph, call: Node) -> Option<Node> {
     let callee = graph.callee(call)?;
     let NodeKind::Lambda(symbol) = graph.kind(callee) else { return None };
     let suits = graph.op(call) == Some(&Op::Call(symbol.ty));
-    (suits && !symbol.traits.contains(Traits::INTERPOSABLE)).then_some(callee)
+    (suits && graph.definition(callee) == Definition::Exact).then_some(callee)
 }
 
 /// The uses of a function's address.
@@ -56,26 +58,23 @@ pub(crate) fn has_unknown_callers(graph: &Graph, lambda: Node) -> bool {
     callers.escapes || callers.calls.iter().any(|&call| known_callee(graph, call) != Some(lambda))
 }
 
+/// The functions that call themselves by name, directly or through others. The rest of a phi's
+/// functions only stand in a table that they use.
+pub(crate) fn recursive(graph: &Graph) -> HashSet<Node> {
+    let mut functions = lambdas(graph);
+    functions.retain(|&function| graph.parent(function) != graph.root());
+    let numbers: HashMap<Node, usize> = functions.iter().copied().zip(0..).collect();
+    let callees = |&function: &Node| {
+        let callees = graph.nodes_within(graph.body(function)).filter_map(|it| graph.callee(it));
+        callees.filter_map(|callee| numbers.get(&callee).copied()).collect()
+    };
+    let cycles = cycles(&functions.iter().map(callees).collect::<Vec<_>>());
+    cycles.into_iter().flatten().map(|number| functions[number]).collect()
+}
+
 /// All functions, each after those that it calls unless they are recursive.
 pub(crate) fn lambdas(graph: &Graph) -> Vec<Node> {
     let mut nodes = graph.symbol_nodes();
     nodes.retain(|&node| matches!(graph.kind(node), NodeKind::Lambda(_)));
     nodes
-}
-
-/// The words of the attributes that LLVM gave a function or a call.
-pub(crate) fn attributes(graph: &Graph, node: Node) -> impl Iterator<Item = &str> {
-    graph.note(graph.notes(node), "attributes").unwrap_or_default().split(' ')
-}
-
-/// Whether a function or a call has an attribute that is just `word`.
-pub(crate) fn has_attribute(graph: &Graph, node: Node, word: &str) -> bool {
-    attributes(graph, node).any(|attribute| attribute == word)
-}
-
-/// The value of a function's attribute `"key"="value"`.
-pub(crate) fn attribute_value<'g>(graph: &'g Graph, function: Node, key: &str) -> Option<&'g str> {
-    attributes(graph, function).find_map(|attribute| {
-        attribute.strip_prefix('"')?.strip_prefix(key)?.strip_prefix("\"=\"")?.strip_suffix('"')
-    })
 }

@@ -33,6 +33,7 @@
 
 pub(crate) mod affine;
 pub(crate) mod calls;
+pub(crate) mod closed;
 mod counted;
 pub(crate) mod dependence;
 pub(crate) mod flow;
@@ -40,6 +41,7 @@ mod fork_join;
 pub(crate) mod induction;
 mod integer_system;
 pub(crate) mod memory;
+pub(crate) mod poison;
 mod ranges;
 pub(crate) mod remat;
 mod report;

@@ -34,6 +34,10 @@ impl Error {
         Error { line: graph.source_line(node), ..self }
     }
 
+    pub(super) fn on(self, line: Option<SourceLine>) -> Error {
+        Error { line, ..self }
+    }
+
     pub(super) fn with_help(self, help: impl Into<String>) -> Error {
         Error { help: Some(help.into()), ..self }
     }

@@ -7,7 +7,7 @@ use super::image::Word;
 use super::link::{Body, Function};
 use super::machine::{Frame, Machine};
 use super::memory::Role;
-use crate::ir::{NodeKind, Signature, Type, Value, deeper};
+use crate::ir::{Copied, NodeKind, Signature, Type, Value, deeper};
 
 /// The most calls in progress, and the most words in their frames.
 const DEPTH: usize = 1 << 20;
@@ -37,7 +37,12 @@ impl<'m> Machine<'m, '_> {
         if signature.variadic {
             frame.arguments = self.pack_arguments(site, signature.params.len())?;
         }
-        for copied in site.copied.iter().filter(|copied| copied.argument < signature.params.len()) {
+        // Either side may ask for the copy.
+        let is_new = |it: &&Copied| site.copied.iter().all(|other| other.argument != it.argument);
+        let own = self.graph.attributes(function.node).copied().iter().filter(is_new);
+        for copied in
+            site.copied.iter().chain(own).filter(|copied| copied.argument < signature.params.len())
+        {
             let body = self.graph.body(function.node);
             let slot =
                 frame.base + code.slots[&self.graph.arguments(body)[copied.argument]] as usize;

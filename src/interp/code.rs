@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 use super::image::Word;
 use super::memory::Memory;
 use super::quick::Quick;
-use crate::ir::{Node, Type, Value};
+use crate::ir::{Copied, Node, Type, Value};
 
 /// The index of a word in a call's frame.
 pub(super) type Slot = u32;
@@ -97,13 +97,6 @@ pub(super) struct CallSite {
     pub result: Option<Slot>,
     /// The count of the enclosing loop, if the function has loop bounds to check.
     pub iteration: Option<Slot>,
-}
-
-/// An argument that points to a value, of which the callee gets its own copy.
-pub(super) struct Copied {
-    pub argument: usize,
-    pub size: u64,
-    pub align: u64,
 }
 
 #[derive(Default)]

@@ -5,7 +5,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::code::{CallSite, Code, Copied, Instruction, Slot, Term};
+use super::code::{CallSite, Code, Instruction, Slot, Term};
 use super::error::{Error, ErrorKind, Result, fail};
 use super::image::{Image, Word, narrow_width, word_count};
 use super::link::Program;
@@ -248,7 +248,7 @@ impl Compiler<'_> {
                 ty,
                 callee: self.slot(graph.input(node, 0)),
                 arguments: graph.inputs(node).skip(1).flat_map(|value| self.words(value)).collect(),
-                copied: copied_arguments(graph, node),
+                copied: graph.attributes(node).copied().into(),
                 result: types.signature(ty)?.result.map(|_| self.slot(graph.output(node, 0))),
                 iteration: self.iteration,
             })),
@@ -295,21 +295,4 @@ impl Compiler<'_> {
             }
         })
     }
-}
-
-/// The arguments that LLVM's notes on a call say are `byval`.
-fn copied_arguments(graph: &Graph, call: Node) -> Box<[Copied]> {
-    let notes = graph.notes(call);
-    let read = |(key, size): (&str, &str)| {
-        let param = key.strip_suffix(".byval")?;
-        let words = graph.note(notes, param).unwrap_or("").split_whitespace();
-        let align = words.skip_while(|&word| word != "align").nth(1).and_then(|n| n.parse().ok());
-        let align = align.filter(|&align: &u32| align.is_power_of_two()).unwrap_or(8).into();
-        Some(Copied {
-            argument: param.strip_prefix("param.")?.parse().ok()?,
-            size: size.parse().ok()?,
-            align,
-        })
-    };
-    graph.read_notes(notes).filter_map(read).collect()
 }

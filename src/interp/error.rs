@@ -2,7 +2,7 @@
 
 use std::{fmt, io};
 
-use crate::ir::{Graph, Node, SourceLine};
+use crate::ir::{Graph, Node, Refusal, SourceLine};
 
 /// What went wrong in a run, and where.
 #[derive(Debug)]
@@ -80,6 +80,14 @@ impl Error {
     pub(super) fn output(cause: io::Error) -> Error {
         let mut error = Error::new(ErrorKind::Output, format!("cannot write the output: {cause}"));
         error.0.cause = Some(cause);
+        error
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(Refusal { what, line }: Refusal) -> Error {
+        let mut error = Error::new(ErrorKind::Unsupported, format!("{what} cannot be interpreted"));
+        error.0.line = line;
         error
     }
 }

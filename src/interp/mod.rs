@@ -18,6 +18,7 @@
 mod call;
 mod code;
 mod compile;
+mod construct;
 mod effect;
 mod error;
 mod host;
@@ -37,6 +38,7 @@ mod watch;
 
 use std::io::Write;
 
+pub(crate) use construct::{Constructed, Home, construct};
 pub use error::{Error, ErrorKind};
 pub(crate) use image::Image;
 pub use inputs::{InputError, Inputs};

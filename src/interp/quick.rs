@@ -42,6 +42,7 @@ impl Quick {
             Op::Compare(condition) => compare(condition),
             Op::Intrinsic(function) => intrinsic(function)?,
             Op::Cast(op, _) if let Some(shortcut) = resize(op) => shortcut,
+            _ if graph.flushes_denormals(node) => return None,
             _ => match (float_kind(types, from).or(float_kind(types, to))?, op) {
                 (FloatKind::Float, Op::Cast(CastOp::FpExt, _)) => {
                     |_, a, _| double::result(single::operand(a)?.into())

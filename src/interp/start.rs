@@ -9,7 +9,7 @@ use super::link::Program;
 use super::machine::Machine;
 use super::memory::{Memory, Role};
 use super::{Exit, Interpreter};
-use crate::ir::{Constant, Int, Signature, Type};
+use crate::ir::{self, Constant, Int, Node, Signature, Type};
 
 pub(super) fn run(
     run: Interpreter,
@@ -17,11 +17,26 @@ pub(super) fn run(
     arguments: &[Int],
     out: &mut dyn Write,
 ) -> Result<Exit, Error> {
-    let Interpreter { graph, inputs, step_limit, command_line, hooks, watch } = run;
+    let (memory, command_line) = (Memory::new(run.graph), run.command_line.clone());
+    with_machine(run, memory, out, |machine| {
+        let outcome = machine.enter(entry, arguments, &command_line);
+        let value = machine.conclude(outcome)?;
+        let outcome = machine.leave().map(|()| value);
+        Ok(Exit { value: machine.conclude(outcome)?, steps: machine.step_limit - machine.fuel })
+    })
+}
+
+/// Loads the program into `memory`, and hands `work` a machine that has run nothing yet.
+pub(super) fn with_machine<'a, T>(
+    run: Interpreter<'a>,
+    mut memory: Memory<'a>,
+    out: &mut dyn Write,
+    work: impl FnOnce(&mut Machine) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let Interpreter { graph, inputs, step_limit, hooks, watch, .. } = run;
     let (intercepted, hooks): (Vec<_>, Vec<_>) = hooks.into_iter().unzip();
-    let mut memory = Memory::new(graph);
     let program = Program::link(graph, &mut memory, &intercepted)?;
-    let mut machine = Machine {
+    work(&mut Machine {
         graph,
         program: &program,
         memory,
@@ -36,11 +51,7 @@ pub(super) fn run(
         watch,
         observed: None,
         library: Library::new(graph),
-    };
-    let outcome = machine.enter(entry, arguments, &command_line);
-    let value = machine.conclude(outcome)?;
-    let outcome = machine.leave().map(|()| value);
-    Ok(Exit { value: machine.conclude(outcome)?, steps: step_limit - machine.fuel })
+    })
 }
 
 impl Machine<'_, '_> {
@@ -64,9 +75,7 @@ impl Machine<'_, '_> {
             }
             _ => self.entry_arguments(entry, signature, arguments)?,
         };
-        for constructor in self.listed_functions("llvm.global_ctors")? {
-            self.call_back(constructor, &[])?;
-        }
+        self.call_each(&self.graph.constructors().map_err(Error::from)?.functions)?;
         let words = match self.watches(function) {
             true => self.call_watched((function, code), &words, &words)?,
             false => self.call_with(code, &words)?,
@@ -123,31 +132,37 @@ impl Machine<'_, '_> {
     }
 
     fn leave(&mut self) -> Result {
+        self.call_exit_handlers()?;
+        self.call_each(&self.graph.destructors().map_err(Error::from)?.functions)?;
+        self.call_exit_handlers()
+    }
+
+    fn call_exit_handlers(&mut self) -> Result {
         while let Some((handler, argument)) = self.library.exit_handlers.pop() {
-            self.call_back(handler, &[argument])?;
-        }
-        for destructor in self.listed_functions("llvm.global_dtors")?.into_iter().rev() {
-            self.call_back(destructor, &[])?;
+            // Ending the streams is the library's own business.
+            if !self.is_of_streams(handler) {
+                self.call_back(handler, &[argument])?;
+            }
         }
         Ok(())
     }
 
-    /// The functions in one of LLVM's tables of `{i32 priority, ptr function, ptr}`, by priority.
-    fn listed_functions(&self, table: &str) -> Result<Vec<u64>, Error> {
-        let table = self.graph.find_symbol(table).map(|node| self.graph.output(node, 0));
-        let Some(start) = table.and_then(|table| self.program.address(table)) else {
-            return Ok(Vec::new());
-        };
-        let size = self.memory.object_at(start).map_or(0, |(_, size)| size);
-        let row = |at| Ok((self.memory.read_number(at, 4)?, self.memory.read_number(at + 8, 8)?));
-        let mut rows =
-            (start..start + size).step_by(24).map(row).collect::<Result<Vec<_>, Error>>()?;
-        rows.sort_by_key(|&(priority, _)| priority);
-        Ok(rows.into_iter().map(|(_, function)| function).collect())
+    fn is_of_streams(&self, address: u64) -> bool {
+        matches!(self.memory.object_at(address), Some((Role::Function(index), _))
+            if ir::Library::imported_by(self.graph, self.program.functions[index].node) == Some(ir::Library::Streams))
+    }
+
+    /// Calls the functions of these symbols, with no arguments.
+    pub(super) fn call_each(&mut self, functions: &[Node]) -> Result {
+        for &function in functions {
+            let address = self.program.address(self.graph.output(function, 0));
+            self.call_back(address.unwrap_or(0), &[])?;
+        }
+        Ok(())
     }
 
     /// The value that a part of the run ends with, or its error with the place.
-    fn conclude(&self, outcome: Result<Option<Int>>) -> Result<Option<Int>, Error> {
+    pub(super) fn conclude(&self, outcome: Result<Option<Int>>) -> Result<Option<Int>, Error> {
         match (outcome, self.node()) {
             (Ok(value), _) => Ok(value),
             (Err(Stop::Exit(status)), _) => Ok(Some(Int::new(32, status.into()))),

@@ -6,15 +6,13 @@ use super::image::{Image, Word, narrow_width, word_count};
 use super::link::Function;
 use super::machine::Machine;
 use super::memory::Memory;
-use crate::ir::{Node, Type, mask};
+use crate::ir::{Library, Node, Type, mask};
 
 /// Which calls to record, and who is told.
 pub(crate) struct Watch<'a> {
     pub function: Node,
     /// The variables to record, besides the objects that the arguments point into.
     pub globals: Vec<Node>,
-    /// The library functions whose calls are recorded as [`Printed`].
-    pub printers: &'a [&'a str],
     pub report: &'a mut dyn FnMut(Observed) -> Result<(), Error>,
 }
 
@@ -101,7 +99,7 @@ impl<'m> Machine<'m, '_> {
 
     /// Notes a call of the library function `name`, if it prints within a recorded call.
     pub(super) fn note_printing(&mut self, site: &CallSite, name: &str) -> Result<(), Error> {
-        if self.observed.is_none() || !self.watch.iter().any(|w| w.printers.contains(&name)) {
+        if self.observed.is_none() || Library::named(name) != Some(Library::Print) {
             return Ok(());
         }
         let mut printed = Printed { texts: vec![name.into()], numbers: Vec::new() };

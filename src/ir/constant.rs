@@ -33,6 +33,14 @@ impl Constant {
         if let Constant::Bits(bits) = self { Some(bits) } else { None }
     }
 
+    /// Whether it, or any part of it, is poison.
+    pub(crate) fn holds_poison(&self) -> bool {
+        match self {
+            Constant::Elements(elements) => elements.iter().any(Constant::holds_poison),
+            other => *other == Constant::Poison,
+        }
+    }
+
     /// The element at `index` of a constant of the array, vector or struct type `ty`.
     pub fn element(&self, types: &Types, ty: Type, index: u64) -> Option<Constant> {
         let (element, _) = types.element(ty, index)?;

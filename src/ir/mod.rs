@@ -17,6 +17,7 @@
 //! Build graphs with [`Builder`], and check them with [`verify`].
 
 mod address;
+mod attributes;
 mod builder;
 mod builtin;
 mod constant;
@@ -24,16 +25,19 @@ mod copy;
 mod edit;
 pub(crate) mod eval;
 mod graph;
+mod groups;
 mod hardware;
 mod int;
 mod intrinsic;
 mod layout;
+mod library;
 pub mod limits;
 mod names;
 mod op;
 mod replace;
 mod route;
 mod source;
+mod startup;
 mod structure;
 mod symbol;
 mod traverse;
@@ -42,17 +46,22 @@ mod typing;
 mod verify;
 
 pub(crate) use address::Address;
+pub(crate) use attributes::{
+    Attribute, Copied, Definition, Linkage, Section, Subject, attribute_keywords, attribute_words,
+};
 pub use builder::{BuildError, Builder};
 pub(crate) use builtin::Builtin;
 pub use constant::Constant;
 pub(crate) use copy::Substitution;
 pub use graph::{Def, Graph, Node, NodeKind, Region, Use, Value};
+pub(crate) use groups::cycles;
 pub use hardware::Hardware;
 pub use int::Int;
 pub(crate) use int::{extremes, mask};
 pub use intrinsic::Intrinsic;
 pub(crate) use intrinsic::Words;
 pub use layout::{Layout, LayoutError};
+pub(crate) use library::{Callbacks, Library};
 pub use names::{Location, Name, Notes, SourceLine};
 pub(crate) use names::{quoted, spelled};
 pub use op::{
@@ -60,6 +69,7 @@ pub use op::{
     RmwOp,
 };
 pub(crate) use route::Router;
+pub(crate) use startup::Refusal;
 pub use structure::LoopVar;
 pub use symbol::{Symbol, Traits};
 pub(crate) use traverse::deeper;

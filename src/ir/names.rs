@@ -4,16 +4,18 @@ use std::fmt::{self, Write};
 use std::num::NonZeroU32;
 
 use hashbrown::DefaultHashBuilder;
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
+use super::attributes::{Attribute, Attributes, decode};
 use super::{Graph, Node};
 
 /// A string interned in a [`Graph`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Name(NonZeroU32);
 
-/// An interned list of key and text pairs that rivus carries along but gives no meaning, such as
-/// LLVM's attributes and loop metadata. Nodes with different notes are different operations.
+/// An interned list of key and text pairs that rivus carries along. It respects those that spell
+/// LLVM's attributes, linkages and loop metadata, and gives the others no meaning. Nodes with
+/// different notes are different operations.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Notes(u32);
 
@@ -89,7 +91,9 @@ type NoteList = Box<[(Name, Name)]>;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Names {
     strings: IndexSet<Box<str>, DefaultHashBuilder>,
-    notes: IndexSet<NoteList, DefaultHashBuilder>,
+    notes: IndexMap<NoteList, Attributes, DefaultHashBuilder>,
+    /// Every attribute in any of the notes.
+    attributes: IndexSet<Attribute, DefaultHashBuilder>,
 }
 
 impl Graph {
@@ -115,14 +119,32 @@ impl Graph {
         if pairs.is_empty() {
             return Notes::NONE;
         }
-        let list = pairs.iter().map(|(key, text)| (self.intern(key), self.intern(text))).collect();
-        Notes(self.names.notes.insert_full(list).0 as u32 + 1)
+        let list: NoteList =
+            pairs.iter().map(|(key, text)| (self.intern(key), self.intern(text))).collect();
+        let index = self.names.notes.get_index_of(&list).unwrap_or_else(|| {
+            let attributes = decode(pairs, &mut |text| self.intern(text));
+            self.names.attributes.extend(attributes.all());
+            self.names.notes.insert_full(list, attributes).0
+        });
+        Notes(index as u32 + 1)
+    }
+
+    pub(super) fn meaning(&self, notes: Notes) -> &Attributes {
+        notes.0.checked_sub(1).map_or(Attributes::NONE, |index| &self.names.notes[index as usize])
+    }
+
+    /// Whether anything in the graph has, or once had, an attribute that passes `test`.
+    pub(crate) fn may_have(&self, test: impl Fn(Attribute) -> bool) -> bool {
+        self.names.attributes.iter().copied().any(test)
     }
 
     /// The keys and texts of `notes`.
     pub fn read_notes(&self, notes: Notes) -> impl Iterator<Item = (&str, &str)> {
-        let list = notes.0.checked_sub(1).map(|index| &self.names.notes[index as usize]);
-        list.into_iter().flatten().map(|&(key, text)| (self.text(key), self.text(text)))
+        let list =
+            notes.0.checked_sub(1).and_then(|index| self.names.notes.get_index(index as usize));
+        list.into_iter()
+            .flat_map(|(pairs, _)| pairs)
+            .map(|&(key, text)| (self.text(key), self.text(text)))
     }
 
     /// The first text under `key` in `notes`.

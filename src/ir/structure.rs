@@ -202,6 +202,16 @@ impl Graph {
         nodes
     }
 
+    /// The name of the symbol that `node` has, or nothing.
+    pub(crate) fn symbol_name(&self, node: Node) -> &str {
+        self.symbol(node).map_or("", |symbol| self.text(symbol.name))
+    }
+
+    /// Whether `node` has a symbol with the type of a function.
+    pub(crate) fn is_function(&self, node: Node) -> bool {
+        self.symbol(node).is_some_and(|symbol| self.types.signature(symbol.ty).is_some())
+    }
+
     /// The node with the symbol called `name`.
     pub fn find_symbol(&self, name: &str) -> Option<Node> {
         let is_named =

@@ -1,6 +1,6 @@
 //! Reads and writes LLVM's textual IR, and calls clang.
 //!
-//! What only LLVM cares about, such as linkage, attributes and loop metadata, travels through the
+//! Linkage, attributes, loop metadata and what only LLVM cares about travel through the
 //! graph in [`Notes`](crate::ir::Notes). `docs/front-ends.md` lists what is kept and dropped.
 //!
 //! ```

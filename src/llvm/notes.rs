@@ -1,4 +1,5 @@
-//! The keys under which the reader leaves the writer what only LLVM cares about, and the flags.
+//! The keys under which the reader leaves notes for the writer, and the flags. The graph gives some
+//! of them a meaning, in `ir/attributes/spelling.rs`.
 
 use crate::ir::{BinaryOp, CastOp, Flags, Op};
 

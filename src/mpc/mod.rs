@@ -28,6 +28,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod accept;
 mod circuit;
 mod emit;
 mod error;
@@ -56,6 +57,7 @@ const MOST_NODES: usize = 1 << 22;
 /// from the structure as it does.
 pub fn pipeline() -> Pipeline {
     Pipeline::new(Level::O2)
+        .after(accept::LINK)
         .without("unroll")
         .without("select")
         .cost_model(CostModel::Mpc)
@@ -67,7 +69,8 @@ pub fn compile<'g>(graph: &'g Graph, options: &Options) -> Result<Program<'g>, E
     if graph.is_hardware() {
         return Err(Error::new(Graph::NOT_A_PROGRAM));
     }
-    let unfold::Unfolded { circuit, trusts_bounds } = unfold::unfold(graph, options)?;
+    let unfold::Unfolded { circuit, trusts_bounds } =
+        unfold::unfold(&accept::linked(graph)?, options)?;
     let mut circuit = shorten::shorten(circuit);
     let plan = plan::Plan::new(&mut circuit, options.protocol);
     let tape = emit::emit(&circuit, &plan, options.protocol).map_err(|word| {

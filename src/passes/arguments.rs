@@ -4,16 +4,17 @@
 //! too, a parameter that always gets one constant or symbol is replaced by it, and parameters and
 //! results that are not used leave the signature.
 
+use super::attributes::is_plain_call;
 use super::calls::{Callers, address_for};
 use super::motion::{constant_op, copy_constant, functions};
-use super::notes;
-use crate::ir::{Def, Graph, Node, Op, Router, Signature, Traits, Value};
+use crate::ir::{Def, Definition, Graph, Node, Op, Router, Signature, Traits, Value};
 
 pub(super) fn run(graph: &mut Graph) {
     let mut router = Router::default();
     let is_plain = |&function: &Node| {
-        let unknown = Traits::INTERPOSABLE | Traits::FIXED_FRAME | Traits::RETURNS_TWICE;
+        let unknown = Traits::FIXED_FRAME | Traits::RETURNS_TWICE;
         graph.symbol(function).is_some_and(|symbol| !symbol.traits.intersects(unknown))
+            && graph.definition(function) == Definition::Exact
             && !signature(graph, function).variadic
     };
     let functions: Vec<Node> = functions(graph).into_iter().filter(is_plain).collect();
@@ -21,6 +22,9 @@ pub(super) fn run(graph: &mut Graph) {
     // Constants flow from callers to callees, and deadness the other way.
     for &function in functions.iter().rev() {
         let Callers { calls, escapes } = Callers::of(graph, function);
+        if !calls.iter().all(|&call| is_plain_call(graph, call)) {
+            continue;
+        }
         if !escapes && !calls.is_empty() {
             for index in 0..signature(graph, function).params.len() {
                 specialize(graph, function, &calls, index, &mut router);
@@ -113,11 +117,11 @@ fn trim(graph: &mut Graph, function: Node, calls: &[Node]) {
     let ty = graph.types_mut().function(&params, old.result.filter(|_| !drops_result));
     graph.retain_arguments(body, keeps);
     graph.symbol_mut(function).expect("a function has a symbol").ty = ty;
-    notes::renumber(graph, function, &kept, !drops_result);
+    graph.renumber_attributes(function, &kept, !drops_result);
     for &call in calls {
         graph.set_op(call, Op::Call(ty));
         graph.retain_inputs(call, |index| index == 0 || keeps(index - 1));
         graph.retain_outputs(call, |index| index > 0 || !drops_result);
-        notes::renumber(graph, call, &kept, !drops_result);
+        graph.renumber_attributes(call, &kept, !drops_result);
     }
 }

@@ -1,5 +1,6 @@
 //! How much code a piece of graph stands for, in instructions.
 
+use super::attributes;
 use crate::ir::{Graph, Node, Op, Region};
 
 /// What `node` costs, without the nodes that it holds.
@@ -30,7 +31,10 @@ pub(super) fn copy_cost(
     let mut add = |node: Node, pending: &mut Vec<Region>| {
         total += cost(graph, node);
         // Inline assembly may define labels, and an allocation has an identity.
-        let is_unique = matches!(graph.op(node), Some(Op::Opaque(..) | Op::Alloca { .. }));
+        let is_unique = match graph.op(node) {
+            Some(Op::Call(_)) => attributes::is_unique(graph, node),
+            op => matches!(op, Some(Op::Opaque(..) | Op::Alloca { .. })),
+        };
         (total <= limit && !is_unique).then(|| pending.extend(graph.regions(node)))
     };
     nodes.into_iter().try_for_each(|node| add(node, &mut pending))?;

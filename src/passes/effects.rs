@@ -1,15 +1,25 @@
 //! What a node does to the states that it takes.
 
-use crate::ir::{Builtin, Graph, Node, Op, Traits, Value};
+use crate::ir::{Attribute, Builtin, Graph, Node, NodeKind, Op, Traits, Value};
 
 /// What is known of the function that `call` calls.
 pub(super) fn callee_traits(graph: &Graph, call: Node) -> Traits {
-    let Some(callee) = graph.callee(call) else { return Traits::empty() };
-    let declared = graph.symbol(callee).map_or(Traits::empty(), |symbol| symbol.traits);
-    match Builtin::imported_by(graph, callee) {
-        Some(_) => (declared | Traits::NO_READ | Traits::NO_WRITE) - Traits::NO_IO,
-        None => declared,
+    let site = graph.attributes(call);
+    let mut traits = graph.callee(call).map_or(Traits::empty(), |callee| {
+        let declared = graph.symbol(callee).map_or(Traits::empty(), |symbol| symbol.traits);
+        graph.attributes(callee).restrict(match graph.kind(callee) {
+            // Its attributes are only in its text.
+            NodeKind::Foreign(_) => declared - Traits::NO_IO,
+            _ if Builtin::imported_by(graph, callee).is_some() => {
+                (declared | Traits::NO_READ | Traits::NO_WRITE) - Traits::NO_IO
+            }
+            _ => declared,
+        })
+    });
+    if site.has(Attribute::ReturnsTwice) {
+        traits |= Traits::RETURNS_TWICE;
     }
+    site.restrict(traits)
 }
 
 /// Whether `node` takes states but changes none: a plain load, or a call that at most reads.

@@ -4,14 +4,17 @@
 //! moves each node once. Other functions are copied, callees first, where the copy is expected to
 //! cost little more than the call once its constant arguments are folded in.
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
+use indexmap::IndexSet;
 
+use super::attributes::{can_host, forbids_copies, is_plain_call};
 use super::calls::{Callers, address_for, bounded, is_discardable};
 use super::cost::cost;
 use super::effects::callee_traits;
 use super::motion::{add_undef, functions, replace, splice};
-use super::notes::{has_attribute, has_features_of};
-use crate::ir::{Graph, Node, NodeKind, Op, Region, Router, Traits, Use, Value, Values};
+use crate::analysis::calls::{lambdas, recursive};
+use crate::analysis::closed::may_inline;
+use crate::ir::{Attribute, Graph, Node, NodeKind, Op, Region, Router, Traits, Use, Value, Values};
 
 /// What a copy may cost beyond the call that it replaces.
 const ALLOWANCE: usize = 3;
@@ -31,8 +34,8 @@ pub(super) fn run(graph: &mut Graph) {
     Inliner::new(graph, false, limit).run();
 }
 
-/// Inlines every direct call that is not recursive and can be inlined, whatever `NO_INLINE` and
-/// `INTERPOSABLE` say. Returns whether that took at most `max_nodes`.
+/// Inlines every direct call that is not recursive and can be inlined, whatever the callee's
+/// linkage and wishes. Returns whether that took at most `max_nodes`.
 pub(super) fn all(graph: &mut Graph, max_nodes: usize) -> bool {
     Inliner::new(graph, true, max_nodes).run()
 }
@@ -42,6 +45,8 @@ struct Inliner<'a> {
     is_forced: bool,
     max_nodes: usize,
     bounded: HashSet<Node>,
+    /// The functions that may be inlined, callees first. Unless forced, only they take others in.
+    open: IndexSet<Node, DefaultHashBuilder>,
     /// The bytes that each caller's frame has gained.
     gained: HashMap<Node, u64>,
     /// The functions that have moved to their only call.
@@ -52,7 +57,23 @@ struct Inliner<'a> {
 impl<'a> Inliner<'a> {
     fn new(graph: &'a mut Graph, is_forced: bool, max_nodes: usize) -> Self {
         let (bounded, gained, moved) = (bounded(graph), HashMap::new(), HashSet::new());
-        Inliner { graph, is_forced, max_nodes, bounded, gained, moved, router: Router::default() }
+        let open = match is_forced {
+            true => {
+                let recursive = recursive(graph);
+                lambdas(graph).into_iter().filter(|it| !recursive.contains(it)).collect()
+            }
+            false => functions(graph).into_iter().collect(),
+        };
+        Inliner {
+            graph,
+            is_forced,
+            max_nodes,
+            bounded,
+            open,
+            gained,
+            moved,
+            router: Router::default(),
+        }
     }
 
     /// Returns whether the graph stayed within its limit.
@@ -73,8 +94,8 @@ impl<'a> Inliner<'a> {
     }
 
     fn inline_calls(&mut self) -> bool {
-        let mut callees = functions(self.graph);
-        callees.retain(|&callee| self.is_candidate(callee));
+        let callees: Vec<Node> =
+            self.open.iter().copied().filter(|&it| self.is_candidate(it)).collect();
         let mut shared = Vec::new();
         for callee in callees.into_iter().rev() {
             match Callers::of(self.graph, callee) {
@@ -91,7 +112,7 @@ impl<'a> Inliner<'a> {
         let graph = &*self.graph;
         let symbol = graph.symbol(callee).expect("a function has a symbol");
         let mut forbidding = Traits::RETURNS_TWICE | Traits::FIXED_FRAME;
-        forbidding.set(Traits::NO_INLINE | Traits::INTERPOSABLE, !self.is_forced);
+        forbidding.set(Traits::NO_INLINE, !self.is_forced);
         let is_variadic = graph.types().signature(symbol.ty).is_some_and(|s| s.variadic);
         // The frame of these must end when they return.
         let needs_frame = |node: Node| match graph.op(node) {
@@ -103,9 +124,9 @@ impl<'a> Inliner<'a> {
             _ => false,
         };
         !symbol.traits.intersects(forbidding)
+            && (self.is_forced || !graph.is_replaceable(callee))
             && !is_variadic
             && !self.bounded.contains(&callee)
-            && (!self.is_forced || graph.parent(callee) == graph.root())
             && !graph.nodes_within(graph.body(callee)).any(needs_frame)
     }
 
@@ -118,12 +139,16 @@ impl<'a> Inliner<'a> {
             return true;
         }
         let nodes: Vec<Node> = graph.nodes_within(graph.body(callee)).collect();
+        let is_call = |node: Node| matches!(graph.op(node), Some(Op::Call(_)));
+        if !self.is_forced && nodes.iter().any(|&it| is_call(it) && forbids_copies(graph, it)) {
+            return true;
+        }
         let size: usize = nodes.iter().map(|&node| cost(graph, node)).sum();
         let (mut chosen, others): (Vec<Node>, Vec<Node>) =
             calls.into_iter().partition(|&call| self.must_inline(call, callee));
         if size <= MAX_COPY {
-            let stays =
-                escapes || others.iter().any(|&call| has_attribute(graph, call, "noinline"));
+            let stays = escapes
+                || others.iter().any(|&call| graph.attributes(call).has(Attribute::NoInline));
             chosen.extend(worthwhile(graph, callee, others, if stays { 0 } else { size }));
         }
         chosen.into_iter().all(|call| {
@@ -139,7 +164,7 @@ impl<'a> Inliner<'a> {
         let traits = self.graph.symbol(callee).map_or(Traits::empty(), |symbol| symbol.traits);
         self.is_forced
             || traits.contains(Traits::ALWAYS_INLINE)
-            || has_attribute(self.graph, call, "alwaysinline")
+            || self.graph.attributes(call).has(Attribute::AlwaysInline)
     }
 
     /// The function that `call` is in, if it can take the body of `callee`, with its `frame`.
@@ -151,8 +176,15 @@ impl<'a> Inliner<'a> {
         let is_recursive = graph.parent(caller) != graph.root();
         let room = if is_recursive { RECURSIVE_FRAME_GROWTH } else { FRAME_GROWTH };
         let fits = frame <= room.saturating_sub(self.gained.get(&caller).copied().unwrap_or(0));
-        let is_allowed = self.is_forced
-            || (has_features_of(graph, caller, callee) && !has_attribute(graph, call, "noinline"));
+        let is_allowed = is_plain_call(graph, call)
+            && match self.is_forced {
+                true => may_inline(graph, call, callee),
+                false => {
+                    self.open.contains(&caller)
+                        && can_host(graph, caller, callee)
+                        && !graph.attributes(call).has(Attribute::NoInline)
+                }
+            };
         (caller != callee && is_allowed && (fits || self.must_inline(call, callee)))
             .then_some(caller)
     }

@@ -2,8 +2,9 @@
 //!
 //! States are treated like any value. A loop that may be endless changes its I/O state, so it stays.
 
-use super::motion::{add_undef, constant_op, copy_constant, inside_out, is_undefined};
-use crate::ir::{Graph, Node, Value};
+use super::motion::{constant_op, copy_constant, inside_out, is_undefined};
+use crate::analysis::poison::may_stand_for;
+use crate::ir::{Constant, Graph, Node, Value};
 
 pub(super) fn run(graph: &mut Graph) {
     for node in inside_out(graph) {
@@ -36,7 +37,9 @@ pub(super) fn redirect(graph: &mut Graph, node: Node) {
 fn settle(graph: &mut Graph, theta: Node, index: usize) {
     let var = graph.loop_var(theta, index);
     let next = graph.outer(var.next).unwrap_or(var.next);
-    if !var.is_invariant() && (is_same(graph, next, var.initial) || is_undefined(graph, next)) {
+    if !var.is_invariant()
+        && (is_same(graph, next, var.initial) || may_stand_for(graph, var.initial, next))
+    {
         graph.set_next(theta, index, var.argument);
     }
 }
@@ -49,17 +52,15 @@ fn final_value(graph: &mut Graph, theta: Node, index: usize) -> Option<Value> {
     graph.outer(next).or_else(|| copy_constant(graph, next, outside))
 }
 
-/// An arm that leaves the output undefined agrees with any other.
+/// An arm that leaves the output undefined agrees with any other that is no worse.
 fn common_result(graph: &mut Graph, gamma: Node, index: usize) -> Option<Value> {
     let outside = graph.parent(gamma);
     let results = graph.regions(gamma).iter().map(|&arm| graph.result(arm, index));
-    let mut defined = results
-        .map(|result| graph.outer(result).unwrap_or(result))
-        .filter(|&result| !is_undefined(graph, result));
-    let Some(first) = defined.next() else {
-        return Some(add_undef(graph, outside, graph.ty(graph.output(gamma, index))));
-    };
-    if !defined.all(|other| is_same(graph, first, other)) {
+    let mut results = results.map(|result| graph.outer(result).unwrap_or(result));
+    let first = (results.clone().find(|&result| !is_undefined(graph, result)))
+        .or_else(|| results.clone().find(|&it| graph.constant(it) == Some(&Constant::Undef)))
+        .or_else(|| results.clone().next())?;
+    if !results.all(|other| is_same(graph, first, other) || may_stand_for(graph, first, other)) {
         return None;
     }
     if graph.region_of(first) == outside {

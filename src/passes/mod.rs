@@ -3,6 +3,7 @@
 //! A pass is a function on the whole graph. It leaves what it replaces for `dne` to sweep.
 
 mod arguments;
+mod attributes;
 mod branch;
 mod calls;
 mod cne;
@@ -16,10 +17,10 @@ mod hoist;
 mod inline;
 mod invariant;
 mod invert;
+pub(crate) mod link;
 mod memory;
 mod merge;
 mod motion;
-mod notes;
 mod pipeline;
 mod rewrite;
 mod select;

@@ -1,12 +1,12 @@
 //! Edits that carry nodes from one region to another, and others that several passes share.
 
-pub(super) use crate::analysis::calls::lambdas as functions;
+pub(super) use super::attributes::functions;
 use crate::ir::{Constant, Graph, Node, Op, Region, Type, Use, Value, Values};
 
 /// Every gamma and theta, each after those that it holds or uses.
 pub(super) fn inside_out(graph: &Graph) -> Vec<Node> {
     let mut order = Vec::new();
-    let mut pending = graph.top_down(graph.root());
+    let mut pending = functions(graph);
     while let Some(node) = pending.pop() {
         if graph.is_gamma(node) || graph.is_theta(node) {
             order.push(node);
@@ -84,6 +84,11 @@ pub(super) fn copy_constant(graph: &mut Graph, value: Value, region: Region) -> 
 /// Adds a value that may be anything.
 pub(super) fn add_undef(graph: &mut Graph, region: Region, ty: Type) -> Value {
     graph.add_value(region, Op::Const(ty, Constant::Undef), &[])
+}
+
+/// Adds a value that nothing will read. Unlike `undef`, it gives way to any other.
+pub(super) fn add_unread(graph: &mut Graph, region: Region, ty: Type) -> Value {
+    graph.add_value(region, Op::Const(ty, Constant::Poison), &[])
 }
 
 /// Whether `value` is data that the program may not rely on.

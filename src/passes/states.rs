@@ -9,7 +9,7 @@ use super::effects::{callee_traits, state_before};
 use super::invariant::redirect;
 use super::motion::{add_undef, functions};
 use crate::analysis::CountedLoop;
-use crate::ir::{Graph, Node, NodeKind, Op, Region, Traits, Type, Use, Value, deeper};
+use crate::ir::{Definition, Graph, Node, NodeKind, Op, Region, Traits, Type, Use, Value, deeper};
 
 const NO_MEMORY: Traits = Traits::NO_READ.union(Traits::NO_WRITE);
 
@@ -19,8 +19,9 @@ pub(super) fn run(graph: &mut Graph) {
         let mut traits = visit(graph, body);
         let io = graph.results(body).next_back().expect("a function gives the I/O state");
         traits.set(Traits::NO_IO, graph.producer(io).is_none());
+        let is_exact = graph.definition(function) == Definition::Exact;
         let symbol = graph.symbol_mut(function).expect("a function has a symbol");
-        if !symbol.traits.intersects(Traits::INTERPOSABLE | Traits::FIXED_FRAME) {
+        if is_exact && !symbol.traits.contains(Traits::FIXED_FRAME) {
             symbol.traits |= traits;
         }
     }

@@ -6,9 +6,8 @@ use super::branch::drop_progress;
 use super::calls::bounded;
 use super::cost::copy_cost;
 use super::motion::{inside_out, replace};
-use super::notes::has_pragma;
 use crate::analysis::CountedLoop;
-use crate::ir::{Graph, Node, Region, Value};
+use crate::ir::{Attribute, Graph, Node, Region, Value};
 
 /// What a loop costs beyond its body: the counter, its step, the test and two jumps.
 const OVERHEAD: usize = 5;
@@ -63,7 +62,7 @@ fn for_each_counted(graph: &mut Graph, unroll: impl Fn(&mut Graph, Node, Option<
     let bounded = bounded(graph);
     for theta in inside_out(graph) {
         if graph.is_theta(theta)
-            && !has_pragma(graph, theta)
+            && !graph.attributes(theta).has(Attribute::Pragma)
             && !bounded.contains(&theta)
             && let Some(counted) = CountedLoop::new(graph, theta)
             && let Some(cost) = copy_cost(graph, graph.nodes(graph.body(theta)), MAX_BODY)

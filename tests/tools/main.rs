@@ -2,6 +2,7 @@
 //! They fail when a program is missing.
 
 mod analysis;
+mod attributes;
 #[path = "../it/files.rs"]
 mod files;
 mod hls;

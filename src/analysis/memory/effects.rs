@@ -8,21 +8,13 @@ use hashbrown::HashMap;
 use slotmap::SecondaryMap;
 
 use super::{Class, Pointers, Target, touches};
-use crate::analysis::calls::{attributes, known_callee};
-use crate::ir::{Builtin, Graph, Node, NodeKind, Op, Ordering, Region, Traits, deeper};
+use crate::analysis::calls::known_callee;
+use crate::ir::{
+    Attribute, Builtin, Callbacks, Graph, Library, Node, NodeKind, Op, Ordering, Region, Traits,
+    deeper,
+};
 
 const WORDS: usize = 32;
-
-/// The C library's functions that work on their operands alone.
-const PLAIN_FUNCTIONS: [&str; 13] = [
-    "exp", "memchr", "memcmp", "pow", "sqrt", "strcat", "strchr", "strcmp", "strcpy", "strlen",
-    "strncmp", "strncpy", "strrchr",
-];
-/// Those that may call a hook which the program supplies, such as `_write`, but never `main`.
-const HOOKED_FUNCTIONS: [&str; 13] = [
-    "calloc", "fprintf", "fputc", "fputs", "free", "fwrite", "malloc", "printf", "putchar", "puts",
-    "realloc", "snprintf", "sprintf",
-];
 
 /// A set of [`Target`]s that may claim to hold more than it was given.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -161,7 +153,9 @@ impl Effects {
         };
         let reaches_unknown = effects.summarize(graph, pointers, &escaped);
         let mut symbols = graph.nodes(graph.root()).filter_map(|node| graph.symbol(node));
-        if symbols.any(|symbol| symbol.traits.contains(Traits::RETURNS_TWICE)) {
+        if symbols.any(|symbol| symbol.traits.contains(Traits::RETURNS_TWICE))
+            || graph.may_have(|it| it == Attribute::ReturnsTwice)
+        {
             effects.footprints.iter().for_each(|footprint| effects.unknown.add(footprint));
         }
         for &callback in &pointers.callbacks {
@@ -228,7 +222,8 @@ impl Effects {
         escaped: &Footprint,
     ) -> Vec<Option<Traits>> {
         let mut reaches_unknown = Vec::new();
-        let has_hooks = pointers.callbacks.iter().any(|&function| name(graph, function) != "main");
+        let has_hooks =
+            pointers.callbacks.iter().any(|&function| graph.symbol_name(function) != "main");
         for group in graph.top_down(graph.root()) {
             let (footprint, reaches) = match graph.kind(group) {
                 NodeKind::Import(_) if Builtin::imported_by(graph, group).is_some() => {
@@ -236,7 +231,8 @@ impl Effects {
                 }
                 NodeKind::Import(symbol) if graph.types().signature(symbol.ty).is_some() => {
                     let is_leaf = is_leaf(graph, group, has_hooks);
-                    (escaped.clone().restricted(symbol.traits), (!is_leaf).then_some(symbol.traits))
+                    let traits = graph.attributes(group).restrict(symbol.traits);
+                    (escaped.clone().restricted(traits), (!is_leaf).then_some(traits))
                 }
                 NodeKind::Lambda(_) | NodeKind::Phi => {
                     self.summarize_group(graph, pointers, group, &reaches_unknown)
@@ -283,6 +279,7 @@ impl Effects {
     fn reach(&self, graph: &Graph, node: Node) -> Option<Reach> {
         let synchronizes = |order: Option<Ordering>| order.is_some().then_some(Reach::Unknown);
         match graph.op(node)? {
+            Op::Call(_) if is_unusual(graph, node) => Some(Reach::Unknown),
             Op::Call(_) => {
                 let import =
                     || graph.callee(node).filter(|&n| matches!(graph.kind(n), NodeKind::Import(_)));
@@ -298,21 +295,32 @@ impl Effects {
     }
 }
 
-fn name(graph: &Graph, function: Node) -> &str {
-    graph.symbol(function).map_or("", |symbol| graph.text(symbol.name))
-}
-
 /// Whether an imported function neither runs the program's own code nor waits for a thread that does.
 fn is_leaf(graph: &Graph, import: Node, has_hooks: bool) -> bool {
-    let name = name(graph, import);
-    let has = |starts: &[&str]| {
-        attributes(graph, import).any(|it| starts.iter().any(|start| it.starts_with(start)))
-    };
+    let (name, attributes) = (graph.symbol_name(import), graph.attributes(import));
     if name.starts_with("llvm.") {
-        return !name.starts_with("llvm.eh.") && has(&["nosync", "argmemonly", "memory(argmem"]);
+        let is_local =
+            attributes.has(Attribute::NoSync) || attributes.has(Attribute::ArgumentMemory);
+        return is_local && !name.starts_with("llvm.eh.");
     }
-    (PLAIN_FUNCTIONS.contains(&name) && !has(&["nobuiltin", "\"no-builtin"]))
-        || (HOOKED_FUNCTIONS.contains(&name) && !has_hooks)
+    // A program that doubts the library in one function may well bring its own.
+    let is_doubted = attributes.has(Attribute::NoBuiltin)
+        || graph.may_have(|it| matches!(it, Attribute::NoBuiltins(_)));
+    match Library::named(name).filter(|_| !is_doubted).map(Library::callbacks) {
+        Some(Callbacks::None) => true,
+        Some(Callbacks::Hooks) => !has_hooks,
+        Some(Callbacks::Any) | None => false,
+    }
+}
+
+/// Whether a call of an import says that it does more than the declaration does.
+fn is_unusual(graph: &Graph, call: Node) -> bool {
+    let attributes = graph.attributes(call);
+    let is_import = |callee| matches!(graph.kind(callee), NodeKind::Import(_));
+    let is_library = |callee| Library::imported_by(graph, callee).is_some();
+    (attributes.has(Attribute::NoBuiltin) && graph.callee(call).is_some_and(is_library))
+        || (attributes.restrict(Traits::NO_READ).is_empty()
+            && graph.callee(call).is_some_and(is_import))
 }
 
 /// Other code that a node runs, or that may run in another thread and be seen through it.

@@ -14,7 +14,8 @@ use crate::analysis::calls::{has_unknown_callers, known_callee};
 use crate::analysis::flow::passed_to;
 use crate::analysis::table::Table;
 use crate::ir::{
-    Constant, Def, Graph, Node, NodeKind, Op, Region, Traits, Type, TypeKind, Use, Value,
+    Attribute, Constant, Graph, Node, NodeKind, Op, Region, Subject, Traits, Type, TypeKind, Use,
+    Value,
 };
 
 /// What a pointer is derived from.
@@ -137,11 +138,17 @@ struct Unifier<'a> {
     members: SecondaryMap<Value, u32>,
     origins: Vec<(Value, Root)>,
     callbacks: Vec<Node>,
+    /// Whether there may be an object at address 0, which is then one that has escaped.
+    is_null_valid: bool,
 }
 
 impl<'a> Unifier<'a> {
     fn new(graph: &'a Graph) -> Self {
+        let types = graph.types();
+        let is_null_valid = graph.may_have(|it| it == Attribute::NullIsValid)
+            || types.iter().any(|ty| matches!(types.kind(ty), TypeKind::Pointer(1..)));
         Unifier {
+            is_null_valid,
             graph,
             sets: UnionFind::new(1),
             contents: vec![Some(ESCAPED)],
@@ -172,7 +179,9 @@ impl<'a> Unifier<'a> {
         for (origin, index) in graph.inputs(node).zip(0..) {
             self.pass_on(origin, Use::Input(node, index));
         }
-        let Some(symbol) = graph.symbol(node) else { return };
+        if graph.symbol(node).is_none() {
+            return;
+        }
         let address = graph.output(node, 0);
         self.set_of(address);
         let is_alias = matches!(graph.kind(node), NodeKind::Alias(_) | NodeKind::Foreign(_));
@@ -182,7 +191,8 @@ impl<'a> Unifier<'a> {
             NodeKind::Delta(_) => self.initialize(address, graph.result(graph.body(node), 0)),
             _ => graph.inputs(node).chain([address]).for_each(|value| self.escape(value)),
         }
-        if symbol.traits.contains(Traits::INTERPOSABLE) {
+        // A linker gives any code the bounds of a section.
+        if graph.is_replaceable(node) || graph.attributes(node).section().is_some() {
             self.escape(address);
         }
     }
@@ -194,9 +204,9 @@ impl<'a> Unifier<'a> {
         for (index, &parameter) in parameters.enumerate() {
             if self.may_hold_pointers(parameter) {
                 self.set_of(parameter);
-                let attributes = graph.note(graph.notes(lambda), &format!("param.{index}"));
-                let is_restricted =
-                    attributes.is_some_and(|all| all.split(' ').any(|a| a == "noalias"));
+                let is_restricted = graph
+                    .attributes(lambda)
+                    .part_has(Subject::Parameter(index), Attribute::NoAlias);
                 let root = if is_restricted { Root::Restricted } else { Root::Parameter };
                 self.origins.push((parameter, root(parameter)));
             }
@@ -215,6 +225,7 @@ impl<'a> Unifier<'a> {
         let (input, output) = (|index: usize| graph.input(node, index), graph.output(node, 0));
         let mut root = Some(Root::Unknown);
         match op {
+            Op::Const(..) if self.may_point(output) => self.escape(output),
             Op::Const(..) | Op::Compare(_) => root = None,
             _ if derives(op) => {
                 graph.inputs(node).for_each(|operand| self.link(operand, output));
@@ -283,8 +294,9 @@ impl<'a> Unifier<'a> {
     fn access(&mut self, pointer: Value, data: Value) {
         self.hold(pointer, data);
         let is_zero = self.graph.constant(data).is_some_and(|constant| match constant {
-            Constant::Bits(bits) => bits.is_zero(),
-            other => matches!(other, Constant::Zero | Constant::Undef | Constant::Poison),
+            Constant::Bits(bits) => bits.is_zero() && !self.is_null_valid,
+            Constant::Zero => !self.is_null_valid,
+            other => matches!(other, Constant::Undef | Constant::Poison),
         });
         if !self.graph.types().is_pointer(self.graph.ty(data)) && !is_zero {
             let contents = self.contents_of(pointer);
@@ -326,11 +338,12 @@ impl<'a> Unifier<'a> {
         }
     }
 
-    /// A constant points nowhere, so the places that share one null pointer stay apart.
+    /// A constant points nowhere as a rule, so the places that share one null pointer stay apart.
     fn may_point(&self, value: Value) -> bool {
-        let is_constant = |node: Node| matches!(self.graph.op(node), Some(Op::Const(..)));
-        self.may_hold_pointers(value)
-            && !matches!(self.graph.def(value), Def::Output(node, _) if is_constant(node))
+        let points = |constant: &Constant| {
+            self.is_null_valid && !matches!(constant, Constant::Undef | Constant::Poison)
+        };
+        self.may_hold_pointers(value) && self.graph.constant(value).is_none_or(points)
     }
 
     fn may_hold_pointers(&self, value: Value) -> bool {

@@ -51,9 +51,7 @@ pub(crate) fn touches(graph: &Graph, node: Node) -> SmallVec<[Touch; 2]> {
     }
 }
 
-/// The alignment that LLVM's notes on a `memcpy` or `memset` give an operand.
+/// The alignment that a `memcpy` or `memset` states for an operand.
 pub(crate) fn stated_alignment(graph: &Graph, node: Node, operand: usize) -> u64 {
-    let note = graph.note(graph.notes(node), &format!("param.{operand}")).unwrap_or("");
-    let number = note.split(' ').skip_while(|&word| word != "align").nth(1);
-    number.and_then(|number| number.parse().ok()).unwrap_or(1).max(1)
+    graph.attributes(node).alignment(operand).unwrap_or(1)
 }

@@ -17,7 +17,6 @@ use self::record::{Call, record};
 pub use self::simulator::Simulator;
 use super::error::{Error, Result};
 use super::memory::{Place, scalars};
-use super::prepare::PRINTERS;
 use super::{Circuit, Options, type_text};
 use crate::interp::{self, Inputs, Interpreter, Watch};
 use crate::ir::{Flags, Graph, Type};
@@ -174,12 +173,8 @@ impl Circuit {
             })?);
             Ok(())
         };
-        let watch = Watch {
-            function,
-            globals: globals.collect::<Result<_>>()?,
-            printers: PRINTERS,
-            report: &mut report,
-        };
+        let watch =
+            Watch { function, globals: globals.collect::<Result<_>>()?, report: &mut report };
         let exit = Interpreter::new(program)
             .inputs(bench.inputs.clone())
             .step_limit(bench.step_limit)

@@ -10,11 +10,12 @@ mod unroll;
 
 use hashbrown::HashSet;
 
-pub(super) use self::refuse::{Library, PRINTERS, library};
+pub(super) use self::refuse::{Library, library};
 use super::error::{Error, Result};
-use super::symbol_name;
+use super::{accept, symbol_name};
+use crate::analysis::closed::check_symbols;
 use crate::analysis::memory::{Pointers, touches};
-use crate::ir::{Graph, Node, NodeKind, Op, Traits, Type, TypeKind, Use, Value};
+use crate::ir::{Graph, Node, NodeKind, Traits, Type, Value};
 use crate::passes::{CostModel, Level, Pass, Pipeline};
 
 /// The most nodes that a function may have once every call is inlined.
@@ -52,6 +53,7 @@ pub fn pipeline() -> Pipeline {
 pub fn isolate(program: &Graph, top: &str) -> Result<Graph> {
     let function = find(program, top)?;
     let mut graph = program.clone();
+    accept::link(&mut graph, function)?;
     let shared = shared_variables(&graph, function);
     let root = graph.root();
     graph.retain_results(root, |_| false);
@@ -59,11 +61,8 @@ pub fn isolate(program: &Graph, top: &str) -> Result<Graph> {
         graph.push_result(root, outermost_address(&graph, node));
     }
     for node in graph.symbol_nodes() {
-        if matches!(graph.kind(node), NodeKind::Lambda(_)) {
-            copy_parameters(&mut graph, node);
-        }
         if let Some(symbol) = graph.symbol_mut(node) {
-            symbol.traits.remove(Traits::INTERPOSABLE | Traits::DISCARDABLE);
+            symbol.traits.remove(Traits::DISCARDABLE);
         }
     }
     separate_parameters(&mut graph, function);
@@ -73,7 +72,7 @@ pub fn isolate(program: &Graph, top: &str) -> Result<Graph> {
 
 /// Inlines what the passes have left, and refuses what no circuit can do.
 pub(super) fn finish(graph: &mut Graph, top: &str) -> Result<Node> {
-    find(graph, top)?;
+    accept::link(graph, find(graph, top)?)?;
     let pipeline: Pipeline = "inline, dne".parse().expect("the passes are built in");
     let pipeline = pipeline.inline_all(MOST_NODES);
     pipeline.run(graph)?;
@@ -83,6 +82,7 @@ pub(super) fn finish(graph: &mut Graph, top: &str) -> Result<Node> {
             pipeline.run(graph)?;
         }
     }
+    check_symbols(graph, function)?;
     refuse::check(graph, function).map(|()| function)
 }
 
@@ -150,47 +150,11 @@ fn outermost_address(graph: &Graph, node: Node) -> Value {
     graph.output(phi, index.expect("a phi gives each of its symbols"))
 }
 
-/// Spells out the copy that a struct passed by value stands for, so that its function can be
-/// inlined.
-fn copy_parameters(graph: &mut Graph, function: Node) {
-    let read = |(key, size): (&str, &str)| {
-        let index = key.strip_prefix("param.")?.strip_suffix(".byval")?.parse::<usize>().ok()?;
-        Some((index, size.parse::<u32>().ok()?))
-    };
-    let body = graph.body(function);
-    let count = graph.arguments(body).iter().take_while(|&&a| !graph.ty(a).is_state()).count();
-    let mut copied: Vec<_> = graph.read_notes(graph.notes(function)).filter_map(read).collect();
-    copied
-        .retain(|&(index, _)| index < count && graph.ty(graph.arguments(body)[index]) == Type::PTR);
-    for (index, size) in copied {
-        let (parameter, memory) = (graph.arguments(body)[index], graph.arguments(body)[count]);
-        let users: [Vec<Use>; 2] = [parameter, memory].map(|value| graph.users(value).to_vec());
-        let ty = graph.types_mut().intern(TypeKind::Array(size.into(), Type::I8));
-        let copy = graph.add_value(body, Op::Alloca { ty, align: 8 }, &[]);
-        graph.set_name(copy, graph.name(parameter));
-        let length = graph.add_int(body, Type::I64, size.into());
-        let op = Op::MemCopy { overlap: false, volatile: false };
-        let filled = graph.add_value(body, op, &[copy, parameter, length, memory]);
-        for (users, origin) in users.into_iter().zip([copy, filled]) {
-            users.into_iter().for_each(|user| graph.set_origin(user, origin));
-        }
-        let symbol = graph.symbol_mut(function).expect("a function has a symbol");
-        symbol.traits.remove(Traits::FIXED_FRAME | Traits::NO_READ | Traits::NO_WRITE);
-    }
-}
-
 /// Makes each parameter `restrict`, since each is a memory of its own.
 fn separate_parameters(graph: &mut Graph, function: Node) {
-    let keys: Vec<String> = (0..graph.arguments(graph.body(function)).len())
-        .filter(|&index| graph.ty(graph.arguments(graph.body(function))[index]) == Type::PTR)
-        .map(|index| format!("param.{index}"))
-        .collect();
-    let others =
-        graph.read_notes(graph.notes(function)).filter(|(key, _)| !key.starts_with("param."));
-    let others: Vec<(String, String)> = others.map(|(k, text)| (k.into(), text.into())).collect();
-    let notes: Vec<(&str, &str)> = (others.iter().map(|(key, text)| (&**key, &**text)))
-        .chain(keys.iter().map(|key| (&**key, "noalias")))
-        .collect();
-    let notes = graph.intern_notes(&notes);
-    graph.set_notes(function, notes);
+    let arguments = graph.arguments(graph.body(function));
+    let count = arguments.len() - graph.inputs(function).len();
+    let pointers: Vec<usize> =
+        (0..count).filter(|&it| graph.ty(arguments[it]) == Type::PTR).collect();
+    graph.restrict_parameters(function, &pointers);
 }

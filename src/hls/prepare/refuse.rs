@@ -1,11 +1,9 @@
 //! What no circuit can do, and the few library functions that one can.
 
+use crate::analysis::closed::check_call;
 use crate::hls::error::{Error, Result};
 use crate::hls::symbol_name;
-use crate::ir::{Graph, Node, NodeKind, Op, Type, TypeKind, Types, deeper};
-
-/// The functions whose calls go to the console's port.
-pub(in crate::hls) const PRINTERS: &[&str] = &["printf", "puts", "putchar", "rv_output"];
+use crate::ir::{self, Graph, Node, NodeKind, Op, Type, TypeKind, Types, deeper};
 
 /// The most scalars in a struct or array that is a value, and not in memory.
 const MOST_SCALARS: u64 = 4096;
@@ -23,16 +21,12 @@ pub(in crate::hls) enum Library {
 }
 
 pub(in crate::hls) fn library(graph: &Graph, call: Node) -> Option<Library> {
-    let callee = graph.callee(call).filter(|&n| matches!(graph.kind(n), NodeKind::Import(_)))?;
-    let name = symbol_name(graph, callee);
-    Some(match name.split('.').collect::<Vec<_>>()[..] {
-        _ if PRINTERS.contains(&name) => Library::Print,
-        ["abs" | "labs" | "llabs"] if keeps_an_integer(graph, call) => Library::Abs,
-        ["rv_loop_bound"]
-        | ["llvm", "assume" | "prefetch" | "donothing" | "lifetime" | "invariant", ..]
-        | ["llvm", "experimental", "noalias", ..]
-        | ["llvm", "is", "constant", ..] => Library::Hint,
-        ["llvm", "expect" | "threadlocal", ..] if graph.inputs(call).len() > 3 => Library::Identity,
+    let callee = graph.callee(call)?;
+    Some(match ir::Library::imported_by(graph, callee)? {
+        ir::Library::Print => Library::Print,
+        ir::Library::Abs if keeps_an_integer(graph, call) => Library::Abs,
+        ir::Library::Hint => Library::Hint,
+        ir::Library::Identity if graph.inputs(call).len() > 3 => Library::Identity,
         _ => return None,
     })
 }
@@ -97,6 +91,9 @@ fn call_fault(graph: &Graph, call: Node) -> Option<Error> {
                 .with_help("the top function must itself name all that it may call"),
         );
     };
+    if let Err(refusal) = check_call(graph, call, callee) {
+        return Some(refusal.into());
+    }
     let (name, result) = (symbol_name(graph, callee), graph.output(call, 0));
     Some(match (library(graph, call), graph.kind(callee)) {
         (Some(Library::Print), _)
@@ -126,10 +123,11 @@ fn call_fault(graph: &Graph, call: Node) -> Option<Error> {
 }
 
 fn allocates(name: &str) -> bool {
-    matches!(name, "malloc" | "calloc" | "realloc" | "aligned_alloc" | "posix_memalign" | "free")
-        || ["_Znw", "_Zna", "_Zdl", "_Zda", "llvm.stack"]
-            .iter()
-            .any(|start| name.starts_with(start))
+    use ir::Library::*;
+    matches!(
+        ir::Library::named(name),
+        Some(Allocate | AllocateZeros | AllocateOtherwise | Free | Stack)
+    )
 }
 
 fn dynamic_allocation() -> Error {

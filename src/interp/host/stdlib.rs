@@ -7,10 +7,12 @@ use crate::interp::code::Instruction;
 use crate::interp::error::{ErrorKind, Result, Stop, fail};
 use crate::interp::image::{Image, Word};
 use crate::interp::memory::Role;
+use crate::ir::Library;
 
 pub(super) fn find(name: &str) -> Option<Plain> {
     Some(match name {
-        "malloc" | "_Znwm" | "_Znam" => |c| allocate(c, c.arg(0)?),
+        _ if Library::named(name) == Some(Library::Allocate) => |c| allocate(c, c.arg(0)?),
+        _ if Library::named(name) == Some(Library::Streams) => |_| Ok(0),
         "aligned_alloc" | "memalign" => |c| allocate(c, c.arg(1)?),
         "calloc" => |c| {
             let size = c.arg(0)?.saturating_mul(c.arg(1)?);

@@ -9,7 +9,7 @@ use crate::interp::error::{Error, Result};
 use crate::interp::image::Image;
 use crate::interp::machine::Machine;
 use crate::interp::memory::Role;
-use crate::ir::{Graph, Type};
+use crate::ir::{Attribute, Graph, Type};
 
 /// What a `va_list` is.
 #[derive(Clone, Copy)]
@@ -22,10 +22,9 @@ pub(super) struct Convention {
 impl Convention {
     pub fn of(graph: &Graph) -> Convention {
         const X86_64: [u8; 24] = *b"\x30\0\0\0\xb0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0";
-        let mut notes = graph.read_notes(graph.module_notes());
         let triple =
-            notes.find_map(|(_, text)| text.strip_prefix("target triple")?.split('"').nth(1));
-        let triple = triple.unwrap_or("x86_64");
+            |it| if let Attribute::Triple(name) = it { Some(graph.text(name)) } else { None };
+        let triple = graph.module_attributes().whole().find_map(triple).unwrap_or("x86_64");
         match triple.split('-').next() {
             _ if triple.contains("windows") => Convention { spent: &[0; 8], next: 0 },
             Some("x86_64") => Convention { spent: &X86_64, next: 8 },

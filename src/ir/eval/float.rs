@@ -46,6 +46,10 @@ pub(crate) fn arithmetic(
     })
 }
 
+pub(super) fn is_denormal(kind: FloatKind, a: &Int) -> bool {
+    in_format!(kind, F => decode::<F>(Flags::empty(), a).map(|a| a.is_denormal())) == Ok(true)
+}
+
 pub(super) fn negate(flags: Flags, kind: FloatKind, a: &Int) -> Result<Int, Fault> {
     in_format!(kind, F => encode(flags, -decode::<F>(flags, a)?))
 }

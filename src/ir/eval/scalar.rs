@@ -26,7 +26,7 @@ pub(super) fn evaluate(
         .map(|(operand, value)| bits(types, lane_type(value), operand).ok_or(Fault::Poison))
         .collect();
     let outputs = graph.outputs(node).iter().map(|&value| lane_type(value));
-    match known.and_then(|known| compute(graph, node, op, &known)) {
+    match known.and_then(|known| compute_unflushed(graph, node, op, &known)) {
         Ok(results) => Ok(outputs.zip(results).map(|(ty, r)| constant(types, ty, r)).collect()),
         Err(Fault::Poison) => Ok(outputs.map(|_| Constant::Poison).collect()),
         Err(fault) => Err(fault),
@@ -52,6 +52,25 @@ pub(super) fn bits(types: &Types, ty: Type, scalar: &Constant) -> Option<Int> {
 
 pub(super) fn constant(types: &Types, ty: Type, bits: Int) -> Constant {
     if bits.is_zero() && types.is_pointer(ty) { Constant::Zero } else { Constant::Bits(bits) }
+}
+
+/// Where denormal numbers may be flushed to zero, only the machine knows what comes of one.
+fn compute_unflushed(
+    graph: &Graph,
+    node: Node,
+    op: &Op,
+    known: &[Int],
+) -> Result<SmallVec<[Int; 2]>, Fault> {
+    let (types, results) = (graph.types(), compute(graph, node, op, known)?);
+    let values = graph.inputs(node).zip(known).chain([(graph.output(node, 0), &results[0])]);
+    let has_denormal = { values }.any(|(value, bits)| {
+        matches!(*types.kind(types.lanes(graph.ty(value)).1),
+            TypeKind::Float(kind) if float::is_denormal(kind, bits))
+    });
+    if has_denormal && *op != Op::FloatNeg && graph.flushes_denormals(node) {
+        return Err(Fault::Unsupported("a denormal number under `denormal-fp-math`"));
+    }
+    Ok(results)
 }
 
 fn compute(graph: &Graph, node: Node, op: &Op, known: &[Int]) -> Result<SmallVec<[Int; 2]>, Fault> {

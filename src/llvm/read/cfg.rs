@@ -31,6 +31,8 @@ pub(super) struct Variable {
     pub name: Option<Name>,
     /// Whether a loop may read what an earlier iteration wrote without a write before the loop.
     pub is_cell: bool,
+    /// Whether it stands for a stack slot.
+    pub is_slot: bool,
     pub reads: u32,
     /// Where it is first used.
     pub used_at: Span,

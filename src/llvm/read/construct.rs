@@ -289,7 +289,7 @@ impl Construction<'_> {
         let graph = &*self.variables.graph;
         match address.form {
             Form::Symbol(index) => match graph.symbol(self.addresses.node(index)) {
-                Some(symbol) if !symbol.traits.contains(Traits::INTERPOSABLE) => Room {
+                Some(symbol) if !graph.is_replaceable(self.addresses.node(index)) => Room {
                     bytes: graph.types().size(symbol.ty),
                     is_writable: !symbol.traits.contains(Traits::CONSTANT),
                 },

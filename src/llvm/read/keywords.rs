@@ -1,28 +1,13 @@
-//! The words that LLVM 14 to 22 allow as attributes, and what becomes of any other.
+//! What becomes of a word that LLVM 14 to 22 do not allow as an attribute.
 
 use std::sync::LazyLock;
 
 use hashbrown::HashSet;
+use strum::VariantNames;
 
 use super::Reader;
-use super::symbol::LINKAGES;
+use crate::ir::{Linkage, attribute_keywords};
 use crate::llvm::lex::{Fault, Result, Token, invalid};
-
-const ATTRIBUTES: &str = "addrspace align alignstack allocalign allockind allocptr allocsize \
-    alwaysinline argmemonly builtin byref byval captures cold convergent coro_elide_safe \
-    coro_only_destroy_when_complete dead_on_return dead_on_unwind dereferenceable \
-    dereferenceable_or_null disable_sanitizer_instrumentation elementtype fn_ret_thunk_extern hot \
-    hybrid_patchable immarg inaccessiblemem_or_argmemonly inaccessiblememonly inalloca initializes \
-    inlinehint inreg jumptable memory minsize mustprogress naked nest noalias nobuiltin nocallback \
-    nocapture nocf_check nocreateundeforpoison nodivergencesource noduplicate noext nofpclass \
-    nofree noimplicitfloat noinline nomerge nonlazybind nonnull noprofile norecurse noredzone \
-    noreturn nosanitize_bounds nosanitize_coverage nosync noundef nounwind null_pointer_is_valid \
-    optdebug optforfuzzing optnone optsize preallocated presplitcoroutine range readnone readonly \
-    returned returns_twice safestack sanitize_address sanitize_alloc_token sanitize_hwaddress \
-    sanitize_memory sanitize_memtag sanitize_numerical_stability sanitize_realtime \
-    sanitize_realtime_blocking sanitize_thread sanitize_type shadowcallstack signext skipprofile \
-    speculatable speculative_load_hardening sret ssp sspreq sspstrong strictfp swiftasync \
-    swifterror swiftself uwtable vscale_range willreturn writable writeonly zeroext";
 
 /// What may follow a variable's contents, besides its alignment and metadata.
 pub(super) const VARIABLE_CLAUSES: [&str; 8] = [
@@ -37,7 +22,7 @@ pub(super) const VARIABLE_CLAUSES: [&str; 8] = [
 ];
 
 pub(super) fn is_attribute(word: &str) -> bool {
-    static SET: LazyLock<HashSet<&str>> = LazyLock::new(|| ATTRIBUTES.split(' ').collect());
+    static SET: LazyLock<HashSet<&str>> = LazyLock::new(|| attribute_keywords().collect());
     SET.contains(word)
 }
 
@@ -52,7 +37,8 @@ impl Reader<'_> {
         if is_known(word) || !self.novelties.insert(word) {
             return Ok(());
         }
-        let words = ATTRIBUTES.split(' ').chain(LINKAGES).chain(VARIABLE_CLAUSES);
+        let words =
+            attribute_keywords().chain(Linkage::VARIANTS.iter().copied()).chain(VARIABLE_CLAUSES);
         let words = words.chain(["align", "dso_local", "unnamed_addr", "void", "float", "double"]);
         let distance = |known: &&str| strsim::osa_distance(known, &word[..word.len().min(40)]);
         let nearest = words.min_by_key(distance).filter(|it| distance(it) <= 1 + word.len() / 8);

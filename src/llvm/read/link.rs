@@ -1,9 +1,6 @@
 //! Places the symbols in the root, those that refer to each other in phi nodes.
 
-use petgraph::algo::kosaraju_scc;
-use petgraph::graph::{DiGraph, NodeIndex};
-
-use crate::ir::{Graph, Node, Region, Router, Type, Value};
+use crate::ir::{Graph, Node, Region, Router, Type, Value, cycles};
 
 /// The nodes of the symbols, in the order of the text.
 pub(super) struct Addresses {
@@ -73,26 +70,4 @@ impl Addresses {
         let input = graph.add_entry(user, address);
         graph.entry_argument(graph.body(user), input)
     }
-}
-
-/// The groups of symbols that refer to each other or to themselves, each in order.
-fn cycles(mentions: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    let mut references = DiGraph::<(), ()>::with_capacity(mentions.len(), 0);
-    for _ in mentions {
-        references.add_node(());
-    }
-    for (user, used) in mentions.iter().enumerate() {
-        for &used in used {
-            references.add_edge(NodeIndex::new(user), NodeIndex::new(used), ());
-        }
-    }
-    let groups = kosaraju_scc(&references).into_iter().filter_map(|group| {
-        let first = group[0].index();
-        (group.len() > 1 || mentions[first].contains(&first)).then(|| {
-            let mut members: Vec<usize> = group.into_iter().map(NodeIndex::index).collect();
-            members.sort_unstable();
-            members
-        })
-    });
-    groups.collect()
 }

@@ -9,7 +9,7 @@ pub(super) fn promote(graph: &mut Graph, function: &mut Function) {
     for index in 0..function.variables.len() {
         let Some(ty) = slots.contents[index] else { continue };
         let variable = &mut function.variables[index];
-        (variable.ty, variable.is_cell) = (Some(ty), true);
+        (variable.ty, variable.is_cell, variable.is_slot) = (Some(ty), true, true);
         // Clang keeps the parameter `x` in the slot `x.addr`.
         let name = variable.name.and_then(|name| graph.text(name).strip_suffix(".addr"));
         if let Some(name) = name.map(str::to_owned) {

@@ -1,12 +1,13 @@
 //! Parses what functions, variables and aliases say of themselves, up to their bodies.
 
 use hashbrown::HashMap;
+use strum::VariantNames;
 
 use super::Reader;
 use super::attributes::{Attributes, NoteList, fixes_frame};
 use super::constant::is_value_word;
 use super::keywords::VARIABLE_CLAUSES;
-use crate::ir::{Location, Notes, Symbol, Traits, Type, TypeKind};
+use crate::ir::{Linkage, Location, Notes, Symbol, Traits, Type, TypeKind};
 use crate::llvm::lex::{Cursor, Fault, Id, Result, Span, Token, invalid, unmodelled};
 use crate::llvm::notes;
 use crate::llvm::types::{Shape, address_space};
@@ -38,20 +39,6 @@ pub(super) struct Code<'a> {
     pub blocks: Cursor<'a>,
     pub must_progress: bool,
 }
-
-pub(super) const LINKAGES: [&str; 11] = [
-    "external",
-    "internal",
-    "private",
-    "available_externally",
-    "linkonce",
-    "linkonce_odr",
-    "weak",
-    "weak_odr",
-    "common",
-    "appending",
-    "extern_weak",
-];
 
 /// Marks the definitions that no other module relies on. The linker takes or leaves a comdat as a
 /// whole, so members that share one all stay.
@@ -110,7 +97,7 @@ impl<'a> Reader<'a> {
         header: &mut Header,
         list: &mut NoteList,
     ) -> Result<Option<&'static str>> {
-        let linkage = LINKAGES.into_iter().find(|word| self.at.eat(word));
+        let linkage = Linkage::VARIANTS.iter().copied().find(|word| self.at.eat(word));
         let (mut prefix, mut space) = (Attributes::new(), 0);
         while is_prefix(self.at.text) || self.at.text == "addrspace" {
             match self.at.text {

@@ -197,6 +197,16 @@ impl<'a> Variables<'a> {
         self.table[var.index()].ty.expect("a variable that is read has a type")
     }
 
+    /// What `var` holds on a path that never reads it. Unlike `undef`, it gives way to any value.
+    fn unread(&self, var: Var) -> Constant {
+        if self.ty(var).is_state() { Constant::Undef } else { Constant::Poison }
+    }
+
+    /// What `var` holds before it is first written. Only a stack slot can be read then.
+    fn unwritten(&self, var: Var) -> Constant {
+        if self.table[var.index()].is_slot { Constant::Undef } else { self.unread(var) }
+    }
+
     fn constant_in(&mut self, scope: usize, ty: Type, constant: Constant) -> Value {
         let (graph, region) = (&mut *self.graph, self.scopes[scope].region);
         let entry = self.constants.entry((scope, ty, constant));
@@ -229,11 +239,11 @@ impl<'a> Variables<'a> {
                 }
                 None if !self.table[var.index()].is_cell => {
                     let innermost = path.first().copied().unwrap_or(scope);
-                    return self.constant_in(innermost, self.ty(var), Constant::Undef);
+                    return self.constant_in(innermost, self.ty(var), self.unread(var));
                 }
                 _ => {}
             }
-            let Some(owner) = owner else { break Content::Constant(Constant::Undef) };
+            let Some(owner) = owner else { break Content::Constant(self.unwritten(var)) };
             if let Some(entry) = self.entries.get(&(owner, var)).filter(|it| !it.is_provisional) {
                 break Content::Value(self.graph.entry_argument(region, entry.input));
             }
@@ -342,7 +352,7 @@ impl<'a> Variables<'a> {
         if let Some(&index) = self.by_next.get(&last) {
             return index;
         }
-        let unset = self.constant_in(outer, self.ty(var), Constant::Undef);
+        let unset = self.constant_in(outer, self.ty(var), self.unread(var));
         let index = match own {
             Some(_) => self.graph.add_entry(node, unset),
             None => self.add_entry(theta, var, unset, true),

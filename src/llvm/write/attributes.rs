@@ -6,23 +6,13 @@ use std::fmt::{self, Write};
 use smallvec::{SmallVec, smallvec};
 
 use super::Writer;
-use crate::ir::{Node, Notes};
-use crate::llvm::lex::{Cursor, Token};
+use crate::ir::{Node, Notes, attribute_words};
 use crate::llvm::notes;
 use crate::llvm::types::{Shape, Ty};
 
 /// The attributes in `text` that `keep` accepts.
 pub(super) fn retain(text: &str, keep: impl Fn(&str) -> bool) -> String {
-    let (mut at, mut kept) = (Cursor::over(text), Vec::new());
-    while at.token != Token::End {
-        let start = at.start();
-        at.advance();
-        if at.eat("=") || at.text == "(" || at.token == Token::Integer {
-            at.skip_tree();
-        }
-        kept.extend(Some(&text[at.since(start)]).filter(|attribute| keep(attribute)));
-    }
-    kept.join(" ")
+    attribute_words(text).filter(|attribute| keep(attribute)).collect::<Vec<_>>().join(" ")
 }
 
 impl<'g> Writer<'g> {

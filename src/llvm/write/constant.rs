@@ -66,7 +66,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn is_undefined(&self, operand: Operand) -> bool {
-        self.as_data(operand) == Some(&Constant::Undef)
+        matches!(self.as_data(operand), Some(Constant::Undef | Constant::Poison))
     }
 
     /// The constant that `node` is, if every LLVM would accept it as an operand.

@@ -9,6 +9,7 @@ use hashbrown::HashMap;
 
 use super::Writer;
 use super::code::{Code, Local, Operand, Phi, Role};
+use crate::ir::Constant;
 use crate::llvm::flow::Flow;
 
 pub(super) fn place_phis<'g>(writer: &Writer<'g>, code: &mut Code<'g>, flow: &Flow) {
@@ -198,13 +199,17 @@ impl Phis<'_, '_> {
         let own = Operand::Local(self.local(phi));
         let mut others = self.operands[phi].iter().copied().filter(|&it| it != own);
         let mut defined = others.clone().filter(|&it| !self.writer.is_undefined(it));
-        let Some(value) = defined.next() else { return others.next() };
+        let undef = others.find(|&it| self.writer.as_data(it) == Some(&Constant::Undef));
+        let Some(value) = defined.next() else {
+            return undef.or(self.operands[phi].iter().copied().find(|&it| it != own));
+        };
         let is_available = match value {
             Operand::Local(local) => {
                 let block = self.code.locals[local.index()].home;
-                block != home && self.flow.dominates(block, home)
+                // It may be poison, which is worse than `undef`.
+                undef.is_none() && block != home && self.flow.dominates(block, home)
             }
-            Operand::Fixed(_) => true,
+            Operand::Fixed(_) => !self.writer.as_data(value).is_some_and(Constant::holds_poison),
         };
         (is_available && defined.all(|it| it == value)).then_some(value)
     }

@@ -4,7 +4,7 @@ use super::memory::{Cell, ObjectId, Piece};
 use super::pointer::Pointer;
 use super::value::Val;
 use super::{Flow, Frame, Stop, Unfolder};
-use crate::ir::{Int, Type, deeper};
+use crate::ir::{Int, NodeKind, Type, deeper};
 use crate::mpc::circuit::{View, Word};
 
 impl Unfolder<'_> {
@@ -251,6 +251,11 @@ impl Unfolder<'_> {
     }
 
     pub(super) fn out_of_bounds(&self, object: ObjectId) -> Stop {
+        let node = self.memory[object].node;
+        if let NodeKind::Import(_) | NodeKind::Foreign(_) = self.graph.kind(node) {
+            let name = self.graph.symbol_name(node);
+            return self.unsupported(&format!("`{name}`, whose contents are not known,"));
+        }
         self.trap(format!("an access outside an object of {} bytes", self.memory[object].size))
     }
 

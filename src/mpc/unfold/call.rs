@@ -7,7 +7,8 @@ use super::pointer::Pointer;
 use super::script::{Script, Step};
 use super::value::Val;
 use super::{Flow, Stop, Unfolder, Vals};
-use crate::ir::{Builtin, Int, Node, NodeKind, Type, Value, deeper};
+use crate::analysis::closed::check_call;
+use crate::ir::{Builtin, Int, Library, Node, NodeKind, Type, Value, deeper};
 
 const DEEPEST_CALL: u32 = 10_000;
 
@@ -38,6 +39,8 @@ impl Unfolder<'_> {
         let function = function.ok_or_else(|| {
             self.trap("a call through a pointer that is null or points to nothing")
         })?;
+        check_call(self.graph, step.node, function)
+            .map_err(|it| Stop::Error(Box::new(it.into())))?;
         let name = self.graph.symbol(function).map_or("", |symbol| self.graph.text(symbol.name));
         match (self.graph.kind(function), Builtin::imported_by(self.graph, function)) {
             (_, Some(builtin)) => self.builtin(step, builtin, name, arguments),
@@ -146,15 +149,16 @@ impl Unfolder<'_> {
 
     /// The functions of the C library and of LLVM that mean something without a machine.
     fn library(&mut self, name: &str, arguments: &[Val]) -> Flow<Vals> {
-        let result = match (name.split('.').take(2).last().unwrap_or(name), arguments) {
-            ("assume" | "free" | "stacksave" | "stackrestore" | "lifetime" | "experimental", _) => {
-                Val::Undef
+        use Library::*;
+        let result = match (Library::named(name), arguments) {
+            (Some(Hint | Free | Stack | Streams), _) => {
+                self.output_width().map_or(Val::Undef, |width| Val::Known(Int::new(width, 0)))
             }
-            ("expect", [value, ..]) => value.clone(),
-            ("malloc", [size]) if self.frames.is_empty() => {
+            (Some(Identity), [value, ..]) => value.clone(),
+            (Some(Allocate), [size]) if self.frames.is_empty() => {
                 Val::Pointer(self.allocate(self.length(size)?))
             }
-            ("calloc", [count, size]) if self.frames.is_empty() => {
+            (Some(AllocateZeros), [count, size]) if self.frames.is_empty() => {
                 let size = self.length(count)?.saturating_mul(self.length(size)?);
                 let address = Val::Pointer(self.allocate(size));
                 self.fill(
@@ -164,27 +168,33 @@ impl Unfolder<'_> {
                 )?;
                 address
             }
-            ("memcmp" | "bcmp", [a, b, length]) => {
+            (Some(CompareBytes), [a, b, length]) => {
                 self.compare_bytes([a, b], self.length(length)?, false)?
             }
-            ("strcmp", [a, b]) => self.compare_texts([a, b], u64::MAX)?,
-            ("strncmp", [a, b, most]) => self.compare_texts([a, b], self.length(most)?)?,
-            ("strlen", [text]) => self.string_length(text)?,
+            (Some(CompareStrings), [a, b]) => self.compare_texts([a, b], u64::MAX)?,
+            (Some(CompareStrings), [a, b, most]) => {
+                self.compare_texts([a, b], self.length(most)?)?
+            }
+            (Some(Length), [text]) => self.string_length(text)?,
             _ if !self.lanes.shape.is_empty() => return Err(Stop::Scalar),
-            ("malloc" | "calloc", _) => {
+            (Some(Allocate), _) if name == Library::EXIT_ENTRY => {
+                let message = "an exit handler or a static object's destructor is registered under a condition that is not known at compile time";
+                return Err(self.refuse(message, "register it ahead of the branch or loop"));
+            }
+            (Some(Allocate | AllocateZeros), _) => {
                 let message = format!(
                     "`{name}` is called under a condition that is not known at compile time"
                 );
                 return Err(self.refuse(message, "allocate ahead of the branch or loop"));
             }
-            ("abort" | "__assert_fail", _) if self.guard().is_none() => {
+            (Some(Abort), _) if self.guard().is_none() => {
                 return Err(self.trap("an assertion fails, or the program aborts"));
             }
-            ("abort" | "__assert_fail", _) => {
+            (Some(Abort), _) => {
                 let message = "whether the program aborts here depends on a secret";
                 return Err(self.refuse(message, "make the condition public with `rv_reveal`"));
             }
-            ("exit", _) => {
+            (Some(Exit), _) => {
                 let message = "`exit` is not supported in a secure computation";
                 return Err(self.refuse(message, "return from `main`"));
             }

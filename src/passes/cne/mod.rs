@@ -9,13 +9,14 @@ mod terms;
 
 use hashbrown::HashMap;
 
+use super::motion::functions;
 use super::statistics::Phases;
 use crate::ir::{Graph, Node, NodeKind};
 
 pub(super) fn run(graph: &mut Graph, phases: &mut Phases) {
-    let functions = phases.time("mark", || merge_contexts(graph));
+    phases.time("mark", || merge_contexts(graph));
     let (mut term_of, mut levels) = (terms::TermOf::new(), divert::Levels::new());
-    for function in functions {
+    for function in functions(graph) {
         let (terms, classes) = phases.time("mark", || {
             let terms = terms::Terms::of(graph, function, &mut term_of);
             let classes = partition::classes(&terms);
@@ -28,8 +29,8 @@ pub(super) fn run(graph: &mut Graph, phases: &mut Phases) {
     }
 }
 
-/// Merges the context variables that have one origin, and returns the functions.
-fn merge_contexts(graph: &mut Graph) -> Vec<Node> {
+/// Merges the context variables that have one origin.
+fn merge_contexts(graph: &mut Graph) {
     let mut nodes: Vec<Node> = graph.nodes(graph.root()).collect();
     let mut next = 0;
     while let Some(&node) = nodes.get(next) {
@@ -48,6 +49,4 @@ fn merge_contexts(graph: &mut Graph) -> Vec<Node> {
             }
         }
     }
-    nodes.retain(|&node| matches!(graph.kind(node), NodeKind::Lambda(_)));
-    nodes
 }

@@ -5,8 +5,8 @@ use std::cmp::Ordering;
 use super::bits::is_non_negative;
 use super::site::Site;
 use crate::ir::{
-    CastOp, Condition, Constant, Flags, Graph, Node, NodeKind, Op, Traits, Type, TypeKind, Value,
-    Values,
+    Attribute, CastOp, Condition, Constant, Flags, Graph, Node, NodeKind, Op, Type, TypeKind,
+    Value, Values,
 };
 
 pub(super) fn gep(at: &mut Site, ty: Type, base: Value, indices: &[Value]) -> Option<Value> {
@@ -66,19 +66,38 @@ pub(super) fn compare(at: &mut Site, condition: Condition, a: Value, b: Value) -
         Ordering::Equal
     } else if is_equality {
         let places = (place(at.graph, a)?, place(at.graph, b)?);
-        if places.0 == places.1 { Ordering::Equal } else { Ordering::Less }
+        match places {
+            (a, b) if a == b => Ordering::Equal,
+            (a, b) if may_coincide(at, &a, &b) || may_coincide(at, &b, &a) => return None,
+            _ => Ordering::Less,
+        }
     } else {
         return None;
     };
     Some(at.int(condition.holds(order).into()))
 }
 
-/// An address that is unlike every other of its kind.
+/// An address that is known.
 #[derive(PartialEq)]
 enum Place {
     Null,
     /// A byte within what this node defines or allocates.
     Within(Node, u64),
+}
+
+/// Whether there is a reason, in `a`, why two places may have one address.
+fn may_coincide(at: &Site, a: &Place, b: &Place) -> bool {
+    let graph = &*at.graph;
+    match (a, b) {
+        (Place::Null, _) => graph.is_under(at.node, |it| it == Attribute::NullIsValid),
+        // The linker merges equal constants, and the ends of strings.
+        (&Place::Within(a, _), &Place::Within(b, _)) => {
+            a != b
+                && graph.symbol(b).is_some()
+                && graph.attributes(a).has(Attribute::UnnamedAddress)
+        }
+        (Place::Within(..), Place::Null) => false,
+    }
 }
 
 fn place(graph: &Graph, pointer: Value) -> Option<Place> {
@@ -98,10 +117,8 @@ fn place(graph: &Graph, pointer: Value) -> Option<Place> {
         NodeKind::Simple(Op::Alloca { ty, .. }) if graph.inputs(node).len() == 0 => {
             graph.types().size(*ty)
         }
-        NodeKind::Delta(symbol) if !symbol.traits.contains(Traits::INTERPOSABLE) => {
-            graph.types().size(symbol.ty)
-        }
-        NodeKind::Lambda(symbol) if !symbol.traits.contains(Traits::INTERPOSABLE) => 1,
+        NodeKind::Delta(symbol) if !graph.is_replaceable(node) => graph.types().size(symbol.ty),
+        NodeKind::Lambda(_) if !graph.is_replaceable(node) => 1,
         _ => return None,
     };
     (offset < size).then_some(Place::Within(node, offset))

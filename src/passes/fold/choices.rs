@@ -2,6 +2,7 @@
 
 use super::site::Site;
 use super::{comparisons, library};
+use crate::analysis::poison::may_stand_for;
 use crate::ir::BinaryOp::Xor;
 use crate::ir::{Def, Flags, Node, Op, Type, Use, Value, Values};
 use crate::passes::motion::{add_undef, copy_constant, is_undefined, known_arm};
@@ -10,11 +11,16 @@ use crate::passes::motion::{add_undef, copy_constant, is_undefined, known_arm};
 const MAX_ARMS: usize = 16;
 
 pub(super) fn select(at: &mut Site, condition: Value, yes: Value, no: Value) -> Option<Value> {
-    if yes == no || is_undefined(at.graph, no) {
+    if yes == no || may_stand_for(at.graph, yes, no) {
         return Some(yes);
     }
-    if is_undefined(at.graph, yes) {
+    if may_stand_for(at.graph, no, yes) {
         return Some(no);
+    }
+    if let Some((kept, _)) =
+        [(yes, no), (no, yes)].into_iter().find(|it| is_undefined(at.graph, it.1))
+    {
+        return Some(at.make(Op::Freeze, Flags::empty(), &[kept]));
     }
     if at.graph.ty(condition) != Type::I1 {
         return None;

@@ -4,8 +4,8 @@
 use super::edit::remove_access;
 use super::table::{Bytes, Fact, Ranges, Table, overlapping};
 use crate::analysis::memory::{Effects, LoopFootprints, Places, Pointers, TargetSet, touches};
-use crate::ir::{Graph, Node, Op, Region, deeper};
-use crate::passes::motion::{functions, is_undefined};
+use crate::ir::{Constant, Graph, Node, Op, Region, deeper};
+use crate::passes::motion::functions;
 
 #[derive(Clone)]
 struct Overwritten;
@@ -107,7 +107,7 @@ impl Sweeper<'_> {
             covered.sum::<i64>() == range.end - range.start
         });
         is_overwritten
-            || is_undefined(graph, graph.input(write, 1))
+            || graph.constant(graph.input(write, 1)) == Some(&Constant::Poison)
             || (matches!(object, Some(Op::Alloca { .. })) && !future.read.may_overlap(bytes.target))
     }
 }

@@ -11,6 +11,7 @@ use hashbrown::{HashMap, HashSet};
 use super::edit::{remove_access, replace_load};
 use super::initializer::{self, Datum, variable};
 use super::table::Bytes;
+use crate::analysis::calls::lambdas;
 use crate::analysis::memory::{Class, Places, Pointers, Target, Touch, touches};
 use crate::ir::{Graph, Node, Op, Router, Traits, Type};
 use crate::passes::motion::functions;
@@ -29,11 +30,14 @@ pub(crate) fn run(graph: &mut Graph) {
     let pointers = Pointers::new(graph);
     let sites = sites(graph, &pointers);
     let read = Usage::new(&pointers, sites.iter().filter(|site| site.touch.reads));
-    let changes = |site: &&Site| site.touch.writes && !restores(graph, site);
+    let open: HashSet<Node> = functions(graph).into_iter().collect();
+    let changes = |site: &&Site| {
+        site.touch.writes && !(open.contains(&site.function) && restores(graph, site))
+    };
     let changed = Usage::new(&pointers, sites.iter().filter(changes));
 
     let mut router = Router::default();
-    for site in sites.iter().filter(|site| !site.touch.ordered) {
+    for site in sites.iter().filter(|site| !site.touch.ordered && open.contains(&site.function)) {
         let node = site.touch.node;
         if !graph.has_node(node) {
             continue;
@@ -60,7 +64,7 @@ pub(crate) fn run(graph: &mut Graph) {
 
 fn sites(graph: &Graph, pointers: &Pointers) -> Vec<Site> {
     let (mut sites, mut places) = (Vec::new(), Places::default());
-    for function in functions(graph) {
+    for function in lambdas(graph) {
         for touch in graph.nodes_within(graph.body(function)).flat_map(|node| touches(graph, node))
         {
             let bytes = Bytes::of(graph, pointers, &mut places, &touch);

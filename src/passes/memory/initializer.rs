@@ -23,8 +23,7 @@ pub(super) enum Datum {
 /// The variable whose address `pointer` is, if the graph has its true initial contents.
 pub(super) fn variable(graph: &Graph, pointer: Value) -> Option<Node> {
     let node = graph.symbol_node(pointer)?;
-    let NodeKind::Delta(symbol) = graph.kind(node) else { return None };
-    (!symbol.traits.contains(Traits::INTERPOSABLE)).then_some(node)
+    (matches!(graph.kind(node), NodeKind::Delta(_)) && !graph.is_replaceable(node)).then_some(node)
 }
 
 /// Like [`variable`], if it is never written.

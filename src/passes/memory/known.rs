@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use super::edit::{bring, extract, is_plain_bytes};
 use super::initializer::{self, Datum};
 use crate::ir::{Constant, Graph, Node, Region, Router, Type, Value, Values};
-use crate::passes::motion::add_undef;
+use crate::passes::motion::add_unread;
 
 /// The most ports that one load may be replaced by. It also bounds the depth of a recipe.
 const PORTS: u32 = 6;
@@ -144,14 +144,14 @@ impl Recipes {
                 let results: Values = std::iter::zip(arms, graph.regions(gamma).to_vec())
                     .map(|(known, arm)| match known {
                         Some(known) => self.build(graph, known, arm),
-                        None => add_undef(graph, arm, ty),
+                        None => add_unread(graph, arm, ty),
                     })
                     .collect();
                 graph.add_exit(gamma, &results)
             }
             (_, Recipe::Last(theta, inner)) => {
                 let next = self.build(graph, inner, graph.body(theta));
-                let initial = add_undef(graph, graph.parent(theta), ty);
+                let initial = add_unread(graph, graph.parent(theta), ty);
                 let index = graph.add_entry(theta, initial);
                 graph.set_next(theta, index, next);
                 graph.output(theta, index)

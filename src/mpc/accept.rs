@@ -1,0 +1,30 @@
+//! Honours or refuses what a program says beside its operations: attributes, linkages, and what
+//! runs around `main`.
+
+use super::Error;
+use crate::analysis::closed::check_symbols;
+use crate::ir::{Graph, Refusal};
+use crate::passes::{Pass, link};
+
+/// Links ahead of the other passes, which then see through constructors and copied arguments. What
+/// is refused stays as it is, for [`linked`] to report.
+pub(super) const LINK: Pass =
+    Pass::plain("link", "spells out constructors, aliases and `byval`", |graph| {
+        link::close(graph);
+        _ = link::around_main(graph);
+    });
+
+/// A copy of the program in which `main` is all that runs.
+pub(super) fn linked(graph: &Graph) -> Result<Graph, Error> {
+    let mut graph = graph.clone();
+    link::close(&mut graph);
+    link::around_main(&mut graph)?;
+    graph.find_symbol("main").map_or(Ok(()), |main| check_symbols(&graph, main))?;
+    Ok(graph)
+}
+
+impl From<Refusal> for Error {
+    fn from(Refusal { what, line }: Refusal) -> Error {
+        Error::new(format!("{what} is not supported in a secure computation")).at(line)
+    }
+}

@@ -1,0 +1,129 @@
+//! What attributes forbid a pass to do. One that rivus does not know forbids everything.
+
+use crate::analysis::calls::lambdas;
+use crate::ir::{Attribute, Graph, Name, Node};
+
+/// The functions that passes may change, each after those that it calls unless they are recursive.
+pub(super) fn functions(graph: &Graph) -> Vec<Node> {
+    let mut functions = lambdas(graph);
+    // At `-O0` clang marks all functions `optnone`, which then is no wish of the source's.
+    let is_marked = |&function: &Node| {
+        let has = |attribute| graph.attributes(function).has(attribute);
+        has(Attribute::FramePointer) && (has(Attribute::NoInline) || has(Attribute::AlwaysInline))
+    };
+    let is_unoptimized = functions.iter().all(is_marked);
+    functions.retain(|&function| {
+        let attributes = graph.attributes(function);
+        !(attributes.has_unknown()
+            || attributes.has(Attribute::Coroutine)
+            || attributes.has(Attribute::OptNone) && !is_unoptimized)
+    });
+    functions
+}
+
+/// Whether a call, or the symbol that it names, has an attribute that passes `test`.
+fn call_has(graph: &Graph, call: Node, test: impl Fn(Attribute) -> bool) -> bool {
+    let has = |node: Node| graph.attributes(node).all().any(&test);
+    graph.may_have(&test) && (has(call) || graph.callee(call).is_some_and(has))
+}
+
+/// Whether a call must stay the one copy of itself.
+pub(super) fn is_unique(graph: &Graph, call: Node) -> bool {
+    use Attribute::{Convergent, NoDuplicate, Unknown};
+    call_has(graph, call, |it| matches!(it, Convergent | NoDuplicate | Unknown(_)))
+}
+
+/// Whether a call forbids copies of the function that it is in. A convergent call is in the same
+/// company wherever its whole function goes.
+pub(super) fn forbids_copies(graph: &Graph, call: Node) -> bool {
+    call_has(graph, call, |it| matches!(it, Attribute::NoDuplicate | Attribute::Unknown(_)))
+}
+
+/// Whether a call does no more than hand over its operands.
+pub(super) fn is_plain_call(graph: &Graph, call: Node) -> bool {
+    use Attribute::{ByVal, CallerFrame, ReturnsTwice, Unknown};
+    let mut attributes = graph.attributes(call).all();
+    !attributes.any(|it| matches!(it, ByVal(_) | CallerFrame(_) | ReturnsTwice | Unknown(_)))
+}
+
+/// Whether the code of `callee` means the same, and is compiled as it asks, within `caller`.
+pub(super) fn can_host(graph: &Graph, caller: Node, callee: Node) -> bool {
+    let (outer, inner) = (graph.attributes(caller), graph.attributes(callee));
+    let fits = |attribute: Attribute| match (binding(attribute), attribute) {
+        (Binding::Both | Binding::Callee, _) => outer.has(attribute),
+        (_, Attribute::Features(wanted)) => has_features(graph, caller, wanted),
+        _ => true,
+    };
+    let suits = |attribute: Attribute| match (binding(attribute), attribute) {
+        (Binding::Both | Binding::Caller, _) => inner.has(attribute),
+        // LLVM handles vectors of up to 256 bits whatever a function asks for.
+        (_, Attribute::VectorWidth(bits)) => {
+            inner.whole().all(|it| !matches!(it, Attribute::VectorWidth(it) if it > bits.max(256)))
+        }
+        _ => true,
+    };
+    inner.whole().all(fits) && outer.whole().all(suits)
+}
+
+/// Which of two functions' attributes the other must have too, for one to be inlined in the other.
+enum Binding {
+    Neither,
+    Callee,
+    Caller,
+    Both,
+}
+
+fn binding(attribute: Attribute) -> Binding {
+    use Attribute::*;
+    match attribute {
+        Hint
+        | Promise
+        | Passing
+        | NoUndef
+        | NoAlias
+        | Align(_)
+        | NoSync
+        | ArgumentMemory
+        | NoInline
+        | AlwaysInline
+        | FramePointer
+        | NoDuplicate
+        | NoMerge
+        | Convergent
+        | NoBuiltin
+        | Linkage(_)
+        | Local
+        | UnnamedAddress
+        | ThreadLocal
+        | ExternallyInitialized
+        | Section(_)
+        | Pragma
+        | Triple(_)
+        | SemanticInterposition
+        | StartupAssembly => Binding::Neither,
+        // These are compared by their arguments.
+        Features(_) | VectorWidth(_) => Binding::Neither,
+        // These keep a function from being inlined at all.
+        ByVal(_) | CallerFrame(_) | OptNone | Naked | ReturnsTwice | Coroutine => Binding::Neither,
+        NullIsValid | NoBuiltins(_) | Restraint(_) => Binding::Callee,
+        Licence(_) => Binding::Caller,
+        StrictFloats | FlushesDenormals(_) | Mode(_) | UnknownSetting(_) | Unknown(_) => {
+            Binding::Both
+        }
+    }
+}
+
+/// Whether `function` has each of the `wanted` features that is on, and none that is off.
+fn has_features(graph: &Graph, function: Node, wanted: Name) -> bool {
+    let features = |it| if let Attribute::Features(list) = it { Some(list) } else { None };
+    let own = graph.attributes(function).whole().find_map(features);
+    let has = |feature: &str| {
+        let mut list = own.map_or("", |own| graph.text(own)).split(',');
+        list.any(|it| it.strip_prefix('+') == Some(feature))
+    };
+    own == Some(wanted)
+        || graph.text(wanted).split(',').all(|feature| match feature.split_at_checked(1) {
+            Some((sign, feature)) => has(feature) == (sign == "+"),
+            None => true,
+        })
+}
