@@ -40,6 +40,9 @@ pub struct Hls {
     /// Size the buffers for memories that answer in N cycles
     #[arg(long, value_name = "N", default_value_t = Options::default().memory_latency, value_parser = value_parser!(u32).range(LATENCIES))]
     memory_latency: u32,
+    /// Let `reset` restore the arrays on the chip too, a word in each cycle
+    #[arg(long)]
+    reset_ram: bool,
     /// Write the circuit's figures to FILE, as JSON
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
@@ -94,6 +97,7 @@ impl Hls {
         let mut options = Options::default();
         (options.clock_period, options.memory_latency) = (self.clock_period, self.memory_latency);
         options.rewrites = !self.passes.leaves_out("rewrite");
+        options.resets_ram = self.reset_ram;
         let circuit = hls::compile(kernel, &self.top, &options)?;
 
         // A circuit that fails its simulation is written too, to be looked into.
@@ -105,6 +109,9 @@ impl Hls {
             circuit.name()
         };
         output::write(&self.output.join(format!("{stem}.v")), circuit.verilog())?;
+        circuit
+            .contents()
+            .try_for_each(|(name, text)| output::write(&self.output.join(name), text))?;
         self.graph.iter().try_for_each(|path| output::write(path, text::print(circuit.graph())))?;
         if let Some(mut page) = page {
             let default = || self.output.join(format!("{stem}.html"));

@@ -47,7 +47,7 @@ pub use self::error::Error;
 pub use self::prepare::{isolate, pipeline};
 pub use self::report::{LoopReport, MemoryReport, Report};
 
-use self::memory::Memories;
+use self::memory::{Memories, Memory};
 use self::timing::Clock;
 use crate::ir::{Graph, Node, verify};
 use crate::passes::{CostModel, Pipeline};
@@ -63,6 +63,8 @@ pub struct Options {
     pub memory_latency: u32,
     /// Whether the lowered logic is rewritten for area and delay, with the proved rules.
     pub rewrites: bool,
+    /// Whether a reset restores the arrays on the chip too, a word in each cycle.
+    pub resets_ram: bool,
 }
 
 impl Options {
@@ -70,6 +72,16 @@ impl Options {
     pub const MAX_LATENCY: u32 = 1000;
     /// What [`Options::clock_period`] may be.
     pub const PERIODS: std::ops::RangeInclusive<f64> = 1.0..=1e6;
+
+    /// Whether a reset gives `memory` its first contents again.
+    fn restores(&self, memory: &Memory) -> bool {
+        memory.has_state() && (memory.is_registers || self.resets_ram)
+    }
+
+    /// Whether that takes a cycle for each word.
+    fn sweeps(&self, memory: &Memory) -> bool {
+        self.restores(memory) && !memory.is_registers
+    }
 
     fn check_latency(cycles: u32) -> Result<(), Error> {
         let is_fine = (1..=Options::MAX_LATENCY).contains(&cycles);
@@ -81,7 +93,7 @@ impl Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Options { clock_period: 20.0, memory_latency: 1, rewrites: true }
+        Options { clock_period: 20.0, memory_latency: 1, rewrites: true, resets_ram: false }
     }
 }
 
@@ -114,6 +126,15 @@ impl Circuit {
         &self.verilog.text
     }
 
+    /// The first contents of the variables outside it that do not start as zeros: for each such
+    /// memory the name of a file, and its text for `$readmemh`.
+    pub fn contents(&self) -> impl Iterator<Item = (String, String)> {
+        self.memories.list.iter().zip(&self.interface.memories).filter_map(|(memory, usage)| {
+            let name = self.interface.contents_file(memory, usage)?;
+            Some((name, memory.words().map(|word| format!("{word:x}\n")).collect()))
+        })
+    }
+
     /// Its loops, memories, operators and buffers.
     pub fn report(&self) -> &Report {
         &self.report
@@ -125,8 +146,8 @@ impl Circuit {
     }
 }
 
-/// Compiles the function `top` of a valid graph. The variables that the graph exports or imports
-/// are reached through ports, and the others are on the chip; see [`isolate`].
+/// Compiles the function `top` of a valid graph. The graph says how each parameter and variable
+/// is reached, as [`isolate`] leaves it.
 pub fn compile(mut kernel: Graph, top: &str, options: &Options) -> Result<Circuit, Error> {
     Options::check_latency(options.memory_latency)?;
     let clock = Clock::new(options.clock_period)?;
@@ -144,7 +165,8 @@ pub fn compile(mut kernel: Graph, top: &str, options: &Options) -> Result<Circui
 
     let interface = verilog::Interface::new(&kernel, function, (&graph, circuit), &memories);
     let verilog = verilog::write(&graph, circuit, &memories, &interface, options);
-    let report = Report::new((&graph, circuit), &memories, &interface, loops, options);
+    let mut report = Report::new((&graph, circuit), &memories, &interface, loops, options);
+    report.shared_because = prepare::reason_for_sharing(&kernel).map(str::to_owned);
     let (top, signature) = (top.to_owned(), type_text(&kernel, function));
     Ok(Circuit { graph, top, signature, interface, memories, verilog, report })
 }

@@ -32,6 +32,8 @@ pub struct Report {
     pub loops: Vec<LoopReport>,
     /// The memories that the circuit accesses.
     pub memories: Vec<MemoryReport>,
+    /// The first reason for which objects are in one shared memory, if any are.
+    pub shared_because: Option<String>,
     /// How many there are of each operation of logic. Multipliers and dividers count as their
     /// parts.
     pub operators: BTreeMap<String, u64>,
@@ -68,7 +70,7 @@ pub struct LoopReport {
 pub struct MemoryReport {
     /// What the names of its signals start with.
     pub name: String,
-    /// `parameter`, `global` or `console` if it is behind ports, and `ram` or `rom` on the chip.
+    /// `parameter`, `global`, `shared` or `console` if it is behind ports, and `ram` or `rom` on the chip.
     pub kind: &'static str,
     /// The bits in a word.
     pub word_bits: u32,
@@ -82,6 +84,12 @@ pub struct MemoryReport {
     pub queue: u32,
     /// What a pointer to it holds in its upper 32 bits.
     pub tag: u32,
+    /// Whether it is on the chip, with a port for other code.
+    pub hosted: bool,
+    /// If it is on the chip and keeps its contents from call to call, whether a reset restores them.
+    pub restored: Option<bool>,
+    /// The globals in it, each with the offset of its first byte.
+    pub variables: BTreeMap<String, u64>,
     /// For each address of the console: the function that prints, then its strings.
     pub messages: Vec<Vec<String>>,
 }
@@ -186,7 +194,8 @@ impl Report {
             clock_period: options.clock_period,
             memory_latency: options.memory_latency,
             loops,
-            memories: memory_reports(memories, interface),
+            memories: memory_reports(memories, interface, options),
+            shared_because: None,
             operators,
             buffers,
             buffer_bits,
@@ -194,37 +203,43 @@ impl Report {
     }
 }
 
-fn memory_reports(memories: &Memories, interface: &Interface) -> Vec<MemoryReport> {
+fn memory_reports(
+    memories: &Memories,
+    interface: &Interface,
+    options: &Options,
+) -> Vec<MemoryReport> {
     let texts = |message: &Vec<Vec<u8>>| {
         message.iter().map(|text| String::from_utf8_lossy(text).into()).collect()
     };
-    let all =
-        memories.list.iter().zip(&interface.memories).zip(1..).map(|((memory, usage), tag)| {
-            let (kind, size) = match &memory.place {
-                Place::Parameter(_) => ("parameter", None),
-                Place::Global(_) => ("global", None),
-                Place::Console => ("console", None),
-                Place::Chip(bytes) => {
-                    (if usage.stores.is_empty() { "rom" } else { "ram" }, Some(bytes.len() as u64))
-                }
-            };
-            MemoryReport {
-                name: usage.stem.clone(),
-                kind,
-                word_bits: 8 * memory.word as u32,
-                words: size.map(|size| size.div_ceil(memory.word)),
-                loads: usage.loads.len(),
-                stores: usage.stores.len(),
-                queue: memory.queue,
-                tag,
-                messages: memories
-                    .messages
-                    .iter()
-                    .filter(|_| memory.place == Place::Console)
-                    .map(texts)
-                    .collect(),
-            }
-        });
+    let all = memories.list.iter().zip(&interface.memories).map(|(memory, usage)| {
+        let kind = match memory.place {
+            Place::Parameter => "parameter",
+            Place::Global => "global",
+            Place::Shared => "shared",
+            Place::Console => "console",
+            Place::Chip if usage.stores.is_empty() => "rom",
+            Place::Chip | Place::Hosted => "ram",
+        };
+        MemoryReport {
+            name: usage.stem.clone(),
+            kind,
+            word_bits: 8 * memory.word as u32,
+            words: (!memory.is_outside()).then(|| memory.size.div_ceil(memory.word)),
+            loads: usage.loads.len(),
+            stores: usage.stores.len(),
+            queue: memory.queue,
+            tag: memory.tag,
+            hosted: memory.place == Place::Hosted,
+            restored: memory.has_state().then(|| options.restores(memory)),
+            variables: memory.variables.iter().map(|v| (v.name.clone(), v.start)).collect(),
+            messages: memories
+                .messages
+                .iter()
+                .filter(|_| memory.place == Place::Console)
+                .map(texts)
+                .collect(),
+        }
+    });
     all.filter(|memory| memory.loads + memory.stores > 0).collect()
 }
 
@@ -237,6 +252,9 @@ impl fmt::Display for Report {
         writeln!(f)?;
         self.loops.iter().try_for_each(|each| writeln!(f, "  {each}"))?;
         self.memories.iter().try_for_each(|memory| writeln!(f, "  {memory}"))?;
+        self.shared_because
+            .iter()
+            .try_for_each(|why| writeln!(f, "  one memory is shared: {why}"))?;
         let operators: Vec<String> =
             self.operators.iter().map(|(name, count)| format!("{count} {name}")).collect();
         writeln!(
@@ -269,6 +287,12 @@ impl fmt::Display for MemoryReport {
             counted(self.loads as u64, "load"),
             counted(self.stores as u64, "store")
         )?;
-        if self.queue > 0 { write!(f, ", a queue of {}", self.queue) } else { Ok(()) }
+        if self.queue > 0 {
+            write!(f, ", a queue of {}", self.queue)?;
+        }
+        if self.hosted {
+            f.write_str(", a host port")?;
+        }
+        if self.restored == Some(false) { f.write_str("; not restored by reset") } else { Ok(()) }
     }
 }

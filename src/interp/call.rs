@@ -81,7 +81,11 @@ impl<'m> Machine<'m, '_> {
             );
         }
         let words: Vec<Word> = arguments.iter().map(|&bits| Word::known(bits)).collect();
-        Ok(self.call_with(code, &words)?.first().copied().unwrap_or_default())
+        let result = match self.watches(function) {
+            true => self.call_watched((function, code), &words, &words)?,
+            false => self.call_with(code, &words)?,
+        };
+        Ok(result.first().copied().unwrap_or_default())
     }
 
     /// Runs `code` on the words of its arguments, and gives those of its result.

@@ -23,18 +23,18 @@ impl Machine<'_, '_> {
                 self.set_word(graph.output(node, 0), Word::known(address));
             }
             Op::Load(ty, access) => {
-                let address = self.aligned_address(node, "read", access)?;
+                let address = self.aligned_address(node, ty, access)?;
                 let loaded = self.memory.read(address, types.store_size(ty))?;
                 self.set_image(node, 0, &loaded);
             }
             Op::Store(access) => {
-                let address = self.aligned_address(node, "write", access)?;
+                let address = self.aligned_address(node, graph.ty(input(1)), access)?;
                 self.memory.write(address, &self.image(input(1)))?;
             }
             Op::MemCopy { .. } | Op::MemSet { .. } => self.fill(node, op)?,
             Op::AtomicRmw(op, access) => self.update(node, op, access)?,
             Op::CompareExchange { access, .. } => {
-                let address = self.aligned_address(node, "update", access)?;
+                let address = self.aligned_address(node, graph.ty(input(1)), access)?;
                 let expected = self.image(input(1));
                 let matches =
                     self.memory.read_bytes(address, expected.len() as u64)? == expected.bytes;
@@ -63,14 +63,18 @@ impl Machine<'_, '_> {
         self.number(self.graph.input(node, input), "an address is")
     }
 
-    /// The address of an access. One that is in no object is left for the access to explain.
-    fn aligned_address(&self, node: Node, what: &str, access: Access) -> Result<u64, Error> {
-        let (address, align) = (self.address(node, 0)?, access.align);
-        if aligned(address, align).is_some() || self.memory.get(address, 1).is_none() {
-            return Ok(address);
+    /// The address of an access of a `ty`. One that is out of bounds is left for the access to explain.
+    fn aligned_address(&self, node: Node, ty: Type, access: Access) -> Result<u64, Error> {
+        let (address, size) = (self.address(node, 0)?, self.graph.types().store_size(ty));
+        self.check_alignment(address, size, access.align).map(|()| address)
+    }
+
+    fn check_alignment(&self, address: u64, size: u64, align: u32) -> Result<(), Error> {
+        if aligned(address, align).is_some() || self.memory.get(address, size).is_none() {
+            return Ok(());
         }
         let offset = address - Memory::start_of(address);
-        let message = format!("{what} is misaligned: offset {offset} is no multiple of {align}");
+        let message = format!("an access is misaligned: offset {offset} is no multiple of {align}");
         fail(ErrorKind::Memory, message)
     }
 
@@ -80,11 +84,16 @@ impl Machine<'_, '_> {
         if length == 0 {
             return Ok(());
         }
-        let to = self.address(node, 0)?;
+        let address = |operand: usize| {
+            let align = self.graph.attributes(node).alignment(operand).unwrap_or(1);
+            let address = self.address(node, operand)?;
+            self.check_alignment(address, length, align.min(1 << 31) as u32).map(|()| address)
+        };
+        let to = address(0)?;
         let Op::MemCopy { overlap, .. } = *op else {
             return self.memory.fill(to, length, self.word(self.graph.input(node, 1)).spread());
         };
-        let from = self.address(node, 1)?;
+        let from = address(1)?;
         self.memory.copy(to, from, length)?;
         if !overlap && (1..length).contains(&to.abs_diff(from)) {
             return fail(ErrorKind::Memory, "the ranges of `memcpy` overlap");
@@ -94,7 +103,8 @@ impl Machine<'_, '_> {
 
     fn update(&mut self, node: Node, op: RmwOp, access: Access) -> Result<(), Error> {
         let (types, operand) = (self.graph.types(), self.graph.input(node, 1));
-        let (address, ty) = (self.aligned_address(node, "update", access)?, self.graph.ty(operand));
+        let ty = self.graph.ty(operand);
+        let address = self.aligned_address(node, ty, access)?;
         let old = self.memory.read(address, types.store_size(ty))?;
         let new = match (op, old.constant(types, ty), self.constant(operand)) {
             (RmwOp::Xchg, ..) => self.image(operand),

@@ -14,6 +14,8 @@ use crate::ir::{Graph, Node};
 const MIDDLE: u64 = 1 << 31;
 /// An object's name is its index, below a count of the objects that had that index before.
 const INDICES: u32 = 1 << 24;
+/// The count does not start from 0, so that ordinary data does not look like an address.
+const FIRST_COUNT: u32 = 11;
 /// The most bytes in all live objects.
 const CAPACITY: u64 = 1 << 31;
 /// Indices rest this long before they are used again, so that their counts wrap seldom.
@@ -63,9 +65,9 @@ impl<'g> Memory<'g> {
         let index = match self.free.len() > RESTING {
             true => self.free.pop_front().map_or(0, |index| index as usize),
             false if self.objects.len() < INDICES as usize => {
-                let name = self.objects.len() as u32;
+                let name = FIRST_COUNT * INDICES + self.objects.len() as u32;
                 self.objects.push(Object { name, role, image: Image::default() });
-                name as usize
+                self.objects.len() - 1
             }
             false => return fail(ErrorKind::SpaceLimit, format!("there are {INDICES} objects")),
         };
@@ -93,7 +95,8 @@ impl<'g> Memory<'g> {
         let index = (address >> 32) as u32 % INDICES;
         let object = &mut self.objects[index as usize];
         self.used -= object.image.len() as u64;
-        (object.role, object.name) = (Role::Free, (object.name + INDICES) % (1 << 31));
+        let name = ((object.name + INDICES) % (1 << 31)).max(FIRST_COUNT * INDICES + index);
+        (object.role, object.name) = (Role::Free, name);
         for bytes in [&mut object.image.bytes, &mut object.image.unknown] {
             bytes.clear();
             bytes.shrink_to(256);
@@ -104,6 +107,14 @@ impl<'g> Memory<'g> {
     /// The address of the first byte of the object that `address` is derived from.
     pub fn start_of(address: u64) -> u64 {
         address >> 32 << 32 | MIDDLE
+    }
+
+    /// Whether `number` looks like the address of a byte in an object, which may be gone.
+    pub fn is_address(&self, number: u64) -> bool {
+        let name = (number >> 32) as u32;
+        (FIRST_COUNT * INDICES..1 << 31).contains(&name)
+            && (1..self.objects.len()).contains(&((name % INDICES) as usize))
+            && number.abs_diff(Memory::start_of(number)) <= MIDDLE / 2
     }
 
     /// The role and size of the object that starts at `address`.

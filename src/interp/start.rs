@@ -75,7 +75,10 @@ impl Machine<'_, '_> {
             }
             _ => self.entry_arguments(entry, signature, arguments)?,
         };
+        // A circuit starts from what the constructors leave, so their calls are not its own.
+        let watch = self.watch.take();
         self.call_each(&self.graph.constructors().map_err(Error::from)?.functions)?;
+        self.watch = watch;
         let words = match self.watches(function) {
             true => self.call_watched((function, code), &words, &words)?,
             false => self.call_with(code, &words)?,

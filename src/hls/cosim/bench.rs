@@ -24,6 +24,7 @@ pub(super) fn write(circuit: &Circuit, bench: &Bench, bytes: u64) -> String {
         .replace("/*ARGUMENTS*/", &arguments.collect::<String>())
         .replace("/*UNKNOWNS*/", &unknowns(circuit))
         .replace("/*PORTS*/", &ports(circuit))
+        .replace("/*HOSTS*/", &hosts(circuit))
         .replace("/*MOVES*/", &format!("0{}", moves.collect::<String>()))
         .replace("/*RESULT*/", if interface.has_result { "result" } else { "0" })
 }
@@ -34,12 +35,14 @@ fn settings(circuit: &Circuit, bench: &Bench, bytes: u64) -> String {
     let seed = bench.stalls.map_or(0, |seed| seed.wrapping_mul(0x9e37_79b9)) | 1 << 31;
     let mut text = format!(
         "  localparam BYTES = {bytes}, MEMORIES = {}, LATENCY = {latency}, \
-         PATIENCE = {},\n    STALLS = {}, SEED = 32'd{seed};\n",
+         PATIENCE = {},\n    STALLS = {}, HOSTS = {}, RESTORING = {}, SEED = 32'd{seed};\n",
         circuit.memories.list.len(),
         1000 + 4 * latency as usize
             + 16 * interface.memories.iter().map(|usage| usage.loads.len()).sum::<usize>()
                 * latency as usize,
         u8::from(bench.stalls.is_some()),
+        hosted(circuit).count(),
+        circuit.memories.list.iter().map(|memory| memory.contents.len()).max().unwrap_or(0),
     );
     for port in interface.ports.iter().filter(|port| port.name != "clock") {
         text += &format!(
@@ -56,6 +59,7 @@ fn settings(circuit: &Circuit, bench: &Bench, bytes: u64) -> String {
 /// A `valid` is never unknown, and neither is what goes with it while it is true.
 fn unknowns(circuit: &Circuit) -> String {
     let outputs = circuit.interface.ports.iter().filter(|port| !port.is_input);
+    let outputs = outputs.filter(|port| !port.name.ends_with("_host_word"));
     let check = |name: &str| {
         let guard = match name.rsplit_once('_') {
             None => "done_valid && ".to_owned(),
@@ -69,6 +73,25 @@ fn unknowns(circuit: &Circuit) -> String {
         "`ifndef VERILATOR\n{}`endif",
         outputs.map(|port| check(&port.name)).collect::<String>()
     )
+}
+
+/// The numbers of the memories that have a host port.
+fn hosted(circuit: &Circuit) -> impl Iterator<Item = usize> {
+    let (memories, usages) = (&circuit.memories.list, &circuit.interface.memories);
+    (0..memories.len()).filter(|&number| usages[number].has_host_port(&memories[number]))
+}
+
+/// The host ports are served one after another.
+fn hosts(circuit: &Circuit) -> String {
+    let serve = |(turn, number): (usize, usize)| {
+        let (stem, word) =
+            (&circuit.interface.memories[number].stem, circuit.memories.list[number].word);
+        format!(
+            "    lanes = 0; if (served == {turn}) serve({number}, {word}, {stem}_host_word);\n    \
+             {stem}_host_address <= place; {stem}_host_mask <= lanes; {stem}_host_data <= word;\n"
+        )
+    };
+    hosted(circuit).enumerate().map(serve).collect()
 }
 
 /// A read sees the writes of earlier cycles only.

@@ -7,19 +7,20 @@
 mod bench;
 mod record;
 mod simulator;
+mod space;
 mod verdict;
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use self::record::{Call, record};
+use self::record::{Call, Recorder, open_memories};
 pub use self::simulator::Simulator;
 use super::error::{Error, Result};
-use super::memory::{Place, scalars};
+use super::memory::Place;
 use super::{Circuit, Options, type_text};
 use crate::interp::{self, Inputs, Interpreter, Watch};
-use crate::ir::{Flags, Graph, Type};
+use crate::ir::{Flags, Graph};
 
 /// With more steps of the interpreter than this, times nodes of the circuit, Verilator is sooner
 /// done.
@@ -89,13 +90,11 @@ impl Circuit {
         let folder = folder.path();
         let (path, mut printed) = (folder.join("calls.hex"), Vec::new());
         let mut recording = self.record_calls(program, bench, &path, &mut printed)?;
-        let wraps = match &recording {
-            (_, Err(error)) => error.kind() == interp::ErrorKind::Poison,
-            (calls, Ok(_)) => calls.iter().any(|call| call.is_poisoned),
-        };
-        if wraps {
+        let (first, mut wraps) = (poisoned(&recording), false);
+        if first > 0 {
             printed.clear();
             recording = self.record_calls(&wrapping(program), bench, &path, &mut printed)?;
+            wraps = poisoned(&recording) < first;
         }
         let (calls, exit) = (recording.0, recording.1?);
         if calls.is_empty() {
@@ -124,8 +123,10 @@ impl Circuit {
                 .map_err(|error| Error::new(format!("cannot write {}: {error}", path.display())))?;
         }
         let cycles = verdict::judge(self, &calls, &log).map_err(|error| match wraps {
-            true => error.with_help("the program has a signed overflow, which C leaves undefined"),
-            false => error,
+            true if error.help().is_none() => {
+                error.with_help("the program has a signed overflow, which C leaves undefined")
+            }
+            _ => error,
         })?;
         out.write_all(&printed)
             .map_err(|error| Error::new(format!("cannot write the output: {error}")))?;
@@ -145,27 +146,23 @@ impl Circuit {
             })
         };
         let (function, _) = (find(&self.top)?, find("main")?);
-        let globals = self.memories.list.iter().filter_map(|memory| match &memory.place {
-            Place::Global(name) => Some(find(name)),
-            _ => None,
-        });
-        let signature =
-            program.symbol(function).and_then(|symbol| program.types().signature(symbol.ty));
+        let open = open_memories(self).flat_map(|(_, memory)| &memory.variables);
+        // What a constructor allocates is a variable only in the circuit.
+        let globals = open.map(|variable| program.find_symbol(&variable.name));
+        let private = self.memories.list.iter().filter(|m| m.place == Place::Chip && m.has_state());
+        let keepers =
+            private.flat_map(|m| &m.variables).filter_map(|v| program.find_symbol(&v.name));
         if type_text(program, function) != self.signature {
             return Err(Error::new(format!(
                 "the program's `{}` has another type than the circuit's",
                 self.top
             )));
         }
-        let result = signature.and_then(|signature| signature.result);
-        let gives_pointer = result
-            .is_some_and(|ty| scalars(program.types(), ty).iter().any(|part| part.0 == Type::PTR));
-
-        let (mut calls, mut file) =
-            (Vec::new(), BufWriter::new(File::create(path).map_err(Error::of_folder)?));
+        let file = BufWriter::new(File::create(path).map_err(Error::of_folder)?);
+        let (mut calls, mut recorder) =
+            (Vec::new(), Recorder::new(self, bench.latency(self), file));
         let mut report = |observed| {
-            let call = record(self, observed, gives_pointer, bench.latency(self), &mut file);
-            calls.push(call.map_err(|error| {
+            calls.push(recorder.record(observed).map_err(|error| {
                 interp::Error::new(
                     interp::ErrorKind::Output,
                     format!("cannot record the call: {error}"),
@@ -173,15 +170,28 @@ impl Circuit {
             })?);
             Ok(())
         };
-        let watch =
-            Watch { function, globals: globals.collect::<Result<_>>()?, report: &mut report };
+        let watch = Watch {
+            function,
+            globals: globals.collect(),
+            keepers: self.memories.shared().map(|_| keepers.collect()),
+            report: &mut report,
+        };
         let exit = Interpreter::new(program)
             .inputs(bench.inputs.clone())
             .step_limit(bench.step_limit)
             .watch(watch)
             .run("main", &[], out);
-        file.flush().map_err(Error::of_folder)?;
+        recorder.out.flush().map_err(Error::of_folder)?;
         Ok((calls, exit))
+    }
+}
+
+/// How much poison spoils a run: the calls that leave some, or the most if it ends the run.
+fn poisoned((calls, exit): &Recording) -> usize {
+    match exit {
+        Err(error) if error.kind() == interp::ErrorKind::Poison => usize::MAX,
+        Err(_) => 0,
+        Ok(_) => calls.iter().filter(|call| call.is_poisoned).count(),
     }
 }
 

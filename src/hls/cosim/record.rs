@@ -4,105 +4,192 @@ use std::io::{self, Write};
 
 use num_bigint::BigUint;
 
+use super::space::{Fixed, Space};
 use crate::hls::Circuit;
-use crate::hls::memory::Place;
+use crate::hls::memory::{Memory, Place, little_endian};
 use crate::interp::{Image, Observed};
 
-/// Objects start at multiples of this in the bench's memory, so no word lies in two.
-const WORD: usize = 8;
+/// The flags of a cell of the bench: it is in an object, and the host must write it.
+const EXISTS: u32 = 1 << 24;
+const IS_NEW: u32 = 1 << 25;
 
 /// A circuit that takes more cycles than this for each step of the interpreter, besides waiting for
 /// memory, is taken never to end. The widest divider has fewer stages.
 const CYCLES_PER_STEP: u64 = 4096;
 
-/// Where a memory is in the bench's.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Window {
+/// A parameter or a variable of a memory, and where its object is in the bench's.
+pub(super) struct View {
+    pub memory: usize,
+    pub name: String,
     pub first: i64,
-    /// Its word 0.
+    /// Where it points.
     pub base: i64,
     pub beyond: i64,
 }
 
 /// What is known of one call.
 pub(super) struct Call {
-    /// For each memory that lies in an object.
-    pub windows: Vec<Option<Window>>,
+    pub views: Vec<View>,
     pub result: Option<Image>,
+    /// The offset of each pointer in the result, with the numbers by which the circuit may give it.
+    pub pointers: Vec<(usize, Vec<u64>)>,
     /// The writes to the console. A message that the circuit lacks has no address.
     pub printed: Vec<(Option<usize>, u64)>,
-    /// The size of all its objects.
+    /// The size of the bench's memory.
     pub bytes: u64,
     pub steps: u64,
     /// Whether it leaves poison in its result or in memory.
     pub is_poisoned: bool,
 }
 
-/// Writes the call to `out`. The globals of `observed` are those of the circuit, in order.
-pub(super) fn record(
-    circuit: &Circuit,
-    mut observed: Observed,
-    gives_pointer: bool,
-    latency: u32,
-    out: &mut impl Write,
-) -> io::Result<Call> {
-    let mut globals = observed.globals.iter().copied();
-    let address = |place: &Place| match place {
-        Place::Parameter(index) => {
-            Some(word(&observed.arguments[*index].bytes)).filter(|&at| at != 0)
-        }
-        Place::Global(_) => globals.next(),
-        Place::Console | Place::Chip(_) => None,
-    };
-    let addresses: Vec<Option<u64>> =
-        circuit.memories.list.iter().map(|memory| &memory.place).map(address).collect();
-    let (mut starts, mut bytes) = (Vec::new(), 0);
-    for object in &observed.objects {
-        starts.push(bytes as i64);
-        bytes += object.before.bytes.len().next_multiple_of(WORD);
-    }
-    let window = |address: &Option<u64>| {
-        let (index, offset) = observed.locate((*address)?)?;
-        let (first, size) = (starts[index], observed.objects[index].before.bytes.len() as i64);
-        Some(Window { first, base: first + offset, beyond: first + size })
-    };
-    let windows: Vec<Option<Window>> = addresses.iter().map(window).collect();
-    translate_pointers(circuit, &mut observed, &addresses, gives_pointer);
-
-    let size = bytes as u64 + circuit.memories.list.iter().map(|memory| memory.size()).sum::<u64>();
-    let limit =
-        (observed.steps + 1).saturating_mul(size + CYCLES_PER_STEP).saturating_mul(latency.into());
-    writeln!(out, "{bytes:x} {limit:x}")?;
-    for Window { first, base, beyond } in windows.iter().map(|window| window.unwrap_or_default()) {
-        writeln!(out, "{first:x} {base:x} {beyond:x}")?;
-    }
-    for object in &observed.objects {
-        let (before, after) = (&object.before.bytes, &object.after);
-        for (index, byte) in before.iter().enumerate() {
-            writeln!(out, "{byte:02x}{:02x}{:02x}", after.bytes[index], !after.unknown[index])?;
-        }
-        (before.len()..before.len().next_multiple_of(WORD)).try_for_each(|_| writeln!(out, "0"))?;
-    }
-    for (index, _) in &circuit.interface.numbers {
-        writeln!(out, "{:x}", BigUint::from_bytes_le(&observed.arguments[*index].bytes))?;
-    }
-    let printed = printed(circuit, &observed);
-    let mut images = observed.objects.iter().map(|object| &object.after).chain(&observed.result);
-    let is_poisoned = images.any(|image| {
-        image.bytes.iter().zip(&image.unknown).any(|(bits, unknown)| bits & unknown != 0)
-    });
-    Ok(Call {
-        windows,
-        result: observed.result,
-        printed,
-        bytes: bytes as u64,
-        steps: observed.steps,
-        is_poisoned,
-    })
+/// The memories whose variables other code can reach, with their numbers.
+pub(super) fn open_memories(circuit: &Circuit) -> impl Iterator<Item = (usize, &Memory)> {
+    circuit.memories.list.iter().enumerate().filter(|(_, memory)| memory.place != Place::Chip)
 }
 
-fn word(bytes: &[u8]) -> u64 {
-    bytes.iter().take(WORD).rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+/// Writes the calls of one run, in order.
+pub(super) struct Recorder<'a, W> {
+    circuit: &'a Circuit,
+    latency: u32,
+    space: Space,
+    /// What each memory with a host port holds. A byte is given to it only if it differs.
+    held: Vec<Option<Image>>,
+    pub out: W,
+}
+
+impl<'a, W: Write> Recorder<'a, W> {
+    pub fn new(circuit: &'a Circuit, latency: u32, out: W) -> Self {
+        let held = circuit.memories.list.iter().map(|memory| {
+            let image = || Image {
+                bytes: memory.contents.clone(),
+                unknown: vec![0; memory.contents.len()],
+            };
+            (memory.place == Place::Hosted).then(image)
+        });
+        Recorder { circuit, latency, space: Space::default(), held: held.collect(), out }
+    }
+
+    /// The globals of `observed` are the variables of the circuit's open memories, in order.
+    pub fn record(&mut self, mut observed: Observed) -> io::Result<Call> {
+        let circuit = self.circuit;
+        let starts = self.space.place(&observed, fixed(circuit, &observed).as_ref());
+        let views = views(circuit, &observed, &starts);
+        let pointers = observed.result.iter().flat_map(|result| observed.pointers(result));
+        let spelled = |(at, (object, offset)): (_, (usize, _))| {
+            (at, spellings(circuit, &views, starts[object] as i64, offset))
+        };
+        let pointers = pointers.map(spelled).collect();
+        if circuit.memories.shared().is_some() {
+            translate_pointers(&mut observed, &starts);
+        }
+        let cells = self.cells(&observed, &starts, &views);
+        self.write(&observed, &views, &cells)?;
+
+        let mut images =
+            observed.objects.values().map(|object| &object.after).chain(&observed.result);
+        let is_poisoned = images.any(|image| {
+            image.bytes.iter().zip(&image.unknown).any(|(bits, unknown)| bits & unknown != 0)
+        });
+        let (printed, bytes, steps) =
+            (printed(circuit, &observed), cells.len() as u64, observed.steps);
+        Ok(Call { views, result: observed.result, pointers, printed, bytes, steps, is_poisoned })
+    }
+
+    /// For each byte: its flags, what it is, what it must become, and which bits of that matter.
+    fn cells(&mut self, observed: &Observed, starts: &[u64], views: &[View]) -> Vec<u32> {
+        let mut cells = Vec::new();
+        for (object, &start) in observed.objects.values().zip(starts) {
+            let (before, after, start) = (&object.before.bytes, &object.after, start as usize);
+            cells.resize(cells.len().max((start + before.len()).next_multiple_of(8)), 0);
+            let own = &mut cells[start..][..before.len()];
+            for (at, cell) in own.iter_mut().enumerate() {
+                *cell = EXISTS
+                    | u32::from_be_bytes([0, before[at], after.bytes[at], !after.unknown[at]]);
+            }
+            for view in views.iter().filter(|view| view.first == start as i64) {
+                let Some(held) = &mut self.held[view.memory] else { continue };
+                let differs = |&at: &usize| held.unknown[at] != 0 || held.bytes[at] != before[at];
+                (0..before.len()).filter(differs).for_each(|at| own[at] |= IS_NEW);
+                held.clone_from(after);
+            }
+        }
+        cells
+    }
+
+    fn write(&mut self, observed: &Observed, views: &[View], cells: &[u32]) -> io::Result<()> {
+        let (memories, out) = (&self.circuit.memories.list, &mut self.out);
+        let on_chip = memories.iter().filter(|memory| !memory.is_outside());
+        let size = cells.len() as u64 + on_chip.map(|memory| memory.size).sum::<u64>();
+        let limit = (observed.steps + 1).saturating_mul(size + CYCLES_PER_STEP);
+        writeln!(out, "{:x} {:x}", cells.len(), limit.saturating_mul(self.latency.into()))?;
+        for (number, memory) in memories.iter().enumerate() {
+            let (first, base, beyond) = match views.iter().find(|view| view.memory == number) {
+                _ if memory.place == Place::Shared => (0, 0, cells.len() as i64),
+                Some(view) => (view.first, view.base, view.beyond),
+                None => (0, 0, 0),
+            };
+            writeln!(out, "{first:x} {base:x} {beyond:x}")?;
+        }
+        cells.iter().try_for_each(|cell| writeln!(out, "{cell:x}"))?;
+        self.circuit.interface.numbers.iter().try_for_each(|(index, _)| {
+            writeln!(out, "{:x}", BigUint::from_bytes_le(&observed.arguments[*index].bytes))
+        })
+    }
+}
+
+fn fixed(circuit: &Circuit, observed: &Observed) -> Option<Fixed> {
+    let variables =
+        open_memories(circuit).flat_map(|(_, m)| m.variables.iter().map(move |v| (m, v)));
+    let shared =
+        variables.zip(&observed.globals).filter(|((memory, _), _)| memory.place == Place::Shared);
+    let starts = shared.map(|((_, variable), &address)| (address, variable.start)).collect();
+    Some(Fixed { starts, end: circuit.memories.shared()?.size })
+}
+
+/// Those that lead into an object.
+fn views(circuit: &Circuit, observed: &Observed, starts: &[u64]) -> Vec<View> {
+    let (mut views, mut globals) = (Vec::new(), observed.globals.iter().copied());
+    for (number, memory) in open_memories(circuit) {
+        let parameters = memory.parameters.iter().map(|&index| {
+            let port = circuit.interface.numbers.iter().find(|port| port.0 == index);
+            let name = port.and_then(|(_, port)| port.name.strip_suffix("_in"));
+            (name.unwrap_or(&memory.name), little_endian(&observed.arguments[index].bytes))
+        });
+        let variables = memory.variables.iter().map(|variable| &*variable.name).zip(&mut globals);
+        views.extend(parameters.chain(variables).filter_map(|(name, address)| {
+            let (object, offset) = observed.locate(address)?;
+            let (first, size) =
+                (starts[object] as i64, observed.objects[object].before.bytes.len());
+            let (base, beyond) = (first + offset, first + size as i64);
+            Some(View { memory: number, name: name.to_owned(), first, base, beyond })
+        }));
+    }
+    views
+}
+
+/// The pointers of the circuit that lead to `offset` in the object that starts at `first`.
+fn spellings(circuit: &Circuit, views: &[View], first: i64, offset: i64) -> Vec<u64> {
+    let tagged = views.iter().filter(|view| view.first == first).filter_map(|view| {
+        let tag = Some(circuit.memories.list[view.memory].tag).filter(|&tag| tag != 0)?;
+        Some((i64::from(tag) << 32) + first + offset - view.base)
+    });
+    let plain = circuit.memories.shared().map(|_| first + offset);
+    tagged.chain(plain).map(|number| number as u64).collect()
+}
+
+/// Rewrites the interpreter's addresses, in the objects and the arguments, as the shared memory's.
+fn translate_pointers(observed: &mut Observed, starts: &[u64]) {
+    let objects = observed.objects.values().flat_map(|object| [&object.before, &object.after]);
+    let edits: Vec<_> =
+        objects.chain(&observed.arguments).map(|image| observed.pointers(image)).collect();
+    let objects =
+        observed.objects.values_mut().flat_map(|object| [&mut object.before, &mut object.after]);
+    for (image, edits) in objects.chain(&mut observed.arguments).zip(edits) {
+        for (at, (object, offset)) in edits {
+            let address = starts[object].wrapping_add_signed(offset);
+            image.bytes[at..at + 8].copy_from_slice(&address.to_le_bytes());
+        }
+    }
 }
 
 fn printed(circuit: &Circuit, observed: &Observed) -> Vec<(Option<usize>, u64)> {
@@ -114,33 +201,4 @@ fn printed(circuit: &Circuit, observed: &Observed) -> Vec<(Option<usize>, u64)> 
         writes.extend(numbers.iter().map(|&number| (address, number)));
     }
     writes
-}
-
-/// Rewrites the interpreter's addresses, in memory and in the result, as the circuit's pointers.
-fn translate_pointers(
-    circuit: &Circuit,
-    observed: &mut Observed,
-    addresses: &[Option<u64>],
-    gives_pointer: bool,
-) {
-    let extent = |(address, tag): (&Option<u64>, u64)| {
-        let object = &observed.objects[observed.locate((*address)?)?.0];
-        Some((object.address..=object.address + object.before.bytes.len() as u64, (*address)?, tag))
-    };
-    let extents: Vec<_> = addresses.iter().zip(1..).filter_map(extent).collect();
-    let images =
-        observed.objects.iter_mut().flat_map(|object| [&mut object.before, &mut object.after]);
-    let images = images
-        .filter(|_| circuit.memories.shares_pointers)
-        .chain(observed.result.iter_mut().filter(|_| gives_pointer));
-    for bytes in images.flat_map(|image| image.bytes.chunks_exact_mut(WORD)) {
-        let address = word(bytes);
-        let holders = extents.iter().filter(|(object, ..)| object.contains(&address));
-        if let Some((_, base, tag)) = holders.min_by_key(|(_, base, _)| address.wrapping_sub(*base))
-        {
-            bytes.copy_from_slice(
-                &(tag << 32).wrapping_add(address.wrapping_sub(*base)).to_le_bytes(),
-            );
-        }
-    }
 }

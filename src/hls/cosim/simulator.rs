@@ -73,13 +73,14 @@ impl Simulator {
                     "--prefix",
                     "Vbench",
                 ]);
+                // Make refuses a folder with a space in its path, which these relative names never use.
                 build.args([
                     "-Wno-fatal",
                     "-Wno-lint",
                     "--unroll-count",
                     "8",
                     "-MAKEFLAGS",
-                    "OPT_FAST=-O1 OPT_GLOBAL=-O0",
+                    "OPT_FAST=-O1 OPT_GLOBAL=-O0 CURDIR=.",
                 ]);
                 build.args(waves.then_some("--trace"));
                 Command::new(folder.join("obj_dir/Vbench"))
@@ -92,6 +93,8 @@ impl Simulator {
 
 fn output(command: &mut Command, folder: &Path) -> Result<String> {
     let program = command.get_program().display().to_string();
+    // The tools' own temporary files go there too, by a name that needs no quotes.
+    command.envs(["TMPDIR", "TMP"].map(|name| (name, ".")));
     let done = command.current_dir(folder).stdin(Stdio::null()).output();
     let done = done.map_err(|error| Error::new(format!("cannot run `{program}`: {error}")))?;
     if done.status.success() {

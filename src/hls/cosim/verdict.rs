@@ -2,20 +2,20 @@
 
 use num_bigint::{BigInt, BigUint};
 
-use super::record::{Call, Window};
+use super::record::{Call, View};
 use crate::hls::Circuit;
 use crate::hls::error::{Error, Result};
-use crate::hls::memory::{Memory, Place};
+use crate::hls::memory::{Memory, little_endian};
 
 /// The cycles of all calls, if each did what it did in the interpreter.
 pub(super) fn judge(circuit: &Circuit, calls: &[Call], log: &str) -> Result<u64> {
     let mut lines = log.lines().filter_map(|line| line.strip_prefix('@'));
     let mut cycles = 0;
     for (number, call) in (1..).zip(calls) {
-        let judge = Judge { circuit, call };
+        let mut judge = Judge { circuit, call, help: None };
         cycles += judge.call(&mut lines).map_err(|fault| {
             let error = Error::new(format!("in call {number} of `{}`, {fault}", circuit.top));
-            judge.likely_cause().into_iter().fold(error, Error::with_help)
+            judge.help.into_iter().fold(error, Error::with_help)
         })?;
     }
     Ok(cycles)
@@ -24,14 +24,16 @@ pub(super) fn judge(circuit: &Circuit, calls: &[Call], log: &str) -> Result<u64>
 struct Judge<'a> {
     circuit: &'a Circuit,
     call: &'a Call,
+    /// What to do about the fault, if that is known.
+    help: Option<String>,
 }
 
 impl Judge<'_> {
     fn call<'l>(
-        &self,
+        &mut self,
         lines: &mut impl Iterator<Item = &'l str>,
     ) -> std::result::Result<u64, String> {
-        let mut printed = self.call.printed.iter();
+        let (mut printed, mut done) = (self.call.printed.iter(), None);
         for line in lines {
             let (event, rest) = line.split_once(' ').unwrap_or((line, ""));
             let numbers: Vec<i128> =
@@ -45,7 +47,11 @@ impl Judge<'_> {
                     _ => "the circuit prints a message that the C does not".to_owned(),
                 },
                 ("done", _) if printed.len() > 0 => "the circuit prints less than the C".to_owned(),
-                ("done", &[cycles, ..]) => return self.result(rest).map(|()| cycles as u64),
+                ("done", &[cycles, ..]) => {
+                    done = Some(self.result(rest).map(|()| cycles as u64));
+                    continue;
+                }
+                ("same", _) if let Some(done) = done => return done,
                 ("differs", &[at, ref bytes @ ..]) => self.difference(at as i64, bytes),
                 ("read" | "write", &[memory, index]) => {
                     format!(
@@ -53,7 +59,11 @@ impl Judge<'_> {
                         self.memory(memory as usize).name
                     )
                 }
-                ("overlap", &[memory, at]) => self.overlap(memory as usize, at as i64),
+                ("overlap", &[own, other, at]) => {
+                    let (fault, help) = self.overlap([own, other].map(|m| m as usize), at as i64);
+                    self.help = Some(help);
+                    fault
+                }
                 ("unknown", _) => format!("the port `{rest}` is unknown (X)"),
                 ("stuck", &[cycle]) => format!(
                     "the circuit is in deadlock: no token has moved since about cycle {}",
@@ -72,27 +82,22 @@ impl Judge<'_> {
         &self.circuit.memories.list[number]
     }
 
-    fn windows(&self) -> impl Iterator<Item = (usize, Window)> + Clone {
-        self.call
-            .windows
-            .iter()
-            .enumerate()
-            .filter_map(|(number, window)| Some((number, (*window)?)))
+    /// The nearest parameter or variable that reaches the byte `at`, in this memory or in any.
+    fn view(&self, at: i64, memory: Option<usize>) -> Option<&View> {
+        let views = self.call.views.iter().filter(|view| memory.is_none_or(|m| m == view.memory));
+        let holding = views.filter(|view| (view.first..view.beyond).contains(&at));
+        holding.min_by_key(|view| (at - view.base) as u64)
     }
 
-    /// The memories that reach the byte `at`, with its offset in each, the nearest first.
-    fn holders(&self, at: i64) -> Vec<(usize, i64)> {
-        let holding =
-            self.windows().filter(|(_, window)| (window.first..window.beyond).contains(&at));
-        let mut holders: Vec<_> =
-            holding.map(|(number, window)| (number, at - window.base)).collect();
-        holders.sort_by_key(|&(_, offset)| offset as u64);
-        holders
+    /// What the byte `at` is called in a memory, and its offset from there.
+    fn name(&self, memory: usize, at: i64) -> (&str, i64) {
+        let view = self.view(at, Some(memory));
+        view.map_or((&self.memory(memory).name, at), |view| (&view.name, at - view.base))
     }
 
-    fn cell(&self, (number, offset): (usize, i64)) -> String {
-        let memory = self.memory(number);
-        format!("`{}[{}]`", memory.name, offset.div_euclid(memory.word as i64))
+    fn cell(&self, memory: usize, at: i64) -> String {
+        let (name, offset) = self.name(memory, at);
+        format!("`{name}[{}]`", offset.div_euclid(self.memory(memory).word as i64))
     }
 
     /// `line` ends with the result.
@@ -105,6 +110,13 @@ impl Judge<'_> {
             .ok_or("the result is unknown (X)")?;
         let mut bytes = given.to_bytes_le();
         bytes.resize(wanted.bytes.len(), 0);
+        let mut wanted = wanted.clone();
+        for (at, spellings) in &self.call.pointers {
+            let given = little_endian(&bytes[*at..at + 8]);
+            let nearest = spellings.iter().min_by_key(|spelling| spelling.abs_diff(given));
+            nearest
+                .inspect(|number| wanted.bytes[*at..at + 8].copy_from_slice(&number.to_le_bytes()));
+        }
         if bytes
             .iter()
             .zip(&wanted.bytes)
@@ -120,61 +132,27 @@ impl Judge<'_> {
 
     /// `bytes` has each of the 8 bytes around `at` as it is, then as it should be.
     fn difference(&self, at: i64, bytes: &[i128]) -> String {
-        let Some(&holder) = self.holders(at).first() else {
+        let shared = self.circuit.memories.list.iter().position(|memory| memory.tag == 0);
+        let Some(memory) = self.view(at, None).map(|view| view.memory).or(shared) else {
             return "the C writes to an object that the circuit has no port for".to_owned();
         };
-        let word = self.memory(holder.0).word as usize;
+        let word = self.memory(memory).word as usize;
         let [given, wanted] = [0, 1].map(|side| {
             let own =
                 bytes.iter().skip(side).step_by(2).skip(at as usize % 8 / word * word).take(word);
             BigInt::from_signed_bytes_le(&own.map(|&byte| byte as u8).collect::<Vec<_>>())
         });
-        format!("the circuit leaves {given} in {}, and the C {wanted}", self.cell(holder))
+        format!("the circuit leaves {given} in {}, and the C {wanted}", self.cell(memory, at))
     }
 
-    fn overlap(&self, memory: usize, at: i64) -> String {
-        let (own, others): (Vec<_>, Vec<_>) =
-            self.holders(at).into_iter().partition(|holder| holder.0 == memory);
-        let cells: Vec<String> =
-            own.into_iter().chain(others).take(2).map(|holder| self.cell(holder)).collect();
-        format!("pointers overlap: {} are one place, which is written", cells.join(" and "))
-    }
-
-    /// Which promise of the circuit's interface the call may have broken.
-    fn likely_cause(&self) -> Option<String> {
-        let name = |number: usize| &self.memory(number).name;
-        let pairs = self
-            .windows()
-            .flat_map(|a| self.windows().filter(move |b| a.0 < b.0).map(move |b| (a, b)));
-        let shared = pairs.into_iter().find(|(a, b)| a.1.first == b.1.first);
-        let is_null = |&number: &usize| {
-            matches!(self.memory(number).place, Place::Parameter(_))
-                && self.call.windows[number].is_none()
-        };
-        let is_askew = |(number, window): &(usize, Window)| {
-            window.base % self.memory(*number).word as i64 != 0
-        };
-        if let Some(((a, _), (b, _))) = shared {
-            Some(format!(
-                "`{}` and `{}` point into one object, but each is a memory of its own; \
-                 pass one pointer and an index",
-                name(a),
-                name(b)
-            ))
-        } else if let Some(number) = (0..self.call.windows.len()).find(is_null) {
-            Some(format!(
-                "`{}` points to no object, but a pointer parameter is never null",
-                name(number)
-            ))
-        } else if let Some((number, _)) = self.windows().find(is_askew) {
-            Some(format!(
-                "`{}` must be aligned to its words of {} bytes",
-                name(number),
-                self.memory(number).word
-            ))
-        } else {
-            let help = "a pointer in memory must lead into one of the circuit's memories";
-            self.circuit.memories.shares_pointers.then(|| help.to_owned())
-        }
+    /// The fault of two memories that touch one byte, and what to do about it.
+    fn overlap(&self, memories: [usize; 2], at: i64) -> (String, String) {
+        let [[own, other], [a, b]] =
+            [memories.map(|m| self.cell(m, at)), memories.map(|m| self.name(m, at).0.to_owned())];
+        let help = format!(
+            "`{a}` and `{b}` are memories of their own; one serves both if neither is `restrict`, \
+             and a call in the file passes pointers into one array"
+        );
+        (format!("pointers overlap: {own} and {other} are one place, which is written"), help)
     }
 }

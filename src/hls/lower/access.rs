@@ -94,6 +94,7 @@ impl Lowering<'_> {
 
     fn at(&self, pointer: Value, align: u64) -> At {
         let parts = &self.parts[&pointer];
+        let align = self.layout.alignment(pointer, align);
         At { memories: self.layout.memories(pointer), tag: parts[0], offset: parts[1], align }
     }
 
@@ -109,7 +110,7 @@ impl Lowering<'_> {
     fn enable(&mut self, at: &At, memory: usize) -> Value {
         let is_there = match at.memories.len() {
             1 => self.new.int(1, 1),
-            _ => self.new.equals(at.tag, memory as u32 + 1),
+            _ => self.new.equals(at.tag, self.memories.list[memory].tag),
         };
         self.guard.map_or(is_there, |guard| self.new.gated(guard, is_there))
     }
@@ -131,11 +132,11 @@ impl Lowering<'_> {
     fn locate(&mut self, at: &At, memory: usize, (start, size): (u64, u64)) -> (Value, Value) {
         let (at, memory) = (self.beyond(at, start), &self.memories.list[memory]);
         let index = self.new.with(AShr, at.offset, memory.word.ilog2());
-        let index = match &memory.place {
-            Place::Chip(bytes) => self
-                .new
-                .fit(index, levels(bytes.len().div_ceil(memory.word as usize) as u32, 2).max(1)),
-            _ => index,
+        let index = match memory.is_outside() {
+            true => index,
+            false => {
+                self.new.fit(index, levels(memory.size.div_ceil(memory.word) as u32, 2).max(1))
+            }
         };
         (index, self.new.with(And, at.offset, (memory.word - 1) & !(at.align.max(size) - 1)))
     }
@@ -165,10 +166,10 @@ impl Lowering<'_> {
     fn read_word(&mut self, node: Node, number: usize, index: Value, enable: Value) -> Value {
         let memory = &self.memories.list[number];
         let word = memory.word as usize;
-        if let (Place::Chip(bytes), None) = (&memory.place, memory.group)
-            && bytes.len() <= SMALL_TABLE * word
+        if (memory.place, memory.group) == (Place::Chip, None)
+            && memory.contents.len() <= SMALL_TABLE * word
         {
-            return self.look_up(bytes, word, index);
+            return self.look_up(&memory.contents, word, index);
         }
         self.read(node, number, index, enable)
     }

@@ -29,7 +29,8 @@ use crate::ir::{Graph, Location, Node, Op, Region, Symbol, Type, Value, Values, 
 /// The bits of a pointer's tag, and of its offset.
 const HALF: u32 = 32;
 
-/// A new graph with the lowered function. It takes the integer parameters, and gives one integer.
+/// A new graph with the lowered function. It takes the integer parameters and the addresses in the
+/// shared memory, and gives one integer.
 pub(super) fn lower(
     old: &Graph,
     function: Node,
@@ -92,8 +93,11 @@ struct Lowering<'a> {
 impl Lowering<'_> {
     fn function(&mut self, function: Node) -> Node {
         let (old, body) = (self.old, self.old.body(function));
-        let is_number = |value: &Value| old.types().width(old.ty(*value)).is_some();
-        let numbers: Vec<Value> = old.arguments(body).iter().copied().filter(is_number).collect();
+        let is_number = |&(index, value): &(usize, Value)| {
+            old.types().width(old.ty(value)).is_some() || self.memories.is_address(index)
+        };
+        let numbers = old.arguments(body).iter().copied().enumerate().filter(is_number);
+        let numbers: Vec<Value> = numbers.map(|(_, value)| value).collect();
         let params: Vec<Type> =
             numbers.iter().map(|&n| self.new.int_type(self.widths(old.ty(n))[0])).collect();
         let result = Some(old.result(body, 0)).filter(|&result| !old.ty(result).is_state());
@@ -106,11 +110,12 @@ impl Lowering<'_> {
         graph.push_result(graph.root(), graph.output(lambda, 0));
         self.new.region = graph.body(lambda);
         let arguments = graph.arguments(graph.body(lambda)).to_vec();
-        for (&number, &argument) in numbers.iter().zip(&arguments) {
-            self.define(number, Values::from_slice(&[argument]));
-        }
         for &pointer in old.arguments(body).iter().filter(|&&value| old.ty(value) == Type::PTR) {
             self.define_object(pointer);
+        }
+        for (&number, &argument) in numbers.iter().zip(&arguments) {
+            let tag = (old.ty(number) == Type::PTR).then(|| self.parts[&number][0]);
+            self.define(number, tag.into_iter().chain([argument]).collect());
         }
         let chains: Vec<Value> = (0..=2 * self.memories.groups).map(|_| self.unordered()).collect();
         self.resume(chains);

@@ -1,47 +1,75 @@
 //! Gives every object a memory, and every memory its word, its order and its contents.
 //!
-//! An outside object has a port of its own. Objects on the chip share a RAM only if one access may
-//! reach either. A pointer is the number of its memory plus 1, which is its *tag*, and an offset.
+//! An outside object has a port of its own, unless it is in the one shared memory. Objects on the
+//! chip share a RAM only if one access may reach either. A pointer is the *tag* of its memory, and
+//! an offset. The shared memory has the tag 0, so its pointers are plain addresses, and null is one.
 
+mod extent;
 mod hazards;
+mod homes;
 mod objects;
+mod reach;
+mod skew;
 mod strays;
 
 use hashbrown::{HashMap, HashSet};
-use petgraph::unionfind::UnionFind;
 
+pub(super) use self::extent::Extent;
+use self::homes::contents;
+pub(super) use self::homes::has_initial_value;
 pub(super) use self::objects::{Object, Objects};
+pub(super) use self::reach::{Reach, is_restricted};
+use self::skew::Skews;
 use super::error::{Error, Result};
 use super::prepare::{Library, library};
 use super::symbol_name;
 use crate::analysis::Ranges;
 use crate::analysis::dependence::Span;
 use crate::analysis::memory::{Touch, stated_alignment, touches};
-use crate::interp::initial_bytes;
 use crate::ir::{Graph, Node, NodeKind, Op, Traits, Type, TypeKind, Types, Value, deeper};
 
 /// The bytes in the widest word.
 const WIDEST: u64 = 8;
-/// The most bytes in a memory on the chip.
-const MOST_BYTES: u64 = 1 << 24;
 
 /// Where a memory is.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Place {
-    /// Behind the parameter at this index.
-    Parameter(usize),
-    /// In the variable of this name, which other code uses too.
-    Global(String),
+    /// Behind a pointer parameter.
+    Parameter,
+    /// In a variable that other code uses too.
+    Global,
+    /// Outside, with every object that must have an address there.
+    Shared,
     /// What is printed is stored here, at the number of its message.
     Console,
-    /// On the chip, with these first contents.
-    Chip(Vec<u8>),
+    #[default]
+    Chip,
+    /// On the chip, with a port that serves other code between calls.
+    Hosted,
 }
 
+/// A global in a memory.
 #[derive(Clone, Debug)]
+pub(super) struct Variable {
+    pub name: String,
+    pub start: u64,
+    pub size: u64,
+}
+
+#[derive(Clone, Debug, Default)]
 pub(super) struct Memory {
     pub name: String,
     pub place: Place,
+    pub tag: u32,
+    /// The indices of the parameters that point into it.
+    pub parameters: Vec<usize>,
+    pub variables: Vec<Variable>,
+    /// The bytes up to the end of its last variable or local array.
+    pub size: u64,
+    /// What those hold at first. Outside the chip, zeros at the end may be left out.
+    pub contents: Vec<u8>,
+    /// Whether it is one small variable, which a reset restores at once.
+    pub is_registers: bool,
     /// The bytes in a word.
     pub word: u64,
     /// The bits of a word's index that can be set.
@@ -55,18 +83,25 @@ pub(super) struct Memory {
 }
 
 impl Memory {
-    fn new(name: String, place: Place) -> Memory {
-        Memory { name, place, word: 0, address_bits: 1, group: None, is_volatile: false, queue: 0 }
-    }
-
-    /// Its bytes on the chip.
-    pub fn size(&self) -> u64 {
-        if let Place::Chip(bytes) = &self.place { bytes.len() as u64 } else { 0 }
-    }
-
     pub fn is_outside(&self) -> bool {
-        !matches!(self.place, Place::Chip(_))
+        !matches!(self.place, Place::Chip | Place::Hosted)
     }
+
+    /// Whether it is on the chip, and keeps what is written to it from call to call.
+    pub fn has_state(&self) -> bool {
+        self.place == Place::Hosted
+            || self.place == Place::Chip && self.group.is_some() && !self.variables.is_empty()
+    }
+
+    /// Its first contents, word by word.
+    pub fn words(&self) -> impl Iterator<Item = u64> {
+        self.contents.chunks(self.word as usize).map(little_endian)
+    }
+}
+
+/// The number in up to 8 bytes.
+pub(super) fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
 }
 
 #[derive(Clone, Debug, Default)]
@@ -75,15 +110,37 @@ pub(super) struct Memories {
     pub groups: usize,
     /// For each address of the console: the function that prints, then its strings.
     pub messages: Vec<Vec<Vec<u8>>>,
-    /// Whether pointers are read from or written to outside memories.
-    pub shares_pointers: bool,
+}
+
+impl Memories {
+    fn add(&mut self, name: &str, place: Place) -> usize {
+        let tag = if place == Place::Shared { 0 } else { self.list.len() as u32 + 1 };
+        self.list.push(Memory {
+            name: name.into(),
+            place,
+            tag,
+            address_bits: 1,
+            ..Memory::default()
+        });
+        self.list.len() - 1
+    }
+
+    pub fn shared(&self) -> Option<&Memory> {
+        self.list.iter().find(|memory| memory.place == Place::Shared)
+    }
+
+    /// Whether the parameter at `index` is an address in the shared memory, which a call is given.
+    pub fn is_address(&self, index: usize) -> bool {
+        self.shared().is_some_and(|memory| memory.parameters.contains(&index))
+    }
 }
 
 /// What lowering must know of the function's pointers and accesses.
 pub(super) struct Layout {
     objects: Objects,
-    /// For each object, its memory and its offset there.
-    homes: Vec<(usize, u64)>,
+    /// For each object, the number and the tag of its memory, and its offset there.
+    homes: Vec<(usize, u32, u64)>,
+    skews: Skews,
     /// For each `memcpy` and `memset`, the bytes that it moves at a time.
     pub steps: HashMap<Node, u64>,
     /// For each call that prints, its address in the console.
@@ -106,114 +163,50 @@ impl Layout {
 
     /// The tag and offset of an `alloca`, a parameter or a symbol.
     pub fn address(&self, value: Value) -> (u32, u64) {
-        let (memory, offset) = self.homes[self.objects.targets(value)[0]];
-        (memory as u32 + 1, offset)
+        let (_, tag, offset) = self.homes[self.objects.targets(value)[0]];
+        (tag, offset)
     }
 
     /// The address of a symbol as a number: the tag times 2 to the 32, plus the offset.
     fn number(&self, symbol: Node) -> u64 {
-        let index = self.objects.list.get_index_of(&Object::Node(symbol));
-        index.map_or(0, |index| ((self.homes[index].0 as u64 + 1) << 32) + self.homes[index].1)
+        let home = self.objects.list.get_index_of(&Object::Node(symbol)).map(|o| self.homes[o]);
+        home.map_or(0, |(_, tag, offset)| (u64::from(tag) << 32) + offset)
+    }
+
+    /// How well `pointer` is aligned in its memory, if C says that its address is to `stated` bytes.
+    pub fn alignment(&self, pointer: Value, stated: u64) -> u64 {
+        alignment(stated, self.skews.of(pointer))
     }
 }
 
 pub(super) fn plan(graph: &Graph, function: Node) -> Result<(Memories, Layout)> {
-    let objects = Objects::new(graph, function);
+    let ranges = Ranges::new(graph);
+    let objects = Objects::new(graph, &ranges, function);
     let nodes: Vec<Node> = graph.nodes_within(graph.body(function)).collect();
     let accesses: Vec<Touch> = nodes.iter().flat_map(|&node| touches(graph, node)).collect();
-    let (steps, messages, checked, spans) = Default::default();
-    let mut layout = Layout { objects, homes: Vec::new(), steps, messages, checked, spans };
+    strays::refuse(graph, &objects, &nodes, &accesses)?;
+    let skews = Skews::new(graph, &ranges, &objects, &nodes);
+    let (homes, steps, messages, checked, spans) = Default::default();
+    let mut layout = Layout { objects, homes, skews, steps, messages, checked, spans };
     let mut memories = Memories::default();
-    strays::refuse(graph, function, &layout.objects, &nodes, &accesses)?;
-    settle(graph, function, &accesses, &mut layout, &mut memories)?;
-    fill(graph, &layout, &mut memories)?;
-    let ranges = Ranges::new(graph);
+    homes::settle(graph, function, &accesses, &mut layout, &mut memories)?;
     choose_words(graph, &ranges, &accesses, &mut layout, &mut memories);
     open_console(graph, &nodes, &mut layout, &mut memories)?;
     choose_groups(&accesses, &layout, &mut memories);
     hazards::find(graph, &ranges, function, &mut layout, &mut memories);
-    memories.shares_pointers = accesses.iter().any(|touch| shares_pointer(graph, &layout, touch));
     Ok((memories, layout))
 }
 
-/// Gives each object its home.
-fn settle(
-    graph: &Graph,
-    function: Node,
-    accesses: &[Touch],
-    layout: &mut Layout,
-    memories: &mut Memories,
-) -> Result {
-    let Layout { objects, homes, .. } = layout;
-    let mut sharing = UnionFind::<usize>::new(objects.list.len());
-    for touch in accesses {
-        let mut inside = objects.targets(touch.pointer);
-        inside.retain(|&object| !objects.is_outside[object]);
-        inside.windows(2).for_each(|pair| _ = sharing.union(pair[0], pair[1]));
-    }
-    let mut numbers = HashMap::new();
-    for (index, &object) in objects.list.iter().enumerate() {
-        let name = object_name(graph, function, object);
-        let number = *numbers.entry(sharing.find(index)).or_insert_with(|| {
-            let place = match object {
-                Object::Parameter(index) => Place::Parameter(index),
-                Object::Node(_) if objects.is_outside[index] => Place::Global(name.clone()),
-                Object::Node(_) => Place::Chip(Vec::new()),
-            };
-            memories.list.push(Memory::new(name.clone(), place));
-            memories.list.len() - 1
-        });
-        let (Place::Chip(bytes), Object::Node(node)) = (&mut memories.list[number].place, object)
-        else {
-            homes.push((number, 0));
-            continue;
-        };
-        let size = match (graph.op(node), graph.kind(node)) {
-            (Some(&Op::Alloca { ty, .. }), _) => graph.types().size(ty),
-            (_, NodeKind::Delta(symbol)) => graph.types().size(symbol.ty),
-            _ => 1,
-        };
-        let start = (bytes.len() as u64).next_multiple_of(WIDEST);
-        if start.saturating_add(size) > MOST_BYTES {
-            let message = format!(
-                "`{name}` is past the limit of {MOST_BYTES} bytes for a memory on the chip"
-            );
-            return Err(Error::new(message).at(graph, node).with_help("pass it as a parameter"));
-        }
-        bytes.resize((start + size) as usize, 0);
-        homes.push((number, start));
-    }
-    Ok(())
-}
-
-fn object_name(graph: &Graph, function: Node, object: Object) -> String {
-    let (value, otherwise) = match object {
-        Object::Node(node) if graph.symbol(node).is_some() => {
-            return symbol_name(graph, node).into();
-        }
-        Object::Node(node) => (graph.output(node, 0), "local".to_owned()),
-        Object::Parameter(index) => {
-            (graph.arguments(graph.body(function))[index], format!("arg{index}"))
-        }
-    };
-    graph.name(value).map_or(otherwise, |name| graph.text(name).to_owned())
-}
-
-fn contents(graph: &Graph, layout: &Layout, delta: Node) -> Result<Vec<u8>> {
-    let address = |input| graph.symbol_node(input).map_or(0, |node| layout.number(node));
-    Ok(initial_bytes(graph, delta, address)?)
-}
-
-fn fill(graph: &Graph, layout: &Layout, memories: &mut Memories) -> Result {
-    for (&object, &(number, start)) in layout.objects.list.iter().zip(&layout.homes) {
-        if let (Object::Node(node), Place::Chip(bytes)) = (object, &mut memories.list[number].place)
-            && matches!(graph.kind(node), NodeKind::Delta(_))
-        {
-            let contents = contents(graph, layout, node)?;
-            bytes[start as usize..][..contents.len()].copy_from_slice(&contents);
+/// Whether `value` is a pointer, or a struct or array with one in it.
+pub(super) fn holds_pointer(graph: &Graph, value: Value) -> bool {
+    fn holds(types: &Types, ty: Type) -> bool {
+        match types.kind(ty) {
+            &TypeKind::Array(_, element) => deeper(|| holds(types, element)),
+            TypeKind::Struct(record) => record.fields.iter().any(|&of| deeper(|| holds(types, of))),
+            _ => ty == Type::PTR,
         }
     }
-    Ok(())
+    holds(graph.types(), graph.ty(value))
 }
 
 /// The integers and pointers in a value of type `ty`, each with its offset in bytes.
@@ -252,9 +245,8 @@ fn choose_words(
                 continue;
             }
         };
-        let piece = |(ty, offset)| {
-            alignment(access.align.into(), offset).min(1 << types.store_size(ty).ilog2())
-        };
+        let align = layout.alignment(touch.pointer, access.align.into());
+        let piece = |(ty, offset)| alignment(align, offset).min(1 << types.store_size(ty).ilog2());
         let widest = scalars(types, ty).into_iter().map(piece).max().unwrap_or(1);
         for number in layout.memories(touch.pointer) {
             list[number].word = list[number].word.max(widest);
@@ -264,8 +256,8 @@ fn choose_words(
         let zeros = ranges.facts(graph.input(touch.node, 2)).map_or(0, |length| length.zeros());
         let operand = usize::from(!touch.writes);
         let words = layout.memories(touch.pointer).into_iter().map(|number| list[number].word);
-        let step =
-            words.fold(alignment(stated_alignment(graph, touch.node, operand), !zeros), alignment);
+        let align = layout.alignment(touch.pointer, stated_alignment(graph, touch.node, operand));
+        let step = words.fold(alignment(align, !zeros), alignment);
         layout
             .steps
             .entry(touch.node)
@@ -321,9 +313,8 @@ fn open_console(
         layout.messages.insert(call, number);
     }
     if !memories.messages.is_empty() {
-        memories
-            .list
-            .push(Memory { word: WIDEST, ..Memory::new("console".into(), Place::Console) });
+        let console = memories.add("console", Place::Console);
+        memories.list[console].word = WIDEST;
     }
     Ok(())
 }
@@ -350,24 +341,5 @@ fn choose_groups(accesses: &[Touch], layout: &Layout, memories: &mut Memories) {
             memory.group = Some(*groups);
             *groups += 1;
         }
-    }
-}
-
-fn shares_pointer(graph: &Graph, layout: &Layout, touch: &Touch) -> bool {
-    let objects = &layout.objects;
-    let holds_pointer = |value: Value| {
-        scalars(graph.types(), graph.ty(value)).iter().any(|&(ty, _)| ty == Type::PTR)
-    };
-    let is_outside = || objects.targets(touch.pointer).into_iter().any(|o| objects.is_outside[o]);
-    match graph.op(touch.node) {
-        Some(Op::Load(..)) => {
-            let value = graph.output(touch.node, 0);
-            holds_pointer(value) && objects.is_from_outside(value)
-        }
-        Some(Op::Store(_)) => {
-            let value = graph.input(touch.node, 1);
-            objects.is_address(value) && is_outside()
-        }
-        _ => touch.writes && objects.copies_address(graph, touch.node) && is_outside(),
     }
 }

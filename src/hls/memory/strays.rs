@@ -1,24 +1,19 @@
-//! Refuses the pointers that lead to no memory, or that would have to lead from one to another.
+//! Refuses the pointers that lead to no memory.
 
-use super::{Object, Objects, object_name};
+use super::{Object, Objects};
 use crate::analysis::induction::known_int;
 use crate::analysis::memory::Touch;
 use crate::hls::error::{Error, Result};
-use crate::hls::nest::holds;
 use crate::hls::symbol_name;
-use crate::ir::{BinaryOp, CastOp, Graph, Node, NodeKind, Op, Type};
+use crate::ir::{CastOp, Graph, Node, NodeKind, Op};
 
 pub(super) fn refuse(
     graph: &Graph,
-    function: Node,
     objects: &Objects,
     nodes: &[Node],
     accesses: &[Touch],
 ) -> Result {
     for &node in nodes {
-        if let Some(error) = range_fault(graph, objects, function, node) {
-            return Err(error.at(graph, node));
-        }
         if let Some(Op::Cast(CastOp::IntToPtr, _)) = graph.op(node)
             && objects.targets(graph.input(node, 0)).is_empty()
             && known_int(graph, graph.input(node, 0)).is_none_or(|number| !number.is_zero())
@@ -30,7 +25,12 @@ pub(super) fn refuse(
         }
     }
     for touch in accesses {
-        for index in objects.targets(touch.pointer) {
+        let targets = objects.targets(touch.pointer);
+        if targets.is_empty() && objects.is_from_outside(touch.pointer) {
+            let message = "a pointer that is loaded from outside leads to no memory of the circuit";
+            return Err(Error::new(message).at(graph, touch.node));
+        }
+        for index in targets {
             if let Object::Node(node) = objects.list[index]
                 && matches!(graph.kind(node), NodeKind::Alias(_) | NodeKind::Foreign(_))
             {
@@ -41,34 +41,4 @@ pub(super) fn refuse(
         }
     }
     Ok(())
-}
-
-/// Finds two parameters that are used as the ends of one array: a loop moves one towards the other,
-/// or they are subtracted.
-fn range_fault(graph: &Graph, objects: &Objects, function: Node, node: Node) -> Option<Error> {
-    let operand = |index: usize| graph.source(graph.input(node, index));
-    let moves = |index: usize| {
-        let mut loops = graph.ancestors(node).filter(|&around| graph.is_theta(around));
-        graph.ty(operand(index)) == Type::PTR
-            && loops.any(|theta| holds(graph, theta, operand(index)))
-    };
-    let is_address = |index: usize| {
-        let op = graph.producer(operand(index)).and_then(|cast| graph.op(cast));
-        matches!(op, Some(Op::Cast(CastOp::PtrToInt | CastOp::PtrToAddr, _)))
-    };
-    match graph.op(node)? {
-        Op::Compare(_) if moves(0) || moves(1) => {}
-        Op::Binary(BinaryOp::Sub) if is_address(0) && is_address(1) => {}
-        _ => return None,
-    }
-    let parameter = |index: usize| match objects.targets(operand(index))[..] {
-        [only] => Some(objects.list[only]).filter(|object| matches!(object, Object::Parameter(_))),
-        _ => None,
-    };
-    let ends = Some([parameter(0)?, parameter(1)?]).filter(|[a, b]| a != b)?;
-    let [a, b] = ends.map(|end| object_name(graph, function, end));
-    let message = format!(
-        "`{a}` and `{b}` are memories of their own, so they cannot be the ends of one array"
-    );
-    Some(Error::new(message).with_help("pass one pointer and a length"))
 }

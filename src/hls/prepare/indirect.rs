@@ -1,6 +1,7 @@
 //! Turns a call through a pointer into a choice among direct calls, which can then be inlined.
 
-use crate::hls::memory::{Object, Objects};
+use crate::analysis::Ranges;
+use crate::hls::memory::{Object, Objects, Reach};
 use crate::ir::{Condition, Graph, Node, Op, Router, Substitution, Use, Value, Values};
 
 /// Resolves the calls in `function` whose callee cannot come from outside. Tells if there were any.
@@ -11,7 +12,7 @@ pub(super) fn resolve(graph: &mut Graph, function: Node) -> bool {
     if calls.is_empty() || graph.parent(function) != graph.root() {
         return false;
     }
-    let objects = Objects::new(graph, function);
+    let objects = Objects::new(graph, &Ranges::new(graph), function);
     let plans: Vec<_> = calls
         .into_iter()
         .filter_map(|call| Some((call, callees(graph, &objects, call)?)))
@@ -34,7 +35,10 @@ fn callees(graph: &Graph, objects: &Objects, call: Node) -> Option<Vec<Value>> {
         _ => None,
     });
     let is_foreign = objects.is_from_outside(pointer)
-        || objects.targets(pointer).into_iter().any(|object| objects.is_outside[object]);
+        || objects
+            .targets(pointer)
+            .into_iter()
+            .any(|object| objects.reach[object] != Reach::Private);
     Some(named.collect::<Vec<_>>()).filter(|callees| !callees.is_empty() && !is_foreign)
 }
 

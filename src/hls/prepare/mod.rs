@@ -5,17 +5,20 @@ mod cells;
 mod fields;
 mod heads;
 mod indirect;
+mod overlap;
+mod ports;
 mod refuse;
+mod sharing;
 mod unroll;
+mod variables;
 
-use hashbrown::HashSet;
-
+pub(super) use self::ports::reason_for_sharing;
 pub(super) use self::refuse::{Library, library};
+use self::variables::Exposure;
 use super::error::{Error, Result};
 use super::{accept, symbol_name};
 use crate::analysis::closed::check_symbols;
-use crate::analysis::memory::{Pointers, touches};
-use crate::ir::{Graph, Node, NodeKind, Traits, Type, Value};
+use crate::ir::{Graph, Node, NodeKind, Traits, Value};
 use crate::passes::{CostModel, Level, Pass, Pipeline};
 
 /// The most nodes that a function may have once every call is inlined.
@@ -26,19 +29,18 @@ const MOST_INDIRECTIONS: usize = 4;
 
 /// The passes that suit [`compile`](super::compile), which is right after any others too.
 pub fn pipeline() -> Pipeline {
-    let named = |names: &str| names.parse::<Pipeline>().expect("the passes are built in");
     let own = |name, summary, run| Pipeline::default().then(Pass::plain(name, summary, run));
     let steps = [
         own("fields", "splits accesses of whole structs", fields::run as fn(&mut Graph)),
         Pipeline::new(Level::O2),
         own("heads", "moves a load that every arm makes ahead of them", heads::run),
-        named("cne, forward, dne, select, hoist, loop-cells, dse, fold, cne, dne"),
+        built_in("cne, forward, dne, select, hoist, loop-cells, dse, fold, cne, dne"),
         own("unroll-logic", "unrolls short loops that then need no memory", unroll::run),
-        named("fold, dne, promote, sccp, fold, globals, cne, forward, hoist, fold, cne, dne"),
+        built_in("fold, dne, promote, sccp, fold, globals, cne, forward, hoist, fold, cne, dne"),
         own("lazy-cells", "keeps the cells of a loop in registers", cells::run),
-        named("promote, sccp, fold, forward, select, fold, cne, dne"),
+        built_in("promote, sccp, fold, forward, select, fold, cne, dne"),
         own("carry", "passes cells from one iteration to a later one", carry::run),
-        named("fold, cne, dne"),
+        built_in("fold, cne, dne"),
     ];
     let passes = steps.iter().flat_map(Pipeline::passes).cloned();
     let pipeline = passes.fold(Pipeline::default(), Pipeline::then);
@@ -47,17 +49,18 @@ pub fn pipeline() -> Pipeline {
 
 /// A copy of a valid `program` that holds only the function `top` and what it needs.
 ///
-/// No two pointer parameters of `top` overlap in it. It exports the variables that other code can
-/// reach: code that `main` calls or, if there is no `main`, any that the program exports. A
-/// variable that the program exports, writes and never reads is exported too.
+/// It exports the variables that other code can reach. Each pointer parameter is `restrict` in it,
+/// and so a memory of its own, unless `top` depends on its address or a call in `program` may let it
+/// overlap.
 pub fn isolate(program: &Graph, top: &str) -> Result<Graph> {
     let function = find(program, top)?;
     let mut graph = program.clone();
     accept::link(&mut graph, function)?;
-    let shared = shared_variables(&graph, function);
+    let program = &graph.clone();
+    let exposure = Exposure::new(program, function);
     let root = graph.root();
     graph.retain_results(root, |_| false);
-    for node in shared.into_iter().chain([function]) {
+    for node in exposure.variables(program).into_iter().chain([function]) {
         graph.push_result(root, outermost_address(&graph, node));
     }
     for node in graph.symbol_nodes() {
@@ -65,16 +68,22 @@ pub fn isolate(program: &Graph, top: &str) -> Result<Graph> {
             symbol.traits.remove(Traits::DISCARDABLE);
         }
     }
-    separate_parameters(&mut graph, function);
-    Pipeline::default().then("dne".parse().expect("the pass is built in")).run(&mut graph)?;
+    built_in("dne").run(&mut graph)?;
+    ports::decide(&mut graph, program, function, &exposure)?;
     Ok(graph)
 }
 
 /// Inlines what the passes have left, and refuses what no circuit can do.
 pub(super) fn finish(graph: &mut Graph, top: &str) -> Result<Node> {
     accept::link(graph, find(graph, top)?)?;
-    let pipeline: Pipeline = "inline, dne".parse().expect("the passes are built in");
-    let pipeline = pipeline.inline_all(MOST_NODES);
+    let function = inline(graph, top)?;
+    check_symbols(graph, function)?;
+    refuse::check(graph, function).map(|()| function)
+}
+
+/// Inlines every call that can be, and gives the function `top`.
+fn inline(graph: &mut Graph, top: &str) -> Result<Node> {
+    let pipeline = built_in("inline, dne").inline_all(MOST_NODES);
     pipeline.run(graph)?;
     let function = find(graph, top)?;
     for _ in 0..MOST_INDIRECTIONS {
@@ -82,8 +91,11 @@ pub(super) fn finish(graph: &mut Graph, top: &str) -> Result<Node> {
             pipeline.run(graph)?;
         }
     }
-    check_symbols(graph, function)?;
-    refuse::check(graph, function).map(|()| function)
+    Ok(function)
+}
+
+fn built_in(passes: &str) -> Pipeline {
+    passes.parse().expect("the passes are built in")
 }
 
 fn find(graph: &Graph, top: &str) -> Result<Node> {
@@ -102,59 +114,10 @@ fn find(graph: &Graph, top: &str) -> Result<Node> {
     })
 }
 
-/// The variables that can be reached without going through `top`.
-fn shared_variables(graph: &Graph, top: Node) -> Vec<Node> {
-    let mut pending: Vec<Node> = match graph.find_symbol("main") {
-        Some(main) => vec![main],
-        None => {
-            graph.results(graph.root()).filter_map(|export| graph.symbol_node(export)).collect()
-        }
-    };
-    let mut reached = HashSet::new();
-    while let Some(node) = pending.pop() {
-        if node != top && reached.insert(node) {
-            pending.extend(graph.inputs(node).filter_map(|input| graph.symbol_node(input)));
-        }
-    }
-    reached.extend(outputs(graph));
-    let is_variable = |node: &Node| match graph.kind(*node) {
-        NodeKind::Delta(symbol) => !symbol.traits.contains(Traits::CONSTANT),
-        _ => false,
-    };
-    graph.symbol_nodes().into_iter().filter(|n| reached.contains(n) && is_variable(n)).collect()
-}
-
-/// The exported variables that the program writes and never reads: they are for other code.
-fn outputs(graph: &Graph) -> Vec<Node> {
-    let pointers = Pointers::new(graph);
-    let accesses = graph.nodes_within(graph.root()).flat_map(|node| touches(graph, node));
-    let targets: HashSet<_> =
-        accesses.map(|touch| (pointers.target(touch.pointer), touch.reads)).collect();
-    let is_output = |&export: &Value| {
-        let mut own =
-            targets.iter().filter(|(target, _)| target.may_overlap(pointers.target(export)));
-        own.clone().next().is_some() && own.all(|&(_, reads)| !reads)
-    };
-    graph
-        .results(graph.root())
-        .filter(is_output)
-        .filter_map(|export| graph.symbol_node(export))
-        .collect()
-}
-
 /// What the root region calls the symbol of `node`, which may stand in a phi.
 fn outermost_address(graph: &Graph, node: Node) -> Value {
     let address = graph.output(node, 0);
     let Some(phi) = graph.owner(graph.parent(node)) else { return address };
     let index = graph.results(graph.body(phi)).position(|result| result == address);
     graph.output(phi, index.expect("a phi gives each of its symbols"))
-}
-
-/// Makes each parameter `restrict`, since each is a memory of its own.
-fn separate_parameters(graph: &mut Graph, function: Node) {
-    let arguments = graph.arguments(graph.body(function));
-    let count = arguments.len() - graph.inputs(function).len();
-    let pointers: Vec<usize> =
-        (0..count).filter(|&it| graph.ty(arguments[it]) == Type::PTR).collect();
-    graph.restrict_parameters(function, &pointers);
 }

@@ -1,7 +1,7 @@
 //! The ports of the top module.
 
 use super::names::{self, Names};
-use crate::hls::memory::Memories;
+use crate::hls::memory::{Memories, Memory, Place};
 use crate::hls::symbol_name;
 use crate::hls::timing::width;
 use crate::ir::{Graph, Hardware, Node};
@@ -34,7 +34,7 @@ pub(in crate::hls) struct Usage {
 pub(in crate::hls) struct Interface {
     pub module: String,
     pub ports: Vec<Port>,
-    /// For each integer parameter, its index among all the function's, and its port.
+    /// For each integer parameter and each address in the shared memory, its index among all the function's, and its port.
     pub numbers: Vec<(usize, Port)>,
     pub has_result: bool,
     pub memories: Vec<Usage>,
@@ -60,7 +60,8 @@ impl Interface {
 
         let mut numbers = Vec::new();
         for (index, &parameter) in kernel.arguments(kernel.body(function)).iter().enumerate() {
-            if let Some(width) = kernel.types().width(kernel.ty(parameter)) {
+            let address = memories.is_address(index).then_some(ADDRESS);
+            if let Some(width) = kernel.types().width(kernel.ty(parameter)).or(address) {
                 let name = kernel
                     .name(parameter)
                     .map_or(format!("arg{index}"), |name| kernel.text(name).into());
@@ -74,14 +75,22 @@ impl Interface {
 
         let mut usages = usages(graph, circuit, memories);
         for (memory, usage) in memories.list.iter().zip(&mut usages) {
-            let signals = signals(memory.word as u32);
-            usage.stem = names.stem(&memory.name, &signals.map(|signal| signal.0));
+            let (signals, host) = (signals(memory.word as u32), host_signals(memory.word as u32));
+            let suffixes: Vec<&str> = signals.iter().chain(&host).map(|signal| signal.0).collect();
+            usage.stem = names.stem(&memory.name, &suffixes);
             let used = usage.used(&signals).filter(|_| memory.is_outside());
-            ports.extend(used.map(|&(suffix, is_input, width)| {
+            let host = host.iter().filter(|_| usage.has_host_port(memory));
+            ports.extend(used.chain(host).map(|&(suffix, is_input, width)| {
                 port(&format!("{}{suffix}", usage.stem), is_input, width)
             }));
         }
         Interface { module, ports, numbers, has_result: result.is_some(), memories: usages, names }
+    }
+
+    /// The name of the file with the first contents of an outside memory, if they are not all 0.
+    pub fn contents_file(&self, memory: &Memory, usage: &Usage) -> Option<String> {
+        let is_needed = memory.is_outside() && memory.words().any(|word| word != 0);
+        is_needed.then(|| format!("{}.{}.hex", self.module, usage.stem))
     }
 }
 
@@ -104,7 +113,25 @@ pub(super) fn signals(word: u32) -> [Signal; 10] {
     ]
 }
 
+/// Those through which other code uses a variable on the chip.
+fn host_signals(word: u32) -> [Signal; 4] {
+    [
+        ("_host_address", true, ADDRESS),
+        ("_host_mask", true, word),
+        ("_host_data", true, 8 * word),
+        ("_host_word", false, 8 * word),
+    ]
+}
+
 impl Usage {
+    pub fn is_idle(&self) -> bool {
+        self.loads.is_empty() && self.stores.is_empty()
+    }
+
+    pub fn has_host_port(&self, memory: &Memory) -> bool {
+        memory.place == Place::Hosted && !self.is_idle()
+    }
+
     /// The signals of the ports that it has.
     pub(super) fn used<'s>(
         &self,

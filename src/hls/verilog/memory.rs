@@ -1,11 +1,11 @@
-//! Connects the accesses of one memory to its two ports, and writes the memories on the chip.
+//! Connects the accesses of one memory to its two ports.
 //!
 //! Loads compete for the read port. Stores never do, since the pipelines keep them in order.
 
-use super::interface::{ADDRESS, Usage, signals};
+use super::interface::{ADDRESS, Usage};
 use super::logic::extended;
-use super::{Writer, concatenation, range};
-use crate::hls::memory::{Memory, Place};
+use super::{Writer, concatenation};
+use crate::hls::memory::Memory;
 use crate::hls::timing::levels;
 use crate::ir::{Hardware, Node};
 
@@ -33,7 +33,7 @@ fn one_of(width: u32, choices: &[(String, String)]) -> String {
 
 impl Writer<'_> {
     pub(super) fn memory(&mut self, memory: &Memory, usage: &Usage, latency: u32) {
-        if usage.loads.is_empty() && usage.stores.is_empty() {
+        if usage.is_idle() {
             return;
         }
         emit!(self, "// The memory {}.", usage.stem);
@@ -49,8 +49,8 @@ impl Writer<'_> {
         if !usage.stores.is_empty() {
             self.write_port(memory, usage, queue.as_ref());
         }
-        if let Place::Chip(bytes) = &memory.place {
-            self.ram(memory.word as usize, usage, bytes);
+        if !memory.is_outside() {
+            self.ram(memory, usage);
         }
     }
 
@@ -216,62 +216,5 @@ impl Writer<'_> {
                 inputs[inputs.len() - 1]
             );
         }
-    }
-
-    /// A RAM, or a ROM, that answers in one cycle.
-    fn ram(&mut self, word: usize, usage: &Usage, bytes: &[u8]) {
-        let (stem, bits) = (&usage.stem, 8 * word as u32);
-        for (suffix, _, width) in usage.used(&signals(word as u32)) {
-            self.declarations += &format!("  wire {}{stem}{suffix};\n", range(*width));
-        }
-        let (cells, count) = (self.names.numbered(stem), bytes.len().div_ceil(word).max(2));
-        self.declarations += &format!("  reg {}{cells} [0:{}];\n", range(bits), count - 1);
-        self.contents(&cells, count, word, bytes);
-        let cell = |port: &str| {
-            format!("{cells}[{stem}_{port}_address[{}:0]]", levels(count as u32, 2) - 1)
-        };
-        if !usage.loads.is_empty() {
-            let [valid, data] = [("answered", 1), ("word", bits)]
-                .map(|(name, width)| self.declare("reg", name, width));
-            emit!(self, "assign {stem}_read_ready = 1'b1;");
-            emit!(self, "assign {stem}_answer_valid = {valid};");
-            emit!(self, "assign {stem}_answer_data = {data};");
-            emit!(self, "always @(posedge clock) {valid} <= !reset && {stem}_read_valid;");
-            emit!(
-                self,
-                "always @(posedge clock) if ({stem}_read_valid) {data} <= {};",
-                cell("read")
-            );
-        }
-        if !usage.stores.is_empty() {
-            emit!(self, "assign {stem}_write_ready = 1'b1;");
-            emit!(self, "always @(posedge clock) if ({stem}_write_valid) begin");
-            for byte in 0..word {
-                let (mask, lane) = (
-                    if word == 1 { String::new() } else { format!("[{byte}]") },
-                    format!("[{}:{}]", 8 * byte + 7, 8 * byte),
-                );
-                emit!(
-                    self,
-                    "  if ({stem}_write_mask{mask}) {}{lane} <= {stem}_write_data{lane};",
-                    cell("write")
-                );
-            }
-            emit!(self, "end");
-        }
-    }
-
-    fn contents(&mut self, cells: &str, count: usize, word: usize, bytes: &[u8]) {
-        let (index, bits) = (self.declare("integer", "cell", 1), 8 * word);
-        emit!(self, "initial begin");
-        emit!(self, "  for ({index} = 0; {index} < {count}; {index} = {index} + 1)");
-        emit!(self, "    {cells}[{index}] = {bits}'d0;");
-        for (index, bytes) in bytes.chunks(word).enumerate() {
-            let number = bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte));
-            if number != 0 {
-                emit!(self, "  {cells}[{index}] = {bits}'h{number:x};");
-            }
-        }
-        emit!(self, "end");
     }
 }

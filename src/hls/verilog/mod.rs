@@ -12,10 +12,12 @@ macro_rules! emit {
 }
 
 mod control;
+mod header;
 mod interface;
 mod logic;
 mod memory;
 mod names;
+mod ram;
 
 use std::collections::BTreeSet;
 
@@ -49,14 +51,16 @@ pub(super) fn write(
     let mut writer = Writer {
         graph,
         interface,
+        options,
         names: interface.names.clone(),
         signals: HashMap::new(),
         declarations: String::new(),
         body: String::new(),
         modules: BTreeSet::new(),
         pulses: Vec::new(),
+        restoring: Vec::new(),
     };
-    writer.calls(circuit);
+    let busy = writer.calls(circuit);
     let mut line = None;
     for node in flattened(graph, circuit) {
         let here = graph.location(node).map(|location| location.line);
@@ -73,7 +77,10 @@ pub(super) fn write(
     for (memory, usage) in memories.list.iter().zip(&interface.memories) {
         writer.memory(memory, usage, options.memory_latency);
     }
-    writer.finish(options)
+    let waits: Vec<String> =
+        [busy].into_iter().chain(std::mem::take(&mut writer.restoring)).collect();
+    emit!(writer, "assign start_ready = !({});", waits.join(" || "));
+    writer.finish(header::write(memories, interface, options))
 }
 
 /// The simple nodes of a circuit, with each loop's in its place.
@@ -91,6 +98,7 @@ fn flattened(graph: &Graph, circuit: Node) -> Vec<Node> {
 struct Writer<'a> {
     graph: &'a Graph,
     interface: &'a Interface,
+    options: &'a Options,
     names: Names,
     /// The name of each wire, and the stem of each channel.
     signals: HashMap<Value, String>,
@@ -99,6 +107,8 @@ struct Writer<'a> {
     /// Those of the library that are used.
     modules: BTreeSet<&'static str>,
     pulses: Vec<String>,
+    /// For each RAM that a reset restores word by word, whether that still goes on.
+    restoring: Vec<String>,
 }
 
 /// What goes between `wire` and a name.
@@ -117,13 +127,13 @@ fn concatenation(items: &[String]) -> String {
 }
 
 impl Writer<'_> {
-    /// One call runs at a time, and its arguments are kept in registers.
-    fn calls(&mut self, circuit: Node) {
+    /// One call runs at a time, and its arguments are kept in registers. Gives whether one does.
+    fn calls(&mut self, circuit: Node) -> String {
         let (graph, body) = (self.graph, self.graph.body(circuit));
         let start = self.signal(*graph.arguments(body).last().expect("a function takes states"));
         let done = self.signal(graph.results(body).last().expect("a function gives states"));
         let [busy, starting] = ["busy", "starting"].map(|name| self.declare("reg", name, 1));
-        emit!(self, "assign start_ready = !{busy};");
+        let starts = "start_valid && start_ready";
         emit!(self, "assign {start}_valid = {starting};");
         emit!(self, "assign done_valid = {done}_valid;");
         emit!(self, "assign {done}_ready = done_ready;");
@@ -131,15 +141,16 @@ impl Writer<'_> {
             emit!(self, "assign result = {};", self.signal(graph.result(body, 0)));
         }
         emit!(self, "always @(posedge clock) begin");
-        emit!(self, "  {busy} <= !reset && ({busy} ? !(done_valid && done_ready) : start_valid);");
+        emit!(self, "  {busy} <= !reset && ({busy} ? !(done_valid && done_ready) : {starts});");
         emit!(
             self,
-            "  {starting} <= !reset && ({busy} ? {starting} && !{start}_ready : start_valid);"
+            "  {starting} <= !reset && ({busy} ? {starting} && !{start}_ready : {starts});"
         );
         for (&parameter, (_, port)) in graph.arguments(body).iter().zip(&self.interface.numbers) {
             emit!(self, "  if (!{busy}) {} <= {};", self.signal(parameter), port.name);
         }
         emit!(self, "end");
+        busy
     }
 
     fn declare(&mut self, kind: &str, name: &str, width: u32) -> String {
@@ -229,7 +240,7 @@ impl Writer<'_> {
         );
     }
 
-    fn finish(self, options: &Options) -> Verilog {
+    fn finish(self, header: String) -> Verilog {
         let Interface { module, ports, .. } = self.interface;
         let declared = ports.iter().map(|port| {
             format!(
@@ -240,13 +251,10 @@ impl Writer<'_> {
             )
         });
         let mut text = format!(
-            "// Written by rivus, for a clock period of {} ns and a memory latency of {}.\n\
-             `default_nettype none\n\
+            "{header}`default_nettype none\n\
              // verilator lint_off CMPCONST\n\
              // verilator lint_off UNSIGNED\n\n\
              module {module} (\n{}\n);\n{}\n{}endmodule\n",
-            options.clock_period,
-            options.memory_latency,
             declared.collect::<Vec<_>>().join(",\n"),
             self.declarations,
             self.body,

@@ -34,7 +34,7 @@ const KEYWORDS: &str = "\
     weak weak0 weak1 while wildcard wire with within wone wor wreal xnor xor";
 
 /// Letters, digits and single underscores, with a letter first.
-fn plain(name: &str) -> String {
+pub(super) fn plain(name: &str) -> String {
     let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let mut plain = words.collect::<Vec<_>>().join("_");
     plain.truncate(LONGEST);

@@ -2,7 +2,7 @@
 
 use super::spelling::{attribute_words, meaning, subject};
 use super::{Attribute, Subject};
-use crate::ir::{Graph, Node};
+use crate::ir::{Graph, Node, Notes};
 
 impl Graph {
     /// Removes the attributes of a symbol or call that pass `test`.
@@ -48,6 +48,13 @@ impl Graph {
         };
         let notes: Vec<_> = self.owned_notes(node).into_iter().filter_map(rename).collect();
         self.set_owned_notes(node, &notes);
+    }
+
+    /// `notes`, with `text` as the only one under `key`.
+    pub(crate) fn with_note(&mut self, notes: Notes, key: &str, text: &str) -> Notes {
+        let pairs = self.read_notes(notes).filter(|&(other, _)| other != key).chain([(key, text)]);
+        let pairs: Vec<_> = pairs.map(|(key, text)| (key.into(), text.into())).collect();
+        self.intern_notes(&borrowed(&pairs))
     }
 
     fn owned_notes(&self, node: Node) -> Vec<(String, String)> {

@@ -95,10 +95,27 @@ fn a_wrong_call_is_named() {
     for (call, expected) in [
         ("kernel(a, a + 1, 4)", "pointers overlap: `to[0]` and `from[1]` are one place"),
         ("kernel(a, b, 9)", "copy.c:6:39: in `kernel`: read of 4 bytes is out of bounds"),
-        ("kernel(a, 0, 1)", "a pointer parameter is never null"),
+        ("kernel(a, a + 1, 4)", "help: `to` and `from` are memories of their own"),
+        ("kernel(a, 0, 1)", "in `kernel`: write of 4 bytes through a null pointer"),
+        ("kernel(a, (int *)((char *)b + 1), 1)", "in `kernel`: an access is misaligned"),
+        (
+            "(__builtin_memset((int *)((char *)b + 2), 0, 4), 0)",
+            "in `main`: an access is misaligned",
+        ),
         ("0", "`main` never calls `kernel`"),
     ] {
         assert_says(&Copy::new(call).fault(), expected);
+    }
+}
+
+#[test]
+fn the_temporary_folder_may_have_a_space() {
+    for simulator in ["icarus", "verilator"] {
+        let Copy { folder, mut command } = Copy::new("kernel(a, b, 8)");
+        fs::create_dir(folder.path().join("a b")).unwrap();
+        command.env("TMPDIR", folder.path().join("a b")).args(["--simulator", simulator]);
+        let output = command.output().unwrap();
+        assert_eq!(output.stdout, b"108\n", "{}", String::from_utf8_lossy(&output.stderr));
     }
 }
 
@@ -156,12 +173,12 @@ fn a_missing_simulator_is_named() {
 }
 
 /// Each function that `path` defines, with its first line and its text.
-fn functions(path: &Path) -> Vec<(String, usize, String)> {
+pub fn functions(path: &Path) -> Vec<(String, usize, String)> {
     let (source, mut line) = (fs::read_to_string(path).unwrap(), 1);
     let function = |text: &str| {
         let first = line;
         line += text.lines().count() + 1;
-        let name = text.split_once('(')?.0.rsplit(' ').next()?;
+        let name = text.split_once('(')?.0.rsplit([' ', '*']).next()?;
         Some((name.to_owned(), first, text.to_owned()))
     };
     source.split("\n\n").map(function).skip(1).flatten().collect()

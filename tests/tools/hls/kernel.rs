@@ -30,10 +30,18 @@ int main(void) {
       a[i] = seed >> i % 32, b[i] = seed >> 9, c[i] = seed >> 28;
       p[i].low = seed >> 20, p[i].high += seed, shared[i] ^= i;
     }
-    printf(\"%u\\n\", kernel(a, b, c, p, call * 7 % 9, seed >> 8));
+    printf(\"%u\\n\", kernel(ARRAYS, call * 7 % 9, seed >> 8));
   }
 }
 ";
+
+/// What `main` passes: arrays that are apart, or that overlap in some calls.
+const ARRAYS: [&str; 4] = [
+    "a, b, c, p",
+    "a, shared, (uint8_t *)a + call, p",
+    "a, b, c, p",
+    "call ? kept : a, b, (uint8_t *)p + 3, p",
+];
 
 const CELLS: [&str; 9] = [
     "a[#]",
@@ -53,7 +61,8 @@ pub fn program(seed: u64) -> String {
     let count = rng.random_range(1..=3);
     let cells = CELLS.sample(&mut rng, count).copied().collect();
     let mut generator = Generator { rng, cells, depth: 0, budget: 10 };
-    format!("{HEAD}{}{}{}{TAIL}", generator.statement(), generator.repeat(), generator.statement())
+    let body = [generator.statement(), generator.repeat(), generator.statement()].concat();
+    format!("{HEAD}{body}{}", TAIL.replace("ARRAYS", ARRAYS[seed as usize % ARRAYS.len()]))
 }
 
 struct Generator {

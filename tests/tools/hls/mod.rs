@@ -2,6 +2,7 @@
 
 mod command;
 mod kernel;
+mod ports;
 
 use std::fmt::Write;
 use std::fs;
