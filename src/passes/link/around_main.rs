@@ -4,7 +4,7 @@
 use super::{fresh_name, retire};
 use crate::ir::{
     BuildError, Builder, Condition, Constant, Flags, Graph, Library, Node, NodeKind, Op, Refusal,
-    Type, Value,
+    SourceLine, Type, Value,
 };
 
 type Built<T = ()> = Result<T, BuildError>;
@@ -46,15 +46,16 @@ fn wrap(
     let own = graph.arguments(graph.body(main)).iter();
     let is_used: Vec<bool> = own.map(|&it| !graph.users(it).is_empty()).collect();
 
+    let line = graph.source_line(main);
     let mut builder = Builder::new(graph);
-    locate(&mut builder, main);
+    locate(&mut builder, line.clone());
     let new = builder.function("main", &signature.params, signature.result, |b, params| {
         before.iter().try_for_each(|&constructor| call(b, constructor))?;
         let mut arguments = params.to_vec();
         for (argument, _) in arguments.iter_mut().zip(is_used).filter(|it| !it.1) {
             *argument = b.constant(b.graph().ty(*argument), Constant::Undef)?;
         }
-        locate(b, main);
+        locate(b, line);
         let result = b.call(old, &arguments)?;
         let run_handlers =
             |b: &mut Builder| handlers.iter().try_for_each(|&it| b.call(it, &[]).map(drop));
@@ -69,12 +70,12 @@ fn wrap(
 }
 
 fn call(b: &mut Builder, function: Node) -> Built {
-    locate(b, function);
+    locate(b, b.graph().source_line(function));
     b.call(b.graph().output(function, 0), &[]).map(drop)
 }
 
-fn locate(b: &mut Builder, node: Node) {
-    if let Some(line) = b.graph().line_of(node) {
+fn locate(b: &mut Builder, line: Option<SourceLine>) {
+    if let Some(line) = line {
         b.locate(&line.file, line.line, line.column);
     }
 }
@@ -117,8 +118,9 @@ fn define_registrars(graph: &mut Graph, imports: &[Node]) -> Built<Option<Value>
         let name = fresh_name(graph, graph.symbol_name(import));
         let signature = graph.symbol(import).and_then(|it| graph.types().signature(it.ty));
         let params = signature.expect("it is a function").params.clone();
+        let first_use = graph.line_of(import);
         let mut b = Builder::new(graph);
-        locate(&mut b, import);
+        locate(&mut b, first_use);
         let registrar = b.function(&name, &params, Some(Type::I32), |b, params| {
             let size = b.int(Type::I64, size.into())?;
             let entry = b.value(Op::Call(ty), &[allocate, size])?;

@@ -31,6 +31,7 @@ pub(super) struct Settings {
 pub(super) fn run(graph: &mut Graph, settings: &Settings) {
     let mut rules: Vec<&Index> = settings.rules.iter().map(|set| &set.0).collect();
     rules.extend([library::peepholes(), library::alternatives()]);
+    rules.extend((settings.model != CostModel::Instructions).then(library::for_back_ends));
     rules.extend((settings.model == CostModel::Hardware).then(library::for_circuits));
     // Facts on the old graph stay good, for a rewrite only turns poison into values.
     let ranges = OnceCell::<Ranges>::new();

@@ -31,6 +31,8 @@ const ALTERNATIVES: [&str; 6] = [
     include_str!("rewrite/tests.opt"),
 ];
 
+const FOR_BACK_ENDS: [&str; 1] = [include_str!("rewrite/blends.opt")];
+
 const FOR_CIRCUITS: [&str; 1] = [include_str!("rewrite/circuits.opt")];
 
 fn read(files: &[&str]) -> impl Iterator<Item = Rule> {
@@ -48,6 +50,12 @@ pub(crate) fn peepholes() -> &'static Index {
 /// The rules that only an e-graph tries, whatever the target.
 pub(crate) fn alternatives() -> &'static Index {
     static INDEX: LazyLock<Index> = LazyLock::new(|| Index::new(read(&ALTERNATIVES)));
+    &INDEX
+}
+
+/// The rules that are right only where an undefined bit has one value.
+pub(crate) fn for_back_ends() -> &'static Index {
+    static INDEX: LazyLock<Index> = LazyLock::new(|| Index::new(read(&FOR_BACK_ENDS)));
     &INDEX
 }
 

@@ -285,6 +285,19 @@ fn poison_does_not_take_the_place_of_undef() {
     check(select, &["noundef"], "freeze", [1, 0]);
 }
 
+/// A choice of bits may leave an uninitialized word out, and must not then read it twice.
+#[test]
+fn undefined_bits_that_are_masked_away_stay_so() {
+    let original = read(
+        "define i32 @f(i32 %m, i32 %x) { %p = alloca i32  %y = load volatile i32, ptr %p
+          %a = and i32 %m, %x  %n = xor i32 %m, -1  %b = and i32 %n, %y  %r = or i32 %a, %b  ret i32 %r }",
+    );
+    let graph = llvm::read("written.ll", &optimized(original)).unwrap().graph;
+    let arguments = [Int::new(32, -1), Int::new(32, 7)];
+    let exit = Interpreter::new(&graph).run("f", &arguments, &mut Vec::new());
+    assert_eq!(exit.unwrap().value, Some(Int::new(32, 7)));
+}
+
 /// The file was written by version 0.1.0, which had no trait for any of this.
 #[test]
 fn a_stored_graph_keeps_its_meaning() {
