@@ -26,7 +26,7 @@ pub(super) const PREFIX: &str = "prefix";
 pub(super) const UNNAMED: &str = "unnamed";
 /// The section, the comdat and the like.
 pub(super) const SUFFIX: &str = "suffix";
-/// The metadata attached to a function.
+/// The metadata attached to a function or variable.
 pub(super) const ATTACHED: &str = "attached";
 /// The whole definition of a foreign symbol.
 pub(super) const TEXT: &str = "text";

@@ -146,13 +146,16 @@ impl<'a> Reader<'a> {
                 header.body = Body::Variable(self.skip_item());
             }
         }
-        let mut suffix = Vec::new();
+        let (mut suffix, mut attached) = (Vec::new(), Vec::new());
         while self.at.eat(",") {
             if self.at.eat("align") {
                 header.symbol.align = self.alignment()?;
             } else if self.at.token == Token::Metadata {
-                self.at.advance();
+                let (start, kind) = (self.at.start(), self.at.advance());
                 self.at.skip_metadata()?;
+                if kind != "!dbg" {
+                    attached.push(self.carry(self.at.since(start))?);
+                }
             } else {
                 self.note_comdat(header)?;
                 self.check_keyword(|word| VARIABLE_CLAUSES.contains(&word))?;
@@ -161,6 +164,7 @@ impl<'a> Reader<'a> {
             }
         }
         list.add(notes::SUFFIX, suffix.join(", "));
+        list.add(notes::ATTACHED, attached.join(", "));
         if self.at.token == Token::Group {
             list.add_group(&*self.function_attributes()?, 0);
         }

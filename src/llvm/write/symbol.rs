@@ -144,6 +144,9 @@ impl<'g> Writer<'g> {
         if symbol.align > 0 && !is_alias {
             write!(self.out, ", align {}", symbol.align)?;
         }
+        if let Some(attached) = self.graph.note(notes, notes::ATTACHED) {
+            write!(self.out, ", {attached}")?;
+        }
         Ok(self.group(self.attributes(notes, 0, false))?)
     }
 

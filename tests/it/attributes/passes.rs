@@ -285,6 +285,16 @@ fn poison_does_not_take_the_place_of_undef() {
     check(select, &["noundef"], "freeze", [1, 0]);
 }
 
+/// Without it, a check of control-flow integrity would reject the table.
+#[test]
+fn metadata_on_a_variable_is_kept() {
+    let written = optimized(read("@v = constant i8 0, align 1, !type !0\n!0 = !{i64 16, !\"T\"}"));
+    assert!(
+        written.contains("align 1, !type !0") && written.contains("!0 = !{i64 16"),
+        "{written}"
+    );
+}
+
 /// A choice of bits may leave an uninitialized word out, and must not then read it twice.
 #[test]
 fn undefined_bits_that_are_masked_away_stay_so() {
