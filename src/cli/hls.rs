@@ -13,7 +13,7 @@ use strum::VariantNames;
 
 use super::input::Input;
 use super::opt::Passes;
-use super::{Result, examples, output, page};
+use super::{Result, examples, output, page, scratch};
 
 const LATENCIES: std::ops::RangeInclusive<i64> = 1..=Options::MAX_LATENCY as i64;
 
@@ -90,6 +90,9 @@ fn period(text: &str) -> std::result::Result<f64, String> {
 
 impl Hls {
     pub fn run(self) -> Result {
+        if self.cosim.cosim {
+            Inputs::files_in(&self.cosim.inputs).for_each(|path| output::protect(&path));
+        }
         let program = self.input.load_with_lines()?;
         let mut kernel = hls::isolate(&program, &self.top)?;
         let mut page = self.html.is_some().then(|| page::new(&self.input.path));
@@ -130,6 +133,8 @@ impl Hls {
 
 impl Cosim {
     fn run(&self, circuit: &Circuit, program: &Graph, report: &mut Report) -> Result {
+        self.vcd.iter().try_for_each(|path| output::check_target(path))?;
+        scratch::open()?;
         let mut bench = Bench::default();
         bench.simulator = self.simulator;
         bench.memory_latency = self.simulated_latency;

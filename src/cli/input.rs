@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use rivus::ir::{Graph, limits};
 use rivus::{Diagnostic, llvm, text};
 
-use super::{Result, output};
+use super::{Result, output, scratch};
 
 type Parse = fn(&str, &str) -> std::result::Result<Graph, Box<Diagnostic>>;
 
@@ -58,7 +58,10 @@ impl Input {
         clang.path.clone_from(&self.clang);
         clang.include_dirs.clone_from(&self.include_dirs);
         clang.defines.clone_from(&self.defines);
-        Ok(clang.compile(&self.path)?)
+        scratch::open()?;
+        let (text, headers) = clang.compile_with_headers(&self.path)?;
+        headers.iter().chain([&self.path]).for_each(|path| output::protect(path));
+        Ok(text)
     }
 }
 
@@ -89,6 +92,7 @@ fn unreadable(path: &Path, error: io::Error) -> String {
 
 /// The text of a file, or of standard input for `-`.
 pub fn read(path: &Path) -> Result<String> {
+    output::protect(if path == "-" { Path::new("/dev/stdin") } else { path });
     let limit = limits::INPUT_BYTES as u64;
     let mut bytes = Vec::new();
     let length = if path == "-" {

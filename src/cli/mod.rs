@@ -13,6 +13,7 @@ mod page;
 mod passes;
 mod rules;
 mod run;
+mod scratch;
 
 use std::error::Error;
 use std::io;
@@ -79,6 +80,7 @@ pub fn main() -> ExitCode {
         Command::Passes => passes::list(),
         Command::Completions { shell } => completions(shell),
     };
+    scratch::close();
     match outcome.map_err(|error| error.downcast::<clap::Error>()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(Ok(usage)) => usage.exit(),

@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 use rivus::interp::Inputs;
-use rivus::mpc::{self, Options, Program, Protocol};
+use rivus::mpc::{self, Options, Program, Protocol, Report, Trust};
 use strum::VariantNames;
 
 use super::input::Input;
@@ -33,6 +33,12 @@ pub struct Mpc {
     /// Which machines the tape is for: any of MP-SPDZ's ring machines, or three-party replicated
     #[arg(long, default_value_t, value_parser = PossibleValuesParser::new(Protocol::VARIANTS).try_map(|name| name.parse::<Protocol>()))]
     protocol: Protocol,
+    /// Compile for machines with active security: all parties cast each input to its type
+    #[arg(long)]
+    malicious: bool,
+    /// Check no input, as MP-SPDZ does; a party that gives a value outside its type can learn secrets
+    #[arg(long, conflicts_with = "malicious")]
+    trust_inputs: bool,
     /// Simulate the tape in the clear, and print what it prints
     #[arg(long)]
     run: bool,
@@ -74,19 +80,22 @@ struct Limits {
 
 impl Mpc {
     pub fn run(self) -> Result {
-        let mut graph = self.input.load_with_lines()?;
-        let progress = progress();
-        let mut page = self.html.is_some().then(|| page::new(&self.input.path));
-        self.passes.run_or(mpc::pipeline(), &mut graph, page.as_mut())?;
-        let program = mpc::compile(&graph, &self.options())?;
-        drop(progress);
-
-        // Bad inputs show in the run, so it comes before anything is replaced.
-        let (mut report, mut printed) = (program.report(), Vec::new());
         if self.run {
-            let outcome = program.simulate(Inputs::from_folder(&self.inputs), &mut printed);
-            report.rounds = outcome.inspect_err(|_| drop(output::print(&printed)))?.rounds;
+            Inputs::files_in(&self.inputs).for_each(|path| output::protect(&path));
         }
+        let mut graph = self.input.load_with_lines().inspect_err(|_| self.disown_tape())?;
+        let (source, progress) = (self.run.then(|| graph.clone()), progress());
+        let mut page = self.html.is_some().then(|| page::new(&self.input.path));
+        let compiled = self.passes.run_or(mpc::pipeline(), &mut graph, page.as_mut());
+        let compiled = compiled.and_then(|()| Ok(mpc::compile(&graph, &self.options())?));
+        drop(progress);
+        let program = compiled.inspect_err(|_| self.disown_tape())?;
+        let program = program.with_source(source.as_ref().unwrap_or(&graph));
+
+        // The files do not depend on the inputs, so a run that fails leaves none that are stale.
+        let (mut report, mut printed) = (program.report(), Vec::new());
+        let outcome =
+            if self.run { self.simulate(&program, &mut report, &mut printed) } else { Ok(()) };
         self.write_tape(&program)?;
         self.asm.iter().try_for_each(|path| output::write(path, program.listing()))?;
         self.report.iter().try_for_each(|path| output::write_json(path, &report))?;
@@ -96,13 +105,28 @@ impl Mpc {
             output::write(&self.html.clone().flatten().unwrap_or_else(default), page.html())?;
         }
         output::print(printed)?;
-        output::note(report);
+        outcome.map(|()| output::note(report))
+    }
+
+    fn simulate(&self, program: &Program, report: &mut Report, printed: &mut Vec<u8>) -> Result {
+        let mut inputs = Inputs::from_folder(&self.inputs);
+        let run = program.simulate(&mut inputs, printed)?;
+        inputs.warnings().iter().for_each(output::warn);
+        if !run.is_defined {
+            output::warn(
+                "the run is past the interpreter's limits, so undefined behaviour would go unnoticed",
+            );
+        }
+        report.rounds = run.rounds;
         Ok(())
     }
 
     fn options(&self) -> Options {
         let (mut options, limits) = (Options::default(), &self.limits);
         options.protocol = self.protocol;
+        if self.malicious || self.trust_inputs {
+            options.trust = if self.malicious { Trust::Nothing } else { Trust::Inputs };
+        }
         options.max_parallel = limits.max_parallel;
         options.merge = !limits.no_merge;
         options.max_registers = limits.max_registers;
@@ -113,16 +137,31 @@ impl Mpc {
         options
     }
 
+    /// The bytecode's file, and the schedule's.
+    fn tape_files(&self) -> [PathBuf; 2] {
+        let (folder, name) = (self.output.join("Programs"), tape_name(&self.input.path));
+        [format!("Bytecode/{name}-0.bc"), format!("Schedules/{name}.sch")]
+            .map(|file| folder.join(file))
+    }
+
     fn write_tape(&self, program: &Program) -> Result {
-        let name = tape_name(&self.input.path);
-        let write = |folder: &str, file: String, contents: &[u8]| {
-            let folder = self.output.join("Programs").join(folder);
-            fs::create_dir_all(&folder)
+        let schedule = program.schedule(&tape_name(&self.input.path));
+        for (path, contents) in
+            self.tape_files().iter().zip([program.bytecode(), schedule.as_bytes()])
+        {
+            let folder = path.parent().unwrap_or(path);
+            fs::create_dir_all(folder)
                 .map_err(|error| format!("cannot make {}: {error}", folder.display()))?;
-            output::write(&folder.join(file), contents)
-        };
-        write("Bytecode", format!("{name}-0.bc"), program.bytecode())?;
-        write("Schedules", format!("{name}.sch"), program.schedule(&name).as_bytes())
+            output::write(path, contents)?;
+        }
+        Ok(())
+    }
+
+    /// A compile that fails loses nothing, so the user must learn that the tape is not this source's.
+    fn disown_tape(&self) {
+        if let Some(path) = self.tape_files().iter().find(|path| path.exists()) {
+            output::warn(format_args!("{} is left from an earlier compile", path.display()));
+        }
     }
 }
 

@@ -4,17 +4,43 @@
 use std::fmt::Display;
 use std::fs;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use clap::builder::styling::AnsiColor;
 
-use super::Result;
+use super::{Result, scratch};
+
+/// The files that this command reads.
+static INPUTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// Keeps any output from replacing the input at `path`.
+pub fn protect(path: &Path) {
+    INPUTS.lock().unwrap_or_else(PoisonError::into_inner).push(path.to_owned());
+}
+
+/// Fails if `path` is a name for a file that this command reads.
+pub fn check_target(path: &Path) -> Result {
+    let inputs = INPUTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let is_target = |input: &&PathBuf| same_file::is_same_file(input, path).unwrap_or(false);
+    // Only a plain file can be lost, and opening a pipe to compare it would wait for a writer.
+    match inputs.iter().filter(|input| path.is_file() && input.is_file()).find(is_target) {
+        Some(input) => Err(format!(
+            "will not write {}, as that would replace the input {}",
+            path.display(),
+            input.display()
+        )
+        .into()),
+        None => Ok(()),
+    }
+}
 
 /// Replaces the file at `path` in one step. `-` is standard output.
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result {
     if path == "-" {
         return print(contents);
     }
+    check_target(path)?;
     replace(path, contents.as_ref())
         .or_else(unless_closed)
         .map_err(|error| format!("cannot write {}: {error}", path.display()).into())
@@ -66,6 +92,7 @@ fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
         None => std::path::absolute(path)?,
     };
     let folder = path.parent().unwrap_or(&path);
+    let _postponed = scratch::postpone_interrupts()?;
     let mut file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
     file.write_all(contents)?;
     if let Some(old) = old {

@@ -7,7 +7,7 @@ use rivus::interp::{ErrorKind, Inputs, Interpreter};
 use rivus::ir::{FloatKind, Graph, Int, Signature, Type, TypeKind};
 
 use super::input::Input;
-use super::{Result, examples, usage};
+use super::{Result, examples, output, usage};
 
 /// Interpret a program, and report poison, traps and accesses out of bounds
 ///
@@ -57,7 +57,10 @@ impl Run {
         let outcome = interpreter.run(&self.entry, &arguments, &mut out);
         let flushed = out.flush();
         let value = match outcome {
-            Ok(exit) => flushed.map(|()| exit.value)?,
+            Ok(exit) => {
+                exit.warnings.iter().for_each(output::warn);
+                flushed.map(|()| exit.value)?
+            }
             Err(error) if error.kind() == ErrorKind::StepLimit => {
                 return Err(format!("{error}; --max-steps allows more").into());
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::num::IntErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// What each party feeds a program, in order: decimal integers with white space between them.
 #[derive(Clone, Debug, Default)]
@@ -24,9 +24,14 @@ struct Party {
     text: String,
     offset: usize,
     taken: usize,
+    /// The first character that was passed over, and that is no white space to MP-SPDZ or to C.
+    oddity: Option<(usize, char)>,
 }
 
 impl Inputs {
+    /// As many as `rivus.h` has files for.
+    pub(crate) const MOST_PARTIES: u32 = 64;
+
     /// Party N's values are in `folder/Input-PN-0`, which is opened when it is first needed.
     pub fn from_folder(folder: impl Into<PathBuf>) -> Inputs {
         Inputs { folder: Some(folder.into()), parties: BTreeMap::new() }
@@ -46,32 +51,51 @@ impl Inputs {
     pub fn read(&mut self, party: u32, width: u32, signed: bool) -> Result<i64, InputError> {
         let source = match (self.parties.entry(party), &self.folder) {
             (Entry::Occupied(open), _) => open.into_mut(),
-            (Entry::Vacant(new), Some(folder)) => {
-                let path = folder.join(format!("Input-P{party}-0"));
-                let origin = path.display().to_string();
-                let text = std::fs::read_to_string(&path).map_err(|error| {
-                    InputError(format!("cannot read party {party}'s input {origin}: {error}"))
-                })?;
-                new.insert(Party::new(origin, text))
-            }
+            (Entry::Vacant(new), Some(folder)) => new.insert(Party::open(folder, party)?),
             (Entry::Vacant(_), None) => {
                 return Err(InputError(format!("party {party} has been given no input")));
             }
         };
         source.read(party, width.clamp(1, 64), signed)
     }
+
+    /// The files in `folder` that the parties' values would be read from, if they exist.
+    pub fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+        (0..Inputs::MOST_PARTIES).map(|party| file_of(folder, party))
+    }
+
+    /// What the user should know once a run is over: values that it has left unread, and spellings
+    /// that real parties would refuse.
+    pub fn warnings(&self) -> Vec<String> {
+        // A program that reads nothing has no business with the folder.
+        let folder = self.folder.as_ref().filter(|_| !self.parties.is_empty());
+        let of_party = |number: u32| match self.parties.get(&number) {
+            Some(party) => Some(party.warnings(number)),
+            None => Some(Party::open(folder?, number).ok()?.warnings(number)),
+        };
+        (0..Inputs::MOST_PARTIES).filter_map(of_party).flatten().collect()
+    }
 }
 
 impl Party {
     fn new(origin: String, text: String) -> Party {
-        Party { origin, text, offset: 0, taken: 0 }
+        Party { origin, text, offset: 0, taken: 0, oddity: None }
+    }
+
+    fn open(folder: &Path, party: u32) -> Result<Party, InputError> {
+        let path = file_of(folder, party);
+        let origin = path.display().to_string();
+        let text = std::fs::read_to_string(&path).map_err(|error| {
+            InputError(format!("cannot read party {party}'s input {origin}: {error}"))
+        })?;
+        Ok(Party::new(origin, text))
     }
 
     fn read(&mut self, party: u32, width: u32, signed: bool) -> Result<i64, InputError> {
-        let rest = self.text[self.offset..].trim_start_matches('\u{feff}').trim_start();
+        let rest = self.text[self.offset..].trim_start_matches(is_blank);
         let start = self.text.len() - rest.len();
         let position = self.taken + 1;
-        let Some(word) = rest.split_whitespace().next() else {
+        let Some(word) = words(rest).next() else {
             return Err(InputError(format!(
                 "{} is too short: the program needs value {position} of party {party}, \
                  and there are only {}",
@@ -79,17 +103,60 @@ impl Party {
             )));
         };
         let value = parse(word, width, signed).map_err(|problem| {
-            let line = self.text[..start].split('\n').count();
-            let column = self.text[..start].chars().rev().take_while(|&c| c != '\n').count() + 1;
             let shown = word[..word.floor_char_boundary(40)].escape_debug();
-            InputError(format!(
-                "{}:{line}:{column}: value {position} of party {party}, `{shown}`, {problem}",
-                self.origin
-            ))
+            let place = self.place(start);
+            InputError(format!("{place}: value {position} of party {party}, `{shown}`, {problem}"))
         })?;
+        let mut skipped = self.text[self.offset..start].char_indices();
+        let odd = skipped.find(|&(_, c)| !is_space(c)).map(|(at, c)| (self.offset + at, c));
+        self.oddity = self.oddity.or(odd);
         (self.offset, self.taken) = (start + word.len(), position);
         Ok(value)
     }
+
+    fn warnings(&self, party: u32) -> Vec<String> {
+        let rest = self.text[self.offset..].trim_start_matches(is_blank);
+        let unread = Some(words(rest).count()).filter(|&count| count > 0).map(|count| {
+            let (place, all) = (self.place(self.text.len() - rest.len()), self.taken + count);
+            format!(
+                "{place}: the program reads only {} of the {all} values of party {party}",
+                self.taken
+            )
+        });
+        let odd = self.oddity.map(|(at, c)| {
+            let what =
+                if c == BYTE_ORDER_MARK { "a byte order mark" } else { "a space outside ASCII" };
+            format!("{}: MP-SPDZ would refuse {what} (U+{:04X})", self.place(at), u32::from(c))
+        });
+        odd.into_iter().chain(unread).collect()
+    }
+
+    /// The file, line and column of a byte.
+    fn place(&self, offset: usize) -> String {
+        let line = self.text[..offset].split('\n').count();
+        let column = self.text[..offset].chars().rev().take_while(|&c| c != '\n').count() + 1;
+        format!("{}:{line}:{column}", self.origin)
+    }
+}
+
+fn file_of(folder: &Path, party: u32) -> PathBuf {
+    folder.join(format!("Input-P{party}-0"))
+}
+
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
+/// White space as C has it.
+fn is_space(c: char) -> bool {
+    c.is_ascii() && c.is_whitespace()
+}
+
+fn is_blank(c: char) -> bool {
+    c.is_whitespace() || c == BYTE_ORDER_MARK
+}
+
+/// Only C's white space parts two values. Another space between digits may be grouping them.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(is_space).map(|word| word.trim_matches(is_blank)).filter(|word| !word.is_empty())
 }
 
 fn parse(word: &str, width: u32, signed: bool) -> Result<i64, String> {
@@ -104,6 +171,9 @@ fn parse(word: &str, width: u32, signed: bool) -> Result<i64, String> {
         // `1,234` could be one value or two, and MP-SPDZ reads it as neither.
         Err(_) if word.contains([',', ';']) => {
             Err("holds a comma or semicolon; put only white space between values".to_owned())
+        }
+        Err(_) if word.contains(is_blank) => {
+            Err("holds a no-break or other unusual space; write a number without spaces".to_owned())
         }
         Err(_) => Err("is not a decimal integer".to_owned()),
     }

@@ -67,6 +67,8 @@ pub struct Exit {
     pub value: Option<Int>,
     /// The steps taken: about one for each node that ran.
     pub steps: u64,
+    /// What [`Inputs::warnings`] has to say.
+    pub warnings: Vec<String>,
 }
 
 impl<'a> Interpreter<'a> {

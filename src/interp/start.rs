@@ -22,7 +22,8 @@ pub(super) fn run(
         let outcome = machine.enter(entry, arguments, &command_line);
         let value = machine.conclude(outcome)?;
         let outcome = machine.leave().map(|()| value);
-        Ok(Exit { value: machine.conclude(outcome)?, steps: machine.step_limit - machine.fuel })
+        let (steps, warnings) = (machine.step_limit - machine.fuel, machine.inputs.warnings());
+        Ok(Exit { value: machine.conclude(outcome)?, steps, warnings })
     })
 }
 

@@ -1,7 +1,7 @@
 //! Calls clang to turn a source file into LLVM IR.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::{env, fs, io};
 
 const HEADER: &str = include_str!("../../include/rivus.h");
@@ -59,13 +59,18 @@ pub enum ClangError {
 impl Clang {
     /// The textual IR of `file`, which may be anything that clang reads, bitcode included.
     pub fn compile(&self, file: &Path) -> Result<String, ClangError> {
+        self.compile_with_headers(file).map(|(text, _)| text)
+    }
+
+    /// Like [`Clang::compile`], and also lists the headers that were read.
+    pub fn compile_with_headers(&self, file: &Path) -> Result<(String, Vec<PathBuf>), ClangError> {
         let program = self.path.clone().or_else(find).ok_or(ClangError::NotFound)?;
-        let output =
+        let (output, headers) =
             self.run(&program, file).map_err(|reason| ClangError::Start { program, reason })?;
         let mut messages = String::from_utf8_lossy(&output.stderr).into_owned();
         let is_text = !output.stdout.is_empty() && !output.stdout.contains(&0);
         if output.status.success() && is_text {
-            return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+            return Ok((String::from_utf8_lossy(&output.stdout).into_owned(), headers));
         }
         if messages.is_empty() {
             messages = "It gave no IR. Does the file's extension name its language?".to_owned();
@@ -73,11 +78,14 @@ impl Clang {
         Err(ClangError::Refused { file: file.to_owned(), messages })
     }
 
-    fn run(&self, program: &Path, file: &Path) -> io::Result<std::process::Output> {
+    fn run(&self, program: &Path, file: &Path) -> io::Result<(Output, Vec<PathBuf>)> {
         let headers = tempfile::tempdir()?;
         fs::write(headers.path().join("rivus.h"), HEADER)?;
         let mut command = Command::new(program);
+        let list = headers.path().join("included.txt");
+        fs::write(&list, "")?;
         command.args(FLAGS.split_whitespace());
+        command.args(["-Xclang", "-header-include-file", "-Xclang"]).arg(&list);
         for folder in self.include_dirs.iter().map(PathBuf::as_path).chain([headers.path()]) {
             command.arg("-I").arg(folder);
         }
@@ -93,7 +101,9 @@ impl Clang {
         // Clang would take these names for an option or a file of options.
         let is_odd = matches!(file.as_os_str().as_encoded_bytes(), [b'-' | b'@', ..]);
         let file = Path::new(if is_odd { "." } else { "" }).join(file);
-        command.args(["-o", "-"]).arg(file).stdin(Stdio::null()).output()
+        let output = command.args(["-o", "-"]).arg(file).stdin(Stdio::null()).output()?;
+        let list = fs::read(list)?;
+        Ok((output, String::from_utf8_lossy(&list).lines().map(PathBuf::from).collect()))
     }
 }
 

@@ -2,11 +2,10 @@
 
 use std::fmt;
 
-use super::tape;
-use crate::ir::{Graph, SourceLine};
+use crate::ir::SourceLine;
 
 /// What is wrong, where in the source, and what to write instead.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 pub struct Error {
     message: String,
     line: Option<SourceLine>,
@@ -26,18 +25,10 @@ impl Error {
         Error { help: Some(help.to_owned()), ..self }
     }
 
-    pub(super) fn of_tape(graph: &Graph, error: &tape::Error) -> Error {
-        match *error {
-            tape::Error::Leak { location, .. } | tape::Error::Malformed { location, .. } => {
-                Error::new(error.to_string())
-                    .at(location.map(|at| graph.resolve(at)))
-                    .with_help("this is a bug in rivus")
-            }
-            tape::Error::TooManyPieces { location, .. } => {
-                Error::new(error.to_string()).at(location.map(|at| graph.resolve(at)))
-            }
-            _ => Error::new(error.to_string()),
-        }
+    /// The place and the message, on one line.
+    pub(super) fn brief(&self) -> String {
+        let place = self.line.as_ref().map(|line| format!("{line}: ")).unwrap_or_default();
+        (place + &self.message).replace(char::is_control, " ")
     }
 
     /// What is wrong, without the place.

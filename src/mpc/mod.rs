@@ -37,16 +37,19 @@ mod plan;
 mod program;
 mod report;
 mod shorten;
+mod stops;
 mod tape;
+#[cfg(test)]
+mod tests;
 mod unfold;
 
 pub use self::error::Error;
-pub use self::options::{Options, Protocol};
+pub use self::options::{Options, Protocol, Trust};
 pub use self::program::{Program, Run};
 pub use self::report::{Report, RoundsAt};
 pub(crate) use self::tape::{Kind as RoundKind, Round, Trace};
-use crate::ir::Graph;
-use crate::passes::{CostModel, Level, Pipeline};
+use crate::ir::{Graph, Location};
+use crate::passes::{self, CostModel, Level, Pipeline};
 
 /// The most nodes that a graph may have once every call is inlined.
 const MOST_NODES: usize = 1 << 22;
@@ -69,17 +72,35 @@ pub fn compile<'g>(graph: &'g Graph, options: &Options) -> Result<Program<'g>, E
     if graph.is_hardware() {
         return Err(Error::new(Graph::NOT_A_PROGRAM));
     }
-    let unfold::Unfolded { circuit, trusts_bounds } =
-        unfold::unfold(&accept::linked(graph)?, options)?;
-    let mut circuit = shorten::shorten(circuit);
-    let plan = plan::Plan::new(&mut circuit, options.protocol);
-    let tape = emit::emit(&circuit, &plan, options.protocol).map_err(|word| {
+    let circuit = unfold::unfold(&prepared(graph)?, options)?;
+    let mut circuit = shorten::shorten(stops::settle(circuit));
+    let plan = plan::Plan::new(&mut circuit, options);
+    let tape = emit::emit(graph, &circuit, &plan, options).map_err(|word| {
         let message =
             format!("the program takes more than {} instructions", emit::MOST_INSTRUCTIONS);
         Error::new(message).at(circuit[word].location.map(|location| graph.resolve(location)))
     })?;
     drop((circuit, plan));
-    let compiled =
-        tape.compile(&options.for_tape()).map_err(|error| Error::of_tape(graph, &error))?;
-    Ok(Program::new(graph, compiled, trusts_bounds))
+    let compiled = tape.compile(&options.for_tape()).map_err(|error| explain(graph, &error))?;
+    Ok(Program::new(graph, compiled))
+}
+
+/// A copy of `graph` in the form that unfolding needs, whatever passes have run.
+fn prepared(graph: &Graph) -> Result<Graph, Error> {
+    let mut graph = accept::linked(graph)?;
+    passes::advance::run(&mut graph);
+    Ok(graph)
+}
+
+fn explain(graph: &Graph, error: &tape::Error) -> Error {
+    let at = |location: Option<Location>| {
+        Error::new(error.to_string()).at(location.map(|at| graph.resolve(at)))
+    };
+    match *error {
+        tape::Error::Leak { location, .. } | tape::Error::Malformed { location, .. } => {
+            at(location).with_help("this is a bug in rivus")
+        }
+        tape::Error::TooManyPieces { location } => at(location),
+        tape::Error::TooFewRegisters { .. } | tape::Error::TooLarge { .. } => at(None),
+    }
 }

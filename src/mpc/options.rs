@@ -1,6 +1,7 @@
 //! What can be chosen about a compilation.
 
 use super::tape;
+use crate::interp::Inputs;
 
 /// Which of MP-SPDZ's machines a tape is for. All compute in the ring of 2^64.
 #[derive(
@@ -24,12 +25,39 @@ pub enum Protocol {
     Rep3,
 }
 
+/// What a tape takes the parties' word for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Trust {
+    /// That they follow the protocol. Each checks that its own inputs lie within their types, and
+    /// machines with active security refuse a tape that relies on that.
+    #[default]
+    Protocol,
+    /// That, and that every input lies within its type, as MP-SPDZ's own programs assume. A party
+    /// that gives another value can learn more than the outputs should show.
+    Inputs,
+    /// Nothing: all parties together cast each input to its type. For machines with active security.
+    Nothing,
+}
+
+impl Protocol {
+    /// How many parties it can have.
+    pub(super) fn most_parties(self) -> u32 {
+        match self {
+            Protocol::Generic => Inputs::MOST_PARTIES,
+            Protocol::Rep3 => 3,
+        }
+    }
+}
+
 /// How to compile.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
     /// The machines that the tape must run on.
     pub protocol: Protocol,
+    /// What the tape does not check.
+    pub trust: Trust,
     /// Whether independent instructions share rounds.
     pub merge: bool,
     /// The most values in one round.
@@ -55,6 +83,7 @@ impl Default for Options {
         let (unroll_budget, vector_threshold) = (1 << 20, 2048);
         Options {
             protocol: Protocol::default(),
+            trust: Trust::default(),
             merge,
             max_parallel,
             max_registers,

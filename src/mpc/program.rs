@@ -1,8 +1,9 @@
 //! A compiled program: its files, its figures, and a run in the clear.
 
+use std::borrow::BorrowMut;
 use std::io;
 
-use super::tape::{Compiled, Trace};
+use super::tape::{Compiled, Fault, RunError, Trace};
 use super::{Error, Report};
 use crate::interp::{ErrorKind, Inputs, Interpreter};
 use crate::ir::Graph;
@@ -11,8 +12,9 @@ use crate::ir::Graph;
 #[derive(Debug)]
 pub struct Program<'g> {
     graph: &'g Graph,
-    compiled: Compiled,
-    trusts_bounds: bool,
+    /// What a simulation is held against.
+    source: &'g Graph,
+    pub(super) compiled: Compiled,
 }
 
 /// What a simulated run took.
@@ -21,11 +23,21 @@ pub struct Program<'g> {
 pub struct Run {
     /// The rounds of communication, without those of preprocessing.
     pub rounds: u64,
+    /// Whether the run is known to have no undefined behaviour. The interpreter cannot tell that of
+    /// a program past its limits.
+    pub is_defined: bool,
 }
 
 impl<'g> Program<'g> {
-    pub(super) fn new(graph: &'g Graph, compiled: Compiled, trusts_bounds: bool) -> Self {
-        Program { graph, compiled, trusts_bounds }
+    pub(super) fn new(graph: &'g Graph, compiled: Compiled) -> Self {
+        Program { graph, source: graph, compiled }
+    }
+
+    /// Has [`Program::simulate`] look for undefined behaviour in `source`, the graph before any
+    /// pass. Passes are free to remove or to hide it.
+    #[must_use]
+    pub fn with_source(self, source: &'g Graph) -> Self {
+        Program { source, ..self }
     }
 
     /// The contents of `Programs/Bytecode/NAME-0.bc`.
@@ -56,27 +68,45 @@ impl<'g> Program<'g> {
 
     /// Decodes the bytecode and runs it with fresh random masks. What any party prints goes to
     /// `out`. One process sees every input, so this gives no secrecy.
-    pub fn simulate(&self, mut inputs: Inputs, out: &mut dyn io::Write) -> Result<Run, Error> {
-        self.check_bounds(&inputs)?;
-        let run = self.compiled.simulate(&mut inputs, rand::random(), out).map_err(|error| {
-            Error::new(error.to_string()).at(error.location().map(|at| self.graph.resolve(at)))
-        })?;
-        Ok(Run { rounds: run.rounds })
+    ///
+    /// Real parties cannot notice undefined behaviour on secrets. The interpreter can, so it runs
+    /// too, and what it finds is an error.
+    ///
+    /// `inputs` that are only lent can be asked for their [warnings](Inputs::warnings) afterwards.
+    pub fn simulate(
+        &self,
+        mut inputs: impl BorrowMut<Inputs>,
+        out: &mut dyn io::Write,
+    ) -> Result<Run, Error> {
+        let inputs = inputs.borrow_mut();
+        let (mut printed, mut defined) = (Vec::new(), Vec::new());
+        let interpreter = Interpreter::new(self.source).inputs(inputs.clone());
+        let mut outcome = self.run_tape(inputs, &mut printed);
+        if let Ok(run) = &mut outcome {
+            match interpreter.run("main", &[], &mut defined) {
+                Err(error) if is_undefined(error.kind()) => {
+                    let help = "C gives these inputs no meaning, which real parties cannot notice";
+                    let error = Error::new(error.message()).at(error.line().cloned());
+                    (printed, outcome) = (defined, Err(error.with_help(help)));
+                }
+                end => run.is_defined = end.is_ok(),
+            }
+        }
+        out.write_all(&printed).map_err(|error| Error::new(Fault::from(error).to_string()))?;
+        outcome
     }
 
-    /// The tape cannot tell that a loop would have gone on, since that is a secret. The graph can.
-    fn check_bounds(&self, inputs: &Inputs) -> Result<(), Error> {
-        if !self.trusts_bounds {
-            return Ok(());
-        }
-        match Interpreter::new(self.graph).inputs(inputs.clone()).run("main", &[], &mut io::sink())
-        {
-            Err(error) if error.kind() == ErrorKind::LoopBound => {
-                let help =
-                    "raise the bound; real parties would go on with a wrong result, and not notice";
-                Err(Error::new(error.message()).at(error.line().cloned()).with_help(help))
+    fn run_tape(&self, inputs: &mut Inputs, out: &mut Vec<u8>) -> Result<Run, Error> {
+        match self.compiled.simulate(inputs, rand::random(), out) {
+            Ok(run) => Ok(Run { rounds: run.rounds, is_defined: false }),
+            Err(RunError { fault: Fault::Crash(reason), .. }) => Err(reason),
+            Err(RunError { fault, location }) => {
+                Err(Error::new(fault.to_string()).at(location.map(|at| self.graph.resolve(at))))
             }
-            _ => Ok(()),
         }
     }
+}
+
+fn is_undefined(kind: ErrorKind) -> bool {
+    matches!(kind, ErrorKind::Poison | ErrorKind::Trap | ErrorKind::Memory | ErrorKind::LoopBound)
 }

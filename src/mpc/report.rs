@@ -17,6 +17,9 @@ pub struct Report {
     pub rounds: u64,
     /// False if a loop that communicates has an unknown number of trips. It then counts once.
     pub exact: bool,
+    /// Whether the tape needs parties that follow the protocol. Machines with active security then
+    /// refuse it.
+    pub semi_honest: bool,
     /// Instructions in the bytecode.
     pub instructions: u64,
     /// The registers of each class.
@@ -61,6 +64,7 @@ impl Report {
         Report {
             rounds: figures.rounds,
             exact: figures.exact,
+            semi_honest: figures.is_semi_honest,
             instructions: figures.instructions,
             registers: Class::ALL.into_iter().map(Class::name).zip(figures.registers).collect(),
             multiplications: figures.multiplications,
@@ -101,6 +105,9 @@ impl fmt::Display for Report {
         let registers: Vec<String> =
             self.registers.iter().map(|(class, count)| format!("{count} {class}")).collect();
         writeln!(f, "instructions: {instructions}, registers: {}", registers.join(", "))?;
+        if self.semi_honest {
+            writeln!(f, "for semi-honest machines only; `--malicious` compiles for the others")?;
+        }
         if spills + recomputations > 0 {
             writeln!(f, "spills: {spills}, reloads: {reloads}, recomputations: {recomputations}")?;
         }

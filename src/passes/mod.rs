@@ -2,6 +2,7 @@
 //!
 //! A pass is a function on the whole graph. It leaves what it replaces for `dne` to sweep.
 
+pub(crate) mod advance;
 mod arguments;
 mod attributes;
 mod branch;
@@ -51,6 +52,7 @@ const PASSES: &[Pass] = &[
     Pass::plain("sink", "moves pure nodes into the one arm that uses them", sink::run),
     Pass::plain("factor", "moves what ends every arm of a gamma behind it", factor::run),
     Pass::plain("exits", "computes the final values of counted loops' counters", exits::run),
+    Pass::plain("advance", "steps the counters of a loop ahead of its early exits", advance::run),
     Pass::plain("merge", "merges a gamma into an earlier one that settles its choice", merge::run),
     Pass::plain("select", "replaces gammas with cheap arms by selects", select::run),
     Pass::plain("unroll", "unrolls short counted loops in full", unroll::full),

@@ -290,10 +290,45 @@ fn run_prints_a_functions_result() {
 #[test]
 fn input_files_may_be_untidy() {
     let folder = Folder::new();
-    for inputs in ["255 7 0", "\u{feff}\r\n 255\t+007\r\n\r\n0\r\n"] {
+    let warning = |text: &str| format!("warning: ./Input-P1-0:{text}\n");
+    for (inputs, said) in [
+        ("255 7 0", String::new()),
+        ("\r\n 255\t+007\r\n\r\n0\r\n", String::new()),
+        ("\u{feff}255 7 0", warning("1:1: MP-SPDZ would refuse a byte order mark (U+FEFF)")),
+        ("255\u{a0}\n7 0", warning("1:4: MP-SPDZ would refuse a space outside ASCII (U+00A0)")),
+        ("255 7 0\n8 9", warning("2:1: the program reads only 3 of the 5 values of party 1")),
+    ] {
         folder.write("Input-P1-0", inputs);
-        assert_eq!(folder.ok("run echo.rvsdg --inputs ."), "255\n7\n0\n");
+        let run = folder.pipe("run echo.rvsdg --inputs .", "");
+        assert_eq!((text(&run.stdout), text(&run.stderr)), ("255\n7\n0\n", &*said));
+        assert!(run.status.success());
     }
+}
+
+#[test]
+fn no_output_replaces_an_input() {
+    let folder = Folder::new();
+    let rule = "%r = add %x, 0\n=>\n%r = %x\n";
+    folder.write("own.opt", rule);
+    folder.write("Input-P1-0", "1");
+    fs::hard_link(folder.0.path().join("half.ll"), folder.0.path().join("same.ll")).unwrap();
+    folder.write("zero.ll", "define i32 @main() { ret i32 0 }");
+    for line in [
+        "opt half.ll -o half.ll",
+        "opt half.ll -o ./same.ll",
+        "opt half.ll --stats half.ll",
+        "opt half.ll --rules own.opt --stats own.opt",
+        "mpc zero.ll -o . --asm zero.ll",
+        "mpc zero.ll -o . --run --inputs . --report Input-P1-0",
+        "hls zero.ll --top main -o . --graph zero.ll",
+        "hls zero.ll --top main -o . --cosim --vcd zero.ll",
+    ] {
+        folder.fails(line, 1, "would replace the input");
+    }
+    assert_eq!(
+        [folder.read("half.ll"), folder.read("own.opt"), folder.read("Input-P1-0")],
+        [LLVM, rule, "1"]
+    );
 }
 
 #[test]
@@ -310,6 +345,8 @@ fn a_bad_input_file_is_named_with_the_position() {
         (&"9".repeat(99), "outside the range of u8"),
         ("5 2.0", "Input-P1-0:1:3: value 2 of party 1, `2.0`, is not a decimal integer"),
         ("5,6", "holds a comma"),
+        ("1\u{a0}000", "holds a no-break"),
+        ("1\u{202f}000", "holds a no-break"),
         ("1", "the program ends with status 1"),
     ] {
         folder.write("Input-P1-0", inputs);

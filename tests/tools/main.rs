@@ -9,6 +9,8 @@ mod hls;
 mod interp;
 mod llvm;
 mod mpc;
+mod parties;
 mod readme;
 mod report;
 mod rules;
+mod safety;

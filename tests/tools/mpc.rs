@@ -1,27 +1,26 @@
-//! `rivus mpc` on C programs. With `RIVUS_MP_SPDZ` set to a folder that holds a built
-//! `replicated-ring-party.x`, `--ignored` also runs tapes on three real parties.
+//! `rivus mpc` on C programs.
 
 use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rivus::interp::{Inputs, Interpreter};
 use rivus::ir::Graph;
-use rivus::mpc::{self, Options, Protocol};
+use rivus::mpc::{self, Options, Protocol, Trust};
 use rivus::{generate, llvm};
 
 use crate::files::{fixtures, project, snapshot};
+use crate::parties::Parties;
 
 const PROTOCOLS: [Protocol; 2] = [Protocol::Generic, Protocol::Rep3];
 
-fn read(path: &Path) -> Graph {
+pub fn read(path: &Path) -> Graph {
     llvm::read("clang's output", &llvm::Clang::default().compile(path).unwrap()).unwrap().graph
 }
 
-fn optimized(graph: &Graph) -> Graph {
+pub fn optimized(graph: &Graph) -> Graph {
     let mut graph = graph.clone();
     mpc::pipeline().run(&mut graph).unwrap();
     graph
@@ -129,77 +128,36 @@ fn what_would_leak_or_cannot_be_done_is_refused_at_its_line() {
     snapshot("mpc", "refused", &messages);
 }
 
-/// The machine listens on every interface, so the parties get a network of their own.
-const PARTIES: &str = r#"ip link set lo up
-for party in 1 2; do timeout 100 "$0" $party "$@" >/dev/null 2>&1 & done
-timeout 100 "$0" 0 "$@"; status=$?; wait; exit $status"#;
-
-struct Parties {
-    machine: PathBuf,
-    folder: tempfile::TempDir,
-}
-
-impl Parties {
-    fn new() -> Parties {
-        let built = PathBuf::from(
-            std::env::var_os("RIVUS_MP_SPDZ").expect("RIVUS_MP_SPDZ names no folder"),
-        );
-        let folder = tempfile::tempdir().unwrap();
-        let keys = Command::new(built.join("Scripts/setup-ssl.sh"))
-            .arg("3")
-            .current_dir(&folder)
-            .output()
-            .unwrap();
-        assert!(keys.status.success());
-        for part in ["Programs/Bytecode", "Programs/Schedules"] {
-            fs::create_dir_all(folder.path().join(part)).unwrap();
-        }
-        Parties { machine: built.join("replicated-ring-party.x"), folder }
-    }
-
-    /// What party 0 prints, and its log.
-    fn run(&self, program: &mpc::Program, values: &[Vec<i64>]) -> (String, String) {
-        let write = |file: &str, contents: &[u8]| {
-            fs::write(self.folder.path().join(file), contents).unwrap()
-        };
-        write("Programs/Bytecode/test-0.bc", program.bytecode());
-        write("Programs/Schedules/test.sch", program.schedule("test").as_bytes());
-        for (party, values) in values.iter().enumerate() {
-            write(
-                &format!("Input-P{party}-0"),
-                values.iter().map(|value| format!("{value}\n")).collect::<String>().as_bytes(),
-            );
-        }
-        let mut command = Command::new("unshare");
-        command.args(["--net", "sh", "-c", PARTIES]).arg(&self.machine).args([
-            "test",
-            "-h",
-            "127.0.0.1",
-            "-IF",
-            "Input",
-        ]);
-        let run = command.current_dir(&self.folder).output().unwrap();
-        let log = String::from_utf8(run.stderr).unwrap();
-        assert!(run.status.success(), "{log}");
-        (String::from_utf8(run.stdout).unwrap(), log)
-    }
+/// What party 0 of `replicated-ring-party.x` prints, and its log.
+fn succeed(parties: &Parties, program: &mpc::Program, values: &[Vec<i64>]) -> (String, String) {
+    let run = parties.run(program, values, &[]);
+    assert!(run.is_ok, "{}", run.log);
+    (run.printed, run.log)
 }
 
 /// With `--nocapture`, this shows the rounds and the traffic that the manual gives.
 #[test]
 #[ignore = "needs RIVUS_MP_SPDZ"]
 fn real_parties_run_the_workloads() {
-    let parties = Parties::new();
+    let [parties, malicious] =
+        ["replicated-ring-party.x", "malicious-rep-ring-party.x"].map(Parties::new);
     for (name, folder) in workloads() {
         let graph = optimized(&read(&folder.join(format!("{name}.c"))));
         let values = all_values(Inputs::from_folder(&folder));
-        for protocol in PROTOCOLS {
-            let program = mpc::compile(&graph, &options(protocol)).unwrap();
-            let (printed, log) = parties.run(&program, &values);
+        for (parties, protocol, trust) in [
+            (&parties, Protocol::Rep3, Trust::Protocol),
+            (&parties, Protocol::Rep3, Trust::Inputs),
+            (&parties, Protocol::Generic, Trust::Protocol),
+            (&malicious, Protocol::Generic, Trust::Nothing),
+        ] {
+            let mut options = options(protocol);
+            options.trust = trust;
+            let (printed, log) =
+                succeed(parties, &mpc::compile(&graph, &options).unwrap(), &values);
             assert_eq!(printed, fs::read_to_string(folder.join("expected.txt")).unwrap(), "{name}");
             let after = |words: &str| log.split_once(words).unwrap().1.split(' ').next().unwrap();
             let (rounds, traffic) = (after("in ~"), after("Global data sent = "));
-            println!("{name} {protocol}: {rounds} rounds, {traffic} MB");
+            println!("{name}, {protocol}, trusting {trust:?}: {rounds} rounds, {traffic} MB");
         }
     }
 }
@@ -211,13 +169,13 @@ fn all_values(mut inputs: Inputs) -> [Vec<i64>; 3] {
 #[test]
 #[ignore = "needs RIVUS_MP_SPDZ"]
 fn real_parties_run_the_programs() {
-    let parties = Parties::new();
+    let parties = Parties::new("replicated-ring-party.x");
     for (path, source) in fixtures("mpc/programs") {
         let (graph, values) = (optimized(&read(&path)), values(&source, 0));
         let mut limited = options(Protocol::Rep3);
         limited.max_registers = Some(64);
         for options in PROTOCOLS.map(options).into_iter().chain([limited]) {
-            let (printed, _) = parties.run(&mpc::compile(&graph, &options).unwrap(), &values);
+            let (printed, _) = succeed(&parties, &mpc::compile(&graph, &options).unwrap(), &values);
             assert_eq!(
                 printed,
                 interpret(&graph, Inputs::from_values(&values)),
@@ -231,7 +189,7 @@ fn real_parties_run_the_programs() {
 #[test]
 #[ignore = "needs RIVUS_MP_SPDZ"]
 fn real_parties_run_random_programs() {
-    let parties = Parties::new();
+    let parties = Parties::new("replicated-ring-party.x");
     for seed in 0..300 {
         let mut shape = generate::Options::mpc();
         shape.reveal = seed % 3 == 0;
@@ -240,6 +198,6 @@ fn real_parties_run_random_programs() {
         let (expected, graph) = (interpret(&graph, inputs.clone()), optimized(&graph));
         let program = mpc::compile(&graph, &options(PROTOCOLS[seed as usize % 2])).unwrap();
         assert_eq!(simulate(&program, inputs).unwrap(), expected, "seed {seed}, simulated");
-        assert_eq!(parties.run(&program, &values).0, expected, "seed {seed}");
+        assert_eq!(succeed(&parties, &program, &values).0, expected, "seed {seed}");
     }
 }

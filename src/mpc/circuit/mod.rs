@@ -27,11 +27,11 @@ use std::hash::BuildHasher;
 use std::num::NonZeroU32;
 use std::ops::Index;
 
-use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
+use hashbrown::{DefaultHashBuilder, HashMap, HashSet, HashTable};
 
 pub(crate) use arithmetic::merge_like_terms;
 pub(crate) use lanes::{Axis, View};
-pub(crate) use op::{Array, ArrayId, Field, Fields, Logic, Op, Term};
+pub(crate) use op::{Array, ArrayId, Field, Fields, Logic, Op, Reason, Term};
 pub(crate) use range::Range;
 pub(crate) use select::Extremum;
 
@@ -172,12 +172,36 @@ impl Circuit {
         self.push(op, range, lanes)
     }
 
-    pub(crate) fn input(&mut self, party: u32, mut fields: Fields, lanes: u32) -> Word {
-        let range = fields.iter().map(|field| field.range()).reduce(Range::hull);
+    /// The values of `party` in `lanes` lanes, taken to lie within their types if `is_typed`.
+    pub(crate) fn input(
+        &mut self,
+        party: u32,
+        mut fields: Fields,
+        lanes: u32,
+        is_typed: bool,
+    ) -> Word {
+        let range =
+            fields.iter().map(|field| field.range()).reduce(Range::hull).filter(|_| is_typed);
         if fields.iter().all(|&field| field == fields[0]) {
             fields.truncate(1);
         }
         self.effect(Op::Input { party, fields }, range.unwrap_or(Range::ANY), lanes)
+    }
+
+    /// `word`, made public.
+    pub(crate) fn reveal(&mut self, word: Word) -> Word {
+        let (node, (of, width, signed)) = (&self[word], self.reduced(word));
+        if node.public {
+            word
+        } else {
+            self.effect(Op::Reveal { of, width, signed }, node.range, node.lanes)
+        }
+    }
+
+    /// A word whose low bits tell `word`, with their number and whether they are signed.
+    pub(crate) fn reduced(&self, word: Word) -> (Word, u32, bool) {
+        let range = self[word].range;
+        (self.unwrapped(word, range.width()), range.width(), range.is_signed())
     }
 
     pub(crate) fn load(&mut self, array: ArrayId, index: Word, lanes: u32) -> Word {
@@ -229,6 +253,20 @@ impl Circuit {
             }
         }
         counts
+    }
+
+    /// Whether `word` depends on a load that is not among the first `start` words.
+    pub(crate) fn reads_memory_since(&self, word: Word, start: usize) -> bool {
+        let (mut pending, mut seen) = (vec![word], HashSet::new());
+        while let Some(word) = pending.pop() {
+            if word.index() >= start && seen.insert(word) {
+                if let Op::Load { .. } = self[word].op {
+                    return true;
+                }
+                pending.extend(self[word].op.operands());
+            }
+        }
+        false
     }
 
     /// The word that equals `word` modulo 2^64 and is known to lie in `range`.

@@ -1,8 +1,11 @@
 //! The operations of the word circuit.
 
+use std::rc::Rc;
+
 use smallvec::SmallVec;
 
 use super::{Range, View, Word};
+use crate::mpc::Error;
 
 /// What a node computes. Arithmetic is modulo 2^64, and the node's range picks the integer.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -84,8 +87,16 @@ pub(crate) enum Op {
     Loop(Option<u64>),
     /// Goes back to the matching `Loop` if a public bit is set.
     Repeat(Word),
-    /// Ends the run, for this reason.
-    Crash(Box<str>),
+    /// Ends the run if a bit is set. [`settle`](crate::mpc::stops::settle) makes that public.
+    Stop(Word, Rc<Reason>),
+}
+
+/// Why a run ends.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Reason {
+    pub error: Error,
+    /// Whether nothing after it may be opened. If not, it only spoils one value.
+    pub is_fence: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -148,12 +159,12 @@ macro_rules! each_operand {
     ($op:expr, $visit:expr) => {{
         let mut visit = $visit;
         match $op {
-            Op::Const | Op::Lane | Op::Input { .. } | Op::EndIf | Op::Loop(_) | Op::Crash(_) => {}
+            Op::Const | Op::Lane | Op::Input { .. } | Op::EndIf | Op::Loop(_) => {}
             Op::Slice { of: a, .. } | Op::Reveal { of: a, .. } | Op::PrintTo { of: a, .. } => {
                 visit(a)
             }
             Op::View(a, _) | Op::Total(a) | Op::Load { index: a, .. } => visit(a),
-            Op::Print(a) | Op::If(a) | Op::Repeat(a) => visit(a),
+            Op::Print(a) | Op::If(a) | Op::Repeat(a) | Op::Stop(a, _) => visit(a),
             Op::Mul(a, b) | Op::Logic(_, a, b) | Op::Less(a, b) | Op::Equal(a, b) => {
                 [a, b].into_iter().for_each(visit)
             }
@@ -199,6 +210,17 @@ impl Op {
         matches!(
             self,
             Input { .. } | Reveal { .. } | Print(_) | PrintTo { .. } | Load { .. } | Store { .. }
-        ) || matches!(self, If(_) | EndIf | Loop(_) | Repeat(_) | Crash(_))
+        ) || matches!(self, Stop(..))
+            || self.is_marker()
+    }
+
+    /// Whether the node ends a basic block.
+    pub(crate) fn is_marker(&self) -> bool {
+        matches!(self, Op::If(_) | Op::EndIf | Op::Loop(_) | Op::Repeat(_))
+    }
+
+    /// Whether a party learns something by it.
+    pub(crate) fn discloses(&self) -> bool {
+        matches!(self, Op::Reveal { .. } | Op::PrintTo { .. })
     }
 }

@@ -5,9 +5,9 @@
 
 use super::{Emitter, Timed};
 use crate::bits::{Bit, Heap, Number};
-use crate::mpc::Protocol;
 use crate::mpc::circuit::{Op, Term, Word};
 use crate::mpc::tape::{Class, Opening, Reg};
+use crate::mpc::{Protocol, Trust};
 
 impl Emitter<'_> {
     pub(super) fn convert_to_bits(&mut self, word: Word) -> Vec<Bit> {
@@ -39,6 +39,10 @@ impl Emitter<'_> {
         let rows: Vec<(Vec<Reg>, u32)> = match self.protocol {
             _ if reg.class() == Class::Clear => vec![(self.tape.clear_to_bits(reg, width), time)],
             Protocol::Rep3 => {
+                // Most machines with active security cannot split, so they must be asked for.
+                if self.trust != Trust::Nothing {
+                    self.tape.require_semi_honest();
+                }
                 let places = self.tape.split(reg, width);
                 (0..3)
                     .map(|share| (places.iter().map(|shares| shares[share]).collect(), time))

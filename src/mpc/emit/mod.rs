@@ -5,19 +5,22 @@
 mod binary;
 mod clear;
 mod convert;
+mod inputs;
 mod ring;
 mod unary;
 mod wires;
 
 use hashbrown::HashMap;
 
+use self::inputs::Checks;
 use self::unary::Unary;
 use self::wires::Wires;
-use super::Protocol;
 use super::circuit::{Circuit, Op, Word};
 use super::plan::{Domain, Plan, Way};
 use super::tape::{Array, Class, Opening, Reg, Tape};
+use super::{Options, Protocol, Trust};
 use crate::bits::{Gates, Number};
+use crate::ir::Graph;
 
 /// The most instructions on a tape, before they are merged.
 pub(super) const MOST_INSTRUCTIONS: usize = 1 << 26;
@@ -30,9 +33,12 @@ struct Timed {
 }
 
 struct Emitter<'a> {
+    graph: &'a Graph,
     circuit: &'a Circuit,
     plan: &'a Plan,
     protocol: Protocol,
+    trust: Trust,
+    checks: Checks,
     tape: Tape,
     arrays: Vec<Array>,
     ring: Vec<Option<Timed>>,
@@ -43,16 +49,24 @@ struct Emitter<'a> {
 }
 
 /// Fails with the word that takes the tape past [`MOST_INSTRUCTIONS`].
-pub(super) fn emit(circuit: &Circuit, plan: &Plan, protocol: Protocol) -> Result<Tape, Word> {
+pub(super) fn emit(
+    graph: &Graph,
+    circuit: &Circuit,
+    plan: &Plan,
+    options: &Options,
+) -> Result<Tape, Word> {
     let mut tape = Tape::default();
     let class = |public: bool| if public { Class::Clear } else { Class::Secret };
     let arrays =
         circuit.arrays.iter().map(|array| tape.array(class(array.public), array.len)).collect();
     let (ring, numbers) = (vec![None; circuit.len()], HashMap::new());
     let mut emitter = Emitter {
+        graph,
         circuit,
         plan,
-        protocol,
+        protocol: options.protocol,
+        trust: options.trust,
+        checks: Checks::new(circuit),
         tape,
         arrays,
         ring,
@@ -61,10 +75,14 @@ pub(super) fn emit(circuit: &Circuit, plan: &Plan, protocol: Protocol) -> Result
         gates: Gates::default(),
         wires: Wires::default(),
     };
-    for word in circuit.words().filter(|&word| circuit[word].op != Op::Const) {
-        emitter.word(word);
-        if emitter.tape.len() > MOST_INSTRUCTIONS {
-            return Err(word);
+    let words: Vec<Word> = circuit.words().filter(|&word| circuit[word].op != Op::Const).collect();
+    for block in words.split_inclusive(|&word| circuit[word].op.is_marker()) {
+        emitter.read_inputs(block);
+        for &word in block.iter().filter(|&&word| !matches!(circuit[word].op, Op::Input { .. })) {
+            emitter.word(word);
+            if emitter.tape.len() > MOST_INSTRUCTIONS {
+                return Err(word);
+            }
         }
     }
     Ok(emitter.tape)
@@ -150,9 +168,9 @@ impl Emitter<'_> {
                 self.tape.end_loop(again, &[]);
                 self.end_block();
             }
-            Op::Crash(ref reason) => {
-                let always = self.tape.constant(Class::Int, 1, 1);
-                self.tape.crash(always, reason);
+            Op::Stop(when, ref reason) => {
+                let when = self.int(when);
+                self.tape.crash(when, &reason.error);
             }
             _ => return Some(self.in_ring(word)),
         }

@@ -3,8 +3,8 @@
 use super::{Domain, Way, demand};
 use crate::bits::Heap;
 use crate::ir::mask;
-use crate::mpc::Protocol;
 use crate::mpc::circuit::{Circuit, Logic, Op, Term, Word};
+use crate::mpc::{Protocol, Trust};
 
 /// Bytes that all parties send, with three of them, preprocessing included.
 const PRODUCT_BYTES: f32 = 24.0;
@@ -19,6 +19,7 @@ pub(super) struct Model<'a> {
     pub demand: &'a [u8],
     pub is_unary: &'a [bool],
     pub protocol: Protocol,
+    pub trust: Trust,
 }
 
 /// When a word is ready, and what its own step sends for each lane.
@@ -128,6 +129,10 @@ impl Model<'_> {
         let widest = node.op.operands().map(|operand| self.width(operand)).fold(1, u32::max) as f32;
         let is_secret = |word: Word| !self.circuit[word].public;
         Some(match &node.op {
+            // The machine takes values down to -2^64 for 64 bits, and gets their top bit wrong.
+            Op::Input { fields, .. } if fields[0].width == 64 && self.trust != Trust::Inputs => {
+                return None;
+            }
             Op::Input { fields, .. } if fields.len() == 1 && node.lanes <= MOST_LANES_MOVED => {
                 (1.0, fields[0].width.div_ceil(8) as f32 / AND_BYTES)
             }

@@ -6,7 +6,7 @@ mod domains;
 mod sums;
 mod unary;
 
-use super::Protocol;
+use super::Options;
 use super::circuit::{Circuit, Word};
 
 /// How secrets are shared.
@@ -43,11 +43,11 @@ pub(super) struct Plan {
 
 impl Plan {
     /// Also finishes the circuit, by gathering its sums.
-    pub(super) fn new(circuit: &mut Circuit, protocol: Protocol) -> Plan {
+    pub(super) fn new(circuit: &mut Circuit, &Options { protocol, trust, .. }: &Options) -> Plan {
         let is_unary = unary::choose(circuit);
         sums::gather(circuit, &is_unary);
         let demand = demand::demand(circuit, &is_unary);
-        let model = cost::Model { circuit, demand: &demand, is_unary: &is_unary, protocol };
+        let model = cost::Model { circuit, demand: &demand, is_unary: &is_unary, protocol, trust };
         Plan { ways: domains::choose(&model), demand, is_unary }
     }
 
@@ -58,6 +58,11 @@ impl Plan {
 
     pub(super) fn way(&self, word: Word, domain: Domain) -> Option<Way> {
         self.ways[word.index()][domain as usize]
+    }
+
+    /// How many low bits of `word` anything depends on.
+    pub(super) fn demand(&self, word: Word) -> u8 {
+        self.demand[word.index()]
     }
 
     /// How many bits stand for `word` in the binary domain.

@@ -30,7 +30,7 @@ pub(super) fn hoist(circuit: Circuit) -> Circuit {
         };
         match op {
             Op::Input { .. } => last_input = Some(stretch),
-            Op::Crash(_) => (last_stop, floors.reveal) = (Some(stretch), stretch),
+            Op::Stop(..) => (last_stop, floors.reveal) = (Some(stretch), stretch),
             Op::If(_) | Op::Loop(_) => {
                 stretch += 1;
                 outer.push((floors, stretch));
@@ -52,10 +52,7 @@ pub(super) fn hoist(circuit: Circuit) -> Circuit {
     if stretch == 0 {
         return circuit;
     }
-    let ends_stretch = |word: Word| {
-        matches!(circuit[word].op, Op::If(_) | Op::Loop(_) | Op::EndIf | Op::Repeat(_))
-    };
     let mut order: Vec<Word> = circuit.words().collect();
-    order.sort_by_key(|&word| (stretches[word.index()], ends_stretch(word)));
+    order.sort_by_key(|&word| (stretches[word.index()], circuit[word].op.is_marker()));
     circuit.rebuild_in(order, |_, _, _, _| None)
 }

@@ -12,6 +12,7 @@ use super::Error;
 use super::op::{Input, Kind, Op, Pattern};
 use super::register::{Array, Class, Reg};
 use crate::ir::Location;
+use crate::mpc;
 
 /// The number of a location in [`Tables::locations`].
 pub(super) type Site = u32;
@@ -48,7 +49,8 @@ impl<'a> Inst<'a> {
             Op::And => Kind::And,
             Op::Open(_) if self.results[0].class().is_bits() => Kind::OpenBits,
             Op::Open(_) => Kind::Open,
-            Op::OpenTo(_) => Kind::OpenTo,
+            Op::OpenTo(..) => Kind::OpenTo,
+            Op::Share(_) => Kind::Share,
             Op::Input(_) if self.results[0].class().is_bits() => Kind::InputBits,
             Op::Input(_) => Kind::Input,
             _ => return None,
@@ -189,7 +191,9 @@ pub(super) struct Tables {
     pub(super) patterns: IndexSet<Pattern, DefaultHashBuilder>,
     pub(super) locations: Vec<Option<Location>>,
     /// The reasons for crashes.
-    pub(super) reasons: Vec<String>,
+    pub(super) reasons: IndexSet<mpc::Error, DefaultHashBuilder>,
+    /// Whether the tape is only safe among parties that follow the protocol.
+    pub(super) is_semi_honest: bool,
     /// The types that inputs go through in turn.
     pub(super) records: Vec<Vec<Input>>,
     /// The cells of memory in use, by class.

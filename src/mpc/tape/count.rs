@@ -98,11 +98,12 @@ impl Counts {
                     if result.class().is_bits() { Item::WordOpenings } else { Item::RingOpenings };
                 add(opened, result.cells().into());
             }
-            Op::OpenTo(party) => {
+            Op::OpenTo(party, _) => {
                 add(Item::Openings, lanes);
                 add(Item::RingOpenings, lanes);
                 add(Item::RingMasks(party), lanes);
             }
+            Op::Share(party) => add(Item::RingMasks(party), lanes),
             Op::Input(input) if result.class() == Class::Secret => {
                 add(Item::Inputs, lanes);
                 add(Item::RingMasks(input.party), lanes);

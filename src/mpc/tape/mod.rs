@@ -30,9 +30,10 @@ use self::count::Counts;
 pub(crate) use self::op::{ClearOp, Input, Kind, Opening, Pattern};
 pub(crate) use self::register::{Array, Class, Reg};
 pub(crate) use self::schedule::{Round, Trace};
-pub(crate) use self::simulate::{Run, RunError};
+pub(crate) use self::simulate::{Fault, Run, RunError};
 use crate::interp::Inputs;
 use crate::ir::Location;
+use crate::mpc;
 
 /// How to schedule and allocate.
 #[derive(Clone, Copy, Debug)]
@@ -91,6 +92,8 @@ pub(crate) enum Error {
 pub(crate) struct Figures {
     /// False if a loop that communicates has an unknown number of trips. It then counts once.
     pub(crate) exact: bool,
+    /// Whether machines with active security refuse the tape.
+    pub(crate) is_semi_honest: bool,
     pub(crate) rounds: u64,
     /// Secret products sent. A dot product is one.
     pub(crate) multiplications: u64,
@@ -122,6 +125,7 @@ impl Tape {
         check::check_scopes(&code, &tables)?;
         prune::prune(&mut code, &tables);
         check::check_masks(&code, &tables)?;
+        check::check_owners(&code, &tables)?;
         let Some(limit) = options.max_registers else { return finish(code, tables, options) };
 
         // Cutting plans for the worst, so a tape that fits as it is must not go through it.
@@ -147,6 +151,7 @@ impl Tape {
 /// Compiles checked code, under a limit that it can be cut to.
 fn finish(code: Code, mut tables: Tables, options: &Options) -> Result<Compiled, Error> {
     let (code, causes) = order(code, &mut tables, options)?;
+    check::check_verification(&code, &tables)?;
     let counts = Counts::new(&code, &causes);
     let trace = options.trace.then(|| Trace::new(&code, &causes, &counts, &tables));
 
@@ -168,6 +173,7 @@ fn finish(code: Code, mut tables: Tables, options: &Options) -> Result<Compiled,
     let figures = Figures {
         instructions: instructions as u64,
         registers: allocation.registers,
+        is_semi_honest: tables.is_semi_honest,
         spills: allocation.added.spills,
         reloads: allocation.added.reloads,
         recomputations: allocation.added.recomputations,
@@ -175,6 +181,7 @@ fn finish(code: Code, mut tables: Tables, options: &Options) -> Result<Compiled,
         ..counts.figures(&tables)
     };
     let Tables { locations, reasons, records, .. } = tables;
+    let reasons = reasons.into_iter().collect();
     Ok(Compiled { bytecode, figures, trace, notes, locations, reasons, records })
 }
 
@@ -206,7 +213,7 @@ pub(crate) struct Compiled {
     pub(crate) trace: Option<Trace>,
     notes: Notes,
     locations: Vec<Option<Location>>,
-    reasons: Vec<String>,
+    reasons: Vec<mpc::Error>,
     records: Vec<Vec<Input>>,
 }
 
@@ -244,6 +251,14 @@ impl Compiled {
         out: &mut dyn io::Write,
     ) -> Result<Run, RunError> {
         simulate::run(self, inputs, seed, out)
+    }
+
+    /// Has the simulator take any 64 bits for an input, as the machine does in the ring.
+    #[cfg(test)]
+    pub(crate) fn forget_input_types(&mut self) {
+        for (_, input) in &mut self.notes.inputs {
+            *input = Input::new(input.party, 64, true);
+        }
     }
 
     fn location(&self, instruction: usize) -> Option<Location> {

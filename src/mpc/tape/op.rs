@@ -19,6 +19,8 @@ pub(crate) enum Opening {
     Deliberate,
     /// A fresh random mask hides it. The leak checker verifies that.
     Masked,
+    /// It goes to the party whose input it is. The leak checker verifies that too.
+    Own,
 }
 
 /// Who gives an input, and the type that it must lie in.
@@ -114,7 +116,12 @@ pub(super) enum Op {
     /// From `s` to `c`, or from `sb` to `cb`.
     Open(Opening),
     /// An opening for this party alone.
-    OpenTo(u32),
+    OpenTo(u32, Opening),
+    /// From what this party has in a `c`, to an `s`.
+    Share(u32),
+    /// Has a machine with active security verify all that was sent so far. Only the assembler
+    /// makes it.
+    Check,
     /// An `s` vector of as many inputs as it has lanes, or one input as an `sb` word.
     Input(Input),
 
@@ -166,6 +173,7 @@ pub(super) enum Op {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     OpenTo,
+    Share,
     Open,
     OpenBits,
     Product,
@@ -176,8 +184,9 @@ pub(crate) enum Kind {
 
 impl Kind {
     /// Of equally urgent kinds, the scheduler takes the later.
-    pub(super) const ALL: [Kind; 7] = [
+    pub(super) const ALL: [Kind; 8] = [
         Kind::OpenTo,
+        Kind::Share,
         Kind::Open,
         Kind::OpenBits,
         Kind::Product,
@@ -195,6 +204,11 @@ impl Op {
     /// Whether this ends a basic block.
     pub(super) fn is_control(self) -> bool {
         matches!(self, Op::If | Op::Else | Op::EndIf | Op::Loop(_) | Op::EndLoop)
+    }
+
+    /// Whether this shows a party something that it did not know.
+    pub(super) fn discloses(self) -> bool {
+        matches!(self, Op::Open(Opening::Deliberate) | Op::OpenTo(_, Opening::Deliberate))
     }
 
     /// Whether this must run even if nothing reads its results.

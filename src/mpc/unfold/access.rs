@@ -18,7 +18,7 @@ impl Unfolder<'_> {
                 });
             return elements.collect::<Flow<_>>().map(Val::Aggregate);
         }
-        Ok(match self.load_bytes(address, types.store_size(ty))? {
+        Ok(match self.load_bytes(address, types.store_size(ty), Word::ONE)? {
             Val::Known(int) => Val::Known(int.resize(types.bits(ty).unwrap_or(64) as u32, false)),
             value => value,
         })
@@ -47,15 +47,15 @@ impl Unfolder<'_> {
         self.store_bytes(address, &value, size, Word::ONE)
     }
 
-    fn load_bytes(&mut self, address: &Val, size: u64) -> Flow<Val> {
+    /// Loads a value that counts if `guard` is set.
+    fn load_bytes(&mut self, address: &Val, size: u64, guard: Word) -> Flow<Val> {
         let Some(pointer) = self.as_pointer(address) else {
-            let choice = self.choice(address).ok_or_else(|| self.bad_pointer(address))?;
-            self.check_size()?;
-            let [yes, no] =
-                [&choice.yes, &choice.no].map(|address| deeper(|| self.load_bytes(address, size)));
-            let (yes, no) = (unless_trapped(yes, Val::Undef)?, unless_trapped(no, Val::Undef)?);
-            return self.choose(choice.condition, &yes, &no, Some(8 * size as u32));
+            let load =
+                |this: &mut Self, address: &Val, guard| this.load_bytes(address, size, guard);
+            let (condition, [yes, no]) = self.on_both_sides(address, guard, load)?;
+            return self.choose(condition, &yes, &no, Some(8 * size as u32));
         };
+        self.check_index(guard, &pointer, size)?;
         match pointer.index() {
             None => self.load_at(&pointer, size),
             Some(index) if self.has_direct_access(&pointer, index) => {
@@ -74,16 +74,12 @@ impl Unfolder<'_> {
     /// Stores `value` if `guard` is set.
     fn store_bytes(&mut self, address: &Val, value: &Val, size: u64, guard: Word) -> Flow<()> {
         let Some(pointer) = self.as_pointer(address) else {
-            let choice = self.choice(address).ok_or_else(|| self.bad_pointer(address))?;
-            self.check_size()?;
-            let otherwise = self.circuit.not(choice.condition);
-            return [(choice.condition, &choice.yes), (otherwise, &choice.no)]
-                .into_iter()
-                .try_for_each(|(taken, address)| {
-                    let guard = self.circuit.and(guard, taken);
-                    unless_trapped(deeper(|| self.store_bytes(address, value, size, guard)), ())
-                });
+            let store = |this: &mut Self, address: &Val, guard| {
+                this.store_bytes(address, value, size, guard).map(|()| Val::Undef)
+            };
+            return self.on_both_sides(address, guard, store).map(drop);
         };
+        self.check_index(guard, &pointer, size)?;
         match pointer.index() {
             None => self.store_if(guard, &pointer, value, size),
             Some(index) if self.has_direct_access(&pointer, index) => {
@@ -91,6 +87,29 @@ impl Unfolder<'_> {
             }
             Some(index) => self.store_any(guard, &pointer, index, value, size),
         }
+    }
+
+    /// Makes an `access` through both sides of a choice of pointers, each under its own guard. A side
+    /// may be null, as long as it is not the one chosen.
+    fn on_both_sides(
+        &mut self,
+        address: &Val,
+        guard: Word,
+        access: impl Fn(&mut Self, &Val, Word) -> Flow<Val>,
+    ) -> Flow<(Word, [Val; 2])> {
+        let choice = self.choice(address).ok_or_else(|| self.bad_pointer(address))?;
+        self.check_size()?;
+        let otherwise = self.circuit.not(choice.condition);
+        let mut side = |taken: Word, address: &Val| {
+            let both = self.circuit.and(guard, taken);
+            match deeper(|| access(self, address, both)) {
+                Err(Stop::Trap(trap)) => {
+                    self.guarded(guard, |this| this.rule_out(taken, &trap)).map(|()| Val::Undef)
+                }
+                outcome => outcome,
+            }
+        };
+        Ok((choice.condition, [side(choice.condition, &choice.yes)?, side(otherwise, &choice.no)?]))
     }
 
     fn bad_pointer(&self, address: &Val) -> Stop {
@@ -256,7 +275,11 @@ impl Unfolder<'_> {
             let name = self.graph.symbol_name(node);
             return self.unsupported(&format!("`{name}`, whose contents are not known,"));
         }
-        self.trap(format!("an access outside an object of {} bytes", self.memory[object].size))
+        self.trap(self.outside(object))
+    }
+
+    pub(super) fn outside(&self, object: ObjectId) -> String {
+        format!("an access outside an object of {} bytes", self.memory[object].size)
     }
 
     /// Whether `object` is in the machine's memory, or must be before a loop on the tape writes it.
@@ -305,7 +328,7 @@ impl Unfolder<'_> {
             let unit =
                 self.as_pointer(&address).and_then(|at| self.unit_at(at.object, at.offset as u64));
             let size = unit.unwrap_or(1).min(length - done);
-            pieces.push((done, Cell::repeat(self.load_bytes(&address, size)?, size, 1)));
+            pieces.push((done, Cell::repeat(self.load_bytes(&address, size, Word::ONE)?, size, 1)));
             done += size;
         }
         Ok(pieces)
@@ -318,9 +341,4 @@ impl Unfolder<'_> {
             .and_then(Int::to_u64)
             .ok_or_else(|| self.unsupported("a length that is not known at compile time"))
     }
-}
-
-/// One side of a choice of pointers may be null, as long as it is not the one chosen.
-fn unless_trapped<T>(outcome: Flow<T>, instead: T) -> Flow<T> {
-    if let Err(Stop::Trap(_)) = outcome { Ok(instead) } else { outcome }
 }

@@ -77,7 +77,7 @@ impl Unfolder<'_> {
         arm: impl Fn(&mut Self, usize) -> Flow<Vals>,
     ) -> Flow<Vals> {
         let outcomes = self.with_spills(|this| {
-            let (mut outcomes, mut trap) = (Vec::new(), None);
+            let (mut outcomes, mut traps) = (Vec::new(), Vec::new());
             for (index, &condition) in
                 conditions.iter().enumerate().filter(|&(_, &condition)| condition != Word::ZERO)
             {
@@ -91,15 +91,19 @@ impl Unfolder<'_> {
                 } {
                     Ok(outcome) => outcomes.push(outcome),
                     // Among many lanes, the arm may be sound in all that take it.
-                    Err(Stop::Trap(error)) if this.lanes.shape.is_empty() => trap = Some(error),
+                    Err(Stop::Trap(trap)) if this.lanes.shape.is_empty() || trap.breaks_bound => {
+                        if !jumps {
+                            this.rule_out(condition, &trap)?;
+                        }
+                        traps.push(trap);
+                    }
                     Err(stop) => return Err(stop),
                 }
             }
-            match trap {
+            match traps.into_iter().max_by_key(|trap| trap.breaks_bound) {
                 _ if !outcomes.is_empty() => Ok(outcomes),
-                trap => Err(Stop::Trap(
-                    trap.unwrap_or_else(|| this.error("no arm of a branch can be taken")),
-                )),
+                Some(trap) => Err(Stop::Trap(trap)),
+                None => Err(this.trap("no arm of a branch can be taken")),
             }
         })?;
         self.at(step);
@@ -175,9 +179,8 @@ impl Unfolder<'_> {
         let mut outcome = match self.isolated(Frame::If, condition, body) {
             Ok(outcome) => outcome,
             Err(stop) => {
-                // Under a guard the arm may be entered without counting, so it must not stop the run.
-                if let (Stop::Trap(error), None) = (&stop, self.guard()) {
-                    self.circuit.statement(Op::Crash(error.message().into()));
+                if let Stop::Trap(trap) = &stop {
+                    self.rule_out(Word::ONE, trap)?;
                 }
                 self.circuit.statement(Op::EndIf);
                 return Err(stop);
@@ -254,11 +257,14 @@ impl Unfolder<'_> {
         })
     }
 
-    /// The innermost guard, if the present place runs whether or not it counts.
-    pub(super) fn guard(&self) -> Option<Word> {
+    /// The bits on which it depends whether the present place counts. It runs in any case.
+    pub(super) fn guards(&self) -> impl Iterator<Item = Word> {
         self.frames
             .iter()
-            .rev()
-            .find_map(|frame| if let Frame::Guard(bit) = frame { Some(*bit) } else { None })
+            .filter_map(|frame| if let Frame::Guard(bit) = frame { Some(*bit) } else { None })
+    }
+
+    pub(super) fn is_guarded(&self) -> bool {
+        self.guards().next().is_some()
     }
 }

@@ -7,7 +7,9 @@ use crate::mpc::circuit::Op;
 
 /// The most words in a circuit, and the most nodes of the graph that are run to make it.
 const MOST_WORDS: u64 = 1 << 24;
-const MOST_STEPS: u64 = 1 << 30;
+const MOST_STEPS: u64 = 1 << 27;
+/// The most calls that are run. A recursion that doubles gets here long before it runs out of steps.
+const MOST_CALLS: u64 = 1 << 21;
 /// How many nodes of the graph cost as much to run as one word does to keep.
 const STEPS_PER_WORD: u64 = 32;
 /// The body of a loop on the tape gets this part of the budget.
@@ -47,6 +49,10 @@ pub(super) struct Cut {
 }
 
 impl Meter {
+    pub(super) fn count_iteration(&mut self) {
+        self.done += 1;
+    }
+
     pub(super) fn must_unroll(&mut self) {
         self.may_roll = false;
     }
@@ -118,6 +124,11 @@ impl Unfolder<'_> {
         count.is_some_and(|count| count.saturating_mul(self.work() - meter.work) >= HEAVY)
     }
 
+    /// Whether a loop with no count has used its budget up.
+    pub(super) fn is_long(&self, meter: &Meter) -> bool {
+        self.work() - meter.work > self.options.unroll_budget
+    }
+
     /// How many iterations like those so far may share a trip, if they have rounds to share.
     pub(super) fn most_copies(&self, meter: &Meter) -> u64 {
         let made = || self.circuit.words_from(meter.words).map(|word| &self.circuit[word]);
@@ -138,6 +149,15 @@ impl Unfolder<'_> {
         let fits = u64::from(self.circuit.weight()).max(self.choices.len() as u64) <= MOST_WORDS
             && self.steps <= MOST_STEPS;
         if fits { Ok(()) } else { Err(self.too_big()) }
+    }
+
+    pub(super) fn count_call(&mut self) -> Flow<()> {
+        self.calls += 1;
+        if self.calls > MOST_CALLS {
+            let message = format!("this takes the program past the limit of {MOST_CALLS} calls");
+            return Err(self.refuse(message, "every call of a recursion is compiled; write a loop"));
+        }
+        self.check_size()
     }
 
     fn too_big(&self) -> Stop {

@@ -59,7 +59,7 @@ impl Unfolder<'_> {
             let help = "a recursion must end by a test on values that are known at compile time";
             return Err(self.refuse(format!("calls nest more than {DEEPEST_CALL} deep"), help));
         }
-        self.check_size()?;
+        self.count_call()?;
         let locals = self.locals.len();
         self.call_depth += 1;
         let outcome = self.run_symbol(function, arguments);
@@ -187,7 +187,7 @@ impl Unfolder<'_> {
                 );
                 return Err(self.refuse(message, "allocate ahead of the branch or loop"));
             }
-            (Some(Abort), _) if self.guard().is_none() => {
+            (Some(Abort), _) if !self.is_guarded() => {
                 return Err(self.trap("an assertion fails, or the program aborts"));
             }
             (Some(Abort), _) => {

@@ -165,7 +165,7 @@ impl Unfolder<'_> {
         for record in &segment.records {
             let lanes = u64::from(segment.lanes) * record.fields.len() as u64;
             let lanes = (lanes <= MOST_LANES).then_some(lanes as u32).ok_or(Stop::Scalar)?;
-            let values = Some(self.circuit.input(record.party, record.fields.clone(), lanes));
+            let values = Some(self.read(record.party, record.fields.clone(), lanes));
             self.lanes.records.push(Record { values, read: 0, ..record.clone() });
         }
         let next = self.run_lanes(step, body, values, roles, segment)?;

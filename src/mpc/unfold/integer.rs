@@ -127,6 +127,7 @@ impl Unfolder<'_> {
                 if y == Word::ZERO {
                     return Err(self.trap(Fault::DivisionByZero.to_string()));
                 }
+                self.check_division(x, y, Range::of_type(width, op.is_signed()))?;
                 let (quotient, remainder) = self.circuit.divide(x, y);
                 if matches!(op, BinaryOp::UDiv | BinaryOp::SDiv) { quotient } else { remainder }
             }
@@ -147,7 +148,7 @@ impl Unfolder<'_> {
 
     /// `a - b` is not negative in an arm that has compared the two.
     fn guarded_difference(&mut self, a: Word, b: Word, promise: Option<Range>) -> Option<Range> {
-        if self.facts.is_empty() {
+        if self.facts.len() == 0 {
             return promise;
         }
         let (below, above) = (self.circuit.less(a, b), self.circuit.less(b, a));
@@ -216,14 +217,14 @@ impl Unfolder<'_> {
             _ => condition.is_signed(),
         };
         let (a, b) = (self.exact(a, width, signed)?, self.exact(b, width, signed)?);
-        if self.circuit[a].public && self.circuit[b].public {
-            self.note_public_test();
-        }
         Ok(self.compare_words(condition, a, b))
     }
 
     pub(super) fn compare_words(&mut self, condition: Condition, a: Word, b: Word) -> Val {
         use Condition::*;
+        if self.circuit[a].public && self.circuit[b].public {
+            self.note_public_test();
+        }
         let bit = match condition {
             Eq | Ne => self.circuit.equal(a, b),
             Ult | Slt | Uge | Sge => self.circuit.less(a, b),

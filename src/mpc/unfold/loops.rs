@@ -1,22 +1,31 @@
 //! Thetas: unrolled while their condition is known, and to their bound once it is secret.
 
+use hashbrown::HashMap;
+
 use super::branch::Outcome;
+use super::budget::Meter;
 use super::script::{Script, Step};
+use super::stop::Trap;
 use super::value::Val;
 use super::{Flow, Frame, Stop, Unfolder, Vals};
-use crate::ir::Int;
+use crate::ir::{Int, Node, deeper};
+use crate::mpc::Error;
 use crate::mpc::circuit::Word;
 
 /// How long a loop on a secret is given to end by a public test.
 const MOST_UNBOUNDED_ITERATIONS: u64 = 1 << 16;
-/// How many choices deep a loop's condition is taken apart.
-const REACH: u32 = 12;
+/// The same if none of its counters is known. Ranges still end one that halves a word.
+const MOST_UNCOUNTED_ITERATIONS: u64 = 64;
+/// The most iterations in a trip of a loop that a revealed value or a secret may end. The last trip
+/// runs them all, though they may not count.
+const MOST_SPECULATIVE_COPIES: u64 = 16;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct LoopState {
     /// How many iterations are over. In a loop on the tape this stays as it was.
     done: u64,
     bound: Option<u64>,
+    promised_at: Option<Node>,
     /// Whether this iteration has compared known values, and so may be on its way to an end.
     has_public_test: bool,
 }
@@ -57,7 +66,14 @@ impl Unfolder<'_> {
                 Word::ONE => values = next,
                 again if self.circuit[again].public => {
                     let copies = self.most_copies(&meter);
-                    return self.roll_if(step, body, again, (&repeat, next), copies);
+                    let state = *self.state();
+                    return match self.roll_if(step, body, again, (&repeat, next.clone()), copies) {
+                        Err(Stop::Secret) => {
+                            self.innermost_loop = Some(state);
+                            self.run_to_bound(step, body, again, repeat, next)
+                        }
+                        outcome => outcome,
+                    };
                 }
                 again => return self.run_to_bound(step, body, again, repeat, next),
             }
@@ -68,7 +84,7 @@ impl Unfolder<'_> {
             }
             if let Some(cut) = self.cut(&mut meter)? {
                 match self.roll(step, body, &values, cut) {
-                    Err(Stop::Error(_) | Stop::Trap(_)) => meter.must_unroll(),
+                    Err(Stop::Error(_) | Stop::Trap(_) | Stop::Secret) => meter.must_unroll(),
                     outcome => return outcome,
                 }
             }
@@ -82,8 +98,8 @@ impl Unfolder<'_> {
         self.condition(repeat)
     }
 
-    /// Runs the rest of a loop whose condition is secret. Each iteration goes on from the last as
-    /// if the loop had not ended, so only the results wait for the conditions.
+    /// Runs the rest of a loop that a secret may end: to its bound, or until a public test ends it.
+    /// If that takes too long to unroll, it stays on the tape.
     fn run_to_bound(
         &mut self,
         step: &Step,
@@ -92,18 +108,50 @@ impl Unfolder<'_> {
         repeat: Val,
         next: Vals,
     ) -> Flow<Vals> {
+        let last = (repeat, next);
+        let may_roll = self.lanes.shape.is_empty();
+        // The body of a loop on the tape is unfolded several times.
+        let known = self
+            .long_loops
+            .get(&step.node)
+            .filter(|_| may_roll && self.frames.contains(&Frame::Loop));
+        let copies = match known {
+            Some(&copies) => copies,
+            None => match self.unroll_to_bound(step, body, again, &last, may_roll) {
+                Err(Stop::Long { copies }) => *self.long_loops.entry(step.node).or_insert(copies),
+                outcome => return outcome,
+            },
+        };
+        match self.attempt(|this| this.roll_guarded(step, body, again, &last, copies)) {
+            Err(Stop::Error(_) | Stop::Trap(_)) => {
+                self.unroll_to_bound(step, body, again, &last, false)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Each iteration goes on from the last as if the loop had not ended, so only the results wait
+    /// for the conditions.
+    fn unroll_to_bound(
+        &mut self,
+        step: &Step,
+        body: &Script,
+        again: Word,
+        last: &(Val, Vals),
+        may_roll: bool,
+    ) -> Flow<Vals> {
         let state = *self.state();
         let outcomes = self.with_spills(|this| {
             let mark = this.memory.mark();
-            this.innermost_loop = Some(state);
             let outcomes = this.within(Frame::Guard(again), |this| {
-                this.secret_iterations(step, body, again, (repeat.clone(), next.clone()))
+                this.secret_iterations(step, body, again, last.clone(), may_roll)
             });
             this.memory.undo(mark);
+            this.innermost_loop = Some(state);
             outcomes
         })?;
         self.at(step);
-        self.apply(step, next, outcomes)
+        self.apply(step, last.1.clone(), outcomes)
     }
 
     fn secret_iterations(
@@ -112,18 +160,26 @@ impl Unfolder<'_> {
         body: &Script,
         mut again: Word,
         mut last: (Val, Vals),
+        may_roll: bool,
     ) -> Flow<Vec<Outcome>> {
-        let (mut outcomes, mut active) = (Vec::new(), Word::ONE);
+        let (mut outcomes, mut active, mut earlier) = (Vec::new(), Word::ONE, Vals::new());
         let bound = self.state().bound;
         let mut meter = self.meter(step.node, bound);
         meter.must_unroll();
-        while again != Word::ZERO && self.may_go_on(again)? {
+        while again != Word::ZERO {
             active = self.circuit.and(active, again);
             *self.frames.last_mut().expect("the loop has a frame") = Frame::Guard(active);
             self.assume(again);
             let (values, mark) = (self.on_repeat(&last.0, &last.1)?, self.memory.mark());
-            last = match self.attempt(|this| this.iterate(step, body, &values)) {
-                Err(Stop::Trap(_)) if self.lanes.shape.is_empty() || self.is_past_bound() => break,
+            let counts =
+                std::iter::zip(&values, &earlier).any(|(new, old)| new != old && is_known(new));
+            self.check_end(again, &meter, may_roll, counts)?;
+            earlier.clone_from(&values);
+            last = match self.attempt(|this| this.iterate_within_bound(step, body, &values)) {
+                Err(Stop::Trap(trap)) if self.lanes.shape.is_empty() || trap.breaks_bound => {
+                    self.rule_out(again, &trap)?;
+                    break;
+                }
                 outcome => outcome?,
             };
             self.state().done += 1;
@@ -133,26 +189,45 @@ impl Unfolder<'_> {
                 writes: self.memory.written_since(mark),
             });
             again = self.repeats(&last.0)?;
-            if !self.state().has_public_test {
-                self.cut(&mut meter)?;
+            match self.state().has_public_test {
+                true => meter.count_iteration(),
+                false => drop(self.cut(&mut meter)?),
             }
         }
         Ok(outcomes)
     }
 
-    fn may_go_on(&mut self, again: Word) -> Flow<bool> {
-        let LoopState { done, bound, has_public_test } = *self.state();
-        match bound {
+    fn iterate_within_bound(
+        &mut self,
+        step: &Step,
+        body: &Script,
+        values: &[Val],
+    ) -> Flow<(Val, Vals)> {
+        match *self.state() {
             // A loop that tests at its head starts once more than its body runs.
-            Some(bound) => {
-                self.trusts_bounds |= done > bound;
-                Ok(done <= bound)
+            LoopState { done, bound: Some(bound), .. } if done > bound => {
+                Err(self.broken_bound(bound))
             }
-            None if (has_public_test || again == Word::ONE) && done < MOST_UNBOUNDED_ITERATIONS => {
-                Ok(true)
-            }
-            None => Err(self.unbounded()),
+            _ => self.iterate(step, body, values),
         }
+    }
+
+    /// Gives up on a loop that has no bound, unless a public test may soon end it. Only if it
+    /// `counts` in known values is that worth the whole budget.
+    fn check_end(&mut self, again: Word, meter: &Meter, may_roll: bool, counts: bool) -> Flow<()> {
+        let LoopState { done, bound, has_public_test, .. } = *self.state();
+        let may_end =
+            (has_public_test || self.circuit[again].public) && done < MOST_UNBOUNDED_ITERATIONS;
+        let is_long = self.is_long(meter) || (!counts && done > MOST_UNCOUNTED_ITERATIONS);
+        if bound.is_some() || (may_end && !(may_roll && is_long)) {
+            return Ok(());
+        }
+        if !may_roll {
+            return Err(self.unbounded());
+        }
+        let is_revealed = !self.circuit.public_conjuncts(again).is_empty();
+        let most = if is_revealed { MOST_SPECULATIVE_COPIES } else { u64::MAX };
+        Err(Stop::Long { copies: self.most_copies(meter).clamp(1, most) })
     }
 
     pub(super) fn unbounded(&self) -> Stop {
@@ -162,45 +237,52 @@ impl Unfolder<'_> {
 
     /// What the next values are, given that the loop repeats.
     pub(super) fn on_repeat(&mut self, repeat: &Val, next: &[Val]) -> Flow<Vals> {
-        next.iter().map(|value| self.given(repeat, value, REACH)).collect()
+        let mut known = HashMap::new();
+        next.iter().map(|value| self.given(repeat, value, &mut known)).collect()
     }
 
-    fn given(&mut self, repeat: &Val, value: &Val, reach: u32) -> Flow<Val> {
+    fn given(
+        &mut self,
+        repeat: &Val,
+        value: &Val,
+        known: &mut HashMap<[u32; 2], Val>,
+    ) -> Flow<Val> {
         if repeat.known().is_some_and(Int::is_zero) {
             return Ok(Val::Undef);
         }
-        match (self.choice(repeat), self.choice(value)) {
-            (Some(repeat), Some(choice)) if repeat.condition == choice.condition && reach > 0 => {
-                let (yes, no) = (
-                    self.given(&repeat.yes, &choice.yes, reach - 1)?,
-                    self.given(&repeat.no, &choice.no, reach - 1)?,
-                );
-                if (&yes, &no) == (&choice.yes, &choice.no) {
-                    Ok(value.clone())
-                } else {
-                    self.choose(choice.condition, &yes, &no, None)
-                }
-            }
-            _ => Ok(self.resolve(value).clone()),
+        let (&Val::Choice(a), &Val::Choice(b)) = (repeat, value) else {
+            return Ok(self.resolve(value).clone());
+        };
+        if let Some(known) = known.get(&[a, b]) {
+            return Ok(known.clone());
         }
+        let [repeat, choice] = [a, b].map(|index| self.choices[index as usize].clone());
+        if repeat.condition != choice.condition {
+            return Ok(self.resolve(value).clone());
+        }
+        let yes = deeper(|| self.given(&repeat.yes, &choice.yes, known))?;
+        let no = deeper(|| self.given(&repeat.no, &choice.no, known))?;
+        let value = match (&yes, &no) == (&choice.yes, &choice.no) {
+            true => value.clone(),
+            false => self.choose(choice.condition, &yes, &no, None)?,
+        };
+        Ok(known.entry([a, b]).or_insert(value).clone())
     }
 
     /// `rv_loop_bound`: the program does not get here in an iteration past the bound.
     pub(super) fn promise_bound(&mut self, bound: u64) -> Flow<()> {
         let Some(state) = &mut self.innermost_loop else { return Ok(()) };
-        state.bound = Some(bound);
-        if self.is_past_bound() {
-            self.trusts_bounds = true;
-            return Err(self.trap(format!(
-                "the loop's body runs more than the {bound} times that `rv_loop_bound` promises"
-            )));
-        }
-        Ok(())
+        (state.bound, state.promised_at) = (Some(bound), Some(self.node));
+        if state.done >= bound { Err(self.broken_bound(bound)) } else { Ok(()) }
     }
 
-    fn is_past_bound(&self) -> bool {
-        self.innermost_loop
-            .is_some_and(|state| state.bound.is_some_and(|bound| state.done >= bound))
+    fn broken_bound(&self, bound: u64) -> Stop {
+        let call = self.innermost_loop.and_then(|state| state.promised_at);
+        let message = format!(
+            "the loop's body runs more than the {bound} times that `rv_loop_bound` promises"
+        );
+        let error = Error::new(message).at(call.and_then(|call| self.graph.source_line(call)));
+        Stop::Trap(Box::new(Trap { error: error.with_help("raise the bound"), breaks_bound: true }))
     }
 
     pub(super) fn note_public_test(&mut self) {
@@ -211,5 +293,12 @@ impl Unfolder<'_> {
 
     fn state(&mut self) -> &mut LoopState {
         self.innermost_loop.as_mut().expect("a loop is running")
+    }
+}
+
+fn is_known(value: &Val) -> bool {
+    match value {
+        Val::Pointer(pointer) => pointer.is_fixed(),
+        _ => value.known().is_some(),
     }
 }

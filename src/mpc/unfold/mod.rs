@@ -12,6 +12,7 @@ mod branch;
 mod budget;
 mod call;
 mod chosen;
+mod facts;
 mod fork_join;
 mod integer;
 mod loops;
@@ -23,6 +24,7 @@ mod reduce;
 mod roll;
 mod script;
 mod spill;
+mod stop;
 mod text;
 mod value;
 mod window;
@@ -32,26 +34,21 @@ use std::rc::Rc;
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
+use self::facts::Facts;
 use self::fork_join::{Hints, Lanes};
 use self::loops::LoopState;
 use self::memory::{Memory, ObjectId};
 use self::script::{Action, Script, Step};
 use self::spill::Spill;
+use self::stop::Trap;
 use self::value::{Choice, Val};
 use super::circuit::{Circuit, Word};
 use super::{Error, Options};
 use crate::analysis::ForkJoins;
 use crate::ir::{self, Graph, Int, Node, NodeKind, deeper, eval};
 
-/// A program as a circuit.
-pub(super) struct Unfolded {
-    pub circuit: Circuit,
-    /// Whether a loop was cut short on the word of `rv_loop_bound`.
-    pub trusts_bounds: bool,
-}
-
 /// Unfolds `main`.
-pub(super) fn unfold(graph: &Graph, options: &Options) -> Result<Unfolded, Error> {
+pub(super) fn unfold(graph: &Graph, options: &Options) -> Result<Circuit, Error> {
     let main =
         graph.find_symbol("main").filter(|&main| matches!(graph.kind(main), NodeKind::Lambda(_)));
     let main = main.ok_or_else(|| Error::new("the program does not define `main`"))?;
@@ -60,9 +57,10 @@ pub(super) fn unfold(graph: &Graph, options: &Options) -> Result<Unfolded, Error
     }
     let mut unfolder = Unfolder::new(graph, options, main);
     match unfolder.call_main(main) {
-        Ok(()) => Ok(Unfolded { circuit: unfolder.circuit, trusts_bounds: unfolder.trusts_bounds }),
-        Err(Stop::Trap(error) | Stop::Error(error)) => Err(*error),
-        Err(Stop::Spill(_) | Stop::Scalar | Stop::Widen) => {
+        Ok(()) => Ok(unfolder.circuit),
+        Err(Stop::Trap(trap)) => Err(trap.error),
+        Err(Stop::Error(error)) => Err(*error),
+        Err(Stop::Spill(_) | Stop::Scalar | Stop::Widen | Stop::Secret | Stop::Long { .. }) => {
             unreachable!("what can be retried is retried where it began")
         }
     }
@@ -71,7 +69,7 @@ pub(super) fn unfold(graph: &Graph, options: &Options) -> Result<Unfolded, Error
 /// Why a piece of the program was not unfolded.
 enum Stop {
     /// A correct program does not get here. In an arm, that rules the arm out.
-    Trap(Box<Error>),
+    Trap(Box<Trap>),
     Error(Box<Error>),
     /// Try again, with an object moved to the machine's memory.
     Spill(Box<Spill>),
@@ -79,6 +77,12 @@ enum Stop {
     Scalar,
     /// Try the loop on the tape again, with more room for its variables.
     Widen,
+    /// Try the loop on the tape again, as one that a secret may end.
+    Secret,
+    /// Try a loop that a secret may end on the tape, with so many iterations in a trip.
+    Long {
+        copies: u64,
+    },
 }
 
 type Flow<T> = Result<T, Stop>;
@@ -105,6 +109,8 @@ struct Unfolder<'a> {
     globals: HashMap<Node, Val>,
     /// The thetas that failed to run on vectors, each with how many around it did.
     scalar_loops: HashSet<(Node, usize)>,
+    /// The thetas that a secret may end, and that a public test did not end soon enough to unroll.
+    long_loops: HashMap<Node, u64>,
 
     circuit: Circuit,
     memory: Memory,
@@ -116,9 +122,7 @@ struct Unfolder<'a> {
     /// The allocas of the functions that are running.
     locals: Vec<ObjectId>,
     frames: Vec<Frame>,
-    /// The bits whose values follow from the frames, and the order in which they were learnt.
-    facts: HashMap<Word, bool>,
-    learnt: Vec<Word>,
+    facts: Facts,
     innermost_loop: Option<LoopState>,
     lanes: Lanes,
     hints: Hints,
@@ -127,7 +131,8 @@ struct Unfolder<'a> {
     node: Node,
     steps: u64,
     call_depth: u32,
-    trusts_bounds: bool,
+    calls: u64,
+    has_revealed: bool,
 }
 
 /// A state to go back to.
@@ -146,6 +151,7 @@ impl<'a> Unfolder<'a> {
             scripts: HashMap::new(),
             globals: HashMap::new(),
             scalar_loops: HashSet::new(),
+            long_loops: HashMap::new(),
             circuit: Circuit::default(),
             memory: Memory::default(),
             choices: Vec::new(),
@@ -153,15 +159,15 @@ impl<'a> Unfolder<'a> {
             slots: Vec::new(),
             locals: Vec::new(),
             frames: Vec::new(),
-            facts: HashMap::new(),
-            learnt: Vec::new(),
+            facts: Facts::default(),
             innermost_loop: None,
             lanes: Lanes::default(),
             hints: Hints::default(),
             node: main,
             steps: 0,
             call_depth: 0,
-            trusts_bounds: false,
+            calls: 0,
+            has_revealed: false,
         }
     }
 
@@ -290,15 +296,13 @@ impl<'a> Unfolder<'a> {
 
     /// Runs `body` inside `frame`. What it learns does not hold afterwards.
     fn within<T>(&mut self, frame: Frame, body: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
-        let learnt = self.learnt.len();
+        let learnt = self.facts.len();
         self.frames.push(frame);
         let outcome = body(self);
         if let Some(Frame::If | Frame::Loop) = self.frames.pop() {
             self.loaded = HashMap::new();
         }
-        for fact in self.learnt.drain(learnt..) {
-            self.facts.remove(&fact);
-        }
+        self.facts.truncate(learnt);
         outcome
     }
 
@@ -324,7 +328,7 @@ impl<'a> Unfolder<'a> {
     }
 
     fn trap(&self, message: impl Into<String>) -> Stop {
-        Stop::Trap(self.error(message))
+        Stop::Trap(Box::new(Trap { error: *self.error(message), breaks_bound: false }))
     }
 
     fn refuse(&self, message: impl Into<String>, help: &str) -> Stop {

@@ -6,7 +6,7 @@
 use super::pointer::{Index, Pointer};
 use super::value::Val;
 use super::{Flow, Unfolder};
-use crate::mpc::circuit::Word;
+use crate::mpc::circuit::{Range, Word};
 
 /// The most places that one secret index may name.
 const MOST_PLACES: i128 = 1 << 20;
@@ -32,15 +32,17 @@ impl Places {
 }
 
 impl Unfolder<'_> {
+    /// The values of `index` at which an access of `size` bytes lies within its object.
+    pub(super) fn indices_inside(&self, pointer: &Pointer, index: Index, size: u64) -> Range {
+        let (offset, stride) = (i128::from(pointer.offset), i128::from(index.stride));
+        let room = i128::from(self.memory[pointer.object].size) - i128::from(size) - offset;
+        Range { lo: -offset.div_euclid(stride), hi: room.div_euclid(stride) }
+    }
+
     pub(super) fn places(&mut self, pointer: &Pointer, index: Index, size: u64) -> Flow<Places> {
         let (range, stride) = (self.circuit[index.word].range, i128::from(index.stride));
-        let room = i128::from(self.memory[pointer.object].size)
-            - i128::from(size)
-            - i128::from(pointer.offset);
-        let (first, last) = (
-            range.lo.max(-i128::from(pointer.offset).div_euclid(stride)),
-            range.hi.min(room.div_euclid(stride)),
-        );
+        let inside = self.indices_inside(pointer, index, size);
+        let (first, last) = (range.lo.max(inside.lo), range.hi.min(inside.hi));
         if first > last {
             return Err(self.out_of_bounds(pointer.object));
         }

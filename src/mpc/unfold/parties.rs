@@ -5,10 +5,8 @@ use super::spill::Class;
 use super::value::Val;
 use super::{Flow, Stop, Unfolder, Vals};
 use crate::ir::{Builtin, Int};
+use crate::mpc::Trust;
 use crate::mpc::circuit::{Field, Fields, Op, Range, View, Word};
-
-/// As many as `rivus.h` has input files for.
-const MOST_PARTIES: i128 = 64;
 
 /// What a party gives in each iteration of a fork-join on vectors.
 #[derive(Clone)]
@@ -38,7 +36,7 @@ impl Unfolder<'_> {
             })?;
             return self.promise_bound(bound.max(0) as u64).map(|()| Vals::new());
         }
-        if self.guard().is_some() {
+        if self.is_guarded() {
             let help = match builtin {
                 Builtin::Input { .. } => "read the input before the condition, and use it inside",
                 _ => {
@@ -71,13 +69,14 @@ impl Unfolder<'_> {
             return Ok(Vals::new());
         }
         if builtin == Builtin::OutputTo {
-            let (of, width, signed) = self.reduced(word);
+            let (of, width, signed) = self.circuit.reduced(word);
             return self.for_party(step, &arguments[0], |this, party| {
                 this.circuit.statement(Op::PrintTo { party, of, width, signed });
                 Ok(Val::Undef)
             });
         }
-        let word = self.reveal(word);
+        self.has_revealed |= builtin == Builtin::Reveal;
+        let word = self.circuit.reveal(word);
         if builtin == Builtin::Output {
             self.circuit.statement(Op::Print(word));
         }
@@ -89,10 +88,10 @@ impl Unfolder<'_> {
         let fields = Fields::from_elem(field, 1);
         let Some(record) = self.lanes.records.iter_mut().find(|record| record.party == party)
         else {
-            let word = self.circuit.input(party, fields.clone(), lanes);
+            let word = self.read(party, fields.clone(), lanes);
             let record = Record { party, fields, values: None, read: 1, is_nested };
             self.lanes.records.extend((!self.lanes.shape.is_empty()).then_some(record));
-            return Ok(Val::Word(word));
+            return Ok(self.typed(word, field));
         };
         if is_nested || record.is_nested {
             return Err(Stop::Scalar);
@@ -102,24 +101,38 @@ impl Unfolder<'_> {
             Some(values) if record.fields.get(record.read - 1) == Some(&field) => {
                 let column = View::run(record.read as i64 - 1, lanes, record.fields.len() as i64);
                 let column = self.circuit.view(values, column);
-                Ok(Val::Word(self.circuit.restrict(column, field.range())))
+                Ok(self.typed(column, field))
             }
             Some(_) => Err(Stop::Scalar),
             // This run only finds the fields out.
             None => {
                 record.fields.push(field);
-                Ok(Val::Word(self.circuit.input(party, fields, lanes)))
+                let word = self.read(party, fields, lanes);
+                Ok(self.typed(word, field))
             }
         }
+    }
+
+    /// A party's next values, as it gives them.
+    pub(super) fn read(&mut self, party: u32, fields: Fields, lanes: u32) -> Word {
+        self.circuit.input(party, fields, lanes, self.options.trust != Trust::Nothing)
+    }
+
+    /// Values that were read, as their type has them.
+    fn typed(&mut self, word: Word, field: Field) -> Val {
+        Val::Word(match self.options.trust {
+            Trust::Nothing => self.circuit.wrap(word, field.width.into(), field.signed),
+            Trust::Protocol | Trust::Inputs => self.circuit.restrict(word, field.range()),
+        })
     }
 
     /// Opens the outputs of `count` iterations at once, and prints them in a loop on the tape.
     pub(super) fn print_lanes(&mut self, outputs: &[Word], count: u32) {
         let opened = |&word: &Word| {
             if self.circuit[word].lanes == 1 {
-                return Err(self.reveal(word));
+                return Err(self.circuit.reveal(word));
             }
-            let value = self.reveal(word);
+            let value = self.circuit.reveal(word);
             let array = self.circuit.add_array(self.class(value).array(count));
             self.circuit.store(array, Word::ZERO, value, count);
             Ok(array)
@@ -140,20 +153,6 @@ impl Unfolder<'_> {
         self.circuit.statement(Op::Repeat(again));
     }
 
-    fn reveal(&mut self, word: Word) -> Word {
-        let (node, (of, width, signed)) = (&self.circuit[word], self.reduced(word));
-        if node.public {
-            return word;
-        }
-        self.circuit.effect(Op::Reveal { of, width, signed }, node.range, node.lanes)
-    }
-
-    /// A word whose low bits tell `word`, with their number and whether they are signed.
-    fn reduced(&self, word: Word) -> (Word, u32, bool) {
-        let range = self.circuit[word].range;
-        (self.circuit.unwrapped(word, range.width()), range.width(), range.is_signed())
-    }
-
     /// Runs `action` for the party with this number, branching on the tape if it must.
     fn for_party(
         &mut self,
@@ -172,10 +171,16 @@ impl Unfolder<'_> {
             ));
         }
         let Range { lo, hi } = self.circuit[party].range;
-        if lo < 0 || hi >= MOST_PARTIES {
-            let help = "one that is known only at run time needs a small range, as in `i & 1`";
-            return Err(self
-                .refuse(format!("a party's number must be from 0 to {}", MOST_PARTIES - 1), help));
+        let (protocol, last) = (self.options.protocol, self.options.protocol.most_parties() - 1);
+        if lo < 0 || hi > last.into() {
+            let help = match lo == hi {
+                true => "`rep3` has three parties, and `generic` up to 64",
+                false => "one that is known only at run time needs a small range, as in `i & 1`",
+            };
+            let message = format!(
+                "with the protocol `{protocol}`, a party's number must be from 0 to {last}"
+            );
+            return Err(self.refuse(message, help));
         }
         let action = |this: &mut Self, offset: usize| {
             Ok([action(this, lo as u32 + offset as u32)?].into_iter().collect())

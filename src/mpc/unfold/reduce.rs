@@ -47,6 +47,11 @@ impl Unfolder<'_> {
         self.combine(operator, width, initial, &self.of_word(total, width))
     }
 
+    /// Whether `bit` is set in any lane of all the fork-joins that are running.
+    pub(super) fn in_any_lane(&mut self, bit: Word) -> Flow<Word> {
+        self.total(Operator::Or, 1, bit, &[self.lanes.count()])
+    }
+
     /// Folds `parts` over the last axis of `shape`. Only a sum may have others.
     fn total(&mut self, operator: Operator, width: u32, parts: Word, shape: &[u32]) -> Flow<Word> {
         if operator == Operator::Add {

@@ -6,6 +6,7 @@
 
 use num_integer::Integer;
 
+use super::branch::Outcome;
 use super::budget::Cut;
 use super::pointer::{Index, Pointer, stride_from};
 use super::script::{Script, Step};
@@ -26,7 +27,12 @@ struct Carried {
     origin: Option<(Pointer, i64)>,
 }
 
-impl Unfolder<'_> {
+/// The body of a loop on the tape.
+trait Trip<'a>: Fn(&mut Unfolder<'a>, Vals) -> Flow<(Word, Vals)> {}
+
+impl<'a, T: Fn(&mut Unfolder<'a>, Vals) -> Flow<(Word, Vals)>> Trip<'a> for T {}
+
+impl<'a> Unfolder<'a> {
     /// Runs the rest of a loop on the tape, if the revealed bit `again` is set. A counted loop
     /// takes trips of up to `most_copies` iterations while it can, and then ever shorter ones.
     pub(super) fn roll_if(
@@ -108,10 +114,82 @@ impl Unfolder<'_> {
         initial: &[Val],
         cut: Cut,
     ) -> Flow<Vals> {
+        self.loop_on_tape(step, initial, cut.trips, |this, values| {
+            let mut last = (Val::Undef, values);
+            for _ in 0..cut.copies {
+                last = this.iterate(step, body, &last.1)?;
+            }
+            let again = match cut.leaves_rest {
+                true => this.outlasts(step, &last.1, cut.copies)?,
+                false => this.repeats(&last.0)?,
+            };
+            Ok((again, last.1))
+        })
+    }
+
+    /// Runs the rest of a loop that a secret may end, for as long as its public tests let it go on.
+    /// Beside the variables it carries their values at the real end, and whether that is to come.
+    pub(super) fn roll_guarded(
+        &mut self,
+        step: &Step,
+        body: &Script,
+        again: Word,
+        (repeat, next): &(Val, Vals),
+        copies: u64,
+    ) -> Flow<Vals> {
+        let (count, start) = (next.len(), self.circuit.len());
+        let initial =
+            [&self.if_repeated(again, repeat, next)?[..], next, &[self.of_word(again, 1)]].concat();
+        let trip = |this: &mut Self, all: Vals| {
+            let (mut values, mut results) =
+                (Vals::from(&all[..count]), Vals::from(&all[count..2 * count]));
+            let mut active = this.condition(&all[2 * count])?;
+            for _ in 0..copies {
+                let (repeat, next) =
+                    this.within(Frame::Guard(active), |this| this.iterate(step, body, &values))?;
+                let again = this.repeats(&repeat)?;
+                values = this.if_repeated(again, &repeat, &next)?;
+                let outcome = Outcome { condition: active, results: next, writes: Vec::new() };
+                results = this.apply(step, results, vec![outcome])?;
+                active = this.circuit.and(active, again);
+            }
+            // A test that is the same in every trip does not end the loop.
+            let mut tests = this.circuit.public_conjuncts(active);
+            tests
+                .retain(|&test| test == Word::ZERO || this.circuit.reads_memory_since(test, start));
+            values.extend(results.into_iter().chain([this.of_word(active, 1)]));
+            Ok((this.circuit.all(tests).unwrap_or(active), values))
+        };
+        let tests = self.circuit.public_conjuncts(again);
+        let may_go_on = self.circuit.all(tests).unwrap_or(Word::ONE);
+        self.run_if(step, may_go_on, next, |this| {
+            match this.loop_on_tape(step, &initial, None, trip) {
+                Err(Stop::Secret) => Err(this.unbounded()),
+                ends => Ok(ends?[count..2 * count].into()),
+            }
+        })
+    }
+
+    /// What the next values are if `again` is set.
+    fn if_repeated(&mut self, again: Word, repeat: &Val, next: &[Val]) -> Flow<Vals> {
+        self.within(Frame::Guard(again), |this| {
+            this.assume(again);
+            this.on_repeat(repeat, next)
+        })
+    }
+
+    /// Makes a loop whose `trip` takes the variables, and gives whether to repeat and their next values.
+    fn loop_on_tape(
+        &mut self,
+        step: &Step,
+        initial: &[Val],
+        trips: Option<u64>,
+        trip: impl Trip<'a>,
+    ) -> Flow<Vals> {
         let mut carried: Vec<Option<Carried>> = vec![None; initial.len()];
         loop {
             let outcome =
-                self.with_spills(|this| this.try_loop(step, body, initial, &mut carried, cut));
+                self.with_spills(|this| this.try_loop(step, initial, &mut carried, trips, &trip));
             if !matches!(outcome, Err(Stop::Widen)) {
                 return outcome;
             }
@@ -121,10 +199,10 @@ impl Unfolder<'_> {
     fn try_loop(
         &mut self,
         step: &Step,
-        body: &Script,
         initial: &[Val],
         carried: &mut [Option<Carried>],
-        Cut { copies, trips, leaves_rest }: Cut,
+        trips: Option<u64>,
+        trip: impl Trip<'a>,
     ) -> Flow<Vals> {
         self.at(step);
         let cell = |carried: &Option<Carried>| {
@@ -134,16 +212,14 @@ impl Unfolder<'_> {
         self.put(step, carried, &cells, initial)?;
         self.circuit.statement(Op::Loop(trips));
         let again = self.within(Frame::Loop, |this| {
-            let mut last = (Val::Undef, this.get(carried, &cells, initial));
-            for _ in 0..copies {
-                last = this.iterate(step, body, &last.1)?;
-            }
-            this.widen(step, carried, initial, &last.1)?;
-            this.put(step, carried, &cells, &last.1)?;
-            if leaves_rest { this.outlasts(step, &last.1, copies) } else { this.repeats(&last.0) }
+            let values = this.get(carried, &cells, initial);
+            let (again, next) = trip(this, values)?;
+            this.widen(step, carried, initial, &next)?;
+            this.put(step, carried, &cells, &next)?;
+            Ok(again)
         })?;
         if !self.circuit[again].public {
-            return Err(self.unbounded());
+            return Err(Stop::Secret);
         }
         if again == Word::ONE {
             return Err(
@@ -240,10 +316,11 @@ impl Unfolder<'_> {
         }
     }
 
+    /// The bits of a variable. Past the loop's own come those that `roll_guarded` adds.
     fn variable_width(&self, step: &Step, index: usize) -> u32 {
-        self.graph
-            .types()
-            .bits(self.graph.ty(self.graph.output(step.node, index)))
-            .map_or(64, |bits| bits.min(64) as u32)
+        let outputs = self.graph.outputs(step.node);
+        let output = outputs.iter().chain(outputs).nth(index);
+        let bits = output.map_or(Some(1), |&output| self.graph.types().bits(self.graph.ty(output)));
+        bits.map_or(64, |bits| bits.min(64) as u32)
     }
 }

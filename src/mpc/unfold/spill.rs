@@ -134,7 +134,7 @@ impl Unfolder<'_> {
         Ok(())
     }
 
-    /// The first cell of an access. One out of bounds, as in an arm that is not taken, goes to 0.
+    /// The first cell of an access. One out of bounds, in an arm that is not taken, goes to 0.
     fn cell_index(&mut self, pointer: &Pointer, home: Home, size: u64) -> Flow<Word> {
         if pointer.is_fixed() {
             self.check_bounds(pointer, size)?;

@@ -6,10 +6,7 @@ use super::affine::Affine;
 use super::pointer::Pointer;
 use super::{Flow, Stop, Unfolder};
 use crate::ir::{Constant, Int, Type, Types};
-use crate::mpc::circuit::{Op, Word};
-
-/// How many conjuncts of a guard are remembered.
-const MOST_FACTS: usize = 64;
+use crate::mpc::circuit::Word;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Val {
@@ -99,10 +96,10 @@ impl Unfolder<'_> {
     pub(super) fn resolve<'v>(&'v self, mut value: &'v Val) -> &'v Val {
         while let &Val::Choice(index) = value {
             let choice = &self.choices[index as usize];
-            value = match (self.facts.get(&choice.condition), &choice.unless) {
+            value = match (self.facts.get(choice.condition), &choice.unless) {
                 (Some(true), _) => &choice.yes,
                 (Some(false), _) => &choice.no,
-                (None, Some((bit, shared))) if self.facts.get(bit) == Some(&false) => shared,
+                (None, Some((bit, shared))) if self.facts.get(*bit) == Some(false) => shared,
                 _ => break,
             };
         }
@@ -120,7 +117,7 @@ impl Unfolder<'_> {
     /// Tells the circuit of a value that the program keeps, if it does so whatever the secrets are.
     pub(super) fn vouch(&mut self, value: &Val) {
         if let &Val::Word(word) = self.merged(value)
-            && self.guard().is_none()
+            && !self.is_guarded()
         {
             self.circuit.vouch(word);
         }
@@ -128,33 +125,12 @@ impl Unfolder<'_> {
 
     /// Takes `bit` to be set, until the present frame ends.
     pub(super) fn assume(&mut self, bit: Word) {
-        let mut pending = vec![bit];
-        for _ in 0..MOST_FACTS {
-            let Some(bit) = pending.pop() else { return };
-            let (bit, holds) = self.plain(bit);
-            if self.facts.try_insert(bit, holds).is_ok() {
-                self.learnt.push(bit);
-            }
-            match self.circuit[bit].op {
-                Op::Mul(a, b) if holds && self.circuit.is_bit(a) && self.circuit.is_bit(b) => {
-                    pending.extend([a, b])
-                }
-                _ => {}
-            }
-        }
+        self.facts.assume(&self.circuit, bit);
     }
 
     /// `bit`, or the constant that the guards make it.
     pub(super) fn decide(&self, bit: Word) -> Word {
-        let (plain, same) = self.plain(bit);
-        self.facts
-            .get(&plain)
-            .map_or(bit, |&holds| if holds == same { Word::ONE } else { Word::ZERO })
-    }
-
-    /// `bit` without its negation, and whether it had none.
-    fn plain(&self, bit: Word) -> (Word, bool) {
-        self.circuit.negation_of(bit).map_or((bit, true), |plain| (plain, false))
+        self.facts.decide(&self.circuit, bit)
     }
 
     /// An `i1` as a bit.

@@ -42,7 +42,7 @@ fn compiles_runs_and_reports() {
 }
 
 #[test]
-fn bad_inputs_are_named_and_leave_the_old_tape() {
+fn bad_inputs_are_named_and_leave_no_stale_tape() {
     let folder = tempfile::tempdir().unwrap();
     let (out, tape) = (folder.path(), folder.path().join("Programs/Bytecode/auction-0.bc"));
     fs::create_dir_all(tape.parent().unwrap()).unwrap();
@@ -56,5 +56,7 @@ fn bad_inputs_are_named_and_leave_the_old_tape() {
         messages += &message.replace(out.to_str().unwrap(), "DIR");
     }
     crate::common::snapshot("mpc", "bad-inputs", &messages);
-    assert_eq!(fs::read_to_string(tape).unwrap(), "old");
+    let after_failure = fs::read(&tape).unwrap();
+    assert_eq!(auction(out, Path::new(AUCTION), &[]).0, Some(0));
+    assert_eq!(after_failure, fs::read(tape).unwrap());
 }

@@ -53,7 +53,7 @@ fn only_the_bits_of_a_narrow_value_are_opened() {
     let lines: Vec<&str> = listing.lines().collect();
     let open = lines.iter().position(|line| line.contains(" open ")).unwrap();
     assert!(
-        lines[open - 1].contains("mulsi") && lines[open - 1].ends_with(&(1 << 24).to_string()),
+        lines[open - 2].contains("mulsi") && lines[open - 2].ends_with(&(1 << 24).to_string()),
         "{listing}"
     );
     let inputs = Inputs::from_values(&[vec![0x1234_5678_9abc]]);

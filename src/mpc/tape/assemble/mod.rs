@@ -2,6 +2,9 @@
 //!
 //! The members of a round become one instruction, unless the limits on registers or on values in
 //! a round forbid it, or they would have to be spelled out over too many lanes.
+//!
+//! A machine with active security puts off verifying most of what it is sent. So a `check` goes
+//! ahead of each round that discloses, and between an opening and whatever acts on it.
 
 mod cut;
 mod pack;
@@ -31,6 +34,8 @@ pub(super) struct Assembler<'a> {
     code: Code,
     /// For each round, the source that it is charged to.
     causes: Vec<Site>,
+    /// Whether an opening has come since the last check, of a kind that does not check itself.
+    is_unchecked: bool,
 }
 
 impl<'a> Assembler<'a> {
@@ -47,6 +52,7 @@ impl<'a> Assembler<'a> {
             lanes_left: UNPADDING_BUDGET,
             code: Code::default(),
             causes: Vec::new(),
+            is_unchecked: false,
         }
     }
 
@@ -56,6 +62,11 @@ impl<'a> Assembler<'a> {
     }
 
     pub(super) fn local(&mut self, inst: Inst<'_>) {
+        // Variables are set directly ahead of a control instruction.
+        let acts = inst.op.has_effect() || inst.op == Op::Assign;
+        if acts && self.is_unchecked {
+            self.check(inst.site);
+        }
         if inst.op != Op::EdaBit {
             return self.limits.cut(inst, self.tables, &mut self.code);
         }
@@ -69,6 +80,10 @@ impl<'a> Assembler<'a> {
     /// Adds independent instructions of one kind. Inputs come in their order.
     pub(super) fn round(&mut self, members: &mut Vec<Inst<'_>>, cause: Site) {
         let kind = members[0].kind().expect("the members of a round communicate");
+        if let Some(member) = members.iter().find(|member| member.op.discloses()) {
+            self.check(member.site);
+        }
+        self.is_unchecked |= matches!(kind, Kind::OpenBits | Kind::OpenTo);
         let unlimited = self.limits.is_none();
         let packed = match kind {
             Kind::OpenBits if self.limits.registers >= cut::ALWAYS_ENOUGH => {
@@ -88,6 +103,11 @@ impl<'a> Assembler<'a> {
             cause,
         );
         packed.after.iter().for_each(|inst| self.local(inst));
+    }
+
+    fn check(&mut self, site: Site) {
+        self.code.push(Inst { op: Op::Check, results: &[], args: &[], site });
+        self.is_unchecked = false;
     }
 
     fn cut_round(&mut self, members: &mut [Inst<'_>], cause: Site) {

@@ -1,6 +1,7 @@
 //! What the parties give and see: inputs, openings and printing.
 
 use super::{Tape, expect};
+use crate::mpc::Error;
 use crate::mpc::tape::op::{Input, Op, Opening};
 use crate::mpc::tape::register::Class::{Clear, ClearBits, Int, Secret, SecretBits};
 use crate::mpc::tape::register::{Reg, WORD};
@@ -39,7 +40,22 @@ impl Tape {
 
     /// Opens an `s` to `party` alone. Compute on the `c` only for [`Tape::print_at`].
     pub(crate) fn open_to(&mut self, party: u32, a: Reg) -> Reg {
-        self.map(Op::OpenTo(party), Clear, [a], [Secret])
+        self.map(Op::OpenTo(party, Opening::Deliberate), Clear, [a], [Secret])
+    }
+
+    /// Gives `party` an `s` back that holds only its own inputs.
+    pub(crate) fn hand_back(&mut self, party: u32, a: Reg) -> Reg {
+        self.map(Op::OpenTo(party, Opening::Own), Clear, [a], [Secret])
+    }
+
+    /// What `party` has in a `c`, as an `s`.
+    pub(crate) fn share(&mut self, party: u32, a: Reg) -> Reg {
+        self.map(Op::Share(party), Secret, [a], [Clear])
+    }
+
+    /// Has machines with active security refuse the tape.
+    pub(crate) fn require_semi_honest(&mut self) {
+        self.tables.is_semi_honest = true;
     }
 
     /// Prints a single `c`, signed, on a line of its own.
@@ -56,14 +72,10 @@ impl Tape {
     }
 
     /// Stops the run if a single `ci` is not zero, before any later printing or deliberate opening.
-    /// The simulator gives the `reason`.
-    pub(crate) fn crash(&mut self, condition: Reg, reason: &str) {
+    /// The parties print the `reason`.
+    pub(crate) fn crash(&mut self, condition: Reg, reason: &Error) {
         expect(condition, Int, 1);
-        let reasons = &mut self.tables.reasons;
-        if reasons.last().is_none_or(|last| last != reason) {
-            reasons.push(reason.to_owned());
-        }
-        let reason = reasons.len() as u32 - 1;
-        self.emit(Op::Crash(reason), &[], &[condition]);
+        let (reason, _) = self.tables.reasons.insert_full(reason.clone());
+        self.emit(Op::Crash(reason as u32), &[], &[condition]);
     }
 }

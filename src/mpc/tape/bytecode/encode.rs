@@ -6,13 +6,13 @@
 
 use std::ops::Range;
 
-use super::Notes;
 use super::opcode::Opcode::{self, *};
 use super::writer::{Jump, Writer};
+use super::{Notes, frame};
 use crate::mpc::tape::allocate::Allocation;
 use crate::mpc::tape::assemble::{Form, Shape};
 use crate::mpc::tape::code::{Inst, Tables};
-use crate::mpc::tape::count::{Counts, Item};
+use crate::mpc::tape::count::Counts;
 use crate::mpc::tape::op::{ClearOp, Kind, Op, Pattern};
 use crate::mpc::tape::register::Class::{self, Clear, ClearBits, Int, Secret, SecretBits};
 use crate::mpc::tape::register::{Reg, WORD};
@@ -20,9 +20,6 @@ use crate::mpc::tape::register::{Reg, WORD};
 /// By class.
 const LOADS: [Opcode; 5] = [Ldms, Ldmc, Ldmint, Ldmsb, Ldmcb];
 const STORES: [Opcode; 5] = [Stms, Stmc, Stmint, Stmsb, Stmcb];
-
-/// The least preprocessing to ask for at once if a loop of unknown length may need more.
-const OPEN_ENDED_BATCH: u64 = 64;
 
 /// Returns the bytes, how many instructions they hold, and the notes on them.
 pub(in crate::mpc::tape) fn encode(
@@ -37,9 +34,12 @@ pub(in crate::mpc::tape) fn encode(
         notes: Notes::default(),
         jumps: Vec::new(),
         loops: Vec::new(),
+        crashes: Vec::new(),
     };
     encoder.out.bytes.reserve(4 * allocation.places.len() + 8 * allocation.code.len());
-    encoder.announce(counts);
+    frame::pin_machine(&mut encoder.out, &allocation.code, tables);
+    frame::announce(&mut encoder.out, counts);
+    encoder.reserve_memory();
     for step in allocation.code.steps() {
         let first = allocation.code.get(step.start);
         if encoder.notes.sites.last().map_or(0, |&(_, site)| site) != first.site {
@@ -50,6 +50,7 @@ pub(in crate::mpc::tape) fn encode(
             None => encoder.local(first, allocation.places_of(step.start)),
         }
     }
+    frame::stop(&mut encoder.out, &mut encoder.notes, encoder.crashes, tables);
     (encoder.out.bytes, encoder.out.count, encoder.notes)
 }
 
@@ -61,40 +62,13 @@ struct Encoder<'a> {
     /// For each open arm, the jump to its end; and for each open loop, its start.
     jumps: Vec<Jump>,
     loops: Vec<usize>,
+    /// The jump of each crash, and its reason.
+    crashes: Vec<(u32, Jump)>,
 }
 
 impl Encoder<'_> {
-    /// Tells the machine how much preprocessing to make and how much memory to keep.
-    fn announce(&mut self, counts: &Counts) {
-        const RING: u32 = 0;
-        const BITS: u32 = 2;
-        const TRIPLE: u32 = 0;
-        const INVERSE: u32 = 3;
-        const DABIT: u32 = 4;
-        const OPENING: u32 = 7;
-        const LOOSE: u32 = 0;
-        let mut is_bounded = !counts.is_open_ended;
-        for (&item, &count) in &counts.items {
-            let (opcode, args) = match item {
-                Item::Triples => (Use, [RING, TRIPLE]),
-                Item::Ands => (Use, [BITS, TRIPLE]),
-                Item::RingOpenings => (Use, [RING, OPENING]),
-                Item::WordOpenings => (Use, [BITS, OPENING]),
-                Item::DaBits => (Use, [RING, DABIT]),
-                Item::EdaBits(length) => (UseEdabit, [LOOSE, length as u32]),
-                Item::RingMasks(party) => (UseInp, [RING, party]),
-                Item::BitMasks(party) => (UseInp, [BITS, party]),
-                Item::Products | Item::Openings | Item::Inputs => continue,
-            };
-            let least = if counts.is_open_ended { OPEN_ENDED_BATCH } else { 1 };
-            // The machine sizes its batches in an `int`.
-            is_bounded &= count <= i32::MAX as u64;
-            self.out.long(opcode, 1, &args, count.clamp(least, i32::MAX as u64));
-        }
-        // A run that uses more than was announced fails at its end, unless some count is -1.
-        if !is_bounded {
-            self.out.long(Use, 1, &[BITS, INVERSE], u64::MAX);
-        }
+    /// Tells the machine how much memory to keep.
+    fn reserve_memory(&mut self) {
         for class in [Secret, Clear] {
             if let Some(last) = self.tables.memory[class as usize].checked_sub(1)
                 && self.allocation.registers[class as usize] > 0
@@ -118,6 +92,7 @@ impl Encoder<'_> {
             (Kind::Open, _) => (Open, &[1]),
             (Kind::OpenBits, _) => (Reveal, &[]),
             (Kind::OpenTo, _) => (Privateoutput, &[]),
+            (Kind::Share, _) => (Inputpersonal, &[]),
             (Kind::Input, _) => (Inputmixed, &[]),
             (Kind::InputBits, _) => (Inputb, &[]),
         };
@@ -126,7 +101,9 @@ impl Encoder<'_> {
             let lanes = inst.results[0].lanes();
             match (inst.op, form) {
                 (Op::MatMul { inner }, _) => self.matmul(inst, at, inner, form),
-                (Op::OpenTo(party), _) => self.out.extend([lanes, party, at[0], at[1]]),
+                (Op::OpenTo(party, _) | Op::Share(party), _) => {
+                    self.out.extend([lanes, party, at[0], at[1]])
+                }
                 (Op::Input(input), Form::Sized) => {
                     self.notes.inputs.push((self.out.count - 1, input));
                     self.out.extend([input.party, lanes, 0, at[0]]);
@@ -226,10 +203,7 @@ impl Encoder<'_> {
                 out.fixed(PrintChar, 1, &[b'\n'.into()]);
             }
             Op::PrintAt(party) => self.print_at(party, at),
-            Op::Crash(reason) => {
-                self.notes.reasons.push((out.count, reason));
-                out.fixed(Crash, 1, at);
-            }
+            Op::Crash(reason) => self.crashes.push((reason, out.jump(Jmpnz, at))),
             _ => self.bits(inst, lanes, at),
         }
     }
@@ -267,6 +241,7 @@ impl Encoder<'_> {
     fn control(&mut self, op: Op, condition: &[u32]) {
         let out = &mut self.out;
         match op {
+            Op::Check => out.fixed(Check, 1, &[]),
             Op::If => self.jumps.push(out.jump(Jmpeqz, condition)),
             Op::Loop(_) => self.loops.push(out.label()),
             Op::EndLoop => {

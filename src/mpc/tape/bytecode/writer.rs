@@ -3,6 +3,7 @@
 use super::opcode::{OPCODE_BITS, Opcode};
 
 /// A jump whose target is not yet known.
+#[derive(Clone, Copy)]
 pub(super) struct Jump {
     /// Where its offset ends in the bytes.
     end: usize,

@@ -207,7 +207,7 @@ impl Search<'_> {
         for (index, inst) in self.code.iter().enumerate().rev() {
             let onward = inst.results.iter().map(|result| first_opening[result.vector()]).min();
             let mut reaches = onward.unwrap_or(NEVER);
-            if matches!(inst.op, Op::Open(_) | Op::OpenTo(_)) {
+            if matches!(inst.op, Op::Open(_) | Op::OpenTo(..)) {
                 reaches = index;
             } else if let Some(access) = inst.access() {
                 let array = &mut first_from_array[access.array.0 as usize];

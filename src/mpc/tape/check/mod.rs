@@ -2,8 +2,10 @@
 
 mod allocation;
 mod leak;
+mod openings;
 mod scope;
 
 pub(super) use self::allocation::check_allocation;
 pub(super) use self::leak::check_masks;
+pub(super) use self::openings::{check_owners, check_verification};
 pub(super) use self::scope::check_scopes;

@@ -11,7 +11,7 @@ use hashbrown::HashMap;
 use super::Vector;
 use super::overlap::Overlaps;
 use crate::mpc::tape::code::{Code, Inst};
-use crate::mpc::tape::op::{Kind, Op, Opening};
+use crate::mpc::tape::op::{Kind, Op};
 
 /// A list of numbers for each of the keys 0, 1, 2 and so on.
 pub(super) struct Lists {
@@ -92,9 +92,8 @@ impl<'a> Graph<'a> {
                     sources.extend(last_print.replace(node));
                     last_crash = Some(node);
                 }
-                Op::Open(Opening::Deliberate) | Op::OpenTo(_) | Op::Scatter { .. } => {
-                    sources.extend(last_crash)
-                }
+                Op::Scatter { .. } => sources.extend(last_crash),
+                op if op.discloses() => sources.extend(last_crash),
                 _ => {}
             }
             graph.add(index as u32, inst.kind(), &sources);

@@ -2,7 +2,7 @@
 
 use rand::Rng;
 
-use super::{Machine, Outcome};
+use super::{Cell, Machine, Outcome};
 use crate::ir::mask;
 use crate::mpc::tape::bytecode::Instruction;
 use crate::mpc::tape::bytecode::Opcode::{self, *};
@@ -15,7 +15,7 @@ pub(super) fn words(bits: i32) -> impl Iterator<Item = (usize, u64)> {
 
 impl Machine<'_> {
     pub(super) fn word(&self, class: Class, first: i32, offset: usize) -> Outcome<u64> {
-        Ok(self.get(class, first, offset)?[0])
+        self.public(class, first, offset)
     }
 
     pub(super) fn set_word(
@@ -25,7 +25,7 @@ impl Machine<'_> {
         offset: usize,
         word: u64,
     ) -> Outcome {
-        self.set(class, first, offset, [word, 0, 0])
+        self.set(class, first, offset, Cell::Common(word))
     }
 
     pub(super) fn bits(&mut self, Instruction { opcode, size, args }: Instruction<'_>) -> Outcome {
@@ -40,13 +40,13 @@ impl Machine<'_> {
             Shlcbi => {
                 self.set_word(ClearBits, args[0], 0, self.word(ClearBits, args[1], 0)? << args[2])
             }
-            Convcbit => self.set(Int, args[0], 0, [self.word(ClearBits, args[1], 0)?; 3]),
+            Convcbit => self.set(Int, args[0], 0, Cell::Common(self.word(ClearBits, args[1], 0)?)),
             Convcbitvec => (0..args[0] as usize).try_for_each(|lane| {
                 self.set(
                     Int,
                     args[1],
                     lane,
-                    [self.word(ClearBits, args[2], lane / 64)? >> (lane % 64) & 1; 3],
+                    Cell::Common(self.word(ClearBits, args[2], lane / 64)? >> (lane % 64) & 1),
                 )
             }),
             Bitdecs => args[1..].iter().enumerate().try_for_each(|(bit, &to)| {
@@ -81,8 +81,8 @@ impl Machine<'_> {
                 )
             }
             Split => (0..3).try_for_each(|party| {
-                let shares =
-                    (0..size).map(|lane| Ok(self.get(Class::Secret, args[1], lane)?[party]));
+                let shares = (0..size)
+                    .map(|lane| Ok(self.get(Class::Secret, args[1], lane)?.shares()?[party]));
                 let results = args[2 + party..].iter().step_by(3).copied();
                 self.slice(SecretBits, &shares.collect::<Outcome<Vec<_>>>()?, results)
             }),

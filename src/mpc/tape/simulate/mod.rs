@@ -1,4 +1,4 @@
-//! Runs bytecode as MP-SPDZ's three-party machine would, but in one process and with no secrecy.
+//! Runs bytecode as MP-SPDZ's machines would, but in one process and with no secrecy.
 //!
 //! A register of class `s` holds three random summands. One of class `c` or `ci` holds what each
 //! party has there, since a private output and a party's number differ between them. Local
@@ -6,19 +6,21 @@
 //! machine masks, so that overlapping operands and stray high bits go as wrong as they would there.
 
 mod bits;
+mod cell;
 mod rounds;
 
-use std::array::from_fn;
 use std::io;
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use self::cell::Cell;
 use super::Compiled;
 use super::bytecode::{Decoded, Instruction, Opcode, notes_on};
 use super::register::Class::{self, Clear, ClearBits, Int, Secret, SecretBits};
 use crate::interp::{InputError, Inputs};
 use crate::ir::Location;
+use crate::mpc;
 
 /// What a finished run has cost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,31 +33,23 @@ pub(crate) struct Run {
 #[derive(Debug, thiserror::Error)]
 #[error("{fault}")]
 pub(crate) struct RunError {
-    fault: Fault,
-    location: Option<Location>,
-}
-
-impl RunError {
+    pub(crate) fault: Fault,
     /// The source of the instruction at fault.
-    pub(crate) fn location(&self) -> Option<Location> {
-        self.location
-    }
+    pub(crate) location: Option<Location>,
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Fault {
+pub(crate) enum Fault {
     #[error(transparent)]
     Input(#[from] InputError),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
     #[error("{0}")]
-    Crash(String),
+    Crash(mpc::Error),
     #[error("division by zero")]
     DivisionByZero,
     #[error("address {0} is outside the memory")]
     OutsideMemory(i64),
-    #[error("there is no party {0} among the simulator's three")]
-    NoSuchParty(i32),
     #[error("the tape is malformed: it reads {}{} before writing it", .0.name(), .1)]
     Unwritten(Class, usize),
     #[error("the tape is malformed: {0}")]
@@ -63,9 +57,6 @@ enum Fault {
 }
 
 type Outcome<T = ()> = Result<T, Fault>;
-
-/// One number for each party. Words of bits use only the first.
-type Cell = [u64; 3];
 
 pub(super) fn run(
     tape: &Compiled,
@@ -93,7 +84,8 @@ pub(super) fn run(
                 &mut machine.memory[class as usize],
                 instruction.args[1] as usize + instruction.size,
             );
-            memory.resize(end.max(memory.len()), [0; 3]);
+            let zero = if class == Secret { Cell::Shares([0; 3]) } else { Cell::Common(0) };
+            memory.resize(end.max(memory.len()), zero);
         }
     }
     while let Some(instruction) = program.get(machine.next) {
@@ -152,26 +144,25 @@ impl Machine<'_> {
 
     /// A clear value that all parties must agree on.
     fn public(&self, class: Class, first: i32, offset: usize) -> Outcome<u64> {
-        match self.get(class, first, offset)? {
-            [a, b, c] if a == b && b == c => Ok(a),
-            _ => Err(Fault::Malformed("it treats a private value as public")),
-        }
+        self.get(class, first, offset)?.common()
     }
 
     fn secret(&self, first: i32, offset: usize) -> Outcome<u64> {
-        Ok(self.get(Secret, first, offset)?.into_iter().fold(0, u64::wrapping_add))
+        Ok(self.get(Secret, first, offset)?.shares()?.into_iter().fold(0, u64::wrapping_add))
     }
 
     fn share(&mut self, first: i32, offset: usize, value: u64) -> Outcome {
         let (a, b) = (self.random.next_u64(), self.random.next_u64());
-        self.set(Secret, first, offset, [a, b, value.wrapping_sub(a).wrapping_sub(b)])
+        self.set(Secret, first, offset, Cell::Shares([a, b, value.wrapping_sub(a).wrapping_sub(b)]))
     }
 
     fn execute(&mut self, instruction: Instruction<'_>) -> Outcome {
         use Opcode::*;
         let Instruction { opcode, size, args } = instruction;
         match opcode {
-            Use | UseInp | UseEdabit => {}
+            Reqbl | Active | Use | UseInp | UseEdabit | Check => {}
+            // Only the reason for a crash is text, and the caller gets that as an error.
+            PrintStr => {}
             Jmp => self.jump(args[0]),
             Jmpnz | Jmpeqz => {
                 if (self.public(Int, args[0], 0)? != 0) == (opcode == Jmpnz) {
@@ -180,10 +171,9 @@ impl Machine<'_> {
             }
             Crash if self.public(Int, args[0], 0)? == 0 => {}
             Crash => {
-                let reasons = notes_on(&self.tape.notes.reasons, self.next - 1);
-                return Err(Fault::Crash(
-                    reasons.map(|reason| self.tape.reasons[reason as usize].as_str()).collect(),
-                ));
+                let reason = notes_on(&self.tape.notes.reasons, self.next - 1).next();
+                let reason = reason.ok_or(Fault::Malformed("a crash has no reason"))?;
+                return Err(Fault::Crash(self.tape.reasons[reason as usize].clone()));
             }
             PrintRegPlain => write!(self.out, "{}", self.public(Clear, args[0], 0)? as i64)?,
             PrintChar => self.out.write_all(&[args[0] as u8])?,
@@ -197,17 +187,17 @@ impl Machine<'_> {
                 }
             }
             Prefixsums => {
-                let mut sum = [0; 3];
+                let mut sum = Cell::Shares([0; 3]);
                 for lane in 0..size {
-                    sum = each(sum, self.get(Secret, args[1], lane)?, u64::wrapping_add);
+                    sum = sum.zip(self.get(Secret, args[1], lane)?, u64::wrapping_add)?;
                     self.set(Secret, args[0], lane, sum)?;
                 }
             }
             Incint => {
-                let base = self.get(Int, args[1], 0)?;
+                let base = self.public(Int, args[1], 0)?;
                 for lane in 0..size {
                     let step = (lane as i32 / args[3] % args[4]).wrapping_mul(args[2]);
-                    self.set(Int, args[0], lane, base.map(|base| base.wrapping_add(step as u64)))?;
+                    self.set(Int, args[0], lane, Cell::Common(base.wrapping_add(step as u64)))?;
                 }
             }
             Ldmsi | Stmsi | Ldmci | Stmci => {
@@ -218,7 +208,7 @@ impl Machine<'_> {
                 }
             }
             Open | Muls | Dotprods | Matmuls | Privateoutput | Inputmixed | Ands | Reveal
-            | Inputb => {
+            | Inputb | Inputpersonal => {
                 self.rounds += 1;
                 self.round(instruction)?;
             }
@@ -264,18 +254,19 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// Prints at the parties whose condition is not zero.
+    /// Prints at the one party whose condition is not zero.
     fn print_where(&mut self, Instruction { opcode, args, .. }: Instruction<'_>) -> Outcome {
-        let condition = self.get(Clear, args[0], 0)?;
-        for party in (0..3).filter(|&party| condition[party] != 0) {
-            if opcode == Opcode::CondPrintStr {
-                let text = args[1].to_le_bytes().into_iter().take_while(|&byte| byte != 0);
-                self.out.write_all(&text.collect::<Vec<_>>())?;
-            } else if self.public(Clear, args[2], 0)? == 0 {
-                write!(self.out, "{}", self.get(Clear, args[1], 0)?[party] as i64)?;
-            } else {
-                return Err(Fault::Malformed("it prints a fraction"));
-            }
+        let Cell::Private { party, own: 1, others: 0 } = self.get(Clear, args[0], 0)? else {
+            return Err(Fault::Malformed("a private output is not for one party"));
+        };
+        if opcode == Opcode::CondPrintStr {
+            let text = args[1].to_le_bytes().into_iter().take_while(|&byte| byte != 0);
+            self.out.write_all(&text.collect::<Vec<_>>())?;
+        } else if self.public(Clear, args[2], 0)? == 0 {
+            let [value, _] = self.get(Clear, args[1], 0)?.around(party)?;
+            write!(self.out, "{}", value as i64)?;
+        } else {
+            return Err(Fault::Malformed("it prints a fraction"));
         }
         Ok(())
     }
@@ -284,18 +275,16 @@ impl Machine<'_> {
     fn lane(&self, opcode: Opcode, args: &[i32], lane: usize) -> Outcome<(Class, Cell)> {
         use Opcode::*;
         let arg = |class, position: usize| self.get(class, args[position], lane);
-        let immediate = |position: usize| [args[position] as u64; 3];
-        let both =
-            |class, op: fn(u64, u64) -> u64| Ok((class, each(arg(class, 1)?, arg(class, 2)?, op)));
+        let immediate = |position: usize| Cell::Common(args[position] as u64);
         let with =
-            |class, other, op: fn(u64, u64) -> u64| Ok((class, each(arg(class, 1)?, other, op)));
-        // A clear value as a sharing.
-        let lift = |clear: Cell| [clear[0], 0, 0];
+            |class, other, op: fn(u64, u64) -> u64| Ok((class, arg(class, 1)?.zip(other, op)?));
+        let both = |class, op: fn(u64, u64) -> u64| with(class, arg(class, 2)?, op);
+        let lift = |clear: Cell| clear.shares().map(Cell::Shares);
         match opcode {
             Ldi => Ok((Clear, immediate(1))),
             Ldint => Ok((Int, immediate(1))),
-            Ldsi => Ok((Secret, lift(immediate(1)))),
-            Playerid => Ok((Int, [0, 1, 2])),
+            Ldsi => Ok((Secret, lift(immediate(1))?)),
+            Playerid => Ok((Int, Cell::Party)),
             Movs => Ok((Secret, arg(Secret, 1)?)),
             Movc => Ok((Clear, arg(Clear, 1)?)),
             Movint => Ok((Int, arg(Int, 1)?)),
@@ -303,14 +292,14 @@ impl Machine<'_> {
             Convmodp => Ok((Int, arg(Clear, 1)?)),
             Picks => Ok((Secret, self.get(Secret, args[1] + args[2] + args[3] * lane as i32, 0)?)),
             Adds => both(Secret, u64::wrapping_add),
-            Addm => with(Secret, lift(arg(Clear, 2)?), u64::wrapping_add),
-            Addsi => with(Secret, lift(immediate(2)), u64::wrapping_add),
+            Addm => with(Secret, lift(arg(Clear, 2)?)?, u64::wrapping_add),
+            Addsi => with(Secret, lift(immediate(2))?, u64::wrapping_add),
             Addc => both(Clear, u64::wrapping_add),
             Addci => with(Clear, immediate(2), u64::wrapping_add),
             Addint => both(Int, u64::wrapping_add),
             Subs => both(Secret, u64::wrapping_sub),
-            Subml => with(Secret, lift(arg(Clear, 2)?), u64::wrapping_sub),
-            Submr => Ok((Secret, each(lift(arg(Clear, 1)?), arg(Secret, 2)?, u64::wrapping_sub))),
+            Subml => with(Secret, lift(arg(Clear, 2)?)?, u64::wrapping_sub),
+            Submr => Ok((Secret, lift(arg(Clear, 1)?)?.zip(arg(Secret, 2)?, u64::wrapping_sub)?)),
             Subc => both(Clear, u64::wrapping_sub),
             Subint => both(Int, u64::wrapping_sub),
             Mulm => with(Secret, arg(Clear, 2)?, u64::wrapping_mul),
@@ -323,15 +312,11 @@ impl Machine<'_> {
             Xorc => both(Clear, |a, b| a ^ b),
             Shlci => with(Clear, immediate(2), |a, amount| a.unbounded_shl(amount as u32)),
             Shrci => with(Clear, immediate(2), |a, amount| a.unbounded_shr(amount as u32)),
-            Floordivc if arg(Clear, 2)?.contains(&0) => Err(Fault::DivisionByZero),
+            Floordivc if arg(Clear, 2)?.common()? == 0 => Err(Fault::DivisionByZero),
             Floordivc => both(Clear, |a, b| (a as i64).wrapping_div(b as i64) as u64),
             Ltc => both(Int, |a, b| ((a as i64) < b as i64).into()),
-            Eqc => both(Int, |a, b| (a == b).into()),
+            Eqc => Ok((Int, arg(Int, 1)?.equals(arg(Int, 2)?)?)),
             _ => unreachable!("{opcode} does not work lane by lane"),
         }
     }
-}
-
-fn each(a: Cell, b: Cell, op: impl Fn(u64, u64) -> u64) -> Cell {
-    from_fn(|party| op(a[party], b[party]))
 }

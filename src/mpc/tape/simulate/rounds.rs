@@ -1,11 +1,9 @@
 //! The instructions that communicate. Each reads all its arguments before it writes a result.
 
-use std::array::from_fn;
-
 use rand::Rng;
 
 use super::bits::words;
-use super::{Fault, Machine, Outcome};
+use super::{Cell, Fault, Machine, Outcome};
 use crate::ir::mask;
 use crate::mpc::tape::bytecode::Opcode::*;
 use crate::mpc::tape::bytecode::{Instruction, notes_on};
@@ -20,22 +18,27 @@ impl Machine<'_> {
                 for (group, lane) in
                     args[1..].chunks(2).flat_map(|group| (0..size).map(move |lane| (group, lane)))
                 {
-                    self.set(Clear, group[0], lane, [self.secret(group[1], lane)?; 3])?;
+                    self.set(Clear, group[0], lane, Cell::Common(self.secret(group[1], lane)?))?;
                 }
             }
             Privateoutput => {
                 for &[lanes, party, to, from] in args.as_chunks().0 {
-                    if !(0..3).contains(&party) {
-                        return Err(Fault::NoSuchParty(party));
-                    }
                     for lane in 0..lanes as usize {
-                        let (value, noise) = (self.secret(from, lane)?, self.random.next_u64());
+                        let (own, others) = (self.secret(from, lane)?, self.random.next_u64());
                         self.set(
                             Clear,
                             to,
                             lane,
-                            from_fn(|at| if at as i32 == party { value } else { noise }),
+                            Cell::Private { party: party as u32, own, others },
                         )?;
+                    }
+                }
+            }
+            Inputpersonal => {
+                for &[lanes, party, to, from] in args.as_chunks().0 {
+                    for lane in 0..lanes as usize {
+                        let [own, _] = self.get(Clear, from, lane)?.around(party as u32)?;
+                        self.share(to, lane, own)?;
                     }
                 }
             }

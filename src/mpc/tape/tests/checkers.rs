@@ -28,7 +28,7 @@ fn open_xor(tape: &mut Tape, a: Reg, b: Reg) {
     let masked = tape.xor(a, b);
     let opened = tape.open(masked, Opening::Masked);
     let opened = tape.word_to_int(opened);
-    tape.crash(opened, "");
+    tape.crash(opened, &crate::mpc::Error::new(""));
 }
 
 #[test]
@@ -147,6 +147,52 @@ fn a_vector_is_written_once_and_read_in_scope() {
 
 /// Breaks right allocations in single places, and lets the checker and the simulator judge.
 #[test]
+fn only_its_own_inputs_go_back_to_a_party() {
+    let back = |party, tamper: fn(&mut Tape, Reg) -> Reg| {
+        complaint(|tape, own| {
+            let value = tamper(tape, own);
+            let seen = tape.hand_back(party, value);
+            tape.print_at(party, seen.lane(0));
+        })
+    };
+    let mixed = |tape: &mut Tape, own: Reg| {
+        let other = tape.input(Input::new(1, 8, false), 1);
+        tape.concat(&[own, other])
+    };
+    assert_eq!(back(0, |tape, own| tape.pick(own, 0, 2, 2)), "none");
+    assert_eq!(
+        [back(1, |_, own| own), back(0, mixed), back(0, |tape, own| tape.mul(own, own))],
+        ["it is not the party's own input"; 3]
+    );
+}
+
+#[test]
+fn no_check_can_be_left_out() {
+    let mut tape = Tape::default();
+    let (secret, bit) = (tape.input(WORD_OF_PARTY_0, 1), tape.input_bits(Input::new(1, 1, false)));
+    let opened = tape.open(bit, Opening::Deliberate);
+    let condition = tape.word_to_int(opened);
+    tape.begin_if(condition);
+    let seen = tape.open_to(2, secret);
+    tape.print_at(2, seen);
+    tape.begin_else(&[]);
+    tape.end_if(&[]);
+    let Tape { code, mut tables, .. } = tape;
+    let (code, _) = order(code, &mut tables, &checked()).unwrap();
+    assert_eq!(check::check_verification(&code, &tables), Ok(()));
+    let without = |check: usize| {
+        let mut code = code.clone();
+        code.retain(&(0..code.len()).map(|index| index != check).collect::<Vec<_>>());
+        check::check_verification(&code, &tables).unwrap_err().to_string()
+    };
+    let checks = (0..code.len()).filter(|&index| code.get(index).op == Op::Check);
+    let [ahead, behind] =
+        ["what was sent before it is not checked", "it is used before it is checked"]
+            .map(|problem| format!("an opening would leak a secret: {problem}"));
+    assert_eq!(checks.map(without).collect::<Vec<_>>(), [&*ahead, &behind, &ahead, &behind]);
+}
+
+#[test]
 fn the_allocation_checker_finds_every_fault_that_a_run_shows() {
     let mut faults = 0;
     for seed in [0, 1, 2] {
@@ -166,7 +212,8 @@ fn the_allocation_checker_finds_every_fault_that_a_run_shows() {
             }
             let (bytecode, _, notes) = bytecode::encode(&broken, &counts, &tables);
             let figures = Figures { registers: broken.registers, ..Figures::default() };
-            let (locations, reasons) = (tables.locations.clone(), tables.reasons.clone());
+            let (locations, reasons) =
+                (tables.locations.clone(), tables.reasons.iter().cloned().collect());
             let (trace, records) = (None, Vec::new());
             let compiled =
                 Compiled { bytecode, figures, trace, notes, locations, reasons, records };

@@ -74,7 +74,10 @@ impl Parties {
     fn run_random_tapes(&self, count: u32, may_split: bool) -> BTreeSet<Opcode> {
         let mut opcodes = BTreeSet::new();
         for seed in 0..config(count).cases.into() {
-            let (tape, world) = random::program(seed, may_split);
+            let (mut tape, world) = random::program(seed, may_split);
+            if may_split {
+                tape.require_semi_honest();
+            }
             let options = if seed % 3 == 1 {
                 limited(least_registers(&tape) + seed as u32)
             } else {

@@ -176,7 +176,7 @@ fn nothing_is_revealed_past_a_crash() {
     let late = squared(&mut tape, secret, 2);
     let late = tape.open(late, Opening::Deliberate);
     let late = tape.convert(late, Class::Int);
-    tape.crash(late, "the check failed");
+    tape.crash(late, &crate::mpc::Error::new("the check failed"));
     output(&mut tape, secret);
     let compiled = tape.compile(&checked()).unwrap();
     assert_eq!(run(&compiled, &[vec![0]]), (vec![0], 5));
@@ -241,22 +241,24 @@ fn the_listing_shows_exact_preprocessing_in_one_batch() {
     }
     let listing = tape.compile(&checked()).unwrap().listing(|at| format!("line {}", at.line));
     insta::assert_snapshot!(listing, @r"
-         0  use 0, 0, 12
-         1  use 0, 7, 6
-         2  use_inp 0, 0, 3
-         3  use_edabit 0, 3, 6
-         4  inputmixed[3] 0, s0, 0
+         0  reqbl -64
+         1  use 0, 0, 12
+         2  use 0, 7, 6
+         3  use_inp 0, 0, 3
+         4  use_edabit 0, 3, 6
+         5  inputmixed[3] 0, s0, 0
     # line 1
-         5  edabit[3] s3, sb2, sb1, sb0
+         6  edabit[3] s3, sb2, sb1, sb0
     # line 2
-         6  edabit[3] s6, sb0, sb1, sb2
+         7  edabit[3] s6, sb0, sb1, sb2
     # line 1
-         7  dotprods[3] 6, s0, s0, s3, s0, s0; 6, s3, s0, s6, s0, s0
-         8  open[3] 1; c3, s0; c0, s3
-         9  print_reg_plain c5
-        10  print_char 10
-    # line 2
-        11  print_reg_plain c2
+         8  dotprods[3] 6, s0, s0, s3, s0, s0; 6, s3, s0, s6, s0, s0
+         9  check
+        10  open[3] 1; c3, s0; c0, s3
+        11  print_reg_plain c5
         12  print_char 10
+    # line 2
+        13  print_reg_plain c2
+        14  print_char 10
     ");
 }

@@ -302,7 +302,7 @@ impl Generator {
         self.pool.truncate(outer);
         let first_world = std::mem::replace(&mut self.world, before);
         // The arm that runs may pass a crash that the other would not.
-        self.tape.crash(condition, "the wrong arm ran");
+        self.tape.crash(condition, &crate::mpc::Error::new("the wrong arm ran"));
         self.scope(4, depth + 1);
         let (regs, second_values) = self.values(&shapes);
         let results = self.tape.end_if(&regs);

@@ -42,6 +42,8 @@ impl Generator {
             Xor => a ^ b,
             Divide => a.wrapping_div(b),
         });
+        let reg = self.tape.share(amount % 3, a.reg);
+        self.keep(reg, a.lanes.clone());
         let reg = self.tape.shift_right(a.reg, amount);
         self.zip(reg, &a, &a, |a, _| (a as u64 >> amount) as i64);
         let (a, b) = (self.value(Int, lanes), self.value(Int, lanes));

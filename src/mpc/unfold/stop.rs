@@ -1,0 +1,93 @@
+//! Where the parties must stop, since the program has no meaning from there on.
+//!
+//! They stop at a broken loop bound, and at whatever goes wrong by revealed values. Under a secret
+//! condition that shows one bit, which is 0 in every correct run. What goes wrong by secrets alone
+//! is not looked for: it would cost a comparison for nearly every operation.
+
+use std::rc::Rc;
+
+use super::pointer::Pointer;
+use super::{Flow, Frame, Unfolder};
+use crate::ir::eval::Fault;
+use crate::mpc::Error;
+use crate::mpc::circuit::{Op, Range, Reason, Word};
+
+/// What a correct program does not do.
+pub(super) struct Trap {
+    pub error: Error,
+    pub breaks_bound: bool,
+}
+
+impl Unfolder<'_> {
+    /// Leaves a way out that leads to `trap`, and is taken if `condition` is set.
+    pub(super) fn rule_out(&mut self, condition: Word, trap: &Trap) -> Flow<()> {
+        if !trap.breaks_bound && !self.is_watched(condition) {
+            return Ok(());
+        }
+        self.stop_if(condition, Reason { error: trap.error.clone(), is_fence: true })
+    }
+
+    /// Stops at a public divisor of 0, and at a public quotient that its type cannot hold.
+    pub(super) fn check_division(&mut self, a: Word, b: Word, ty: Range) -> Flow<()> {
+        if !self.circuit[b].public {
+            return Ok(());
+        }
+        let is_zero = self.circuit.equal(b, Word::ZERO);
+        self.fault_if(is_zero, |_| Fault::DivisionByZero.to_string())?;
+        if ty.is_signed() && self.circuit[a].public {
+            let [least, minus_one] = [ty.lo, -1].map(|value| self.circuit.constant(value));
+            let (is_least, negates) =
+                (self.circuit.equal(a, least), self.circuit.equal(b, minus_one));
+            let overflows = self.circuit.and(is_least, negates);
+            self.fault_if(overflows, |_| Fault::DivisionOverflow.to_string())?;
+        }
+        Ok(())
+    }
+
+    /// Stops at a public index that leads out of its object, if `guard` is set.
+    pub(super) fn check_index(&mut self, guard: Word, pointer: &Pointer, size: u64) -> Flow<()> {
+        let Some(index) = pointer.index().filter(|index| self.circuit[index.word].public) else {
+            return Ok(());
+        };
+        let inside = self.indices_inside(pointer, index, size);
+        let [first, last] = [inside.lo, inside.hi].map(|end| self.circuit.constant(end));
+        let (below, above) =
+            (self.circuit.less(index.word, first), self.circuit.less(last, index.word));
+        let outside = self.circuit.or(below, above);
+        self.guarded(guard, |this| this.fault_if(outside, |this| this.outside(pointer.object)))
+    }
+
+    /// Runs `body`, which makes no access, as if under a branch on `guard`.
+    pub(super) fn guarded(
+        &mut self,
+        guard: Word,
+        body: impl FnOnce(&mut Self) -> Flow<()>,
+    ) -> Flow<()> {
+        self.within(Frame::Guard(guard), body)
+    }
+
+    fn fault_if(&mut self, condition: Word, message: impl FnOnce(&Self) -> String) -> Flow<()> {
+        let condition = self.decide(condition);
+        if condition == Word::ZERO || !self.is_watched(condition) {
+            return Ok(());
+        }
+        self.stop_if(condition, Reason { error: *self.error(message(self)), is_fence: false })
+    }
+
+    /// Whether `condition` is public, and so are the guards unless it may follow from a revealed value.
+    fn is_watched(&self, condition: Word) -> bool {
+        let is_public = |bit: Word| self.circuit[bit].public;
+        is_public(condition) && (self.has_revealed || self.guards().all(is_public))
+    }
+
+    fn stop_if(&mut self, condition: Word, reason: Reason) -> Flow<()> {
+        let mut when = self.guards_since(0, condition);
+        if self.circuit[when].lanes > 1 {
+            when = self.in_any_lane(when)?;
+        }
+        if when != Word::ZERO {
+            self.circuit.statement(Op::Stop(when, Rc::new(reason)));
+        }
+        Ok(())
+    }
+}
