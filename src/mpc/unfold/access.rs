@@ -177,8 +177,10 @@ impl Unfolder<'_> {
             self.memory.write(pointer.object, offset, cell.clone());
             return Ok(());
         }
+        self.plan_accesses(cell.size() / cell.unit.max(8))?;
         let mut done = 0;
         while done < cell.size() {
+            self.check_size()?;
             // Bytes that `memset` wrote go in the steps of what they replace.
             let replaced =
                 pointer.as_ref().and_then(|to| self.unit_at(to.object, to.offset as u64 + done));
@@ -323,7 +325,9 @@ impl Unfolder<'_> {
     /// Loads `length` bytes, in the steps of the first element that `from` may point to.
     fn load_pieces(&mut self, from: &Val, length: u64) -> Flow<Vec<Piece>> {
         let (mut pieces, mut done) = (Vec::new(), 0);
+        self.plan_accesses(length / 8)?;
         while done < length {
+            self.check_size()?;
             let address = self.displace(from, done as i64)?;
             let unit =
                 self.as_pointer(&address).and_then(|at| self.unit_at(at.object, at.offset as u64));

@@ -22,8 +22,12 @@ const HEAVY: u64 = 1 << 18;
 const LEAST_HEAVY_COUNT: u64 = 32;
 /// The most iterations in one trip of a loop whose count is known only at run time.
 const MOST_COPIES: u64 = 256;
-/// After this many iterations, a loop's cost so far is trusted to tell what the rest would cost.
+/// After this many iterations or this much work, a loop's cost so far is trusted to tell what the
+/// rest would cost.
 const TRIAL_ITERATIONS: u64 = 256;
+const TRIAL_WORK: u64 = 1 << 19;
+/// What it costs to load or store one element, in nodes of the graph that are run.
+const STEPS_PER_ACCESS: u64 = 8;
 
 /// What the iterations of one loop have cost.
 pub(super) struct Meter {
@@ -95,8 +99,10 @@ impl Unfolder<'_> {
         // A loop with no count is taken to be half done.
         let rest = each.saturating_mul(left.unwrap_or(meter.done));
         if !meter.may_roll {
-            let is_hopeless =
-                meter.done >= TRIAL_ITERATIONS && rest > MOST_WORDS + MOST_STEPS / STEPS_PER_WORD;
+            let limit = MOST_WORDS + MOST_STEPS / STEPS_PER_WORD;
+            // A few heavy iterations tell less: those of a triangle are twice the average.
+            let is_hopeless = (meter.done >= TRIAL_ITERATIONS && rest > limit)
+                || (meter.done > 1 && each * meter.done >= TRIAL_WORK && rest > 2 * limit);
             return if is_hopeless { Err(self.too_big()) } else { Ok(None) };
         }
         let budget = self.options.unroll_budget
@@ -146,9 +152,18 @@ impl Unfolder<'_> {
 
     pub(super) fn check_size(&mut self) -> Flow<()> {
         self.steps += 1;
-        let fits = u64::from(self.circuit.weight()).max(self.choices.len() as u64) <= MOST_WORDS
-            && self.steps <= MOST_STEPS;
-        if fits { Ok(()) } else { Err(self.too_big()) }
+        // No other way to compile it would be smaller, so the verdict outlasts what is taken back.
+        self.is_too_big |= u64::from(self.circuit.weight()).max(self.choices.len() as u64)
+            > MOST_WORDS
+            || self.steps > MOST_STEPS;
+        if self.is_too_big { Err(self.too_big()) } else { Ok(()) }
+    }
+
+    /// Counts `count` accesses before they are made, so that too many are refused at once.
+    pub(super) fn plan_accesses(&mut self, count: u64) -> Flow<()> {
+        self.steps =
+            self.steps.saturating_add(count.saturating_mul(STEPS_PER_ACCESS)).min(MOST_STEPS);
+        self.check_size()
     }
 
     pub(super) fn count_call(&mut self) -> Flow<()> {

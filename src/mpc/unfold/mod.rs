@@ -132,6 +132,7 @@ struct Unfolder<'a> {
     steps: u64,
     call_depth: u32,
     calls: u64,
+    is_too_big: bool,
     has_revealed: bool,
 }
 
@@ -167,6 +168,7 @@ impl<'a> Unfolder<'a> {
             steps: 0,
             call_depth: 0,
             calls: 0,
+            is_too_big: false,
             has_revealed: false,
         }
     }

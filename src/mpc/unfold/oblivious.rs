@@ -51,6 +51,7 @@ impl Unfolder<'_> {
             return Err(self
                 .refuse(format!("a secret index may name more than {MOST_PLACES} places"), help));
         }
+        self.plan_accesses((last - first) as u64)?;
         let at = |place: i128| {
             pointer.with(
                 (i128::from(pointer.offset) + place * stride) as i64,
@@ -139,6 +140,7 @@ impl Unfolder<'_> {
             change = self.change(&old, value, places.pointers.len(), size)?;
         }
         for (place, pointer) in places.pointers.iter().enumerate() {
+            self.check_size()?;
             let (high, low) = places.halves(place);
             let low = self.circuit.and(low, guard);
             let Some(change) = change else {

@@ -17,6 +17,7 @@ impl Unfolder<'_> {
     ) -> Flow<Val> {
         let int = |n| Val::Known(Int::new(32, n));
         let mut result = int(0);
+        self.plan_accesses(length.saturating_mul(2))?;
         for at in (0..length).rev() {
             self.check_size()?;
             let (a, b) = (self.byte(texts[0], at)?, self.byte(texts[1], at)?);
@@ -56,7 +57,7 @@ impl Unfolder<'_> {
         let room = self.memory[pointer.object].size.saturating_sub(pointer.offset as u64);
         let most = most.min(room.max(1));
         for at in 0..most {
-            self.check_size()?;
+            self.plan_accesses(1)?;
             if self.byte(text, at)?.known().is_some_and(Int::is_zero) {
                 return Ok(at + 1);
             }
