@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 
 measure() {
   local summary
-  summary=$(env time -f '%U+%S s, %M kB' "${RIVUS:-target/release/rivus}" mpc "$@" --protocol rep3 -o target/mpc 2>&1)
+  summary=$(env time -f '%U+%S s, %M kB' "${RIVUS:-target/release/rivus}" mpc "$@" --protocol rep3 --trust-inputs -o target/mpc 2>&1)
   echo "${*##*/}: ${summary%%,*}, ${summary##*$'\n'}"
 }
 
