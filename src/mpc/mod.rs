@@ -88,7 +88,7 @@ pub fn compile<'g>(graph: &'g Graph, options: &Options) -> Result<Program<'g>, E
 /// A copy of `graph` in the form that unfolding needs, whatever passes have run.
 fn prepared(graph: &Graph) -> Result<Graph, Error> {
     let mut graph = accept::linked(graph)?;
-    passes::advance::run(&mut graph);
+    passes::loops::advance::run(&mut graph);
     Ok(graph)
 }
 

@@ -2,7 +2,6 @@
 //!
 //! A pass is a function on the whole graph. It leaves what it replaces for `dne` to sweep.
 
-pub(crate) mod advance;
 mod arguments;
 mod attributes;
 mod branch;
@@ -19,6 +18,7 @@ mod inline;
 mod invariant;
 mod invert;
 pub(crate) mod link;
+pub(crate) mod loops;
 mod memory;
 mod merge;
 mod motion;
@@ -28,7 +28,6 @@ mod select;
 mod sink;
 mod states;
 mod statistics;
-mod unroll;
 mod values;
 
 pub use pipeline::{Level, Pass, Pipeline, PipelineError, UnknownPass};
@@ -52,16 +51,16 @@ const PASSES: &[Pass] = &[
     Pass::plain("sink", "moves pure nodes into the one arm that uses them", sink::run),
     Pass::plain("factor", "moves what ends every arm of a gamma behind it", factor::run),
     Pass::plain("exits", "computes the final values of counted loops' counters", exits::run),
-    Pass::plain("advance", "steps the counters of a loop ahead of its early exits", advance::run),
+    Pass::plain("advance", "steps the counters of a loop ahead of its early exits", loops::advance::run),
     Pass::plain("merge", "merges a gamma into an earlier one that settles its choice", merge::run),
     Pass::plain("select", "replaces gammas with cheap arms by selects", select::run),
-    Pass::plain("unroll", "unrolls short counted loops in full", unroll::full),
-    Pass::plain("unroll-partial", "unrolls small counted loops four times", unroll::partial),
+    Pass::plain("unroll", "unrolls short counted loops in full", loops::unroll::full),
+    Pass::plain("unroll-partial", "unrolls small counted loops four times", loops::unroll::partial),
     Pass::plain("promote", "splits allocas that are only accessed at constant offsets into values", memory::promote::run),
     Pass::plain("forward", "replaces loads by what memory is known to hold", memory::forward::run),
     Pass::plain("dse", "removes stores that nothing can read", memory::dead_stores::run),
     Pass::plain("globals", "folds what is never written, and drops what is never read", memory::globals::run),
-    Pass::plain("loop-cells", "keeps cells in variables while a loop runs", memory::loop_cells::run),
+    Pass::plain("loop-cells", "keeps cells in variables while a loop runs", loops::cells::run),
     Pass::plain("split-states", "gives memory that cannot overlap separate states", memory::split_states::run),
     Pass::plain("sccp", "propagates constants, ranges and known bits through gammas and thetas", values::sccp::run),
     Pass::plain("narrow", "gives integer operations and ports the fewest bits that do", values::narrow::run),

@@ -29,13 +29,13 @@ pub(super) fn bring(graph: &mut Graph, router: &mut Router, value: Value, region
 }
 
 /// What the source program calls the object at `pointer`.
-pub(super) fn name_of(graph: &Graph, pointer: Value) -> Option<Name> {
+pub(crate) fn name_of(graph: &Graph, pointer: Value) -> Option<Name> {
     let symbol = graph.symbol_node(pointer).and_then(|node| graph.symbol(node));
     symbol.map(|symbol| symbol.name).or(graph.name(pointer))
 }
 
 /// `pointer`, moved by `offset` bytes.
-pub(super) fn displace(graph: &mut Graph, pointer: Value, offset: i64) -> Value {
+pub(crate) fn displace(graph: &mut Graph, pointer: Value, offset: i64) -> Value {
     if offset == 0 {
         return pointer;
     }

@@ -21,7 +21,7 @@ pub(super) enum Datum {
 }
 
 /// The variable whose address `pointer` is, if the graph has its true initial contents.
-pub(super) fn variable(graph: &Graph, pointer: Value) -> Option<Node> {
+pub(crate) fn variable(graph: &Graph, pointer: Value) -> Option<Node> {
     let node = graph.symbol_node(pointer)?;
     (matches!(graph.kind(node), NodeKind::Delta(_)) && !graph.is_replaceable(node)).then_some(node)
 }

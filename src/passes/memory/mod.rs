@@ -4,13 +4,12 @@
 //! edges allow. So they work alike on one memory state and on many.
 
 pub(super) mod dead_stores;
-mod edit;
+pub(super) mod edit;
 pub(super) mod forward;
 pub(super) mod globals;
-mod initializer;
+pub(super) mod initializer;
 mod known;
-pub(super) mod loop_cells;
 pub(super) mod promote;
 mod slices;
 pub(super) mod split_states;
-mod table;
+pub(super) mod table;

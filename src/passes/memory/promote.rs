@@ -20,7 +20,7 @@ pub(crate) fn run(graph: &mut Graph) {
 }
 
 /// Promotes those of `allocas`, all in `function`, that can be.
-pub(super) fn promote(graph: &mut Graph, function: Node, allocas: &[Node]) {
+pub(crate) fn promote(graph: &mut Graph, function: Node, allocas: &[Node]) {
     let mut promoter = Promoter::default();
     for &alloca in allocas {
         for slice in split(graph, alloca).into_iter().flatten() {

@@ -16,24 +16,24 @@ const BASES: usize = 192;
 const RANGES: usize = 256;
 
 /// A fact about some bytes.
-pub(super) trait Fact: Clone {
+pub(crate) trait Fact: Clone {
     /// Whether it also holds of any part of them.
     fn is_divisible(&self) -> bool;
 }
 
 /// Disjoint ranges by their start, each with its end.
-pub(super) type Ranges<F> = BTreeMap<i64, (i64, F)>;
+pub(crate) type Ranges<F> = BTreeMap<i64, (i64, F)>;
 
 /// Bytes of memory. Without a size they may be anywhere in the target.
 #[derive(Clone, Copy)]
-pub(super) struct Bytes {
+pub(crate) struct Bytes {
     pub place: Place,
     pub size: Option<i64>,
     pub target: Target,
 }
 
 impl Bytes {
-    pub(super) fn of(
+    pub(crate) fn of(
         graph: &Graph,
         pointers: &Pointers,
         places: &mut Places,
@@ -43,20 +43,20 @@ impl Bytes {
         Bytes { place, size: touch.size, target: pointers.target(places.pointer(place.base)) }
     }
 
-    pub(super) fn range(&self) -> Option<Range<i64>> {
+    pub(crate) fn range(&self) -> Option<Range<i64>> {
         self.size.map(|size| self.place.offset..self.place.offset + size)
     }
 }
 
 #[derive(Clone)]
-pub(super) struct Entry<F> {
+pub(crate) struct Entry<F> {
     pub base: Base,
     pub target: Target,
     pub ranges: Rc<Ranges<F>>,
 }
 
 #[derive(Clone)]
-pub(super) struct Table<F> {
+pub(crate) struct Table<F> {
     pub entries: Vec<Entry<F>>,
 }
 

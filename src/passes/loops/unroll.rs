@@ -2,12 +2,12 @@
 //!
 //! A loop with a pragma or an `rv_loop_bound` is left to the back end.
 
-use super::branch::drop_progress;
-use super::calls::bounded;
-use super::cost::copy_cost;
-use super::motion::{inside_out, replace};
 use crate::analysis::CountedLoop;
 use crate::ir::{Attribute, Graph, Node, Region, Value};
+use crate::passes::branch::drop_progress;
+use crate::passes::calls::bounded;
+use crate::passes::cost::copy_cost;
+use crate::passes::motion::{inside_out, replace};
 
 /// What a loop costs beyond its body: the counter, its step, the test and two jumps.
 const OVERHEAD: usize = 5;
@@ -20,7 +20,7 @@ const FACTOR: u64 = 4;
 /// The most that a body may cost to be copied at all.
 const MAX_BODY: usize = 64;
 
-pub(super) fn full(graph: &mut Graph) {
+pub(crate) fn full(graph: &mut Graph) {
     for_each_counted(graph, |graph, theta, count, cost| {
         let size = cost.saturating_sub(COUNTING).max(1);
         let pays = count.is_some_and(|count| {
@@ -35,7 +35,7 @@ pub(super) fn full(graph: &mut Graph) {
 }
 
 /// A constant count is first made a multiple of the factor. Otherwise each copy keeps its test.
-pub(super) fn partial(graph: &mut Graph) {
+pub(crate) fn partial(graph: &mut Graph) {
     for_each_counted(graph, |graph, theta, count, _| {
         if count.is_some_and(|count| count < 2 * FACTOR) {
             return;

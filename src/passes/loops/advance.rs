@@ -4,9 +4,9 @@
 //! whenever the loop goes on. Computed so, it stays known or public past a secret exit. What it is at
 //! the exit becomes a variable of its own.
 
-use super::motion::inside_out;
 use crate::analysis::paths::Paths;
 use crate::ir::{Constant, Graph, Node, Op, Region, Substitution, Value};
+use crate::passes::motion::inside_out;
 
 /// The most operations in a row that a step may take.
 const DEEPEST_STEP: u32 = 4;

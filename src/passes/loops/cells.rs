@@ -7,12 +7,12 @@
 use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
 use indexmap::IndexMap;
 
-use super::edit::{displace, name_of};
-use super::initializer::variable;
-use super::promote::promote;
-use super::table::Bytes;
 use crate::analysis::memory::{Effects, Footprint, Place, Places, Pointers, Touch, touches};
 use crate::ir::{Access, Graph, LoopVar, Node, Op, Region, Router, Type, Use, Value, Values};
+use crate::passes::memory::edit::{displace, name_of};
+use crate::passes::memory::initializer::variable;
+use crate::passes::memory::promote::promote;
+use crate::passes::memory::table::Bytes;
 use crate::passes::motion::functions;
 
 /// Bigger loops are left to the loops inside them, which keeps a deep nest linear.
