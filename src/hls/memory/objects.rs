@@ -6,9 +6,9 @@
 //! It keeps the parts of an object apart where it can, and follows direct calls, with one set for all
 //! the calls of a function.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
-use hashbrown::DefaultHashBuilder;
+use hashbrown::{DefaultHashBuilder, HashSet};
 use indexmap::{IndexMap, IndexSet};
 use slotmap::SecondaryMap;
 
@@ -42,8 +42,10 @@ type Nodes = IndexSet<Node, DefaultHashBuilder>;
 pub(in crate::hls) struct Objects {
     pub list: IndexSet<Object, DefaultHashBuilder>,
     pub reach: Vec<Reach>,
-    /// The function, and those that it calls by name.
+    /// The functions, and those that they call by name.
     pub functions: Nodes,
+    /// The objects in the shared memory.
+    shared: Vec<usize>,
     sets: SecondaryMap<Value, Set>,
     /// For each object, what its parts hold.
     contents: Vec<IndexMap<Extent, Set, DefaultHashBuilder>>,
@@ -51,22 +53,32 @@ pub(in crate::hls) struct Objects {
     readers: Vec<Nodes>,
     /// The values that calls pass each value on to.
     links: SecondaryMap<Value, Vec<Value>>,
-    pending: Vec<Value>,
+    /// The values whose sets have grown, each once and the oldest first, so that growth adds up.
+    pending: VecDeque<Value>,
+    is_pending: HashSet<Value>,
 }
 
 impl Objects {
     pub fn new(graph: &Graph, ranges: &Ranges, function: Node) -> Objects {
+        Objects::of_all(graph, ranges, &[function])
+    }
+
+    /// For one or more functions that may run in any order. Their parameters at one index count as one.
+    pub fn of_all(graph: &Graph, ranges: &Ranges, functions: &[Node]) -> Objects {
         let mut this = Objects {
             list: IndexSet::default(),
             reach: Vec::new(),
-            functions: Nodes::from_iter([function]),
+            functions: functions.iter().copied().collect(),
+            shared: Vec::new(),
             sets: SecondaryMap::new(),
             contents: Vec::new(),
             readers: Vec::new(),
             links: SecondaryMap::new(),
-            pending: Vec::new(),
+            pending: VecDeque::new(),
+            is_pending: HashSet::new(),
         };
-        for (index, &argument) in graph.arguments(graph.body(function)).iter().enumerate() {
+        let arguments = |&function: &Node| graph.arguments(graph.body(function)).iter().enumerate();
+        for (index, &argument) in functions.iter().flat_map(arguments) {
             if graph.ty(argument) == Type::PTR && graph.symbol_node(argument).is_none() {
                 this.name(graph, argument, Object::Parameter(index));
             }
@@ -76,8 +88,9 @@ impl Objects {
             this.enter(graph, next);
             entered += 1;
         }
-        this.initial_contents(graph, function);
-        while let Some(value) = this.pending.pop() {
+        this.initial_contents(graph, functions[0]);
+        while let Some(value) = this.pending.pop_front() {
+            this.is_pending.remove(&value);
             let (set, mut next) =
                 (this.set(value), this.links.get(value).cloned().unwrap_or_default());
             for &user in graph.users(value) {
@@ -98,7 +111,7 @@ impl Objects {
     pub fn targets(&self, pointer: Value) -> Vec<usize> {
         let mut set: Set = self.named(pointer).collect();
         if self.is_from_outside(pointer) {
-            set.extend((0..self.list.len()).filter(|&object| self.reach[object] == Reach::Shared));
+            set.extend(&self.shared);
         }
         set.into_iter().collect()
     }
@@ -185,6 +198,7 @@ impl Objects {
             };
             contents.extend((reach != Reach::Private).then_some(UNKNOWN));
             self.contents.push(IndexMap::from_iter([(Extent::EVERYWHERE, contents)]));
+            self.shared.extend((reach == Reach::Shared).then_some(self.reach.len()));
             self.reach.push(reach);
             self.readers.push(Nodes::default());
         }
@@ -210,8 +224,9 @@ impl Objects {
                     continue;
                 }
             };
+            let own = part(0);
             for object in self.targets(input(0)).into_iter().filter(|_| !stored.is_empty()) {
-                let (parts, own) = (&mut self.contents[object], part(0));
+                let parts = &mut self.contents[object];
                 let has_room = parts.len() < MOST_PARTS || parts.contains_key(&own);
                 let held =
                     parts.entry(if has_room { own } else { Extent::EVERYWHERE }).or_default();
@@ -247,7 +262,7 @@ impl Objects {
         let set = self.sets.entry(value).expect("the value is in the graph").or_default();
         if !more.is_subset(set) {
             set.extend(more);
-            self.pending.push(value);
+            self.pending.extend(self.is_pending.insert(value).then_some(value));
         }
     }
 }

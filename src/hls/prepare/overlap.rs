@@ -3,6 +3,7 @@
 use hashbrown::HashSet;
 
 use super::sharing::{Sharing, Survey};
+use super::variables::is_variable;
 use super::{built_in, outermost_address};
 use crate::analysis::Ranges;
 use crate::analysis::calls::lambdas;
@@ -30,32 +31,56 @@ pub(super) fn find(
         return Vec::new();
     }
     let (graph, mut found) = (simplified(program, top), Vec::new());
-    let ranges = Ranges::new(&graph);
-    for function in lambdas(&graph).into_iter().filter(|&function| function != top) {
-        let objects = Objects::new(&graph, &ranges, function);
-        let mut caller =
-            Caller { graph: &graph, objects: &objects, survey, places: Places::default() };
-        for call in caller.calls_of(top) {
-            let pairs = caller.pairs(call).into_iter().filter(|pair| {
-                pair.iter().all(is_used)
-                    && pair.iter().any(|object| survey.written.contains(object))
-            });
-            let (line, reason) = (graph.source_line(call), "a call may pass pointers that overlap");
-            found.extend(pairs.flatten().map(|object| Sharing {
-                object,
-                line: line.clone(),
-                reason,
-            }));
-        }
+    let (leading, mut functions) = (leading_to(&graph, top), lambdas(&graph));
+    functions.retain(|function| *function != top && leading.contains(function));
+    if functions.is_empty() {
+        return found;
+    }
+    let objects = Objects::of_all(&graph, &Ranges::new(&graph), &functions);
+    let mut callers =
+        Callers { graph: &graph, objects: &objects, survey, places: Places::default() };
+    for call in callers.calls_of(top) {
+        let pairs = callers.pairs(call).into_iter().filter(|pair| {
+            pair.iter().all(is_used) && pair.iter().any(|object| survey.written.contains(object))
+        });
+        let (line, reason) = (graph.source_line(call), "a call may pass pointers that overlap");
+        found.extend(pairs.flatten().map(|object| Sharing { object, line: line.clone(), reason }));
     }
     found
+}
+
+/// `top`, and the symbols that name it, directly or through others.
+fn leading_to(graph: &Graph, top: Node) -> HashSet<Node> {
+    let (mut found, symbols) = (HashSet::from([top]), graph.symbol_nodes());
+    // Only recursion puts a symbol ahead of one that it names, and so takes more rounds.
+    loop {
+        let before = found.len();
+        for &node in &symbols {
+            if graph
+                .inputs(node)
+                .filter_map(|input| graph.symbol_node(input))
+                .any(|n| found.contains(&n))
+            {
+                found.insert(node);
+            }
+        }
+        if found.len() == before {
+            return found;
+        }
+    }
 }
 
 /// `program` with its locals in values, and few calls left but those of `top`.
 fn simplified(program: &Graph, top: Node) -> Graph {
     let mut graph = program.clone();
     graph.symbol_mut(top).expect("a function has a symbol").traits |= Traits::FIXED_FRAME;
+    let callers = leading_to(program, top);
+    let matters = |export: Value| {
+        program.symbol_node(export).is_some_and(|n| callers.contains(&n) || is_variable(program, n))
+    };
+    graph.retain_results(graph.root(), |index| matters(program.result(program.root(), index)));
     graph.push_result(graph.root(), outermost_address(&graph, top));
+    built_in("dne").run(&mut graph).expect("nothing is verified or inlined");
     // Whatever is left at the limit is followed as a call.
     _ = built_in("inline").inline_all(graph.node_count() + MOST_NODES).run(&mut graph);
     built_in("dne, promote, fold, cne, merge, forward, dne")
@@ -64,15 +89,15 @@ fn simplified(program: &Graph, top: Node) -> Graph {
     graph
 }
 
-/// A function, with those that it calls.
-struct Caller<'a> {
+/// The functions that lead to the top one.
+struct Callers<'a> {
     graph: &'a Graph,
     objects: &'a Objects,
     survey: &'a Survey,
     places: Places,
 }
 
-impl Caller<'_> {
+impl Callers<'_> {
     fn calls_of(&self, top: Node) -> Vec<Node> {
         let (graph, objects) = (self.graph, self.objects);
         let nodes = objects.functions.iter().flat_map(|&f| graph.nodes_within(graph.body(f)));

@@ -2,7 +2,7 @@
 
 use hashbrown::HashSet;
 
-use super::sharing::{self, Callers, Sharing, Survey};
+use super::sharing::{self, Context, Sharing, Survey};
 use super::variables::{Exposure, is_variable};
 use super::{built_in, inline, outermost_address, overlap};
 use crate::hls::error::Result;
@@ -22,8 +22,8 @@ pub(super) fn decide(
 ) -> Result {
     let restricted = pointers(program, top).filter(|&index| is_restricted(program, top, index));
     let restricted: HashSet<Object> = restricted.map(Object::Parameter).collect();
-    let callers = Callers { open: &exposure.open, restricted: &restricted };
-    let survey = settled_survey(kernel, top, &callers)?;
+    let context = Context { open: &exposure.open, restricted: &restricted };
+    let survey = settled_survey(kernel, top, &context)?;
     let overlapping = overlap::find(program, top, &survey, &restricted);
     let Survey { mut shared, volatile, .. } = survey;
     shared.extend(overlapping);
@@ -51,7 +51,7 @@ pub(in crate::hls) fn reason_for_sharing(kernel: &Graph) -> Option<&str> {
 }
 
 /// A variable that is shared may hold pointers from outside, so the survey repeats until no more are.
-fn settled_survey(kernel: &Graph, top: Node, callers: &Callers) -> Result<Survey> {
+fn settled_survey(kernel: &Graph, top: Node, context: &Context) -> Result<Survey> {
     let mut graph = kernel.clone();
     graph.restrict_parameters(top, &pointers(kernel, top).collect::<Vec<_>>());
     inline(&mut graph, symbol_name(kernel, top))?;
@@ -60,7 +60,7 @@ fn settled_survey(kernel: &Graph, top: Node, callers: &Callers) -> Result<Survey
     built_in("dne").run(&mut graph)?;
     let mut shared = Vec::new();
     loop {
-        let mut survey = sharing::survey(&graph, top, callers)?;
+        let mut survey = sharing::survey(&graph, top, context)?;
         let is_settled = !share_variables(&mut graph, &survey.shared);
         shared.append(&mut survey.shared);
         if is_settled {

@@ -50,7 +50,7 @@ impl Footprint {
 }
 
 /// What is known of the code around a function.
-pub(super) struct Callers<'a> {
+pub(super) struct Context<'a> {
     /// The symbols whose addresses it can have.
     pub open: &'a HashSet<Node>,
     /// The parameters that it promises not to let overlap anything.
@@ -86,7 +86,7 @@ fn is_to_number(graph: &Graph, node: Node) -> bool {
     matches!(graph.op(node), Some(Op::Cast(CastOp::PtrToInt | CastOp::PtrToAddr, _)))
 }
 
-pub(super) fn survey(graph: &Graph, function: Node, callers: &Callers) -> Result<Survey> {
+pub(super) fn survey(graph: &Graph, function: Node, context: &Context) -> Result<Survey> {
     let ranges = Ranges::new(graph);
     let objects = Objects::new(graph, &ranges, function);
     let casts = graph.nodes_within(graph.body(function)).filter(|&node| is_to_number(graph, node));
@@ -95,7 +95,7 @@ pub(super) fn survey(graph: &Graph, function: Node, callers: &Callers) -> Result
         graph,
         ranges: &ranges,
         objects: &objects,
-        callers,
+        context,
         forms: Forms::new(graph, &ranges),
         survey: Survey::default(),
         seen: HashSet::new(),
@@ -119,7 +119,7 @@ struct Surveyor<'a> {
     graph: &'a Graph,
     ranges: &'a Ranges,
     objects: &'a Objects,
-    callers: &'a Callers<'a>,
+    context: &'a Context<'a>,
     forms: Forms<'a>,
     survey: Survey,
     /// The objects whose addresses are made numbers.
@@ -140,7 +140,7 @@ impl Surveyor<'_> {
             }
             Some(Op::MemCopy { overlap: true, .. }) => {
                 let mut ends = self.foreign([input(0), input(1)]);
-                ends.retain(|&end| !self.callers.restricted.contains(&objects.list[end]));
+                ends.retain(|&end| !self.context.restricted.contains(&objects.list[end]));
                 ends.retain(|&end| objects.reach[end] != Reach::Private);
                 if ends.len() > 1 && ends.iter().any(|&end| self.is_parameter(end)) {
                     self.share(ends, node, "`memmove` lets them overlap");
@@ -269,7 +269,7 @@ impl Surveyor<'_> {
         let open =
             (0..objects.list.len()).filter(|&object| objects.reach[object] != Reach::Private);
         let (restricted, free): (Vec<_>, Vec<_>) =
-            open.partition(|&object| self.callers.restricted.contains(&objects.list[object]));
+            open.partition(|&object| self.context.restricted.contains(&objects.list[object]));
         // The shared memory is there only if something is in it.
         let is_alone = !free.iter().any(|&object| self.is_parameter(object));
         self.share(
@@ -297,7 +297,7 @@ impl Surveyor<'_> {
     fn foreign(&self, pointers: impl IntoIterator<Item = Value>) -> Vec<usize> {
         let named = pointers.into_iter().flat_map(|pointer| self.objects.named(pointer));
         let is_open = |&object: &usize| match self.objects.list[object] {
-            Object::Node(node) if self.callers.open.contains(&node) => true,
+            Object::Node(node) if self.context.open.contains(&node) => true,
             _ => self.objects.reach[object] != Reach::Private,
         };
         let mut foreign: Vec<usize> = named.filter(is_open).collect();
