@@ -261,8 +261,8 @@ impl<'a> System<'a> {
         }
     }
 
-    /// For a distance of `within + scale * rows`: whether it may be in `interval` but for a multiple
-    /// of 2 to the `bits`. It cannot if its low bits differ, or if both parts stay small.
+    /// For a distance of `within + scale * rows`: whether it may be in `interval` but for a
+    /// multiple of 2 to the `bits`. It cannot if its low bits differ, or if both parts stay small.
     fn may_wrap_into(
         &self,
         within: &Row,

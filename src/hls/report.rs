@@ -70,7 +70,8 @@ pub struct LoopReport {
 pub struct MemoryReport {
     /// What the names of its signals start with.
     pub name: String,
-    /// `parameter`, `global`, `shared` or `console` if it is behind ports, and `ram` or `rom` on the chip.
+    /// `parameter`, `global`, `shared` or `console` if it is behind ports, and `ram` or `rom` on
+    /// the chip.
     pub kind: &'static str,
     /// The bits in a word.
     pub word_bits: u32,
@@ -86,7 +87,8 @@ pub struct MemoryReport {
     pub tag: u32,
     /// Whether it is on the chip, with a port for other code.
     pub hosted: bool,
-    /// If it is on the chip and keeps its contents from call to call, whether a reset restores them.
+    /// If it is on the chip and keeps its contents from call to call, whether a reset restores
+    /// them.
     pub restored: Option<bool>,
     /// The globals in it, each with the offset of its first byte.
     pub variables: BTreeMap<String, u64>,

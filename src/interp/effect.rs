@@ -63,7 +63,8 @@ impl Machine<'_, '_> {
         self.number(self.graph.input(node, input), "an address is")
     }
 
-    /// The address of an access of a `ty`. One that is out of bounds is left for the access to explain.
+    /// The address of an access of a `ty`. One that is out of bounds is left for the access to
+    /// explain.
     fn aligned_address(&self, node: Node, ty: Type, access: Access) -> Result<u64, Error> {
         let (address, size) = (self.address(node, 0)?, self.graph.types().store_size(ty));
         self.check_alignment(address, size, access.align).map(|()| address)

@@ -9,7 +9,8 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
   // All outside objects side by side. A cell is whether the host must write it, whether it is in
   // an object, the byte, the byte wanted and which bits matter.
   reg [25:0] cells [0:BYTES+7];
-  // Whether each byte was written, and a second and the first memory that touched it, counted from 1.
+  // Whether each byte was written, and a second and the first memory that touched it, counted from
+  // 1.
   reg [32:0] marks [0:BYTES+7];
   reg signed [63:0] first [0:MEMORIES], base [0:MEMORIES], beyond [0:MEMORIES];
   reg [63:0] answers [0:MEMORIES*RING], due [0:MEMORIES*RING];

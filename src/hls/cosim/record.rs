@@ -78,7 +78,7 @@ impl<'a, W: Write> Recorder<'a, W> {
         let spelled = |(at, (object, offset)): (_, (usize, _))| {
             (at, spellings(circuit, &views, starts[object] as i64, offset))
         };
-        let pointers = pointers.map(spelled).collect();
+        let pointers = pointers.map(spelled).chain(nulls(circuit, &observed)).collect();
         if circuit.memories.shared().is_some() {
             translate_pointers(&mut observed, &starts);
         }
@@ -175,6 +175,19 @@ fn spellings(circuit: &Circuit, views: &[View], first: i64, offset: i64) -> Vec<
     });
     let plain = circuit.memories.shared().map(|_| first + offset);
     tagged.chain(plain).map(|number| number as u64).collect()
+}
+
+/// A port's pointer comes back as its tag, even if the caller has passed null for it.
+fn nulls(circuit: &Circuit, observed: &Observed) -> Vec<(usize, Vec<u64>)> {
+    let is_null = |&index: &usize| little_endian(&observed.arguments[index].bytes) == 0;
+    let absent =
+        circuit.memories.list.iter().filter(|memory| memory.parameters.iter().any(is_null));
+    let spellings: Vec<u64> = absent.map(|memory| u64::from(memory.tag) << 32).chain([0]).collect();
+    let words = observed.result.iter().flat_map(|result| result.bytes.chunks_exact(8).enumerate());
+    words
+        .filter(|(_, word)| little_endian(word) == 0)
+        .map(|(at, _)| (8 * at, spellings.clone()))
+        .collect()
 }
 
 /// Rewrites the interpreter's addresses, in the objects and the arguments, as the shared memory's.

@@ -73,7 +73,8 @@ impl Simulator {
                     "--prefix",
                     "Vbench",
                 ]);
-                // Make refuses a folder with a space in its path, which these relative names never use.
+                // Make refuses a folder with a space in its path, which these relative names never
+                // use.
                 build.args([
                     "-Wno-fatal",
                     "-Wno-lint",

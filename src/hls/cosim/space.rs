@@ -1,7 +1,8 @@
 //! Where the objects of each call lie in the bench's memory.
 //!
 //! That memory is also the circuit's shared one, if it has any. Then its variables have fixed
-//! addresses, and an object stays where it is while a pointer that the circuit has kept leads to it.
+//! addresses, and an object stays where it is while a pointer that the circuit has kept leads to
+//! it.
 
 use hashbrown::HashMap;
 

@@ -1,8 +1,9 @@
 //! Which loads may read what a store wrote, in the same iteration or in a later one.
 //!
-//! Within an iteration, such a load comes after the store, or takes its word. Across iterations the memory gets
-//! a queue: a store is announced as soon as its address is known, and the load compares addresses
-//! at run time. The dependence test of the fork-join analysis spares all other loads both.
+//! Within an iteration, such a load comes after the store, or takes its word. Across iterations the
+//! memory gets a queue: a store is announced as soon as its address is known, and the load compares
+//! addresses at run time. The dependence test of the fork-join analysis spares all other loads
+//! both.
 
 use super::{Layout, Memories};
 use crate::analysis::Ranges;

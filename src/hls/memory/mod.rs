@@ -2,7 +2,8 @@
 //!
 //! An outside object has a port of its own, unless it is in the one shared memory. Objects on the
 //! chip share a RAM only if one access may reach either. A pointer is the *tag* of its memory, and
-//! an offset. The shared memory has the tag 0, so its pointers are plain addresses, and null is one.
+//! an offset. The shared memory has the tag 0, so its pointers are plain addresses, and null is
+//! one.
 
 mod extent;
 mod hazards;
@@ -173,7 +174,8 @@ impl Layout {
         home.map_or(0, |(_, tag, offset)| (u64::from(tag) << 32) + offset)
     }
 
-    /// How well `pointer` is aligned in its memory, if C says that its address is to `stated` bytes.
+    /// How well `pointer` is aligned in its memory, if C says that its address is to `stated`
+    /// bytes.
     pub fn alignment(&self, pointer: Value, stated: u64) -> u64 {
         alignment(stated, self.skews.of(pointer))
     }

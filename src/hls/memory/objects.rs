@@ -3,8 +3,8 @@
 //! Every value has a set of objects, integers too, since a pointer may be copied as one. Sets flow
 //! along the edges and through what each object holds, until none grows. Unlike the unification in
 //! `analysis`, this keeps apart the objects that outside code can see: each needs its own port.
-//! It keeps the parts of an object apart where it can, and follows direct calls, with one set for all
-//! the calls of a function.
+//! It keeps the parts of an object apart where it can, and follows direct calls, with one set for
+//! all the calls of a function.
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -63,7 +63,8 @@ impl Objects {
         Objects::of_all(graph, ranges, &[function])
     }
 
-    /// For one or more functions that may run in any order. Their parameters at one index count as one.
+    /// For one or more functions that may run in any order. Their parameters at one index count as
+    /// one.
     pub fn of_all(graph: &Graph, ranges: &Ranges, functions: &[Node]) -> Objects {
         let mut this = Objects {
             list: IndexSet::default(),

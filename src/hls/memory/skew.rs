@@ -1,7 +1,7 @@
 //! How far each pointer may be from a word's boundary.
 //!
-//! The words of a port count from where its pointer points, which may be any byte. So an access that
-//! is aligned in C is aligned in such a memory only if its offset from that pointer is too.
+//! The words of a port count from where its pointer points, which may be any byte. So an access
+//! that is aligned in C is aligned in such a memory only if its offset from that pointer is too.
 
 use hashbrown::HashMap;
 

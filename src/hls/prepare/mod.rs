@@ -50,8 +50,8 @@ pub fn pipeline() -> Pipeline {
 /// A copy of a valid `program` that holds only the function `top` and what it needs.
 ///
 /// It exports the variables that other code can reach. Each pointer parameter is `restrict` in it,
-/// and so a memory of its own, unless `top` depends on its address or a call in `program` may let it
-/// overlap.
+/// and so a memory of its own, unless `top` depends on its address or a call in `program` may let
+/// it overlap.
 pub fn isolate(program: &Graph, top: &str) -> Result<Graph> {
     let function = find(program, top)?;
     let mut graph = program.clone();

@@ -50,7 +50,8 @@ pub(in crate::hls) fn reason_for_sharing(kernel: &Graph) -> Option<&str> {
     kernel.note(kernel.module_notes(), REASON)
 }
 
-/// A variable that is shared may hold pointers from outside, so the survey repeats until no more are.
+/// A variable that is shared may hold pointers from outside, so the survey repeats until no more
+/// are.
 fn settled_survey(kernel: &Graph, top: Node, context: &Context) -> Result<Survey> {
     let mut graph = kernel.clone();
     graph.restrict_parameters(top, &pointers(kernel, top).collect::<Vec<_>>());

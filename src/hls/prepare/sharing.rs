@@ -3,7 +3,8 @@
 //! A port stands for one object, with no address. That is enough while a function only indexes it.
 //! An object goes to the shared memory if the function can tell where it is, lets its address out
 //! or keeps it, or may get to it by another way. The passes rely on the answer, so it comes first,
-//! from a copy of the function in which little more than the calls and the local variables are gone.
+//! from a copy of the function in which little more than the calls and the local variables are
+//! gone.
 
 use hashbrown::{HashMap, HashSet};
 
@@ -233,8 +234,8 @@ impl Surveyor<'_> {
         }
     }
 
-    /// The objects whose addresses `value` may hold. A number seems to hold all that lay beside it in
-    /// memory, which counts only for parameters: to share a variable takes it off the chip.
+    /// The objects whose addresses `value` may hold. A number seems to hold all that lay beside it
+    /// in memory, which counts only for parameters: to share a variable takes it off the chip.
     fn carried(&self, value: Value) -> Vec<usize> {
         let is_pointer = holds_pointer(self.graph, value);
         let counts = |&o: &usize| is_pointer || self.is_parameter(o) || self.numbered.contains(&o);

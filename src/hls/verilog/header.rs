@@ -33,9 +33,13 @@ fn describe(
         Place::Parameter | Place::Global => {
             format!("{stem}_*: a memory of its own, that shares no written byte with another port.")
         }
-        Place::Shared => format!("{stem}_*: one memory of up to 2 GiB, in which a pointer is the address of a byte, and null is 0."),
+        Place::Shared => format!(
+            "{stem}_*: one memory of up to 2 GiB. A pointer is a byte's address; null is 0."
+        ),
         Place::Console => format!("{stem}_*: what is printed."),
-        Place::Hosted => format!("{stem}_host_*: a variable on the chip, for other code to use while start_ready is high; {reset}."),
+        Place::Hosted => {
+            format!("{stem}_host_*: on the chip, and usable while start_ready is high; {reset}.")
+        }
         Place::Chip if memory.has_state() => format!("{stem}: on the chip; {reset}."),
         Place::Chip => return lines,
     });

@@ -34,7 +34,8 @@ pub(in crate::hls) struct Usage {
 pub(in crate::hls) struct Interface {
     pub module: String,
     pub ports: Vec<Port>,
-    /// For each integer parameter and each address in the shared memory, its index among all the function's, and its port.
+    /// For each integer parameter and each address in the shared memory, its index among all the
+    /// function's, and its port.
     pub numbers: Vec<(usize, Port)>,
     pub has_result: bool,
     pub memories: Vec<Usage>,

@@ -1,4 +1,5 @@
-//! Pointers and variables: which ports they get, and that the circuit relies on no more than C says.
+//! Pointers and variables: which ports they get, and that the circuit relies on no more than C
+//! says.
 
 use std::fmt::Write;
 use std::fs;
