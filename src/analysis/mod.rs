@@ -41,6 +41,7 @@ mod fork_join;
 pub(crate) mod induction;
 mod integer_system;
 pub(crate) mod memory;
+pub(crate) mod nest;
 pub(crate) mod paths;
 pub(crate) mod poison;
 mod ranges;

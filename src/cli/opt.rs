@@ -63,7 +63,7 @@ pub struct Passes {
     /// Prove the rules in FILE, and give them to the pass `rewrite`
     #[arg(long, value_name = "FILE")]
     rules: Vec<PathBuf>,
-    /// What the pass `rewrite` makes small [default: the command's target, or with -p instructions]
+    /// What `rewrite` and the passes on loops make small [default: the command's target, or with -p instructions]
     #[arg(long, value_name = "MODEL", value_parser = PossibleValuesParser::new(CostModel::VARIANTS).try_map(|name| name.parse::<CostModel>()))]
     cost: Option<CostModel>,
     /// Verify the graph after every pass
@@ -148,8 +148,11 @@ impl Passes {
         if let Some(idle) = self.print_after.iter().find(|name| !runs(&pipeline, name)) {
             return Err(usage(format!("--print-after names `{idle}`, which does not run")));
         }
-        if !runs(&pipeline, "rewrite") && (self.cost.is_some() || !self.rules.is_empty()) {
-            return Err(usage("--rules and --cost are for the pass `rewrite`, which does not run"));
+        if !runs(&pipeline, "rewrite") && !self.rules.is_empty() {
+            return Err(usage("--rules is for the pass `rewrite`, which does not run"));
+        }
+        if self.cost.is_some() && !pipeline.passes().iter().any(Pass::weighs_costs) {
+            return Err(usage("--cost is for `rewrite` and the passes on loops, which do not run"));
         }
         pipeline = self.cost.into_iter().fold(pipeline, Pipeline::cost_model);
         for path in &self.rules {

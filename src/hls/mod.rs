@@ -35,7 +35,6 @@ mod elastic;
 mod error;
 mod lower;
 mod memory;
-mod nest;
 mod prepare;
 mod report;
 mod schedule;

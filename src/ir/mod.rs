@@ -32,6 +32,7 @@ mod intrinsic;
 mod layout;
 mod library;
 pub mod limits;
+mod logic;
 mod names;
 mod op;
 mod replace;
@@ -62,6 +63,7 @@ pub use intrinsic::Intrinsic;
 pub(crate) use intrinsic::Words;
 pub use layout::{Layout, LayoutError};
 pub(crate) use library::{Callbacks, Library};
+pub(crate) use logic::Logic;
 pub use names::{Location, Name, Notes, SourceLine};
 pub(crate) use names::{quoted, spelled};
 pub use op::{

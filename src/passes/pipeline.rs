@@ -27,6 +27,7 @@ type Closure = dyn Fn(&mut Graph) -> Result<(), Failure> + Send + Sync;
 enum Run {
     Plain(fn(&mut Graph)),
     Phased(fn(&mut Graph, &mut Phases)),
+    Costed(fn(&mut Graph, CostModel)),
     Configured(fn(&mut Graph, &Settings)),
     Own(Arc<Closure>),
 }
@@ -61,6 +62,15 @@ impl Pass {
         Pass { name, summary, run: Run::Phased(run) }
     }
 
+    /// A pass that takes the pipeline's cost model.
+    pub(super) const fn costed(
+        name: &'static str,
+        summary: &'static str,
+        run: fn(&mut Graph, CostModel),
+    ) -> Pass {
+        Pass { name, summary, run: Run::Costed(run) }
+    }
+
     /// A pass that takes the pipeline's rules and cost model.
     pub(super) const fn configured(
         name: &'static str,
@@ -83,6 +93,11 @@ impl Pass {
     /// What the pass does, in a line.
     pub fn summary(&self) -> &'static str {
         self.summary
+    }
+
+    /// Whether the pass goes by [`Pipeline::cost_model`].
+    pub fn weighs_costs(&self) -> bool {
+        matches!(self.run, Run::Costed(_) | Run::Configured(_))
     }
 }
 
@@ -184,7 +199,7 @@ impl Pipeline {
         Pipeline { takes_hardware: true, ..self }
     }
 
-    /// Sets what `rewrite` makes small.
+    /// Sets the target whose costs `rewrite` and the passes on loops go by.
     #[must_use]
     pub fn cost_model(mut self, model: CostModel) -> Pipeline {
         self.settings.model = model;
@@ -230,6 +245,7 @@ impl Pipeline {
                 }
                 (Run::Plain(run), None) => run(graph),
                 (Run::Phased(run), None) => run(graph, &mut phases),
+                (Run::Costed(run), None) => run(graph, self.settings.model),
                 (Run::Configured(run), None) => run(graph, &self.settings),
                 (Run::Own(run), None) => run(graph).map_err(|error| PipelineError::Failed {
                     pass: pass.name,

@@ -5,12 +5,11 @@
 
 use num_bigint::BigInt;
 
-use super::words::Logic;
 use crate::analysis::Ranges;
 use crate::analysis::induction::{extended, known_int};
 use crate::hls::timing::Clock;
 use crate::ir::BinaryOp::{self, AShr, Add, And, LShr, Mul, SDiv, SRem, Shl, Sub, UDiv, Xor};
-use crate::ir::{Graph, Int, Node, Op, Value, Values, Words};
+use crate::ir::{Graph, Int, Logic, Node, Op, Value, Values, Words};
 
 /// Replaces each node for which `expand` gives new outputs.
 fn rewrite(

@@ -4,10 +4,9 @@
 
 use hashbrown::HashMap;
 
-use super::words::Logic;
 use crate::analysis::Ranges;
 use crate::hls::timing::{Clock, LUT, START, delay};
-use crate::ir::{BinaryOp, Graph, LoopVar, Node, Op, Value};
+use crate::ir::{BinaryOp, Graph, Logic, LoopVar, Node, Op, Value};
 
 pub(super) fn run(graph: &mut Graph, function: Node, clock: Clock) {
     let ranges = Ranges::new(graph);

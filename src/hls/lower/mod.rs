@@ -14,17 +14,15 @@ mod reduce;
 mod stores;
 mod strength;
 mod values;
-mod words;
 
 use hashbrown::{HashMap, HashSet};
 
 use self::order::Earlier;
-use self::words::Logic;
 
 use super::memory::{Layout, Memories};
 use super::tidy;
 use super::timing::Clock;
-use crate::ir::{Graph, Location, Node, Op, Region, Symbol, Type, Value, Values, deeper};
+use crate::ir::{Graph, Location, Logic, Node, Op, Region, Symbol, Type, Value, Values, deeper};
 
 /// The bits of a pointer's tag, and of its offset.
 const HALF: u32 = 32;

@@ -5,10 +5,11 @@
 //! In a memory with a queue, a store is announced among the reads and committed among the writes.
 
 use super::Lowering;
-use super::words::Logic;
 use crate::analysis::Ranges;
 use crate::hls::memory::Memories;
-use crate::ir::{Condition, Constant, Flags, Graph, Hardware, Node, Op, Type, Use, Value, Words};
+use crate::ir::{
+    Condition, Constant, Flags, Graph, Hardware, Logic, Node, Op, Type, Use, Value, Words,
+};
 
 /// A load is compared with so many of the stores before it, and waits for the others.
 const LOOK_BACK: usize = 32;

@@ -8,11 +8,10 @@
 use hashbrown::{HashMap, HashSet};
 
 use super::arithmetic::partial_products;
-use super::words::Logic;
 use crate::analysis::flow::passed_to;
 use crate::hls::timing::Clock;
 use crate::ir::{
-    BinaryOp, Def, Graph, Int, Intrinsic, LoopVar, Node, Op, Use, Value, Values, Words,
+    BinaryOp, Def, Graph, Int, Intrinsic, Logic, LoopVar, Node, Op, Use, Value, Values, Words,
 };
 
 /// The most values that may depend on a reduce within an iteration.

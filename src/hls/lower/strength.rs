@@ -1,9 +1,8 @@
 //! Replaces the product of a counter and a steady factor, such as `row * width`, by a running sum.
 
-use super::words::Logic;
 use crate::analysis::induction::{Displaced, constant_step, known_int};
-use crate::hls::nest::holds;
-use crate::ir::{BinaryOp, Graph, Node, Op, Value};
+use crate::analysis::nest::holds;
+use crate::ir::{BinaryOp, Graph, Logic, Node, Op, Value};
 
 pub(super) fn run(graph: &mut Graph, function: Node) {
     let is_product = |&node: &Node| graph.op(node) == Some(&Op::Binary(BinaryOp::Mul));

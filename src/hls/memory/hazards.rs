@@ -9,7 +9,7 @@ use super::{Layout, Memories};
 use crate::analysis::Ranges;
 use crate::analysis::dependence::{DependenceTest, Span};
 use crate::analysis::memory::touches;
-use crate::hls::nest::{holds, varies};
+use crate::analysis::nest::{holds, varies};
 use crate::ir::{Graph, Node, Op, Region, deeper};
 
 /// With more pairs of a load and a store in one memory, every load in a loop compares.

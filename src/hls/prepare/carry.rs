@@ -10,7 +10,7 @@ use hashbrown::{HashMap, HashSet};
 use crate::analysis::Ranges;
 use crate::analysis::affine::{Affine, Atom, Forms, Located};
 use crate::analysis::memory::{Pointers, Touch, touches};
-use crate::hls::nest::{holds, is_regular, only_var, varies};
+use crate::analysis::nest::{holds, is_regular, only_var, varies};
 use crate::ir::{Def, Graph, LoopVar, Node, Op, Substitution, Type, Use, Value};
 
 /// Loops with more accesses are left alone, which keeps the search for pairs short.

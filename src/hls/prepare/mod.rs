@@ -1,7 +1,6 @@
 //! Cuts the top function out of its program, and optimizes it for hardware.
 
 mod carry;
-mod cells;
 mod fields;
 mod heads;
 mod indirect;
@@ -9,7 +8,6 @@ mod overlap;
 mod ports;
 mod refuse;
 mod sharing;
-mod unroll;
 mod variables;
 
 pub(super) use self::ports::reason_for_sharing;
@@ -18,7 +16,8 @@ use self::variables::Exposure;
 use super::error::{Error, Result};
 use super::{accept, symbol_name};
 use crate::analysis::closed::check_symbols;
-use crate::ir::{Graph, Node, NodeKind, Traits, Value};
+use crate::ir::{Graph, Node, NodeKind, Op, Traits, Value};
+use crate::passes::loops::cells;
 use crate::passes::{CostModel, Level, Pass, Pipeline};
 
 /// The most nodes that a function may have once every call is inlined.
@@ -35,9 +34,14 @@ pub fn pipeline() -> Pipeline {
         Pipeline::new(Level::O2),
         own("heads", "moves a load that every arm makes ahead of them", heads::run),
         built_in("cne, forward, dne, select, hoist, loop-cells, dse, fold, cne, dne"),
-        own("unroll-logic", "unrolls short loops that then need no memory", unroll::run),
-        built_in("fold, dne, promote, sccp, fold, globals, cne, forward, hoist, fold, cne, dne"),
-        own("lazy-cells", "keeps the cells of a loop in registers", cells::run),
+        built_in(
+            "unroll, fold, dne, promote, sccp, fold, globals, cne, forward, hoist, fold, cne, dne",
+        ),
+        own("lazy-cells", "keeps the cells of a loop in registers", |graph| {
+            cells::run_lazily(graph, |graph, node| {
+                matches!(graph.op(node), Some(Op::Call(_))) && library(graph, node).is_some()
+            });
+        }),
         built_in("promote, sccp, fold, forward, select, fold, cne, dne"),
         own("carry", "passes cells from one iteration to a later one", carry::run),
         built_in("fold, cne, dne"),

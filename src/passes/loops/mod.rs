@@ -1,5 +1,16 @@
 //! The passes that reshape loops.
+//!
+//! Each is a thin policy, `run`, over a transform that a back end can call on one loop. They expect
+//! loops as `-O2` leaves them: tested at the end, with invariants hoisted and no needless `progress`.
 
 pub(crate) mod advance;
-pub(super) mod cells;
-pub(super) mod unroll;
+pub(crate) mod cells;
+mod edit;
+pub(crate) mod fuse;
+pub(crate) mod interchange;
+pub(crate) mod jam;
+pub(crate) mod judge;
+pub(crate) mod nest;
+pub(crate) mod strip;
+mod to_logic;
+pub(crate) mod unroll;

@@ -1,12 +1,14 @@
 //! Unrolls counted loops: short ones in full, or any small one by a factor.
 //!
-//! A loop with a pragma or an `rv_loop_bound` is left to the back end.
+//! A loop with a pragma or an `rv_loop_bound` is left to the back end, so only the policy for
+//! hardware may take one with a pragma.
 
-use crate::analysis::CountedLoop;
-use crate::ir::{Attribute, Graph, Node, Region, Value};
+use super::edit::add_loop_like;
+use super::judge::Gate;
+use super::to_logic;
+use crate::ir::{Graph, Node, Region, Value};
+use crate::passes::CostModel;
 use crate::passes::branch::drop_progress;
-use crate::passes::calls::bounded;
-use crate::passes::cost::copy_cost;
 use crate::passes::motion::{inside_out, replace};
 
 /// What a loop costs beyond its body: the counter, its step, the test and two jumps.
@@ -20,53 +22,55 @@ const FACTOR: u64 = 4;
 /// The most that a body may cost to be copied at all.
 const MAX_BODY: usize = 64;
 
-pub(crate) fn full(graph: &mut Graph) {
+/// Unrolls in full where the code hardly grows, and for hardware also where only logic is left.
+pub(crate) fn run(graph: &mut Graph, model: CostModel) {
     for_each_counted(graph, |graph, theta, count, cost| {
         let size = cost.saturating_sub(COUNTING).max(1);
-        let pays = count.is_some_and(|count| {
-            count.saturating_mul(size as u64) <= (size + OVERHEAD + MAX_GROWTH) as u64
-        });
-        if let Some(count) = count.filter(|_| pays) {
-            drop_progress(graph, graph.body(theta));
-            let last = peel(graph, theta, count);
-            replace(graph, theta, &last);
+        let most = ((size + OVERHEAD + MAX_GROWTH) / size) as u64;
+        count.filter(|&count| count <= most).inspect(|&count| in_full(graph, theta, count));
+    });
+    if model == CostModel::Hardware {
+        to_logic::choose(graph).into_iter().for_each(|(theta, count)| in_full(graph, theta, count));
+    }
+}
+
+pub(crate) fn run_partial(graph: &mut Graph) {
+    for_each_counted(graph, |graph, theta, count, _| {
+        if count.is_none_or(|count| count >= 2 * FACTOR) {
+            by_factor(graph, theta, count, FACTOR);
         }
     });
 }
 
-/// A constant count is first made a multiple of the factor. Otherwise each copy keeps its test.
-pub(crate) fn partial(graph: &mut Graph) {
-    for_each_counted(graph, |graph, theta, count, _| {
-        if count.is_some_and(|count| count < 2 * FACTOR) {
-            return;
-        }
-        let initial = peel(graph, theta, count.map_or(0, |count| count % FACTOR));
-        let unrolled = graph.add_theta(graph.parent(theta));
-        graph.set_notes(unrolled, graph.notes(theta));
-        graph.set_location(unrolled, graph.location(theta));
-        initial.into_iter().for_each(|value| _ = graph.add_entry(unrolled, value));
-        let (from, body) = (graph.body(theta), graph.body(unrolled));
-        let arguments = graph.arguments(body).to_vec();
-        let results = repeat_body(graph, from, body, &arguments, FACTOR, count.is_none());
-        graph.set_repeat(unrolled, results[0]);
-        for (index, &next) in results[1..].iter().enumerate() {
-            graph.set_next(unrolled, index, next);
-        }
-        let outputs = graph.outputs(unrolled).to_vec();
-        replace(graph, theta, &outputs);
-    });
+/// Replaces a loop by `count` copies of its body.
+pub(crate) fn in_full(graph: &mut Graph, theta: Node, count: u64) {
+    drop_progress(graph, graph.body(theta));
+    let last = peel(graph, theta, count);
+    replace(graph, theta, &last);
+}
+
+/// Gives a loop `factor` copies of its body. A constant count, which must be at least the factor,
+/// is first made a multiple of it. Otherwise each copy keeps its test.
+pub(crate) fn by_factor(graph: &mut Graph, theta: Node, count: Option<u64>, factor: u64) {
+    let initial = peel(graph, theta, count.map_or(0, |count| count % factor));
+    let unrolled = add_loop_like(graph, theta, graph.parent(theta));
+    initial.into_iter().for_each(|value| _ = graph.add_entry(unrolled, value));
+    let (from, body) = (graph.body(theta), graph.body(unrolled));
+    let arguments = graph.arguments(body).to_vec();
+    let results = repeat_body(graph, from, body, &arguments, factor, count.is_none());
+    graph.set_repeat(unrolled, results[0]);
+    for (index, &next) in results[1..].iter().enumerate() {
+        graph.set_next(unrolled, index, next);
+    }
+    let outputs = graph.outputs(unrolled).to_vec();
+    replace(graph, theta, &outputs);
 }
 
 /// Calls `unroll` with each counted loop that may be copied, its count and its body's cost.
 fn for_each_counted(graph: &mut Graph, unroll: impl Fn(&mut Graph, Node, Option<u64>, usize)) {
-    let bounded = bounded(graph);
+    let gate = Gate::new(graph);
     for theta in inside_out(graph) {
-        if graph.is_theta(theta)
-            && !graph.attributes(theta).has(Attribute::Pragma)
-            && !bounded.contains(&theta)
-            && let Some(counted) = CountedLoop::new(graph, theta)
-            && let Some(cost) = copy_cost(graph, graph.nodes(graph.body(theta)), MAX_BODY)
-        {
+        if let Some((counted, cost)) = gate.admit(graph, theta, MAX_BODY) {
             unroll(graph, theta, counted.count, cost);
         }
     }

@@ -7,7 +7,7 @@ use crate::ir::BinaryOp::*;
 use crate::ir::{Condition, Flags, Intrinsic};
 use crate::rules::{Instruction, Opcode};
 
-/// What the pass `rewrite` makes small.
+/// What `rewrite` and the passes on loops make small.
 #[derive(
     Clone,
     Copy,

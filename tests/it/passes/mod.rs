@@ -1,6 +1,7 @@
 //! The passes and the pipeline.
 
 mod fixtures;
+mod loops;
 mod miscompiles;
 mod oracle;
 mod pipeline;

@@ -1,12 +1,12 @@
 //! Short ways to add integer logic to a region.
 
-use crate::ir::{
+use super::{
     BinaryOp, CastOp, Condition, Flags, Graph, Int, Location, Op, Region, Router, Type, Value,
     Values, Words,
 };
 
 /// Adds nodes to one region. Operands from further out are routed in.
-pub(super) struct Logic<'g> {
+pub(crate) struct Logic<'g> {
     pub graph: &'g mut Graph,
     pub region: Region,
     pub location: Option<Location>,

@@ -1,8 +1,8 @@
-//! Unrolls the short loops that then need no memory of their own, and no multiplier or divider.
+//! Picks the short loops that, once unrolled, need no memory of their own, and no multiplier or divider.
 //!
 //! Besides plain logic, such a loop may read a constant table, which folds away; access a small
 //! local array, which becomes registers; and read a window that the loop around it slides along,
-//! which `carry` turns into a shift register. An array needs all its loops unrolled, and a window
+//! which the back end turns into a shift register. An array needs all its loops unrolled, and a window
 //! all those inside the sliding one, so candidates are struck out until the rest agree.
 
 use hashbrown::{HashMap, HashSet};
@@ -10,9 +10,10 @@ use hashbrown::{HashMap, HashSet};
 use crate::analysis::affine::{Affine, Atom, Forms, Located};
 use crate::analysis::induction::known_int;
 use crate::analysis::memory::{Pointers, Touch, touches};
+use crate::analysis::nest::{holds, is_regular};
 use crate::analysis::{CountedLoop, Ranges};
-use crate::hls::nest::{holds, is_regular};
 use crate::ir::{BinaryOp, Graph, Node, NodeKind, Op, Traits, Use, Value};
+use crate::passes::motion::functions;
 
 /// The most operations that an unrolled loop may have.
 const BUDGET: u64 = 256;
@@ -25,25 +26,12 @@ const LARGEST_WINDOW: u64 = 32;
 /// With more rounds of striking out than this, nothing is unrolled.
 const ROUNDS: usize = 16;
 
-pub(super) fn run(graph: &mut Graph) {
-    for (theta, count) in plan(graph) {
-        let mut variables: Vec<Value> = graph.inputs(theta).collect();
-        for _ in 0..count {
-            variables =
-                graph.copy_region(graph.body(theta), graph.parent(theta), &variables).split_off(1);
-        }
-        for (index, last) in variables.into_iter().enumerate() {
-            graph.divert(graph.output(theta, index), last);
-        }
-        graph.remove_node(theta);
-    }
-}
-
 /// The loops to unroll with their counts, each after those inside it.
-fn plan(graph: &Graph) -> Vec<(Node, u64)> {
+pub(super) fn choose(graph: &Graph) -> Vec<(Node, u64)> {
     let (ranges, pointers) = (Ranges::new(graph), Pointers::new(graph));
     let mut forms = Forms::new(graph, &ranges);
-    let nodes: Vec<Node> = graph.nodes_within(graph.root()).collect();
+    let bodies = functions(graph).into_iter().map(|function| graph.body(function));
+    let nodes: Vec<Node> = bodies.flat_map(|body| graph.nodes_within(body)).collect();
     let site = |touch: Touch| {
         let Located { base, offset, .. } = forms.address(touch.pointer);
         Site { touch, base, offset }
@@ -56,13 +44,13 @@ fn plan(graph: &Graph) -> Vec<(Node, u64)> {
     let mut loops: Vec<(Node, u64)> = nodes.iter().rev().filter_map(counted).collect();
     for _ in 0..ROUNDS {
         let counts = loops.iter().copied().collect();
-        let mut judge = Judge { graph, pointers: &pointers, counts, accesses: HashMap::new() };
-        judge.weigh_accesses(&sites);
+        let mut weigher = Weigher { graph, pointers: &pointers, counts, accesses: HashMap::new() };
+        weigher.weigh_accesses(&sites);
         let (before, mut sizes) = (loops.len(), HashMap::new());
-        let fates: HashSet<Fate> = judge.accesses.values().copied().collect();
+        let fates: HashSet<Fate> = weigher.accesses.values().copied().collect();
         loops.retain(|&(theta, _)| !fates.contains(&Fate::Window(theta)));
         loops.retain(|&(theta, count)| {
-            let size = judge.size(theta, &sizes).map(|size| size.saturating_mul(count));
+            let size = weigher.size(theta, &sizes).map(|size| size.saturating_mul(count));
             size.filter(|&size| size <= BUDGET).map(|size| sizes.insert(theta, size)).is_some()
         });
         if loops.len() == before {
@@ -87,7 +75,7 @@ enum Fate {
     Window(Node),
 }
 
-struct Judge<'a> {
+struct Weigher<'a> {
     graph: &'a Graph,
     pointers: &'a Pointers,
     /// The loops that are still candidates.
@@ -96,7 +84,7 @@ struct Judge<'a> {
     accesses: HashMap<Node, Fate>,
 }
 
-impl Judge<'_> {
+impl Weigher<'_> {
     fn weigh_accesses(&mut self, sites: &[Site]) {
         let graph = self.graph;
         let object = |site: &Site| self.pointers.target(site.touch.pointer).object();

@@ -1,0 +1,44 @@
+//! Keeps a cell in a variable while a loop runs: it is loaded before, and stored after if the loop
+//! changes it.
+//!
+//! The address must not change, and nothing else in the loop may write the cell, nor read it if it
+//! changes. The accesses are pointed at a new `alloca`, which is then promoted.
+//!
+//! In `if (c) *count += 1` the cell may not exist. Such a cell can be kept *lazily*: the first access
+//! that runs fetches it, and it is written back only if it was changed. That takes two flags.
+
+mod find;
+mod lift;
+
+use self::find::{Finder, Lazy};
+use crate::analysis::Ranges;
+use crate::analysis::dependence::DependenceTest;
+use crate::analysis::memory::{Effects, Pointers};
+use crate::ir::{Graph, Node};
+use crate::passes::memory::promote::promote;
+use crate::passes::motion::functions;
+
+pub(crate) fn run(graph: &mut Graph) {
+    keep(graph, None);
+}
+
+/// For a target on which an access costs far more than a flag: also keeps cells lazily, and asks the
+/// dependence test. `is_inert` tells the calls that touch no cell on that target.
+pub(crate) fn run_lazily(graph: &mut Graph, is_inert: fn(&Graph, Node) -> bool) {
+    keep(graph, Some(is_inert));
+}
+
+fn keep(graph: &mut Graph, is_inert: Option<fn(&Graph, Node) -> bool>) {
+    let pointers = Pointers::new(graph);
+    let effects = Effects::new(graph, &pointers);
+    let ranges = is_inert.map(|_| Ranges::new(graph));
+    let find = |function: Node| {
+        let test = ranges.as_ref().map(|ranges| DependenceTest::new(graph, ranges));
+        let lazy = is_inert.zip(test).map(|(is_inert, test)| Lazy { is_inert, test });
+        (function, Finder::new(graph, &pointers, &effects, lazy).cells(function))
+    };
+    for (function, cells) in functions(graph).into_iter().map(find).collect::<Vec<_>>() {
+        let allocas = lift::lift(graph, &cells);
+        promote(graph, function, &allocas);
+    }
+}
