@@ -1,7 +1,7 @@
 //! The module: its imports, variables and functions, and the calls between them.
 
-use super::memory::{Place, cells};
-use super::pool::{reduce, resize, with};
+use super::memory::cells;
+use super::pool::{Place, reduce, resize, with};
 use super::{Context, Generator, Result};
 use crate::interp::Inputs;
 use crate::ir::{BinaryOp, Builder, Condition, Constant, Flags, Op, Traits, Type, TypeKind, Value};

@@ -1,19 +1,10 @@
 //! Variables, and accesses that stay inside them. Every byte is written before it is read.
 
-use super::pool::{reduce, resize};
+use super::pool::{Place, reduce, resize};
 use super::{Generator, Result};
 use crate::ir::{
     BinaryOp, Builder, CastOp, Constant, Flags, Op, StructType, Traits, Type, TypeKind, Value,
 };
-
-/// The address of at least `count` elements of type `ty`.
-#[derive(Clone, Copy)]
-pub(super) struct Place {
-    pub address: Value,
-    pub ty: Type,
-    pub count: u64,
-    pub is_writable: bool,
-}
 
 impl Generator<'_> {
     /// The type and count of a new variable's elements.

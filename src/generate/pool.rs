@@ -4,9 +4,17 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::memory::Place;
 use super::{Context, Generator, Result};
 use crate::ir::{BinaryOp, Builder, CastOp, Condition, Constant, Int, Op, Type, TypeKind, Value};
+
+/// The address of at least `count` elements of type `ty`.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub address: Value,
+    pub ty: Type,
+    pub count: u64,
+    pub is_writable: bool,
+}
 
 /// What later nodes may use. No integer here is ever poison or undefined.
 #[derive(Clone, Default)]

@@ -7,7 +7,7 @@
 use hashbrown::HashMap;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::error::{Error, Result};
+use crate::error::{Error, Result};
 use crate::ir::{Def, Graph, Hardware, Node, Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,7 +37,7 @@ pub(super) fn check(graph: &Graph, circuit: Node) -> Result {
     let message = "a cycle of signals has no register";
     Err(match signals.graph[cycle.node_id()] {
         Signal::Forward(value) | Signal::Ready(value) => blame(graph, value, message),
-        Signal::Inside(node, _) => Error::bug(message).at(graph, node),
+        Signal::Inside(node, _) => Error::bug(message).at_node(graph, node),
         Signal::Grant(..) => Error::bug(message),
     })
 }
@@ -47,7 +47,7 @@ fn blame(graph: &Graph, value: Value, message: &str) -> Error {
         Def::Output(node, _) => Some(node),
         Def::Argument(region, _) => graph.owner(region),
     };
-    node.into_iter().fold(Error::bug(message), |error, node| error.at(graph, node))
+    node.into_iter().fold(Error::bug(message), |error, node| error.at_node(graph, node))
 }
 
 #[derive(Default)]

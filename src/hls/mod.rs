@@ -32,7 +32,7 @@ mod accept;
 mod check;
 mod cosim;
 mod elastic;
-mod error;
+mod library;
 mod lower;
 mod memory;
 mod prepare;
@@ -42,9 +42,9 @@ mod timing;
 mod verilog;
 
 pub use self::cosim::{Bench, Simulation, Simulator};
-pub use self::error::Error;
 pub use self::prepare::{isolate, pipeline};
 pub use self::report::{LoopReport, MemoryReport, Report};
+pub use crate::error::Error;
 
 use self::memory::{Memories, Memory};
 use self::timing::Clock;

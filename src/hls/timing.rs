@@ -1,9 +1,9 @@
 //! How long logic takes, in picoseconds, on an iCE40 HX with its wiring.
 
 use super::Options;
-use super::error::{Error, Result};
 use crate::analysis::Ranges;
 use crate::analysis::induction::known_int;
+use crate::error::{Error, Result};
 use crate::ir::{BinaryOp, CastOp, Condition, Flags, Graph, Node, Op, Type, Value};
 
 /// One level of look-up tables.

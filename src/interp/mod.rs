@@ -15,21 +15,15 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod call;
 mod code;
-mod compile;
 mod construct;
-mod effect;
 mod error;
-mod host;
 mod image;
 mod inputs;
 mod intercept;
-mod link;
 mod machine;
 mod memory;
 mod partial;
-mod pure;
 mod quick;
 mod start;
 #[cfg(test)]
@@ -43,7 +37,7 @@ pub use error::{Error, ErrorKind};
 pub(crate) use image::Image;
 pub use inputs::{InputError, Inputs};
 pub use intercept::Intercepted;
-pub(crate) use link::initial_bytes;
+pub(crate) use machine::initial_bytes;
 pub(crate) use watch::{Observed, Watch};
 
 use crate::ir::{Graph, Int};

@@ -3,10 +3,8 @@
 use std::io::Write;
 
 use super::error::{Error, ErrorKind, Result, Stop, fail};
-use super::host::Library;
 use super::image::{Image, Word, narrow_width};
-use super::link::Program;
-use super::machine::Machine;
+use super::machine::{Library, Machine, Program};
 use super::memory::{Memory, Role};
 use super::{Exit, Interpreter};
 use crate::ir::{self, Constant, Int, Node, Signature, Type};

@@ -31,7 +31,6 @@
 mod accept;
 mod circuit;
 mod emit;
-mod error;
 mod options;
 mod plan;
 mod program;
@@ -43,11 +42,11 @@ mod tape;
 mod tests;
 mod unfold;
 
-pub use self::error::Error;
 pub use self::options::{Options, Protocol, Trust};
 pub use self::program::{Program, Run};
 pub use self::report::{Report, RoundsAt};
 pub(crate) use self::tape::{Kind as RoundKind, Round, Trace};
+pub use crate::error::Error;
 use crate::ir::{Graph, Location};
 use crate::passes::{self, CostModel, Level, Pipeline};
 

@@ -27,7 +27,6 @@ mod graph;
 mod layout;
 mod markup;
 mod page;
-mod parts;
 mod rounds;
 mod scene;
 mod sources;

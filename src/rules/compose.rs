@@ -9,7 +9,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::function::Predicate;
 use super::opcode::Opcode;
-use super::rule::{Id, Kind, Node, Operands, Rule};
+use super::rule::{Id, Kind, Node, Operands, Rule, type_slots};
 use super::types::{self, Ty};
 use super::unify::Classes;
 use crate::ir::{Condition, deeper};
@@ -302,7 +302,7 @@ impl<'a> Graft<'a> {
         let precondition = self.precondition()?;
         let (mut nodes, [source, target], [first, second]) =
             (self.nodes, self.roots, self.classes.rules);
-        let types = self.classes.types.finish(&mut nodes, created.end)?;
+        let types = self.classes.types.finish(type_slots(&mut nodes, created.end))?;
         let (name, conditions) =
             (first.name.clone(), first.conditions.checked_add(second.conditions)?);
         Some(Rule {

@@ -44,6 +44,12 @@ pub(super) struct Node {
     pub name: Option<Arc<str>>,
 }
 
+/// The type of each node, and whether it varies: those of instructions do, and the first `varying`.
+pub(super) fn type_slots(nodes: &mut [Node], varying: usize) -> SmallVec<[(&mut Ty, bool); 32]> {
+    let nodes = nodes.iter_mut().enumerate();
+    nodes.map(|(id, node)| (&mut node.ty, id < varying || node.kind.opcode().is_some())).collect()
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
     /// Any value.

@@ -5,7 +5,6 @@ use std::ops::ControlFlow;
 use petgraph::unionfind::UnionFind;
 use smallvec::SmallVec;
 
-use super::rule::Node;
 use crate::ir::mask;
 
 /// A type variable.
@@ -177,9 +176,9 @@ impl Inference {
         self.narrower.push((narrow, wide));
     }
 
-    /// Numbers the classes in the order of `nodes`, of which the first `varying` are the source's
-    /// and the target's. There is no result if no typing exists.
-    pub(super) fn finish(mut self, nodes: &mut [Node], varying: usize) -> Option<Types> {
+    /// Numbers the classes in the order of `slots`, those that are marked as varying first. There is
+    /// no result if no typing exists.
+    pub(super) fn finish(mut self, mut slots: SmallVec<[(&mut Ty, bool); 32]>) -> Option<Types> {
         let mut numbers: SmallVec<[Option<Ty>; 32]> = SmallVec::from_elem(None, self.widths.len());
         let mut types = Types::default();
         let mut number = |ty: Ty, types: &mut Types| {
@@ -190,10 +189,8 @@ impl Inference {
             })
         };
         for is_varying in [true, false] {
-            for (id, node) in nodes.iter_mut().enumerate() {
-                if is_varying == (id < varying || node.kind.opcode().is_some()) {
-                    node.ty = number(node.ty, &mut types);
-                }
+            for (ty, _) in slots.iter_mut().filter(|slot| slot.1 == is_varying) {
+                **ty = number(**ty, &mut types);
             }
             if is_varying {
                 types.varying = types.widths.len();

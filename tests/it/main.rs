@@ -9,6 +9,7 @@ mod files;
 mod generate;
 mod hls;
 mod interp;
+mod layers;
 mod llvm;
 mod mpc;
 mod passes;

@@ -16,9 +16,10 @@ use std::path::{Path, PathBuf};
 
 use self::record::{Call, Recorder, open_memories};
 pub use self::simulator::Simulator;
-use super::error::{Error, Result};
+use self::simulator::folder_error;
 use super::memory::Place;
 use super::{Circuit, Options, type_text};
+use crate::error::{Error, Result};
 use crate::interp::{self, Inputs, Interpreter, Watch};
 use crate::ir::{Flags, Graph};
 
@@ -85,8 +86,7 @@ impl Circuit {
         out: &mut dyn Write,
     ) -> Result<Simulation> {
         Options::check_latency(bench.latency(self))?;
-        let folder =
-            tempfile::Builder::new().prefix("rivus-").tempdir().map_err(Error::of_folder)?;
+        let folder = tempfile::Builder::new().prefix("rivus-").tempdir().map_err(folder_error)?;
         let folder = folder.path();
         let (path, mut printed) = (folder.join("calls.hex"), Vec::new());
         let mut recording = self.record_calls(program, bench, &path, &mut printed)?;
@@ -112,9 +112,9 @@ impl Circuit {
             .sum();
         let simulator = Simulator::choose(bench.simulator, work > LONG_RUN)?;
         let bytes = calls.iter().map(|call| call.bytes).max().unwrap_or(0);
-        fs::write(folder.join("circuit.v"), self.verilog()).map_err(Error::of_folder)?;
+        fs::write(folder.join("circuit.v"), self.verilog()).map_err(folder_error)?;
         fs::write(folder.join("bench.v"), bench::write(self, bench, bytes))
-            .map_err(Error::of_folder)?;
+            .map_err(folder_error)?;
         let log =
             simulator.run(folder, &format!("{}_bench", self.name()), bench.waveform.is_some())?;
         if let Some(path) = &bench.waveform {
@@ -158,7 +158,7 @@ impl Circuit {
                 self.top
             )));
         }
-        let file = BufWriter::new(File::create(path).map_err(Error::of_folder)?);
+        let file = BufWriter::new(File::create(path).map_err(folder_error)?);
         let (mut calls, mut recorder) =
             (Vec::new(), Recorder::new(self, bench.latency(self), file));
         let mut report = |observed| {
@@ -181,7 +181,7 @@ impl Circuit {
             .step_limit(bench.step_limit)
             .watch(watch)
             .run("main", &[], out);
-        recorder.out.flush().map_err(Error::of_folder)?;
+        recorder.out.flush().map_err(folder_error)?;
         Ok((calls, exit))
     }
 }

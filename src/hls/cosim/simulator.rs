@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::hls::error::{Error, Result};
+use crate::error::{Error, Result};
 
 /// A program that simulates Verilog.
 #[derive(
@@ -17,6 +17,10 @@ pub enum Simulator {
     Icarus,
     /// Takes seconds to build a model, which then runs about a hundred times as fast.
     Verilator,
+}
+
+pub(super) fn folder_error(error: std::io::Error) -> Error {
+    Error::new(format!("cannot use a temporary folder: {error}"))
 }
 
 impl Simulator {
@@ -62,7 +66,7 @@ impl Simulator {
             }
             Simulator::Verilator => {
                 fs::write(folder.join("main.cpp"), include_str!("main.cpp"))
-                    .map_err(Error::of_folder)?;
+                    .map_err(folder_error)?;
                 build.args([
                     "main.cpp",
                     "--cc",

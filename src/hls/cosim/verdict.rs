@@ -3,8 +3,8 @@
 use num_bigint::{BigInt, BigUint};
 
 use super::record::{Call, View};
+use crate::error::{Error, Result};
 use crate::hls::Circuit;
-use crate::hls::error::{Error, Result};
 use crate::hls::memory::{Memory, little_endian};
 
 /// The cycles of all calls, if each did what it did in the interpreter.

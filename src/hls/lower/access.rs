@@ -3,8 +3,8 @@
 use super::order::Write;
 use super::{HALF, Lowering};
 use crate::analysis::induction::known_int;
+use crate::hls::library::{Library, library};
 use crate::hls::memory::{Layout, Place, alignment, scalars};
-use crate::hls::prepare::{Library, library};
 use crate::hls::timing::{levels, width};
 use crate::ir::BinaryOp::{AShr, Add, And, LShr, Mul, Or, Shl, Sub};
 use crate::ir::{

@@ -5,7 +5,7 @@ use petgraph::unionfind::UnionFind;
 
 use super::{Layout, Memories, Memory, Object, Objects, Place, Reach, Variable, WIDEST};
 use crate::analysis::memory::Touch;
-use crate::hls::error::{Error, Result};
+use crate::error::{Error, Result};
 use crate::hls::symbol_name;
 use crate::interp::initial_bytes;
 use crate::ir::{Constant, Graph, Node, NodeKind, Op, Traits, TypeKind};
@@ -41,7 +41,7 @@ pub(super) fn settle(
         let memory = &mut memories.list[number];
         let start = match object {
             Object::Node(node) => {
-                admit(graph, memory, node, name).map_err(|e| e.at(graph, node))?
+                admit(graph, memory, node, name).map_err(|e| e.at_node(graph, node))?
             }
             Object::Parameter(index) => {
                 memory.parameters.push(index);

@@ -21,12 +21,12 @@ pub(super) use self::homes::has_initial_value;
 pub(super) use self::objects::{Object, Objects};
 pub(super) use self::reach::{Reach, is_restricted};
 use self::skew::Skews;
-use super::error::{Error, Result};
-use super::prepare::{Library, library};
+use super::library::{Library, library};
 use super::symbol_name;
 use crate::analysis::Ranges;
 use crate::analysis::dependence::Span;
 use crate::analysis::memory::{Touch, stated_alignment, touches};
+use crate::error::{Error, Result};
 use crate::ir::{Graph, Node, NodeKind, Op, Traits, Type, TypeKind, Types, Value, deeper};
 
 /// The bytes in the widest word.
@@ -304,7 +304,7 @@ fn open_console(
                 None if is_number => {}
                 None => {
                     return Err(Error::new("hardware prints only integers and string literals")
-                        .at(graph, call));
+                        .at_node(graph, call));
                 }
             }
         }

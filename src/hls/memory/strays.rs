@@ -3,7 +3,7 @@
 use super::{Object, Objects};
 use crate::analysis::induction::known_int;
 use crate::analysis::memory::Touch;
-use crate::hls::error::{Error, Result};
+use crate::error::{Error, Result};
 use crate::hls::symbol_name;
 use crate::ir::{CastOp, Graph, Node, NodeKind, Op};
 
@@ -21,14 +21,14 @@ pub(super) fn refuse(
             let error = Error::new(
                 "a pointer that is made from a number leads to no memory of the circuit",
             );
-            return Err(error.at(graph, node).with_help("pass the pointer as a parameter"));
+            return Err(error.at_node(graph, node).with_help("pass the pointer as a parameter"));
         }
     }
     for touch in accesses {
         let targets = objects.targets(touch.pointer);
         if targets.is_empty() && objects.is_from_outside(touch.pointer) {
             let message = "a pointer that is loaded from outside leads to no memory of the circuit";
-            return Err(Error::new(message).at(graph, touch.node));
+            return Err(Error::new(message).at_node(graph, touch.node));
         }
         for index in targets {
             if let Object::Node(node) = objects.list[index]
@@ -36,7 +36,7 @@ pub(super) fn refuse(
             {
                 let message =
                     format!("the alias `{}` cannot become hardware", symbol_name(graph, node));
-                return Err(Error::new(message).at(graph, touch.node));
+                return Err(Error::new(message).at_node(graph, touch.node));
             }
         }
     }

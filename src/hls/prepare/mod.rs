@@ -11,11 +11,11 @@ mod sharing;
 mod variables;
 
 pub(super) use self::ports::reason_for_sharing;
-pub(super) use self::refuse::{Library, library};
 use self::variables::Exposure;
-use super::error::{Error, Result};
+use super::library::library;
 use super::{accept, symbol_name};
 use crate::analysis::closed::check_symbols;
+use crate::error::{Error, Result};
 use crate::ir::{Graph, Node, NodeKind, Op, Traits, Value};
 use crate::passes::loops::cells;
 use crate::passes::{CostModel, Level, Pass, Pipeline};
@@ -81,7 +81,7 @@ pub fn isolate(program: &Graph, top: &str) -> Result<Graph> {
 pub(super) fn finish(graph: &mut Graph, top: &str) -> Result<Node> {
     accept::link(graph, find(graph, top)?)?;
     let function = inline(graph, top)?;
-    check_symbols(graph, function)?;
+    check_symbols(graph, function).map_err(accept::refused)?;
     refuse::check(graph, function).map(|()| function)
 }
 

@@ -5,7 +5,7 @@ use hashbrown::HashSet;
 use super::sharing::{self, Context, Sharing, Survey};
 use super::variables::{Exposure, is_variable};
 use super::{built_in, inline, outermost_address, overlap};
-use crate::hls::error::Result;
+use crate::error::Result;
 use crate::hls::memory::{Object, Reach, is_restricted};
 use crate::hls::symbol_name;
 use crate::ir::{Graph, Node, NodeKind, Type};

@@ -1,40 +1,14 @@
-//! What no circuit can do, and the few library functions that one can.
+//! What no circuit can do.
 
 use crate::analysis::closed::check_call;
-use crate::hls::error::{Error, Result};
+use crate::error::{Error, Result};
+use crate::hls::accept::refused;
+use crate::hls::library::{Library, library};
 use crate::hls::symbol_name;
 use crate::ir::{self, Graph, Node, NodeKind, Op, Type, TypeKind, Types, deeper};
 
 /// The most scalars in a struct or array that is a value, and not in memory.
 const MOST_SCALARS: u64 = 4096;
-
-/// What a call of an imported function comes to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::hls) enum Library {
-    /// Nothing: it is a hint. Its result, if any, is 0.
-    Hint,
-    /// Its first argument.
-    Identity,
-    /// The magnitude of its argument.
-    Abs,
-    Print,
-}
-
-pub(in crate::hls) fn library(graph: &Graph, call: Node) -> Option<Library> {
-    let callee = graph.callee(call)?;
-    Some(match ir::Library::imported_by(graph, callee)? {
-        ir::Library::Print => Library::Print,
-        ir::Library::Abs if keeps_an_integer(graph, call) => Library::Abs,
-        ir::Library::Hint => Library::Hint,
-        ir::Library::Identity if graph.inputs(call).len() > 3 => Library::Identity,
-        _ => return None,
-    })
-}
-
-fn keeps_an_integer(graph: &Graph, call: Node) -> bool {
-    let ty = graph.ty(graph.output(call, 0));
-    graph.types().width(ty).is_some() && graph.ty(graph.input(call, 1)) == ty
-}
 
 /// Refuses the first node of `function`, by its line, that hardware has no way to do.
 pub(super) fn check(graph: &Graph, function: Node) -> Result {
@@ -47,7 +21,7 @@ pub(super) fn check(graph: &Graph, function: Node) -> Result {
     let faults = graph.nodes_within(body).filter_map(|node| Some((node, fault(graph, node)?)));
     let place = |&(node, _): &(Node, Error)| graph.location(node).map_or(u32::MAX, |at| at.line);
     if let Some((node, error)) = faults.min_by_key(place) {
-        return Err(error.at(graph, node));
+        return Err(error.at_node(graph, node));
     }
     let signature = graph.symbol(function).and_then(|symbol| types.signature(symbol.ty));
     let signature = signature.expect("a function has a signature");
@@ -60,7 +34,7 @@ pub(super) fn check(graph: &Graph, function: Node) -> Result {
         }
         None => Ok(()),
     }
-    .map_err(|error| error.at(graph, function))
+    .map_err(|error| error.at_node(graph, function))
 }
 
 fn fault(graph: &Graph, node: Node) -> Option<Error> {
@@ -92,7 +66,7 @@ fn call_fault(graph: &Graph, call: Node) -> Option<Error> {
         );
     };
     if let Err(refusal) = check_call(graph, call, callee) {
-        return Some(refusal.into());
+        return Some(refused(refusal));
     }
     let (name, result) = (symbol_name(graph, callee), graph.output(call, 0));
     Some(match (library(graph, call), graph.kind(callee)) {

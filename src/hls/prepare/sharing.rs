@@ -12,7 +12,7 @@ use super::variables::is_variable;
 use crate::analysis::Ranges;
 use crate::analysis::affine::Forms;
 use crate::analysis::memory::{Touch, touches};
-use crate::hls::error::{Error, Result};
+use crate::error::{Error, Result};
 use crate::hls::memory::{Extent, Object, Objects, Reach, holds_pointer};
 use crate::hls::symbol_name;
 use crate::ir::{BinaryOp, CastOp, Condition, Graph, Node, NodeKind, Op, SourceLine, Type, Value};
@@ -257,7 +257,9 @@ impl Surveyor<'_> {
         function.map_or(Ok(()), |function| {
             let name = symbol_name(graph, function);
             let message = format!("the function `{name}` has no address outside the circuit");
-            Err(Error::new(message).at(graph, node).with_help("use a number that stands for it"))
+            Err(Error::new(message)
+                .at_node(graph, node)
+                .with_help("use a number that stands for it"))
         })
     }
 

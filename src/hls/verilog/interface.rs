@@ -1,6 +1,6 @@
 //! The ports of the top module.
 
-use super::names::{self, Names};
+use super::names::{self, FIXED_PORTS, Names};
 use crate::hls::memory::{Memories, Memory, Place};
 use crate::hls::symbol_name;
 use crate::hls::timing::width;
@@ -8,9 +8,6 @@ use crate::ir::{Graph, Hardware, Node};
 
 /// The bits of the index of a word in an outside memory. It is signed.
 pub(super) const ADDRESS: u32 = 32;
-
-pub(super) const FIXED_PORTS: [&str; 7] =
-    ["clock", "reset", "start_valid", "start_ready", "done_valid", "done_ready", "result"];
 
 #[derive(Clone, Debug)]
 pub(in crate::hls) struct Port {

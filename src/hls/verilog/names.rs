@@ -4,6 +4,9 @@
 
 use hashbrown::HashSet;
 
+pub(super) const FIXED_PORTS: [&str; 7] =
+    ["clock", "reset", "start_valid", "start_ready", "done_valid", "done_ready", "result"];
+
 /// No stem is longer than this.
 const LONGEST: usize = 100;
 
@@ -47,7 +50,7 @@ pub(super) fn module(name: &str) -> String {
     let is_fine =
         is_word && name.len() <= LONGEST && name.starts_with(|c: char| !c.is_ascii_digit());
     let name = if is_fine { name.to_owned() } else { plain(name) };
-    let mut taken = KEYWORDS.split(' ').chain(super::interface::FIXED_PORTS);
+    let mut taken = KEYWORDS.split(' ').chain(FIXED_PORTS);
     if taken.any(|word| word == name) { name + "_top" } else { name }
 }
 

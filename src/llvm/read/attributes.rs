@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use super::Reader;
 use super::constant::is_value_word;
-use super::instruction::is_opcode;
 use super::keywords::is_attribute;
+use super::opcodes::is_opcode;
 use crate::ir::{Graph, Notes, Traits};
 use crate::llvm::lex::{Cursor, Result, Token, invalid};
 use crate::llvm::notes;

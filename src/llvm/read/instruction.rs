@@ -4,47 +4,10 @@ use super::attributes::NoteList;
 use super::cfg::{Action, Instruction, Operand, Operands};
 use super::constant::Term;
 use super::function::Parser;
-use crate::ir::{Access, BinaryOp, CastOp, Constant, FloatOp, Int, Op, Ordering, Type, TypeKind};
+use super::opcodes::{CALLS, MEMORY, UNMODELLED, listed_op};
+use crate::ir::{Access, CastOp, Constant, Int, Op, Ordering, Type, TypeKind};
 use crate::llvm::lex::{Result, Span, Token, invalid, unmodelled};
 use crate::llvm::notes;
-
-const MEMORY: [&str; 7] = ["alloca", "load", "store", "atomicrmw", "cmpxchg", "fence", "va_arg"];
-const CALLS: [&str; 4] = ["call", "tail", "notail", "musttail"];
-const UNMODELLED: [&str; 10] = [
-    "invoke",
-    "landingpad",
-    "resume",
-    "catchswitch",
-    "catchpad",
-    "catchret",
-    "cleanuppad",
-    "cleanupret",
-    "indirectbr",
-    "callbr",
-];
-
-/// Whether an instruction starts with `word`.
-pub(super) fn is_opcode(word: &str) -> bool {
-    matches!(word, "br" | "ret" | "switch" | "unreachable" | "phi" | "getelementptr")
-        || [&MEMORY[..], &CALLS, &UNMODELLED].iter().any(|words| words.contains(&word))
-        || matches!(word, "icmp" | "fcmp" | "extractvalue" | "insertvalue" | "shufflevector")
-        || listed_op(word).is_some()
-        || word.parse::<BinaryOp>().is_ok()
-        || word.parse::<FloatOp>().is_ok()
-        || word.parse::<CastOp>().is_ok()
-}
-
-/// The operations that are only a word and this many typed operands.
-fn listed_op(word: &str) -> Option<(Op, usize)> {
-    Some(match word {
-        "fneg" => (Op::FloatNeg, 1),
-        "freeze" => (Op::Freeze, 1),
-        "select" => (Op::Select, 3),
-        "extractelement" => (Op::ExtractLane, 2),
-        "insertelement" => (Op::InsertLane, 3),
-        _ => return None,
-    })
-}
 
 impl Parser<'_, '_> {
     /// An instruction up to its attachments, and whether it has a result.

@@ -17,6 +17,7 @@ mod lifetime;
 mod link;
 mod loops;
 mod metadata;
+mod opcodes;
 mod open;
 mod outline;
 mod promote;
@@ -228,7 +229,7 @@ impl<'a> Reader<'a> {
             flow = function.flow();
         }
         let loops = Loops::find(graph, &mut function, flow);
-        share::share_phis(&mut function, &loops);
+        share::share_phis(&mut function, &loops.flow, &loops.is_header);
         let Ok(sequences) = structure::structure(graph.types_mut(), &mut function, loops, rungs)
         else {
             let start = self.outline.symbols[index].span.start;

@@ -6,17 +6,16 @@
 use hashbrown::HashMap;
 
 use super::cfg::{Action, EdgeId, Function, Instruction, Operand, Var};
-use super::loops::Loops;
 use crate::ir::Type;
+use crate::llvm::flow::Flow;
 
 /// The most joins after one branch that keep their own variables.
 pub(super) const MOST_JOINS: usize = 12;
 
-pub(super) fn share_phis(function: &mut Function, loops: &Loops) {
-    let (flow, count) = (&loops.flow, function.blocks.len());
-    let is_join = |&to: &usize| {
-        to != Function::EXIT && !loops.is_header[to] && flow.predecessors[to].len() > 1
-    };
+pub(super) fn share_phis(function: &mut Function, flow: &Flow, is_header: &[bool]) {
+    let count = function.blocks.len();
+    let is_join =
+        |&to: &usize| to != Function::EXIT && !is_header[to] && flow.predecessors[to].len() > 1;
     // A join is after the branches that lead straight to it, and after the one that dominates it.
     let (mut dominated, mut is_crowded) = (vec![0; count], vec![false; count]);
     for &block in &flow.order {

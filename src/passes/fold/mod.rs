@@ -12,6 +12,7 @@ mod casts;
 mod choices;
 mod comparisons;
 mod library;
+mod simplify;
 mod site;
 
 use hashbrown::HashSet;

@@ -9,7 +9,7 @@ use super::{MAX_NODES, Problem, Result};
 use crate::ir::{CastOp, Flags, Intrinsic};
 use crate::rules::function::Predicate;
 use crate::rules::opcode::{FLAGS, Opcode};
-use crate::rules::rule::{Id, Kind, Node, Operands, Rule};
+use crate::rules::rule::{Id, Kind, Node, Operands, Rule, type_slots};
 use crate::rules::types::{self, Inference, Ty, Widths};
 
 const MAX_CONDITIONS: usize = 16;
@@ -329,7 +329,7 @@ impl<'a> Reader<'a> {
             return Err(unused.line.error_here(format!("`{}` is never used", unused.name)));
         }
         self.fit_literals()?;
-        let types = (self.types.finish(&mut self.nodes, created.end))
+        let types = (self.types.finish(type_slots(&mut self.nodes, created.end)))
             .ok_or_else(|| start.error("no widths from 1 to 64 suit this rule"))?;
         let (name, nodes, conditions) = (Arc::from(name), self.nodes, self.conditions.len() as u8);
         Ok(Rule {

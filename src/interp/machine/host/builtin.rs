@@ -7,7 +7,7 @@ use crate::interp::machine::Machine;
 use crate::ir::Builtin;
 
 impl Machine<'_, '_> {
-    pub(in crate::interp) fn call_builtin(
+    pub(in crate::interp::machine) fn call_builtin(
         &mut self,
         site: &CallSite,
         name: &str,

@@ -2,11 +2,11 @@
 
 use num_bigint::BigInt;
 
-use super::code::strays;
-use super::error::{Error, ErrorKind, Result, fail};
-use super::image::{Image, Scalar, Word, narrow_width, ones};
-use super::machine::Machine;
-use super::partial;
+use super::Machine;
+use crate::interp::code::strays;
+use crate::interp::error::{Error, ErrorKind, Result, fail};
+use crate::interp::image::{Image, Scalar, Word, narrow_width, ones};
+use crate::interp::partial;
 use crate::ir::eval::{self, Fault};
 use crate::ir::{CastOp, Constant, Flags, Node, Op, Type, Types, Value};
 

@@ -1,10 +1,10 @@
 //! The operations that take states, in full. There is one thread, so atomic ones are plain.
 
-use super::code::aligned;
-use super::error::{Error, ErrorKind, Result, fail};
-use super::image::{Image, Word};
-use super::machine::Machine;
-use super::memory::{Memory, Role};
+use super::Machine;
+use crate::interp::code::aligned;
+use crate::interp::error::{Error, ErrorKind, Result, fail};
+use crate::interp::image::{Image, Word};
+use crate::interp::memory::{Memory, Role};
 use crate::ir::eval::{self, Fault, float};
 use crate::ir::{
     Access, BinaryOp, Constant, Flags, FloatCondition, FloatOp, Int, Intrinsic, Node, Op, RmwOp,

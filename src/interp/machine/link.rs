@@ -4,27 +4,27 @@ use std::cell::OnceCell;
 
 use hashbrown::HashMap;
 
-use super::code::Code;
-use super::error::{Error, ErrorKind, Result, fail};
 use super::host::{self, Host};
-use super::image::Image;
-use super::memory::{Memory, Role};
+use crate::interp::code::Code;
+use crate::interp::error::{Error, ErrorKind, Result, fail};
+use crate::interp::image::Image;
+use crate::interp::memory::{Memory, Role};
 use crate::ir::{Builtin, Constant, Graph, Int, Node, NodeKind, Symbol, Traits, Type, Value, eval};
 
-pub(super) struct Program<'g> {
+pub(in crate::interp) struct Program<'g> {
     pub graph: &'g Graph,
     pub functions: Vec<Function<'g>>,
     addresses: HashMap<Node, u64>,
 }
 
-pub(super) struct Function<'g> {
+pub(in crate::interp) struct Function<'g> {
     pub node: Node,
     pub name: &'g str,
     pub ty: Type,
     pub body: Body,
 }
 
-pub(super) enum Body {
+pub(in crate::interp) enum Body {
     /// It is compiled when it is first called.
     Defined(OnceCell<Code>),
     Builtin(Builtin),

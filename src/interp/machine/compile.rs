@@ -5,11 +5,11 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::code::{CallSite, Code, Instruction, Slot, Term};
-use super::error::{Error, ErrorKind, Result, fail};
-use super::image::{Image, Word, narrow_width, word_count};
 use super::link::Program;
-use super::quick::Quick;
+use crate::interp::code::{CallSite, Code, Instruction, Slot, Term};
+use crate::interp::error::{Error, ErrorKind, Result, fail};
+use crate::interp::image::{Image, Word, narrow_width, word_count};
+use crate::interp::quick::Quick;
 use crate::ir::{Access, Builtin, Constant, Graph, Node, Op, Region, Traits, Value, deeper, mask};
 
 /// The most words in one frame.

@@ -1,14 +1,24 @@
 //! The state of a run, and the loop that takes over where the plain instructions leave off.
 
+mod call;
+mod compile;
+mod effect;
+mod host;
+mod intercept;
+mod link;
+mod pure;
+mod watch;
+
 use std::io::Write;
 
+pub(super) use self::host::Library;
+pub(super) use self::link::Program;
+pub(crate) use self::link::initial_bytes;
 use super::code::{Code, Instruction};
 use super::error::{Error, ErrorKind, Result, Stop, fail};
-use super::host::Library;
 use super::image::{Image, Word, narrow_width, word_count};
 use super::inputs::Inputs;
 use super::intercept::Hook;
-use super::link::Program;
 use super::memory::{Memory, Role};
 use super::watch::{Observed, Watch};
 use crate::ir::{Graph, Node, Value, mask};

@@ -10,18 +10,18 @@ mod stdlib;
 mod string;
 mod variadic;
 
-use super::code::CallSite;
-use super::error::{Error, ErrorKind, Result, fail};
-use super::image::{Word, narrow_width};
-use super::machine::Machine;
-use super::memory::Memory;
+use super::Machine;
+use crate::interp::code::CallSite;
+use crate::interp::error::{Error, ErrorKind, Result, fail};
+use crate::interp::image::{Word, narrow_width};
+use crate::interp::memory::Memory;
 use crate::ir::{Graph, Op, Value, mask};
 
 /// A function that takes and gives integers and addresses.
 type Plain = fn(&mut Call) -> Result<u64>;
 
 #[derive(Clone, Copy)]
-pub(super) enum Host {
+pub(in crate::interp) enum Host {
     Plain(Plain),
     Math(math::Math),
     /// Folds the lanes of a vector with this operation.
@@ -29,7 +29,7 @@ pub(super) enum Host {
 }
 
 /// What the C library remembers between calls.
-pub(super) struct Library {
+pub(in crate::interp) struct Library {
     pub exit_handlers: Vec<(u64, u64)>,
     convention: variadic::Convention,
     random: stdlib::Random,

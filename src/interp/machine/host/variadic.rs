@@ -48,7 +48,7 @@ impl Arguments {
 
 impl Machine<'_, '_> {
     /// A new local object with the arguments of a call, from the `first`.
-    pub(in crate::interp) fn pack_arguments(
+    pub(in crate::interp::machine) fn pack_arguments(
         &mut self,
         site: &CallSite,
         first: usize,
@@ -70,7 +70,11 @@ impl Machine<'_, '_> {
     }
 
     /// The `va_arg` operation.
-    pub(in crate::interp) fn next_argument(&mut self, list: u64, ty: Type) -> Result<Image, Error> {
+    pub(in crate::interp::machine) fn next_argument(
+        &mut self,
+        list: u64,
+        ty: Type,
+    ) -> Result<Image, Error> {
         let (types, place) = (self.graph.types(), list.wrapping_add(self.library.convention.next));
         let mut arguments = Arguments(self.memory.read_number(place, 8)?);
         let address = arguments.next(types.size(ty).next_multiple_of(8), types.align(ty));

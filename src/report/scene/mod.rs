@@ -5,12 +5,13 @@
 //! a scene with many items is cut into parts, and a box that holds much gets a sheet of its own.
 //! That also bounds the cost of a layout, and the depth of all that recurses over a sheet.
 
+mod parts;
+
 use std::cmp::Reverse;
 
 use hashbrown::DefaultHashBuilder;
 use indexmap::IndexSet;
 
-use super::parts;
 use crate::ir::SourceLine;
 
 /// The most items in a scene, not counting its terminals.

@@ -4,7 +4,7 @@
 use hashbrown::{DefaultHashBuilder, HashMap};
 use indexmap::{IndexMap, IndexSet};
 
-use super::scene::{Atlas, BoxKind, Item, Port, SCENE_ITEMS, Scene, Shape, Side, Wire};
+use super::{Atlas, BoxKind, Item, Port, SCENE_ITEMS, Scene, Shape, Side, Wire};
 
 /// The items of a part, and the terminals that it has got so far.
 #[derive(Default)]

@@ -1,8 +1,12 @@
-//! Why a program cannot be compiled or simulated.
+//! Why a back end cannot compile or simulate a program.
 
 use std::fmt;
 
-use crate::ir::SourceLine;
+use crate::interp;
+use crate::ir::{Graph, Node, SourceLine};
+use crate::passes::PipelineError;
+
+pub(crate) type Result<T = ()> = std::result::Result<T, Error>;
 
 /// What is wrong, where in the source, and what to write instead.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
@@ -13,20 +17,29 @@ pub struct Error {
 }
 
 impl Error {
-    pub(super) fn new(message: impl Into<String>) -> Error {
+    pub(crate) fn new(message: impl Into<String>) -> Error {
         Error { message: message.into(), line: None, help: None }
     }
 
-    pub(super) fn at(self, line: Option<SourceLine>) -> Error {
+    /// A fault of rivus itself.
+    pub(crate) fn bug(message: impl fmt::Display) -> Error {
+        Error::new(message.to_string()).with_help("this is a bug in rivus")
+    }
+
+    pub(crate) fn at(self, line: Option<SourceLine>) -> Error {
         Error { line, ..self }
     }
 
-    pub(super) fn with_help(self, help: &str) -> Error {
-        Error { help: Some(help.to_owned()), ..self }
+    pub(crate) fn at_node(self, graph: &Graph, node: Node) -> Error {
+        self.at(graph.source_line(node))
+    }
+
+    pub(crate) fn with_help(self, help: impl Into<String>) -> Error {
+        Error { help: Some(help.into()), ..self }
     }
 
     /// The place and the message, on one line.
-    pub(super) fn brief(&self) -> String {
+    pub(crate) fn brief(&self) -> String {
         let place = self.line.as_ref().map(|line| format!("{line}: ")).unwrap_or_default();
         (place + &self.message).replace(char::is_control, " ")
     }
@@ -44,6 +57,20 @@ impl Error {
     /// What to do about it.
     pub fn help(&self) -> Option<&str> {
         self.help.as_deref()
+    }
+}
+
+impl From<PipelineError> for Error {
+    fn from(error: PipelineError) -> Error {
+        Error::new(error.to_string())
+    }
+}
+
+impl From<interp::Error> for Error {
+    fn from(error: interp::Error) -> Error {
+        let help = (error.kind() == interp::ErrorKind::StepLimit)
+            .then(|| "if the program does end, --max-steps allows more".into());
+        Error { help, ..Error::new(error.to_string()) }
     }
 }
 

@@ -1,12 +1,12 @@
 //! Calls: finding the callee, passing arguments, and making frames.
 
-use super::code::{CallSite, Code};
 use super::compile::compile;
-use super::error::{Error, ErrorKind, Result, fail};
-use super::image::Word;
 use super::link::{Body, Function};
-use super::machine::{Frame, Machine};
-use super::memory::Role;
+use super::{Frame, Machine};
+use crate::interp::code::{CallSite, Code};
+use crate::interp::error::{Error, ErrorKind, Result, fail};
+use crate::interp::image::Word;
+use crate::interp::memory::Role;
 use crate::ir::{Copied, NodeKind, Signature, Type, Value, deeper};
 
 /// The most calls in progress, and the most words in their frames.
@@ -68,7 +68,7 @@ impl<'m> Machine<'m, '_> {
 
     /// Calls a function for the host, and runs it to its end. Each argument is one word, and so is
     /// the result, if there is one. Spare arguments are left out.
-    pub(super) fn call_back(&mut self, address: u64, arguments: &[u64]) -> Result<Word> {
+    pub(in crate::interp) fn call_back(&mut self, address: u64, arguments: &[u64]) -> Result<Word> {
         let function = self.function_at(address)?;
         let code = self.code_of(function)?;
         let (types, signature) = (self.graph.types(), self.signature(function.ty));
@@ -89,7 +89,11 @@ impl<'m> Machine<'m, '_> {
     }
 
     /// Runs `code` on the words of its arguments, and gives those of its result.
-    pub(super) fn call_with(&mut self, code: &'m Code, arguments: &[Word]) -> Result<Vec<Word>> {
+    pub(in crate::interp) fn call_with(
+        &mut self,
+        code: &'m Code,
+        arguments: &[Word],
+    ) -> Result<Vec<Word>> {
         let (floor, mut frame) = (self.frames.len(), self.new_frame(code, None)?);
         self.stack[frame.base..][..code.parameter_words]
             .copy_from_slice(&arguments[..code.parameter_words]);
@@ -107,7 +111,7 @@ impl<'m> Machine<'m, '_> {
         }
     }
 
-    pub(super) fn code_of(&self, function: &'m Function) -> Result<&'m Code, Error> {
+    pub(in crate::interp) fn code_of(&self, function: &'m Function) -> Result<&'m Code, Error> {
         let problem = match (&function.body, self.graph.kind(function.node)) {
             (Body::Defined(cell), _) if let Some(code) = cell.get() => return Ok(code),
             (Body::Defined(cell), _) => {
@@ -120,7 +124,7 @@ impl<'m> Machine<'m, '_> {
         fail(ErrorKind::Unsupported, format!("the function `{}` {problem}", function.name))
     }
 
-    pub(super) fn signature(&self, ty: Type) -> &'m Signature {
+    pub(in crate::interp) fn signature(&self, ty: Type) -> &'m Signature {
         self.graph.types().signature(ty).expect("the type is a function")
     }
 
