@@ -1,19 +1,17 @@
-//! How long logic takes, in picoseconds, on an iCE40 HX with its wiring.
+//! How long each node takes, and what fits in a cycle. Times are in picoseconds.
 
 use super::Options;
 use crate::analysis::Ranges;
 use crate::analysis::induction::known_int;
 use crate::error::{Error, Result};
 use crate::ir::{BinaryOp, CastOp, Condition, Flags, Graph, Node, Op, Type, Value};
+pub(super) use crate::passes::delays::{LUT, levels};
+use crate::passes::delays::{adder, equality, multiplier};
 
-/// One level of look-up tables.
-pub(super) const LUT: u32 = 1500;
 /// How much of a cycle is gone before logic starts: registers at both ends, and one mux.
 pub(super) const START: u32 = 4000;
 /// Winning a memory's port, and telling the stage.
 pub(super) const PORT: u32 = 3 * LUT;
-/// A carry chain: getting on and off it, and each bit.
-const CARRY: (u32, u32) = (2000, 130);
 
 /// The length of a cycle.
 #[derive(Clone, Copy, Debug)]
@@ -47,20 +45,6 @@ pub(super) fn width(graph: &Graph, ty: Type) -> u32 {
     }
 }
 
-/// How deep a tree with this many leaves is.
-pub(super) fn levels(leaves: u32, ways: u32) -> u32 {
-    if leaves <= 1 { 0 } else { (leaves - 1).ilog(ways) + 1 }
-}
-
-fn adder(width: u32) -> u32 {
-    if width <= 2 { LUT } else { CARRY.0 + CARRY.1 * width }
-}
-
-fn multiplier(width: u32, factor: u32) -> u32 {
-    let tree = if factor <= 2 { 0 } else { 2 * levels(factor, 2) - 2 };
-    LUT * (1 + tree) + adder(width)
-}
-
 /// The delay of a pure node. It is 0 for what is only wiring.
 pub(super) fn delay(graph: &Graph, ranges: &Ranges, node: Node) -> u32 {
     let bits = |value: Value| width(graph, graph.ty(value));
@@ -85,9 +69,7 @@ pub(super) fn delay(graph: &Graph, ranges: &Ranges, node: Node) -> u32 {
             _ if has_constant() || graph.flags(node).contains(Flags::DISJOINT) => 0,
             _ => LUT,
         },
-        Some(Op::Compare(Condition::Eq | Condition::Ne)) => {
-            LUT * levels(free_bits(0) + free_bits(1), 4)
-        }
+        Some(Op::Compare(Condition::Eq | Condition::Ne)) => equality(free_bits(0) + free_bits(1)),
         Some(Op::Compare(_)) => adder(bits(graph.input(node, 0))),
         Some(Op::Select) => LUT,
         Some(Op::Match(table))

@@ -8,6 +8,7 @@ mod branch;
 mod calls;
 mod cne;
 mod cost;
+pub(crate) mod delays;
 mod dne;
 mod effects;
 mod exits;
@@ -60,11 +61,15 @@ const PASSES: &[Pass] = &[
     Pass::costed("fuse", "makes one loop of neighbours with the same count", loops::fuse::run),
     Pass::costed("interchange", "swaps the two innermost loops of a nest", loops::interchange::run),
     Pass::costed("strip-mine", "cuts long loops into strips", loops::strip::run),
+    Pass::plain("strength", "replaces products of counters by running sums", loops::strength::run),
     Pass::plain("promote", "splits allocas that are only accessed at constant offsets into values", memory::promote::run),
     Pass::plain("forward", "replaces loads by what memory is known to hold", memory::forward::run),
     Pass::plain("dse", "removes stores that nothing can read", memory::dead_stores::run),
     Pass::plain("globals", "folds what is never written, and drops what is never read", memory::globals::run),
     Pass::plain("loop-cells", "keeps cells in variables while a loop runs", loops::cells::run),
+    Pass::plain("carry", "passes cells from one iteration to a later one", loops::carry::run),
+    Pass::plain("heads", "moves a load that every arm makes ahead of them", memory::heads::run),
+    Pass::plain("fields", "splits accesses of whole structs", memory::fields::run),
     Pass::plain("split-states", "gives memory that cannot overlap separate states", memory::split_states::run),
     Pass::plain("sccp", "propagates constants, ranges and known bits through gammas and thetas", values::sccp::run),
     Pass::plain("narrow", "gives integer operations and ports the fewest bits that do", values::narrow::run),

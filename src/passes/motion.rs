@@ -3,6 +3,11 @@
 pub(super) use super::attributes::functions;
 use crate::ir::{Constant, Graph, Node, Op, Region, Type, Use, Value, Values};
 
+/// The nodes of the functions that passes may change, each before those that it holds.
+pub(super) fn all_nodes(graph: &Graph) -> Vec<Node> {
+    functions(graph).into_iter().flat_map(|it| graph.nodes_within(graph.body(it))).collect()
+}
+
 /// Every gamma and theta, each after those that it holds or uses.
 pub(super) fn inside_out(graph: &Graph) -> Vec<Node> {
     let mut order = Vec::new();

@@ -5,11 +5,13 @@
 //! - [`Effects`] sums up what calls and loops read and write.
 
 mod effects;
+mod extent;
 mod places;
 mod pointers;
 mod touch;
 
 pub(crate) use effects::{Effects, Footprint, LoopFootprints, TargetSet};
+pub(crate) use extent::Extent;
 pub(crate) use places::{Base, Place, Places};
 pub(crate) use pointers::{Class, Pointers, Target};
 pub(crate) use touch::{Touch, stated_alignment, touches};

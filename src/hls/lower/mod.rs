@@ -12,13 +12,11 @@ mod lookahead;
 mod order;
 mod reduce;
 mod stores;
-mod strength;
 mod values;
 
 use hashbrown::{HashMap, HashSet};
 
 use self::order::Earlier;
-
 use super::memory::{Layout, Memories};
 use super::tidy;
 use super::timing::Clock;
@@ -56,7 +54,7 @@ pub(super) fn lower(
         "invariant, fold, dne, cne, fold, sccp, fold, cne, dne, hoist, invariant, dne",
     );
     stores::run(&mut graph, lowered, memories);
-    strength::run(&mut graph, lowered);
+    tidy(&mut graph, "strength");
     // Rewriting loses the promises about overflow that the dependence test needs, so it comes only
     // now.
     tidy(&mut graph, if rewrites { "dne, rewrite, cne, dne" } else { "cne, dne" });

@@ -5,7 +5,6 @@
 //! an offset. The shared memory has the tag 0, so its pointers are plain addresses, and null is
 //! one.
 
-mod extent;
 mod hazards;
 mod homes;
 mod objects;
@@ -15,7 +14,6 @@ mod strays;
 
 use hashbrown::{HashMap, HashSet};
 
-pub(super) use self::extent::Extent;
 use self::homes::contents;
 pub(super) use self::homes::has_initial_value;
 pub(super) use self::objects::{Object, Objects};

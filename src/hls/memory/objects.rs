@@ -12,11 +12,10 @@ use hashbrown::{DefaultHashBuilder, HashSet};
 use indexmap::{IndexMap, IndexSet};
 use slotmap::SecondaryMap;
 
-use super::extent::Extent;
 use super::reach::{Reach, is_restricted};
 use crate::analysis::Ranges;
 use crate::analysis::flow::passed_to;
-use crate::analysis::memory::{Touch, touches};
+use crate::analysis::memory::{Extent, Touch, touches};
 use crate::ir::{Constant, Graph, Node, NodeKind, Op, Type, Use, Value};
 
 /// Something that has an address.

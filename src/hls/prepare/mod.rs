@@ -1,8 +1,5 @@
 //! Cuts the top function out of its program, and optimizes it for hardware.
 
-mod carry;
-mod fields;
-mod heads;
 mod indirect;
 mod overlap;
 mod ports;
@@ -18,7 +15,7 @@ use crate::analysis::closed::check_symbols;
 use crate::error::{Error, Result};
 use crate::ir::{Graph, Node, NodeKind, Op, Traits, Value};
 use crate::passes::loops::cells;
-use crate::passes::{CostModel, Level, Pass, Pipeline};
+use crate::passes::{CostModel, Pass, Pipeline};
 
 /// The most nodes that a function may have once every call is inlined.
 const MOST_NODES: usize = 1 << 20;
@@ -26,25 +23,25 @@ const MOST_NODES: usize = 1 << 20;
 /// How deeply calls through pointers may nest.
 const MOST_INDIRECTIONS: usize = 4;
 
+/// No library function that a circuit can call touches a variable.
+const LAZY_CELLS: Pass =
+    Pass::plain("lazy-cells", "keeps the cells of a loop in registers", |graph| {
+        cells::run_lazily(graph, |graph, node| {
+            matches!(graph.op(node), Some(Op::Call(_))) && library(graph, node).is_some()
+        });
+    });
+
 /// The passes that suit [`compile`](super::compile), which is right after any others too.
 pub fn pipeline() -> Pipeline {
-    let own = |name, summary, run| Pipeline::default().then(Pass::plain(name, summary, run));
     let steps = [
-        own("fields", "splits accesses of whole structs", fields::run as fn(&mut Graph)),
-        Pipeline::new(Level::O2),
-        own("heads", "moves a load that every arm makes ahead of them", heads::run),
-        built_in("cne, forward, dne, select, hoist, loop-cells, dse, fold, cne, dne"),
+        built_in(
+            "fields, O2, heads, cne, forward, dne, select, hoist, loop-cells, dse, fold, cne, dne",
+        ),
         built_in(
             "unroll, fold, dne, promote, sccp, fold, globals, cne, forward, hoist, fold, cne, dne",
         ),
-        own("lazy-cells", "keeps the cells of a loop in registers", |graph| {
-            cells::run_lazily(graph, |graph, node| {
-                matches!(graph.op(node), Some(Op::Call(_))) && library(graph, node).is_some()
-            });
-        }),
-        built_in("promote, sccp, fold, forward, select, fold, cne, dne"),
-        own("carry", "passes cells from one iteration to a later one", carry::run),
-        built_in("fold, cne, dne"),
+        Pipeline::default().then(LAZY_CELLS),
+        built_in("promote, sccp, fold, forward, select, fold, cne, dne, carry, fold, cne, dne"),
     ];
     let passes = steps.iter().flat_map(Pipeline::passes).cloned();
     let pipeline = passes.fold(Pipeline::default(), Pipeline::then);

@@ -11,9 +11,9 @@ use hashbrown::{HashMap, HashSet};
 use super::variables::is_variable;
 use crate::analysis::Ranges;
 use crate::analysis::affine::Forms;
-use crate::analysis::memory::{Touch, touches};
+use crate::analysis::memory::{Extent, Touch, touches};
 use crate::error::{Error, Result};
-use crate::hls::memory::{Extent, Object, Objects, Reach, holds_pointer};
+use crate::hls::memory::{Object, Objects, Reach, holds_pointer};
 use crate::hls::symbol_name;
 use crate::ir::{BinaryOp, CastOp, Condition, Graph, Node, NodeKind, Op, SourceLine, Type, Value};
 

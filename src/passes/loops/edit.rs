@@ -50,6 +50,11 @@ impl Slice {
     }
 }
 
+/// What the arguments of a loop are in its first iteration.
+pub(super) fn initial_values(graph: &Graph, theta: Node) -> Substitution {
+    graph.loop_vars(theta).map(|var| (var.argument, var.initial)).collect()
+}
+
 /// Adds an empty loop with the notes and the place of `model`.
 pub(super) fn add_loop_like(graph: &mut Graph, model: Node, region: Region) -> Node {
     let theta = graph.add_theta(region);
@@ -91,7 +96,7 @@ pub(super) fn repeats(graph: &mut Graph, theta: Node, counted: &CountedLoop) -> 
     if let Some(count) = counted.count {
         return graph.add_int(region, Type::I64, i128::from(count) - 1);
     }
-    let mut copies = graph.loop_vars(theta).map(|var| (var.argument, var.initial)).collect();
+    let mut copies = initial_values(graph, theta);
     Slice::of(graph, counted.compared).copy(graph, [graph.body(theta), region], &mut copies);
     let [first, bound] = counted.compared.map(|value| copies[&value]);
 

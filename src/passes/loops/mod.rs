@@ -4,6 +4,7 @@
 //! loops as `-O2` leaves them: tested at the end, with invariants hoisted and no needless `progress`.
 
 pub(crate) mod advance;
+pub(crate) mod carry;
 pub(crate) mod cells;
 mod edit;
 pub(crate) mod fuse;
@@ -11,6 +12,7 @@ pub(crate) mod interchange;
 pub(crate) mod jam;
 pub(crate) mod judge;
 pub(crate) mod nest;
+pub(crate) mod strength;
 pub(crate) mod strip;
 mod to_logic;
 pub(crate) mod unroll;

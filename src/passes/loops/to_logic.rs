@@ -2,7 +2,7 @@
 //!
 //! Besides plain logic, such a loop may read a constant table, which folds away; access a small
 //! local array, which becomes registers; and read a window that the loop around it slides along,
-//! which the back end turns into a shift register. An array needs all its loops unrolled, and a window
+//! which `carry` turns into a shift register. An array needs all its loops unrolled, and a window
 //! all those inside the sliding one, so candidates are struck out until the rest agree.
 
 use hashbrown::{HashMap, HashSet};
@@ -13,7 +13,7 @@ use crate::analysis::memory::{Pointers, Touch, touches};
 use crate::analysis::nest::{holds, is_regular};
 use crate::analysis::{CountedLoop, Ranges};
 use crate::ir::{BinaryOp, Graph, Node, NodeKind, Op, Traits, Use, Value};
-use crate::passes::motion::functions;
+use crate::passes::motion::all_nodes;
 
 /// The most operations that an unrolled loop may have.
 const BUDGET: u64 = 256;
@@ -30,8 +30,7 @@ const ROUNDS: usize = 16;
 pub(super) fn choose(graph: &Graph) -> Vec<(Node, u64)> {
     let (ranges, pointers) = (Ranges::new(graph), Pointers::new(graph));
     let mut forms = Forms::new(graph, &ranges);
-    let bodies = functions(graph).into_iter().map(|function| graph.body(function));
-    let nodes: Vec<Node> = bodies.flat_map(|body| graph.nodes_within(body)).collect();
+    let nodes = all_nodes(graph);
     let site = |touch: Touch| {
         let Located { base, offset, .. } = forms.address(touch.pointer);
         Site { touch, base, offset }

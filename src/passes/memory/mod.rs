@@ -5,8 +5,10 @@
 
 pub(super) mod dead_stores;
 pub(super) mod edit;
+pub(super) mod fields;
 pub(super) mod forward;
 pub(super) mod globals;
+pub(super) mod heads;
 pub(super) mod initializer;
 mod known;
 pub(super) mod promote;

@@ -5,6 +5,7 @@ use egg::Id;
 use super::space::Summary;
 use crate::ir::BinaryOp::*;
 use crate::ir::{Condition, Flags, Intrinsic};
+use crate::passes::delays::{LUT, adder, equality, multiplier};
 use crate::rules::{Instruction, Opcode};
 
 /// What `rewrite` and the passes on loops make small.
@@ -97,7 +98,9 @@ impl Operation {
     /// Lookup tables, and levels of them. Even wires count as one table, so that less code wins.
     fn hardware(&self) -> (u64, u64) {
         use Intrinsic::*;
-        let (width, levels, carry) = (self.width, self.levels(), 2 + self.width / 8);
+        let (width, levels, bits) = (self.width, self.levels(), self.width as u32);
+        let [carry, product, equal] = [adder(bits), multiplier(bits, bits), equality(2 * bits)]
+            .map(|delay| u64::from(delay.div_ceil(LUT)));
         let (tables, delay) = match (self.opcode, self.constant) {
             (Opcode::Cast(_) | Opcode::Intrinsic(BSwap | BitReverse), _) => (0, 0),
             (
@@ -109,11 +112,9 @@ impl Operation {
             (Opcode::Binary(Mul), Some(factor)) => {
                 (width * u64::from(factor.count_ones()), 2 * carry)
             }
-            (Opcode::Binary(Mul), None) => (width * width, 3 * carry),
+            (Opcode::Binary(Mul), None) => (width * width, product),
             (Opcode::Binary(UDiv | SDiv | URem | SRem), _) => (3 * width * width, width * carry),
-            (Opcode::Compare(Condition::Eq | Condition::Ne), _) => {
-                (width.div_ceil(2), levels.div_ceil(2))
-            }
+            (Opcode::Compare(Condition::Eq | Condition::Ne), _) => (width.div_ceil(2), equal),
             (Opcode::Binary(Add | Sub) | Opcode::Compare(_), _) => (width, carry),
             (Opcode::Intrinsic(SMin | SMax | UMin | UMax | Abs), _) => (2 * width, carry + 1),
             _ => (width * levels, levels),

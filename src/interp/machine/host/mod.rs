@@ -63,7 +63,7 @@ pub(super) fn variable(name: &str) -> Option<[u8; 8]> {
     stdio::stream(name).map(u64::to_le_bytes)
 }
 
-pub(super) struct Call<'c, 'm, 'a> {
+pub(in crate::interp) struct Call<'c, 'm, 'a> {
     machine: &'c mut Machine<'m, 'a>,
     site: &'c CallSite,
     name: &'c str,

@@ -1,7 +1,7 @@
 //! The bytes that an access may touch, as far as the ranges of its indices tell.
 
+use super::Touch;
 use crate::analysis::Ranges;
-use crate::analysis::memory::Touch;
 use crate::ir::{Graph, Node, Op, TypeKind, Value};
 
 /// How many steps of an address are followed.
@@ -11,7 +11,7 @@ const FARTHEST: i128 = 1 << 40;
 
 /// The bytes from `start` up to `end`, counted from some pointer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(in crate::hls) struct Extent {
+pub(crate) struct Extent {
     pub start: i128,
     pub end: i128,
 }

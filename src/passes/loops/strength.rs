@@ -3,10 +3,11 @@
 use crate::analysis::induction::{Displaced, constant_step, known_int};
 use crate::analysis::nest::holds;
 use crate::ir::{BinaryOp, Graph, Logic, Node, Op, Value};
+use crate::passes::motion::all_nodes;
 
-pub(super) fn run(graph: &mut Graph, function: Node) {
+pub(crate) fn run(graph: &mut Graph) {
     let is_product = |&node: &Node| graph.op(node) == Some(&Op::Binary(BinaryOp::Mul));
-    let products: Vec<Node> = graph.nodes_within(graph.body(function)).filter(is_product).collect();
+    let products: Vec<Node> = all_nodes(graph).into_iter().filter(is_product).collect();
     for product in products {
         let [a, b] = [0, 1].map(|index| graph.source(graph.input(product, index)));
         let sum = running_sum(graph, a, b).or_else(|| running_sum(graph, b, a));

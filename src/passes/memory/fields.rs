@@ -3,14 +3,14 @@
 //! Clang passes and returns a small struct through an `alloca` that it accesses both ways, which
 //! `promote` would leave in memory.
 
-use crate::hls::memory::alignment;
 use crate::ir::{Access, Constant, Graph, Node, Op, Type, TypeKind, Value, Values};
+use crate::passes::motion::all_nodes;
 
 /// A struct with more fields stays whole.
 const MOST_FIELDS: usize = 8;
 
-pub(super) fn run(graph: &mut Graph) {
-    for node in graph.nodes_within(graph.root()).collect::<Vec<_>>() {
+pub(crate) fn run(graph: &mut Graph) {
+    for node in all_nodes(graph) {
         let (ty, access) = match graph.op(node) {
             Some(&Op::Load(ty, access)) => (ty, access),
             Some(&Op::Store(access)) => (graph.ty(graph.input(node, 1)), access),
@@ -38,7 +38,7 @@ fn split(graph: &mut Graph, node: Node, (ty, access): (Type, Access), fields: &[
     for (index, &(field, offset)) in (0..).zip(fields) {
         let bytes = graph.add_int(region, Type::I64, offset.into());
         let address = graph.add_value(region, Op::Gep(Type::I8), &[graph.input(node, 0), bytes]);
-        let access = Access::plain(alignment(access.align.into(), offset) as u32);
+        let access = Access::plain(1 << (u64::from(access.align) | offset).trailing_zeros());
         let mut add = |graph: &mut Graph, op: Op, operands: &[Value]| {
             let operands: Values = operands.iter().copied().chain([state]).chain(anchor).collect();
             let new = graph.add_op(region, op, &operands);

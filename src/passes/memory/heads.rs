@@ -5,16 +5,16 @@
 
 use crate::analysis::memory::Pointers;
 use crate::ir::{Graph, Node, Op, Region, Router, Use, Value, Values};
+use crate::passes::motion::all_nodes;
 
 /// How many operations deep the addresses are compared.
 const DEPTH: u32 = 8;
 /// How many accesses of an arm are looked at.
 const MOST_ACCESSES: usize = 16;
 
-pub(super) fn run(graph: &mut Graph) {
+pub(crate) fn run(graph: &mut Graph) {
     let pointers = Pointers::new(graph);
-    let gammas: Vec<Node> =
-        graph.nodes_within(graph.root()).filter(|&n| graph.is_gamma(n)).collect();
+    let gammas: Vec<Node> = all_nodes(graph).into_iter().filter(|&n| graph.is_gamma(n)).collect();
     for gamma in gammas.into_iter().rev() {
         let count = graph.inputs(gamma).len();
         for input in 1..count {

@@ -5,13 +5,15 @@
 //! `if (a[i] > a[best]) best = i`, the second load reads again what one of the two did. Such a load
 //! moves ahead of the loop, for the first iterations only.
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 
+use super::edit::{Slice, initial_values};
 use crate::analysis::Ranges;
 use crate::analysis::affine::{Affine, Atom, Forms, Located};
 use crate::analysis::memory::{Pointers, Touch, touches};
 use crate::analysis::nest::{holds, is_regular, only_var, varies};
-use crate::ir::{Def, Graph, LoopVar, Node, Op, Substitution, Type, Use, Value};
+use crate::ir::{Graph, LoopVar, Node, Op, Type, Use, Value};
+use crate::passes::motion::all_nodes;
 
 /// Loops with more accesses are left alone, which keeps the search for pairs short.
 const MOST_ACCESSES: usize = 64;
@@ -40,11 +42,11 @@ enum Source {
     Chosen(LoopVar, HashMap<Value, Node>),
 }
 
-pub(super) fn run(graph: &mut Graph) {
+pub(crate) fn run(graph: &mut Graph) {
     let (ranges, pointers) = (Ranges::new(graph), Pointers::new(graph));
     let mut forms = Forms::new(graph, &ranges);
     let mut plans = Vec::new();
-    for theta in graph.nodes_within(graph.root()).filter(|&node| graph.is_theta(node)) {
+    for theta in all_nodes(graph).into_iter().filter(|&node| graph.is_theta(node)) {
         let sites = sites(graph, &mut forms, theta).unwrap_or_default();
         let body = Body { graph, pointers: &pointers, theta, sites: &sites };
         for load in sites.iter().filter(|site| site.is_sure && !site.touch.writes) {
@@ -59,13 +61,15 @@ pub(super) fn run(graph: &mut Graph) {
     }
 }
 
-/// The accesses of an innermost loop that makes no call.
+/// The accesses of an innermost loop that touches memory in no other way.
 fn sites(graph: &Graph, forms: &mut Forms, theta: Node) -> Option<Vec<Site>> {
     let mut sites = Vec::new();
     for (position, outer) in graph.top_down(graph.body(theta)).into_iter().enumerate() {
         let inner = graph.regions(outer).iter().flat_map(|&arm| graph.nodes_within(arm));
         for node in inner.chain([outer]) {
-            if graph.is_theta(node) || matches!(graph.op(node), Some(Op::Call(_))) {
+            let is_plain =
+                |op: &Op| !matches!(op, Op::Call(_) | Op::Fence(_) | Op::Opaque(..) | Op::VaArg(_));
+            if graph.is_theta(node) || !graph.op(node).is_none_or(is_plain) {
                 return None;
             }
             for touch in touches(graph, node) {
@@ -203,29 +207,16 @@ fn chosen_cell(graph: &mut Graph, index: Value, loads: &HashMap<Value, Node>) ->
     graph.output(node, 0)
 }
 
-fn initial_values(graph: &Graph, theta: Node) -> Substitution {
-    graph.loop_vars(theta).map(|var| (var.argument, var.initial)).collect()
-}
-
 /// Computes ahead of the loop what `load` reads first, if the load can be made there.
 fn first_address(graph: &mut Graph, theta: Node, load: Node) -> Option<Value> {
     only_var(graph, theta, Type::MEM)?;
     if graph.anchor(load).is_some_and(|anchor| graph.producer(anchor).is_some()) {
         return None;
     }
-    let (mut needed, mut pending) = (HashSet::new(), vec![graph.input(load, 0)]);
-    while let Some(value) = pending.pop() {
-        if let Def::Output(node, _) = graph.def(value)
-            && needed.insert(node)
-        {
-            graph.is_speculatable(node).then(|| pending.extend(graph.inputs(node)))?;
-        }
-    }
-    let (mut copies, mut order) = (initial_values(graph, theta), graph.top_down(graph.body(theta)));
-    order.retain(|node| needed.contains(node));
-    for node in order {
-        graph.copy_node(node, graph.parent(theta), &mut copies);
-    }
+    let (slice, mut copies) =
+        (Slice::of(graph, [graph.input(load, 0)]), initial_values(graph, theta));
+    slice.nodes.iter().all(|&node| graph.is_speculatable(node)).then_some(())?;
+    slice.copy(graph, [graph.body(theta), graph.parent(theta)], &mut copies);
     Some(copies[&graph.input(load, 0)])
 }
 
