@@ -2,12 +2,18 @@
 
 use std::fmt;
 
-use hashbrown::HashMap;
+use hashbrown::{DefaultHashBuilder, HashMap};
+use indexmap::IndexSet;
 use serde::Serialize;
 
+use super::affine::Forms;
 use super::calls::lambdas;
 use super::flow::passed_from;
-use super::{Dependence, ForkJoin, ForkJoins, Reduce, ReduceKind, Step};
+use super::fork_join::{Family, Footprint, footprints};
+use super::memory::Pointers;
+use super::{
+    Dependence, ForkJoin, ForkJoins, Ranges, Recurrence, Reduce, ReduceKind, Stage, StageKind, Step,
+};
 use crate::ir::{Graph, Node, Op, Type, Value};
 
 /// What `rivus analyze` shows. Its [`Display`](fmt::Display) is the text, and it serializes to
@@ -43,6 +49,26 @@ struct Threads {
     count: Option<u64>,
     nodes: usize,
     reduces: Vec<ReduceLine>,
+    stages: Vec<StageLine>,
+    footprints: Vec<FootprintLine>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct StageLine {
+    variables: Vec<String>,
+    kind: &'static str,
+    /// The bits in each word of a summary.
+    summary: Option<Vec<u32>>,
+    detail: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct FootprintLine {
+    access: &'static str,
+    line: Option<u32>,
+    object: Option<String>,
+    stride: Option<i128>,
+    reuse: Option<i128>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -59,13 +85,16 @@ impl LoopReport {
     /// Describes the loops of `graph` as they are. Optimize it first.
     pub fn new(graph: &Graph) -> LoopReport {
         let fork_joins = ForkJoins::new(graph);
-        let mut loops: Vec<Loop> = Vec::new();
+        let (ranges, pointers) = (Ranges::new(graph), Pointers::new(graph));
+        let (mut forms, mut loops) = (Forms::new(graph, &ranges), Vec::<Loop>::new());
         for lambda in lambdas(graph) {
             let function = graph.symbol(lambda).map_or("", |symbol| graph.text(symbol.name));
             let mut pending: Vec<(Node, Option<usize>)> = vec![(lambda, None)];
             while let Some((node, mut parent)) = pending.pop() {
                 if graph.is_theta(node) {
-                    let threads = fork_joins.get(node).map(|fork_join| threads(graph, fork_join));
+                    let threads = fork_joins.get(node).map(|fork_join| {
+                        threads(graph, fork_join, &footprints(graph, &mut forms, &pointers, node))
+                    });
                     let (file, line) = graph.source_line(node).map(|at| (at.file, at.line)).unzip();
                     let id = loops.len() + 1;
                     let kind = fork_joins.get(node).map_or("sequential", kind);
@@ -105,7 +134,7 @@ fn kind(fork_join: &ForkJoin) -> &'static str {
     }
 }
 
-fn threads(graph: &Graph, fork_join: &ForkJoin) -> Threads {
+fn threads(graph: &Graph, fork_join: &ForkJoin, footprints: &[Footprint]) -> Threads {
     let describer = Describer::new(graph, fork_join);
     let line = |reduce: &Reduce| ReduceLine {
         variable: describer.variable(reduce.var),
@@ -114,25 +143,44 @@ fn threads(graph: &Graph, fork_join: &ForkJoin) -> Threads {
         cycle: reduce.cycle.len(),
         detail: describer.detail(reduce.var, &reduce.kind),
     };
+    let stage = |stage: &Stage| StageLine {
+        variables: stage.vars.iter().map(|&var| describer.variable(var)).collect(),
+        kind: stage.kind.name(),
+        summary: stage.kind.recurrence().map(Recurrence::summary_widths),
+        detail: describer.stage(stage),
+    };
+    let name = |object: Node| {
+        let name = graph.symbol(object).map(|symbol| symbol.name);
+        Some(graph.text(name.or(graph.name(graph.output(object, 0)))?).to_owned())
+    };
+    let footprint = |footprint: &Footprint| FootprintLine {
+        access: if footprint.writes { "store" } else { "load" },
+        line: graph.source_line(footprint.node).map(|at| at.line),
+        object: footprint.object.and_then(name),
+        stride: footprint.stride,
+        reuse: footprint.reuse,
+    };
     Threads {
         thread: describer.variable(fork_join.counted.thread),
         step: fork_join.counted.step,
         count: fork_join.counted.count,
         nodes: fork_join.nodes.len(),
         reduces: fork_join.reduces.iter().map(line).collect(),
+        stages: fork_join.stages.iter().map(stage).collect(),
+        footprints: footprints.iter().map(footprint).collect(),
     }
 }
 
 struct Describer<'a> {
     graph: &'a Graph,
-    theta: Node,
+    fork_join: &'a ForkJoin,
     /// A number for each reduce that shares its name, as the fields of a struct do.
     serials: HashMap<usize, usize>,
 }
 
 impl<'a> Describer<'a> {
-    fn new(graph: &'a Graph, fork_join: &ForkJoin) -> Self {
-        let mut describer = Describer { graph, theta: fork_join.theta, serials: HashMap::new() };
+    fn new(graph: &'a Graph, fork_join: &'a ForkJoin) -> Self {
+        let mut describer = Describer { graph, fork_join, serials: HashMap::new() };
         let mut namesakes: HashMap<String, Vec<usize>> = HashMap::new();
         for reduce in &fork_join.reduces {
             namesakes.entry(describer.name(reduce.var)).or_default().push(reduce.var);
@@ -150,7 +198,7 @@ impl<'a> Describer<'a> {
     }
 
     fn name(&self, index: usize) -> String {
-        let (graph, var) = (self.graph, self.graph.loop_var(self.theta, index));
+        let (graph, var) = (self.graph, self.graph.loop_var(self.fork_join.theta, index));
         let earlier = |&value: &Value| passed_from(graph, value).last().copied();
         let updates = std::iter::successors(Some(var.next), earlier).take(8);
         let mut values = [var.argument, var.output].into_iter().chain(updates).chain([var.initial]);
@@ -161,6 +209,41 @@ impl<'a> Describer<'a> {
             (Type::MEM, _) => "memory".to_owned(),
             (_, Some(name)) => name.to_owned(),
             (_, None) => format!("variable {index}"),
+        }
+    }
+
+    fn stage(&self, stage: &Stage) -> String {
+        let first = stage.vars[0];
+        match &stage.kind {
+            StageKind::Reduce(recurrence) | StageKind::Scan(recurrence) => {
+                self.recurrence(&stage.vars, recurrence)
+            }
+            StageKind::Effects => "inputs and outputs keep their order".to_owned(),
+            StageKind::Sequential(Dependence::Coupled(_)) => "they depend on each other".to_owned(),
+            StageKind::Sequential(dependence) => self.dependence(first, dependence),
+            _ => self
+                .fork_join
+                .reduce(first)
+                .map(|it| self.detail(first, &it.kind))
+                .unwrap_or_default(),
+        }
+    }
+
+    fn recurrence(&self, vars: &[usize], recurrence: &Recurrence) -> String {
+        match (recurrence.family, &recurrence.restart) {
+            (Family::Fold(operator), _) => operator.to_string(),
+            (Family::Linear, _) => "a linear step".to_owned(),
+            (Family::Modular, _) => "a linear step with a remainder".to_owned(),
+            (Family::Bitwise, _) => "a step that sets, clears or flips bits".to_owned(),
+            (Family::Latest, _) => "the latest value that was assigned".to_owned(),
+            (Family::Clamp, _) => "a sum or a value between bounds".to_owned(),
+            (Family::Table(states), _) => format!("an automaton with {states} states"),
+            (Family::Best(1, tie), Some(restart)) => {
+                let key = self.variable(vars[restart.key]);
+                format!("the {} in {key}, the {tie} of equals", restart.operator)
+            }
+            (Family::Best(1, tie), None) => format!("the best iteration, the {tie} of equals"),
+            (Family::Best(kept, _), _) => format!("the best {kept} iterations"),
         }
     }
 
@@ -183,8 +266,14 @@ impl<'a> Describer<'a> {
             ReduceKind::Extremum(best) => {
                 format!("payload of the {} in {}", best.operator, self.variable(best.key))
             }
+            ReduceKind::Summarized => {
+                let stage = self.fork_join.stages.iter().find(|stage| stage.vars.contains(&var));
+                stage.map(|stage| self.stage(stage)).unwrap_or_default()
+            }
             ReduceKind::Scatter(scatter) => {
-                format!("{}, into cells that may coincide", scatter.operator)
+                let operators: IndexSet<_, DefaultHashBuilder> =
+                    scatter.operators.iter().map(ToString::to_string).collect();
+                format!("{}, into cells that may coincide", Vec::from_iter(operators).join(" and "))
             }
             ReduceKind::Sequential(dependence) => self.dependence(var, dependence),
         }
@@ -209,7 +298,7 @@ impl<'a> Describer<'a> {
             }
             Dependence::TooManyAccesses => "there are too many accesses to compare".to_owned(),
             Dependence::Operation(node) => {
-                format!("{} does not continue one associative operation", self.node(node))
+                format!("{} keeps the iterations from being summarized", self.node(node))
             }
             Dependence::Delayed => "an iteration reads what the one before assigned".to_owned(),
             Dependence::Coupled(other) => {
@@ -258,19 +347,22 @@ impl fmt::Display for Loop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let indent = "  ".repeat(1 + self.depth.min(32));
         match self.file.as_ref().zip(self.line) {
-            Some((file, line)) => write!(f, "{indent}{file}:{line}: {} loop", self.kind)?,
-            None => write!(f, "{indent}loop {}: {}", self.id, self.kind)?,
+            Some((file, line)) => write!(f, "{indent}{file}:{line}: ")?,
+            None => write!(f, "{indent}loop {}: ", self.id)?,
         }
-        let Some(Threads { thread, count, reduces, .. }) = &self.threads else {
-            return writeln!(f, ", not a fork-join: its count is not fixed when it starts");
+        let Some(Threads { thread, count, stages, .. }) = &self.threads else {
+            return writeln!(
+                f,
+                "sequential, not a fork-join: its count is not fixed when it starts"
+            );
         };
         match count {
-            Some(count) => writeln!(f, ", {count} threads over {thread}")?,
-            None => writeln!(f, ", threads over {thread}, counted at run time")?,
+            Some(count) => writeln!(f, "{count} threads over {thread}")?,
+            None => writeln!(f, "threads over {thread}, counted at run time")?,
         }
-        reduces.iter().try_for_each(|ReduceLine { variable, kind, detail, .. }| {
+        stages.iter().try_for_each(|StageLine { variables, kind, detail, .. }| {
             let separator = if detail.is_empty() { "" } else { ": " };
-            writeln!(f, "{indent}- {variable} is {kind}{separator}{detail}")
+            writeln!(f, "{indent}- {kind} ({}){separator}{detail}", variables.join(", "))
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rivus::analysis::LoopReport;
-use rivus::passes::{Level, Pipeline, PipelineError};
+use rivus::passes::{Level, Pass, Pipeline, PipelineError};
 
 use super::input::Input;
 use super::{Result, examples, output};
@@ -14,7 +14,7 @@ use super::{Result, examples, output};
 pub struct Analyze {
     #[command(flatten)]
     input: Input,
-    /// The passes to run first [default: those of -O2, but no loop is unrolled]
+    /// The passes to run first [default: those of -O2 without `unroll`, then `surface`]
     #[arg(short, long = "passes", value_name = "PASSES", value_parser = super::opt::pipeline)]
     pipeline: Option<Pipeline>,
     /// Write JSON instead of text
@@ -28,8 +28,9 @@ impl Analyze {
         if graph.is_hardware() {
             return Err(PipelineError::Hardware.into());
         }
-        let keeping_loops = || Pipeline::new(Level::O2).without("unroll");
-        self.pipeline.unwrap_or_else(keeping_loops).run(&mut graph)?;
+        let last = ["surface".parse::<Pass>()?, "dne".parse()?].into_iter();
+        let keeping_loops = last.fold(Pipeline::new(Level::O2).without("unroll"), Pipeline::then);
+        self.pipeline.unwrap_or(keeping_loops).run(&mut graph)?;
         let report = LoopReport::new(&graph);
         if self.json {
             output::write_json(Path::new("-"), &report)

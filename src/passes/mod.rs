@@ -62,6 +62,7 @@ const PASSES: &[Pass] = &[
     Pass::costed("interchange", "swaps the two innermost loops of a nest", loops::interchange::run),
     Pass::costed("strip-mine", "cuts long loops into strips", loops::strip::run),
     Pass::plain("strength", "replaces products of counters by running sums", loops::strength::run),
+    Pass::plain("surface", "brings out the recurrences of loops: cells beside indices, inner loops apart", |graph| _ = loops::surface::run(graph)),
     Pass::plain("promote", "splits allocas that are only accessed at constant offsets into values", memory::promote::run),
     Pass::plain("forward", "replaces loads by what memory is known to hold", memory::forward::run),
     Pass::plain("dse", "removes stores that nothing can read", memory::dead_stores::run),

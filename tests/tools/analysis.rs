@@ -3,12 +3,17 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 
+use rivus::passes::{Level, Pipeline};
 use serde_json::Value;
 
 /// The loops of each function of a fixture, in order.
 fn loops(file: &str) -> BTreeMap<String, Vec<Value>> {
+    loops_after(file, &[])
+}
+
+fn loops_after(file: &str, options: &[&str]) -> BTreeMap<String, Vec<Value>> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_rivus"));
-    command.current_dir(env!("CARGO_MANIFEST_DIR")).args(["analyze", "--json"]);
+    command.current_dir(env!("CARGO_MANIFEST_DIR")).args(["analyze", "--json"]).args(options);
     let output = command.arg(format!("fixtures/analyze/c/{file}")).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();
@@ -47,6 +52,25 @@ fn reduces_have_the_operators_in_their_names() {
             assert!(entry.to_string().contains(&format!("the {tie} of equals")), "{name}");
         }
     }
+}
+
+#[test]
+fn stages_have_the_kinds_in_their_names() {
+    let o2 = Pipeline::new(Level::O2).without("unroll");
+    let mut wrong = Vec::new();
+    for (spelling, pipeline) in [("gammas", o2.clone().without("select")), ("selects", o2)] {
+        let names = pipeline.passes().iter().map(|pass| pass.name()).chain(["surface", "dne"]);
+        let functions = loops_after("recurrences.c", &["-p", &Vec::from_iter(names).join(",")]);
+        assert!(functions.len() > 50);
+        for (name, loops) in functions {
+            let Some((expected, _)) = name.split_once("__") else { continue };
+            let stages = loops.iter().flat_map(|entry| entry["stages"].as_array().unwrap());
+            let kinds = stages.map(|stage| stage["kind"].as_str().unwrap());
+            let found = Vec::from_iter(kinds.filter(|&kind| kind != "map")).join("_");
+            wrong.extend((found != expected).then(|| format!("{name} with {spelling}: {found}")));
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use hashbrown::HashSet;
 use slotmap::SecondaryMap;
 
 use crate::analysis::flow::{decider, passed_from, passed_to};
-use crate::ir::{Def, Graph, Node, Op, Region, Use, Value, deeper};
+use crate::ir::{Builtin, Def, Graph, Node, Op, Region, Type, Use, Value, deeper};
 
 /// One order of all values of all functions, in which a value follows those that it is computed
 /// from, except along a loop's back edge.
@@ -14,38 +14,38 @@ use crate::ir::{Def, Graph, Node, Op, Region, Use, Value, deeper};
 pub(super) struct Order {
     positions: SecondaryMap<Value, usize>,
     bodies: SecondaryMap<Node, Range<usize>>,
-    /// The nodes that do more than compute and read, or that hold one that does.
-    effectful: SecondaryMap<Node, ()>,
+    /// The nodes that do more than compute and read, or that hold one that does, and whether
+    /// one of those is no call of `rivus.h`.
+    effectful: SecondaryMap<Node, bool>,
     /// Each after the ones around it.
     pub thetas: Vec<Node>,
 }
 
 impl Order {
-    /// Numbers the values of `region`, and tells whether it has effects.
-    pub(super) fn add(&mut self, graph: &Graph, region: Region) -> bool {
+    /// Numbers the values of `region`. If it has effects, tells whether they may be on memory.
+    pub(super) fn add(&mut self, graph: &Graph, region: Region) -> Option<bool> {
         self.number(graph.arguments(region));
-        let mut has_effects = false;
+        let mut effects = None;
         for node in graph.top_down(region) {
             let start = self.positions.len();
-            let mut is_effectful = match graph.op(node) {
+            let is_effectful = match graph.op(node) {
                 Some(Op::Load(_, access)) => access.is_ordered(),
                 Some(Op::Split(_) | Op::Join | Op::Alloca { .. }) | None => false,
                 Some(op) => !op.is_pure(),
             };
+            let mut own = is_effectful.then(|| builtin(graph, node).is_none());
             if graph.is_theta(node) {
                 self.thetas.push(node);
             }
             for &inner in graph.regions(node) {
-                is_effectful |= deeper(|| self.add(graph, inner));
+                own = own.max(deeper(|| self.add(graph, inner)));
                 self.bodies.insert(node, start..self.positions.len());
             }
-            if is_effectful {
-                self.effectful.insert(node, ());
-            }
-            has_effects |= is_effectful;
+            self.effectful.extend(own.map(|own| (node, own)));
+            effects = effects.max(own);
             self.number(graph.outputs(node));
         }
-        has_effects
+        effects
     }
 
     pub(super) fn is_inside(&self, value: Value, theta: Node) -> bool {
@@ -79,6 +79,21 @@ impl Order {
             || self.effectful.contains_key(node)
     }
 
+    /// Like [`Order::affects`], for data alone: what a state carries is followed by its object.
+    fn feeds(&self, graph: &Graph, node: Node, cause: Value, output: Value) -> bool {
+        !graph.ty(cause).is_state()
+            && match graph.ty(output) {
+                Type::MEM => self.effectful.get(node) == Some(&true),
+                Type::IO => self.effectful.contains_key(node),
+                _ => true,
+            }
+    }
+
+    /// Whether `a` comes before `b`. Both are simple nodes.
+    pub(super) fn precedes(&self, graph: &Graph, a: Node, b: Node) -> bool {
+        self.positions[graph.output(a, 0)] < self.positions[graph.output(b, 0)]
+    }
+
     fn number(&mut self, values: &[Value]) {
         for &value in values {
             self.positions.insert(value, self.positions.len());
@@ -88,38 +103,18 @@ impl Order {
 
 /// The values of one iteration that depend on a variable's argument.
 pub(super) struct Cone {
-    members: HashSet<Value>,
-    feeding: HashSet<Value>,
-    /// The members, in order.
+    /// All of them, in order.
     pub values: Vec<Value>,
     /// Those that also feed the variable's next value, in order.
     pub cycle: Vec<Value>,
-    /// The variables whose next value is a member, in order.
-    pub readers: Vec<usize>,
 }
 
 impl Cone {
     pub(super) fn new(graph: &Graph, order: &Order, theta: Node, index: usize) -> Cone {
-        let (var, body) = (graph.loop_var(theta, index), graph.body(theta));
-        let (mut members, mut readers) = (HashSet::new(), Vec::new());
-        let mut pending = vec![var.argument];
-        while let Some(value) = pending.pop() {
-            if !members.insert(value) {
-                continue;
-            }
-            for &user in graph.users(value) {
-                match user {
-                    Use::Result(region, result) if region == body => {
-                        readers.extend((result as usize).checked_sub(1));
-                    }
-                    _ => push_dependents(graph, order, value, user, &mut pending),
-                }
-            }
-        }
-        readers.sort_unstable();
-
-        let mut feeding = HashSet::new();
-        pending.push(var.next);
+        let var = graph.loop_var(theta, index);
+        let affects = |node, cause, output| order.affects(graph, node, cause, output);
+        let members = Reach::by(graph, theta, vec![var.argument], &affects).members;
+        let (mut feeding, mut pending) = (HashSet::new(), vec![var.next]);
         while let Some(value) = pending.pop() {
             if members.contains(&value) && feeding.insert(value) && value != var.argument {
                 pending.extend(passed_from(graph, value));
@@ -132,19 +127,63 @@ impl Cone {
         let mut values: Vec<Value> = members.iter().copied().collect();
         values.sort_unstable_by_key(|&value| order.positions[value]);
         let cycle = values.iter().copied().filter(|value| feeding.contains(value)).collect();
-        Cone { members, feeding, values, cycle, readers }
-    }
-
-    pub(super) fn is_on_cycle(&self, value: Value) -> bool {
-        self.feeding.contains(&value)
-    }
-
-    pub(super) fn holds(&self, value: Value) -> bool {
-        self.members.contains(&value)
+        Cone { values, cycle }
     }
 }
 
-fn push_dependents(graph: &Graph, order: &Order, value: Value, user: Use, into: &mut Vec<Value>) {
+/// The values of one iteration that are computed from some others.
+#[derive(Default)]
+pub(super) struct Reach {
+    pub members: HashSet<Value>,
+    /// The variables whose next value is a member, in order.
+    pub readers: Vec<usize>,
+}
+
+/// Whether an operand or predicate of a node matters to one of its outputs.
+type Matters<'a> = &'a dyn Fn(Node, Value, Value) -> bool;
+
+impl Reach {
+    /// Follows data from `seeds` into the states, but not out of them again.
+    pub(super) fn new(graph: &Graph, order: &Order, theta: Node, seeds: Vec<Value>) -> Reach {
+        let feeds = |node: Node, cause: Value, output: Value| {
+            let is_passed = graph.ty(cause).is_state() && graph.ty(cause) == graph.ty(output);
+            is_passed || order.feeds(graph, node, cause, output)
+        };
+        Reach::by(graph, theta, seeds, &feeds)
+    }
+
+    fn by(graph: &Graph, theta: Node, mut pending: Vec<Value>, matters: Matters) -> Reach {
+        let (mut reach, body) = (Reach::default(), graph.body(theta));
+        while let Some(value) = pending.pop() {
+            if !reach.members.insert(value) {
+                continue;
+            }
+            for &user in graph.users(value) {
+                match user {
+                    Use::Result(region, result) if region == body => {
+                        reach.readers.extend((result as usize).checked_sub(1));
+                    }
+                    _ => push_dependents(graph, matters, value, user, &mut pending),
+                }
+            }
+        }
+        reach.readers.sort_unstable();
+        reach
+    }
+}
+
+/// The function of `rivus.h` that `node` calls.
+pub(super) fn builtin(graph: &Graph, node: Node) -> Option<Builtin> {
+    Builtin::imported_by(graph, graph.callee(node)?)
+}
+
+fn push_dependents(
+    graph: &Graph,
+    matters: Matters,
+    value: Value,
+    user: Use,
+    into: &mut Vec<Value>,
+) {
     let node = match user {
         Use::Input(node, _) if graph.op(node).is_some() => node,
         Use::Input(node, 0) if graph.is_gamma(node) => node,
@@ -154,7 +193,7 @@ fn push_dependents(graph: &Graph, order: &Order, value: Value, user: Use, into: 
         _ => return into.extend(passed_to(graph, user)),
     };
     into.extend(graph.outputs(node).iter().filter(|&&output| {
-        order.affects(graph, node, value, output)
+        matters(node, value, output)
             && (graph.op(node).is_some() || decider(graph, output).is_some())
     }));
 }

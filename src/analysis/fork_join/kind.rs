@@ -1,7 +1,59 @@
-//! The kinds of reduce: what the iterations of a fork-join need of each other.
+//! The kinds of stage and of reduce: what the iterations of a fork-join need of each other.
 
 use super::super::Step;
-use crate::ir::{BinaryOp, Int, Intrinsic, Node, Op, extremes};
+use super::operator::{Operator, Tie};
+use super::recurrence::Recurrence;
+use crate::ir::{Int, Node};
+
+/// Variables of a loop that depend on each other, or that are one recurrence.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Stage {
+    /// Their indices among the theta's variables, in order.
+    pub vars: Vec<usize>,
+    /// What the iterations need of each other, once the earlier stages are done.
+    pub kind: StageKind,
+}
+
+/// How the iterations of a stage can run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StageKind {
+    /// Side by side: an induction, a last value, or a state without conflicts.
+    Map,
+    /// As a tree, since only the final values are needed.
+    Reduce(Recurrence),
+    /// As prefixes, since a later stage reads the running values.
+    Scan(Recurrence),
+    /// In any order, though they may update the same cells.
+    Scatter(Scatter),
+    /// Side by side, as long as the calls of `rivus.h` keep their order.
+    Effects,
+    /// One after another.
+    Sequential(Dependence),
+}
+
+impl StageKind {
+    /// `map`, `reduce`, `scan`, `scatter`, `effects` or `sequential`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            StageKind::Map => "map",
+            StageKind::Reduce(_) => "reduce",
+            StageKind::Scan(_) => "scan",
+            StageKind::Scatter(_) => "scatter",
+            StageKind::Effects => "effects",
+            StageKind::Sequential(_) => "sequential",
+        }
+    }
+
+    /// The recurrence of a reduce or a scan.
+    pub fn recurrence(&self) -> Option<&Recurrence> {
+        match self {
+            StageKind::Reduce(recurrence) | StageKind::Scan(recurrence) => Some(recurrence),
+            _ => None,
+        }
+    }
+}
 
 /// How a variable passes from one iteration to the next.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +69,8 @@ pub enum ReduceKind {
     Associative(Fold),
     /// A minimum or maximum with payloads, or one of those payloads.
     Extremum(Extremum),
+    /// Data in any other recurrence that nothing else reads. Its stage has that recurrence.
+    Summarized,
     /// Memory where iterations collide only in updates of the form `*p = *p op x`.
     Scatter(Scatter),
     /// Each iteration waits for the one before.
@@ -45,78 +99,6 @@ impl ReduceKind {
     }
 }
 
-/// An associative and commutative operation on integers. Sums and products wrap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-#[allow(missing_docs, reason = "these are LLVM's operations of the same names")]
-#[non_exhaustive]
-pub enum Operator {
-    Add,
-    Mul,
-    And,
-    Or,
-    Xor,
-    SMin,
-    SMax,
-    UMin,
-    UMax,
-}
-
-impl Operator {
-    const ALL: [Operator; 9] = {
-        use Operator::*;
-        [Add, Mul, And, Or, Xor, SMin, SMax, UMin, UMax]
-    };
-
-    /// The operation that computes it.
-    pub fn op(self) -> Op {
-        match self {
-            Operator::Add => Op::Binary(BinaryOp::Add),
-            Operator::Mul => Op::Binary(BinaryOp::Mul),
-            Operator::And => Op::Binary(BinaryOp::And),
-            Operator::Or => Op::Binary(BinaryOp::Or),
-            Operator::Xor => Op::Binary(BinaryOp::Xor),
-            Operator::SMin => Op::Intrinsic(Intrinsic::SMin),
-            Operator::SMax => Op::Intrinsic(Intrinsic::SMax),
-            Operator::UMin => Op::Intrinsic(Intrinsic::UMin),
-            Operator::UMax => Op::Intrinsic(Intrinsic::UMax),
-        }
-    }
-
-    /// The operand that leaves the other as it is.
-    pub fn identity(self, width: u32) -> Int {
-        match self {
-            Operator::Add | Operator::Or | Operator::Xor | Operator::UMax => Int::new(width, 0),
-            Operator::Mul => Int::new(width, 1),
-            Operator::And | Operator::UMin => Int::new(width, -1),
-            Operator::SMin | Operator::SMax if width > 64 => {
-                let least = num_bigint::BigInt::from(1) << (width - 1);
-                Int::from_big(width, &(least - u8::from(self == Operator::SMin)))
-            }
-            Operator::SMin => Int::new(width, extremes(width, true).1),
-            Operator::SMax => Int::new(width, extremes(width, true).0),
-        }
-    }
-
-    /// The operator that `op` applies to its operand at `index`.
-    pub(super) fn applied(op: &Op, index: usize) -> Option<Operator> {
-        match (op, index) {
-            (Op::Binary(BinaryOp::Sub), 0) => Some(Operator::Add),
-            (Op::Binary(BinaryOp::Shl), 0) => Some(Operator::Mul),
-            _ => Operator::ALL.into_iter().find(|operator| operator.op() == *op),
-        }
-    }
-
-    /// For a minimum or maximum, whether it reads its operands as signed.
-    pub(super) fn order(self) -> Option<bool> {
-        match self {
-            Operator::SMin | Operator::SMax => Some(true),
-            Operator::UMin | Operator::UMax => Some(false),
-            _ => None,
-        }
-    }
-}
-
 /// If the body turns `r` into `next(r)`, then `next(r) = r operator next(identity)`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -139,32 +121,19 @@ pub struct Extremum {
     pub operator: Operator,
     /// Whose payloads stay when keys are equal.
     pub tie: Tie,
-    /// The comparisons of a candidate with the key, each with the result that takes the candidate.
-    pub(crate) tests: Vec<(Node, bool)>,
-    /// Whether an iteration has only one candidate.
-    pub(crate) once: bool,
-    /// Whether some other condition can pass a candidate over.
-    pub(crate) guarded: bool,
-}
-
-/// Which of several equal candidates wins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Tie {
-    /// The earliest; the initial value comes before all.
-    First,
-    /// The latest.
-    Last,
 }
 
 /// Updates of memory that may be done in any order, as in a histogram.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Scatter {
-    /// What each update applies.
+    /// What the first update applies.
     pub operator: Operator,
-    /// The load and the store of each update. The loaded value has no other use.
+    /// The load and the store of each update. The loaded value has no other use. If it is the
+    /// operator's identity, the store writes what the iteration contributes, or does not happen.
     pub updates: Vec<(Node, Node)>,
+    /// What each update applies. Updates that may collide have the same operator and type.
+    pub operators: Vec<Operator>,
 }
 
 /// Why a reduce is sequential.
@@ -185,7 +154,7 @@ pub enum Dependence {
     Aliasing(Node, Node),
     /// There are too many accesses to test every pair.
     TooManyAccesses,
-    /// The next value comes from this node, which no associative operator explains.
+    /// The next value comes from this node, which no recurrence explains.
     Operation(Node),
     /// The next value does not come from the variable, but the next iteration reads it.
     Delayed,

@@ -2,14 +2,17 @@
 //!
 //! The fork is the theta's entry, with a thread id and a count, and the join is its exit. Every
 //! other variable that changes is a *reduce*, and its [`ReduceKind`] says how much the threads
-//! must wait for each other.
+//! must wait for each other. The *plan* groups the reduces into [`Stage`]s, which can run one after
+//! another, each over all threads.
 
-mod classify;
 mod cone;
-mod extremum;
-mod fold;
+mod footprint;
 mod kind;
+mod operator;
+mod recurrence;
+mod stages;
 mod states;
+mod updates;
 
 use hashbrown::HashMap;
 
@@ -17,17 +20,26 @@ use super::calls::lambdas;
 use super::dependence::DependenceTest;
 use super::memory::{Effects, Pointers};
 use super::{CountedLoop, Ranges};
-use crate::ir::{Graph, Node, Type};
+use crate::ir::{Graph, LoopVar, Node, Type};
 use cone::{Cone, Order};
+use stages::Planner;
 use states::MemoryTest;
 
-pub use kind::{Dependence, Extremum, Fold, Operator, ReduceKind, Scatter, Tie};
+pub(crate) use footprint::{Footprint, footprints};
+pub use kind::{Dependence, Extremum, Fold, ReduceKind, Scatter, Stage, StageKind};
+pub use operator::{Operator, Tie};
+pub use recurrence::Recurrence;
+pub(crate) use recurrence::{Family, Nested, arms_around};
 
 /// The fork-joins of a graph.
 #[derive(Clone, Debug, Default)]
 pub struct ForkJoins {
     all: Vec<ForkJoin>,
     indices: HashMap<Node, usize>,
+    /// The stages of the loops that are not counted.
+    others: HashMap<Node, Vec<Stage>>,
+    /// The variables of inner loops that can start from neutral values.
+    pub(crate) nested: Vec<Nested>,
 }
 
 /// A counted theta.
@@ -40,6 +52,8 @@ pub struct ForkJoin {
     pub counted: CountedLoop,
     /// The variables that change, other than the thread id, in the order of their indices.
     pub reduces: Vec<Reduce>,
+    /// The same variables in groups, each after those that it depends on.
+    pub stages: Vec<Stage>,
     /// The nodes in it, at any depth: those that depend on the thread id, and the reduces' cycles.
     pub nodes: Vec<Node>,
 }
@@ -69,12 +83,35 @@ impl ForkJoins {
         let (ranges, pointers) = (Ranges::new(graph), Pointers::new(graph));
         let (effects, dependence) =
             (Effects::new(graph, &pointers), DependenceTest::new(graph, &ranges));
-        let mut memory = MemoryTest { graph, order: &order, pointers, effects, dependence };
-        let counted = order.thetas.iter().filter_map(|&t| Some((t, CountedLoop::new(graph, t)?)));
-        let all: Vec<ForkJoin> = counted
-            .map(|(theta, counted)| ForkJoin::new(&mut memory, &ranges, theta, counted))
-            .collect();
-        ForkJoins { indices: all.iter().map(|fork_join| fork_join.theta).zip(0..).collect(), all }
+        let ranges = &ranges;
+        let memory = MemoryTest { graph, order: &order, ranges, pointers, effects, dependence };
+        let mut planner = Planner { memory, inner: HashMap::new() };
+        let mut found = ForkJoins::default();
+        for &theta in order.thetas.iter().rev() {
+            match CountedLoop::new(graph, theta) {
+                Some(counted) => found.all.push(ForkJoin::new(&mut planner, theta, counted)),
+                None => {
+                    let cones = cones(graph, &order, theta, None);
+                    found.others.insert(theta, planner.plan(theta, None, &cones).0);
+                }
+            }
+        }
+        found.all.reverse();
+        let firsts = planner.inner.into_iter().filter(|((_, var), nested)| nested.vars[0] == *var);
+        found.nested = firsts.map(|(_, nested)| nested).collect();
+        found.nested.sort_by_key(|nested| (nested.theta, nested.vars[0]));
+        found.indices = found.all.iter().map(|fork_join| fork_join.theta).zip(0..).collect();
+        found
+    }
+
+    /// The stages of any loop, counted or not.
+    pub(crate) fn stages(&self, theta: Node) -> &[Stage] {
+        self.get(theta).map(|it| &it.stages).or(self.others.get(&theta)).map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn stages_mut(&mut self, theta: Node) -> &mut [Stage] {
+        let counted = self.indices.get(&theta).map(|&index| &mut self.all[index].stages);
+        counted.or(self.others.get_mut(&theta)).map_or(&mut [], Vec::as_mut_slice)
     }
 
     /// The fork-join that `theta` is, if it is counted.
@@ -121,18 +158,10 @@ impl ForkJoin {
         self.reduces.iter().all(|reduce| matches!(reduce.kind, Parallel | Last | Induction(_)))
     }
 
-    fn new(
-        memory: &mut MemoryTest,
-        ranges: &Ranges,
-        theta: Node,
-        counted: CountedLoop,
-    ) -> ForkJoin {
-        let (graph, order) = (memory.graph, memory.order);
-        let changing =
-            graph.loop_vars(theta).filter(|v| !v.is_invariant() && v.index != counted.thread);
-        let cones: Vec<_> =
-            changing.map(|var| (var, Cone::new(graph, order, theta, var.index))).collect();
-        let kinds = classify::kinds(memory, ranges, theta, &cones);
+    fn new(planner: &mut Planner, theta: Node, counted: CountedLoop) -> ForkJoin {
+        let (graph, order) = (planner.memory.graph, planner.memory.order);
+        let cones = cones(graph, order, theta, Some(counted.thread));
+        let (stages, kinds) = planner.plan(theta, Some(&counted), &cones);
         let reduces: Vec<Reduce> = std::iter::zip(&cones, kinds)
             .map(|((var, cone), kind)| {
                 let cycle = order.nodes(graph, theta, &cone.cycle);
@@ -142,6 +171,12 @@ impl ForkJoin {
         let mut nodes =
             order.nodes(graph, theta, &Cone::new(graph, order, theta, counted.thread).values);
         nodes.extend(reduces.iter().flat_map(|reduce| &reduce.cycle));
-        ForkJoin { theta, counted, reduces, nodes: order.sorted(graph, nodes) }
+        ForkJoin { theta, counted, reduces, stages, nodes: order.sorted(graph, nodes) }
     }
+}
+
+/// The variables that change, other than the thread id.
+fn cones(graph: &Graph, order: &Order, theta: Node, thread: Option<usize>) -> Vec<(LoopVar, Cone)> {
+    let changing = graph.loop_vars(theta).filter(|v| !v.is_invariant() && Some(v.index) != thread);
+    changing.map(|var| (var, Cone::new(graph, order, theta, var.index))).collect()
 }

@@ -1,28 +1,36 @@
 //! Classifies the reduces that are states.
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 
-use super::cone::{Cone, Order};
-use super::{Dependence, Operator, ReduceKind, Scatter};
+use super::cone::{Cone, Order, builtin};
+use super::kind::{Dependence, ReduceKind, Scatter};
+use super::updates::{Update, Updates};
+use crate::analysis::Ranges;
 use crate::analysis::affine::Atom;
 use crate::analysis::dependence::{DependenceTest, Span};
 use crate::analysis::memory::{Effects, Pointers, Target, TargetSet, Touch, touches};
-use crate::ir::{CastOp, Graph, Node, Op, Type, Use, Value};
+use crate::ir::{Graph, Node, Op, Type, Use, Value};
 
 /// The most pairs of a write and an access that are tested for one reduce.
 const PAIRS: usize = 1 << 17;
 
 /// The I/O state is sequential if the body has an effect on it.
 pub(super) fn io_kind(graph: &Graph, cone: &Cone) -> ReduceKind {
-    let mut nodes = state_users(graph, cone, Type::IO).into_iter();
+    let (builtins, others): (Vec<Node>, _) =
+        io_effects(graph, cone).into_iter().partition(|&node| builtin(graph, node).is_some());
+    let first = others.first().or(builtins.first());
+    first.map_or(ReduceKind::Parallel, |&node| ReduceKind::Sequential(Dependence::Effect(node)))
+}
+
+/// The nodes that have an effect on the I/O state, in order.
+pub(super) fn io_effects(graph: &Graph, cone: &Cone) -> Vec<Node> {
     let is_continued =
         |&state: &Value| graph.ty(state) == Type::IO && !graph.users(state).is_empty();
-    let has_effect = |&node: &Node| {
+    let mut nodes = state_users(graph, cone, Type::IO);
+    nodes.retain(|&node| {
         graph.op(node) != Some(&Op::Progress) && graph.outputs(node).iter().any(is_continued)
-    };
+    });
     nodes
-        .find(has_effect)
-        .map_or(ReduceKind::Parallel, |node| ReduceKind::Sequential(Dependence::Effect(node)))
 }
 
 /// The simple nodes that take a state of the cone, in order.
@@ -46,6 +54,7 @@ struct Site {
 pub(super) struct MemoryTest<'a> {
     pub graph: &'a Graph,
     pub order: &'a Order,
+    pub ranges: &'a Ranges,
     pub pointers: Pointers,
     pub effects: Effects,
     pub dependence: DependenceTest<'a>,
@@ -55,6 +64,53 @@ impl MemoryTest<'_> {
     pub(super) fn kind(&mut self, theta: Node, cone: &Cone) -> ReduceKind {
         let conflicts = self.sites(theta, cone).and_then(|sites| self.conflicts(theta, &sites));
         conflicts.unwrap_or_else(ReduceKind::Sequential)
+    }
+
+    /// The nodes that may read what the loop has written, in their own iteration or an earlier one.
+    pub(super) fn fed(&mut self, theta: Node, cone: &Cone, kind: &ReduceKind) -> Vec<Node> {
+        let graph = self.graph;
+        let nodes = state_users(graph, cone, Type::MEM);
+        let mut by_calls = TargetSet::default();
+        let calls = nodes.iter().filter_map(|&node| self.effects.beyond_operands(graph, node));
+        calls.for_each(|call| by_calls.add(&call.writes));
+        let touched = nodes.iter().flat_map(|&node| touches(graph, node));
+        let sites: Vec<Site> = touched.map(|touch| self.site(touch)).collect();
+        let writes: Vec<&Site> = sites.iter().filter(|site| site.touch.writes).collect();
+        if writes.len() * sites.len() > PAIRS {
+            return nodes;
+        }
+        let mut fed: Vec<Node> = Vec::new();
+        for read in sites.iter().filter(|site| site.touch.reads) {
+            let mut feeds = |write: &&Site| {
+                let (from, to) = (write.touch.node, read.touch.node);
+                let mut around = graph.ancestors(to).take_while(|&node| node != theta);
+                let share_loop =
+                    |node| graph.is_theta(node) && graph.ancestors(from).any(|it| it == node);
+                write.target.may_overlap(read.target)
+                    && (!self.order.precedes(graph, to, from)
+                        || around.any(share_loop)
+                        || (*kind != ReduceKind::Parallel
+                            && self.conflict(theta, write, read).is_some()))
+            };
+            if by_calls.may_overlap(read.target) || writes.iter().any(&mut feeds) {
+                fed.push(read.touch.node);
+            }
+        }
+        let is_fed = |reads: &TargetSet| {
+            !by_calls.is_empty() || writes.iter().any(|write| reads.may_overlap(write.target))
+        };
+        let reads = |node: Node| self.effects.beyond_operands(graph, node).map(|call| &call.reads);
+        fed.extend(
+            nodes
+                .into_iter()
+                .filter(|&node| reads(node).is_some_and(|it| !it.is_empty() && is_fed(it))),
+        );
+        fed
+    }
+
+    fn site(&mut self, touch: Touch) -> Site {
+        let span = touch.size.map(|size| self.dependence.span(touch.pointer, size));
+        Site { touch, target: self.pointers.target(touch.pointer), span }
     }
 
     /// The accesses that may conflict with another iteration's, if all of them are plain.
@@ -70,15 +126,14 @@ impl MemoryTest<'_> {
             }
             read_by_calls.extend(beyond.filter(|f| !f.reads.is_empty()).map(|f| (node, f.reads)));
             for touch in touches {
-                let target = self.pointers.target(touch.pointer);
+                let site = self.site(touch);
                 // What the body allocates is new in each iteration, unless a variable carries it.
-                let span = touch.size.map(|size| self.dependence.span(touch.pointer, size));
                 let is_new = |base: Value| {
-                    target.object().is_some_and(|object| graph.output(object, 0) == base)
+                    site.target.object().is_some_and(|object| graph.output(object, 0) == base)
                         && self.order.is_inside(base, theta)
                 };
-                let is_private = span.as_ref().is_some_and(|span| is_new(span.base()));
-                sites.push((Site { touch, target, span }, is_private));
+                let is_private = site.span.as_ref().is_some_and(|span| is_new(span.base()));
+                sites.push((site, is_private));
             }
         }
         let shared: HashSet<_> = sites.iter().filter(|s| !s.1).map(|s| s.0.target.class).collect();
@@ -96,28 +151,32 @@ impl MemoryTest<'_> {
         if writes.clone().count() * sites.len() > PAIRS {
             return Err(Dependence::TooManyAccesses);
         }
-        let (mut scatter, mut shape) = (None::<Scatter>, None);
+        let (mut known, mut found) = (HashMap::new(), Vec::<Update>::new());
         for (index, write) in writes {
             // A pair of writes is tested once. Reads come first: they explain more.
             let reads = sites.iter().filter(|other| !other.touch.writes);
             for other in reads.chain(sites[index..].iter().filter(|other| other.touch.writes)) {
                 let Some(dependence) = self.conflict(theta, write, other) else { continue };
-                for node in [write.touch.node, other.touch.node] {
-                    let found = update(self.graph, node).filter(|&(operator, (load, _))| {
-                        let this = (operator, self.graph.ty(self.graph.output(load, 0)));
-                        *shape.get_or_insert(this) == this
-                    });
-                    let Some((operator, pair)) = found else { return Err(dependence) };
-                    let updates = &mut scatter
-                        .get_or_insert(Scatter { operator, updates: Vec::new() })
-                        .updates;
-                    if !updates.contains(&pair) {
-                        updates.push(pair);
+                let MemoryTest { graph, order, ranges, ref pointers, .. } = *self;
+                let updates = Updates { graph, order, ranges, pointers, theta };
+                let both = [write, other].map(|site| {
+                    *known.entry(site.touch.node).or_insert_with(|| updates.of(site.touch.node))
+                });
+                let [Some(a), Some(b)] = both else { return Err(dependence) };
+                if (a.operator, a.ty) != (b.operator, b.ty) {
+                    return Err(dependence);
+                }
+                for update in [a, b] {
+                    if !found.contains(&update) {
+                        found.push(update);
                     }
                 }
             }
         }
-        Ok(scatter.map_or(ReduceKind::Parallel, ReduceKind::Scatter))
+        let Some(&Update { operator, .. }) = found.first() else { return Ok(ReduceKind::Parallel) };
+        let (updates, operators) =
+            found.iter().map(|it| ((it.load, it.store), it.operator)).unzip();
+        Ok(ReduceKind::Scatter(Scatter { operator, updates, operators }))
     }
 
     fn conflict(&mut self, theta: Node, a: &Site, b: &Site) -> Option<Dependence> {
@@ -144,57 +203,5 @@ impl MemoryTest<'_> {
         let (_, earlier, later) =
             orders.find(|order| self.dependence.may_meet(theta, order.0, &is_inside))?;
         Some(Dependence::Memory { earlier, later })
-    }
-}
-
-/// The load and store of the `*p = *p op x` that `access` is one of.
-fn update(graph: &Graph, access: Node) -> Option<(Operator, (Node, Node))> {
-    let load = match graph.op(access)? {
-        Op::Load(..) => access,
-        Op::Store(_) => loads_before(graph, access)
-            .find(|&load| applied(graph, load).is_some_and(|(_, store)| store == access))?,
-        _ => return None,
-    };
-    let (operator, store) = applied(graph, load)?;
-    let Op::Load(ty, how) = graph.op(load)? else { return None };
-    let is_whole =
-        graph.ty(graph.input(store, 1)) == *ty && u64::from(how.align) >= graph.types().size(*ty);
-    let is_adjacent = loads_before(graph, store).any(|other| other == load);
-    (is_whole && is_adjacent && graph.input(load, 0) == graph.input(store, 0))
-        .then_some((operator, (load, store)))
-}
-
-/// The loads between `store` and the write before it, latest first.
-fn loads_before(graph: &Graph, store: Node) -> impl Iterator<Item = Node> {
-    let load =
-        |state: Value| graph.producer(state).filter(|&n| matches!(graph.op(n), Some(Op::Load(..))));
-    std::iter::successors(load(graph.input(store, 2)), move |&node| load(graph.input(node, 1)))
-}
-
-/// The one operator that the value of `load` goes through, and the store that it ends in.
-fn applied(graph: &Graph, load: Node) -> Option<(Operator, Node)> {
-    let mut value = graph.output(load, 0);
-    let width = graph.types().width(graph.ty(value))?;
-    let (mut operator, mut is_cast) = (None, false);
-    loop {
-        let &[Use::Input(node, index)] = graph.users(value) else { return None };
-        match graph.op(node)? {
-            Op::Store(_) if index == 1 => {
-                return operator
-                    .filter(|o: &Operator| !is_cast || o.order().is_none())
-                    .map(|o| (o, node));
-            }
-            Op::Cast(CastOp::Trunc | CastOp::ZExt | CastOp::SExt, ty)
-                if graph.types().width(*ty)? >= width =>
-            {
-                is_cast = true;
-            }
-            op => {
-                let this = Operator::applied(op, index as usize)?;
-                operator = Some(this).filter(|&this| operator.is_none_or(|other| other == this));
-                operator?;
-            }
-        }
-        value = graph.output(node, 0);
     }
 }

@@ -14,7 +14,7 @@ use super::script::{Action, Script, Step};
 use super::value::Val;
 use super::window::Window;
 use super::{Flow, Frame, Stop, Unfolder, Vals};
-use crate::analysis::{self, ForkJoin, Operator, ReduceKind, Tie};
+use crate::analysis::{self, ForkJoin, Operator, ReduceKind};
 use crate::ir::{BinaryOp, Flags, Int, Node, Type, deeper};
 use crate::mpc::circuit::Word;
 
@@ -193,8 +193,8 @@ impl Unfolder<'_> {
             _ => None,
         });
         scatters.flat_map(|scatter| {
-            let accesses = scatter.updates.iter().flat_map(|&(load, store)| [load, store]);
-            accesses.map(|node| (node, scatter.operator))
+            let updates = scatter.updates.iter().zip(&scatter.operators);
+            updates.flat_map(|(&(load, store), &operator)| [(load, operator), (store, operator)])
         })
     }
 
@@ -260,10 +260,7 @@ impl Unfolder<'_> {
             }
             ReduceKind::Associative(fold) => Role::Fold(fold.operator, fold.identity.clone()),
             ReduceKind::Extremum(extremum) if extremum.key != var => Role::Payload,
-            // A lane that passes its candidate over must not win a tie.
-            ReduceKind::Extremum(extremum) if extremum.tie == Tie::First || !extremum.guarded => {
-                Role::Key(extremum.clone())
-            }
+            ReduceKind::Extremum(extremum) => Role::Key(extremum.clone()),
             _ => return None,
         })
     }

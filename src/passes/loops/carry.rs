@@ -1,18 +1,16 @@
 //! Passes a cell from one iteration to a later one in variables, instead of through memory.
 //!
 //! In `a[i] = a[i - 1] + x`, the load reads what the iteration before stored, and in
-//! `a[i] + a[i + 2]` the first load reads what the second did two iterations earlier. In
-//! `if (a[i] > a[best]) best = i`, the second load reads again what one of the two did. Such a load
+//! `a[i] + a[i + 2]` the first load reads what the second did two iterations earlier. Such a load
 //! moves ahead of the loop, for the first iterations only.
 
-use hashbrown::HashMap;
-
+use super::chosen;
 use super::edit::{Slice, initial_values};
 use crate::analysis::Ranges;
-use crate::analysis::affine::{Affine, Atom, Forms, Located};
+use crate::analysis::affine::{Atom, Forms, Located};
 use crate::analysis::memory::{Pointers, Touch, touches};
-use crate::analysis::nest::{holds, is_regular, only_var, varies};
-use crate::ir::{Graph, LoopVar, Node, Op, Type, Use, Value};
+use crate::analysis::nest::{holds, is_regular, only_var};
+use crate::ir::{Graph, Node, Op, Type, Use, Value};
 use crate::passes::motion::all_nodes;
 
 /// Loops with more accesses are left alone, which keeps the search for pairs short.
@@ -21,8 +19,6 @@ const MOST_ACCESSES: usize = 64;
 const FARTHEST: i128 = 8;
 /// With shorter steps than this, a cell cannot travel around the address space.
 const LONGEST_STEP: i128 = 1 << 32;
-/// How deeply the selects that choose the next index may nest.
-const DEEPEST: u32 = 4;
 
 /// An access in a loop.
 struct Site {
@@ -34,15 +30,15 @@ struct Site {
     at: Located,
 }
 
-/// Where a load's next value comes from.
-enum Source {
-    /// This access, so many iterations earlier. Each moves the address by `step` bytes.
-    Earlier { access: Node, distance: i128, step: i128 },
-    /// The index is this variable, whose next value is selected among the indices of these loads.
-    Chosen(LoopVar, HashMap<Value, Node>),
+/// A load reads what `access` had so many iterations earlier. Each moves the address by `step` bytes.
+struct Source {
+    access: Node,
+    distance: i128,
+    step: i128,
 }
 
 pub(crate) fn run(graph: &mut Graph) {
+    chosen::run(graph, false);
     let (ranges, pointers) = (Ranges::new(graph), Pointers::new(graph));
     let mut forms = Forms::new(graph, &ranges);
     let mut plans = Vec::new();
@@ -50,8 +46,7 @@ pub(crate) fn run(graph: &mut Graph) {
         let sites = sites(graph, &mut forms, theta).unwrap_or_default();
         let body = Body { graph, pointers: &pointers, theta, sites: &sites };
         for load in sites.iter().filter(|site| site.is_sure && !site.touch.writes) {
-            let source = body.earlier(load).or_else(|| body.chosen(&mut forms, load));
-            plans.extend(source.map(|source| (theta, load.touch.node, source)));
+            plans.extend(body.earlier(load).map(|source| (theta, load.touch.node, source)));
         }
     }
     let carried = |(theta, load, source)| Some((load, carry(graph, theta, load, &source)?));
@@ -132,40 +127,9 @@ impl Body<'_> {
                 let last = distance - i128::from(store.position <= source.position);
                 (first..=last).all(|ago| misses(store, ago))
             };
-            let source = Source::Earlier { access: source.touch.node, distance, step };
+            let source = Source { access: source.touch.node, distance, step };
             self.rivals(load).all(is_harmless).then_some(source)
         })
-    }
-
-    /// For a load from an object that stays as it is, at an index that selects choose.
-    fn chosen(&self, forms: &mut Forms, load: &Site) -> Option<Source> {
-        let (graph, theta) = (self.graph, self.theta);
-        let mut varying = load.at.offset.terms().iter().filter(|(term, _)| {
-            term.scale.into_iter().chain([term.atom]).any(|atom| varies(graph, theta, atom))
-        });
-        let (&(term, stride), None, None) =
-            (varying.next()?, varying.next(), self.rivals(load).next())
-        else {
-            return None;
-        };
-        let (Atom::Value(index, signed), None) = (term.atom, term.scale) else { return None };
-        let var = graph.loop_vars(theta).find(|var| var.argument == index)?;
-        let rest = load.at.offset.clone().plus(-stride, &Affine::of(term.atom, 1))?;
-        let mut loads = HashMap::from([(index, load.touch.node)]);
-        let mut pending = vec![(var.next, DEEPEST)];
-        while let Some((value, depth)) = pending.pop() {
-            let offset = rest.clone().plus(stride, &forms.integer(value, signed))?;
-            match self.alike(load).find(|site| site.at.offset == offset) {
-                Some(site) => _ = loads.insert(value, site.touch.node),
-                None => {
-                    let node =
-                        graph.producer(value).filter(|&n| graph.op(n) == Some(&Op::Select))?;
-                    let depth = depth.checked_sub(1)?;
-                    pending.extend(graph.inputs(node).skip(1).map(|arm| (arm, depth)));
-                }
-            }
-        }
-        Some(Source::Chosen(var, loads))
     }
 }
 
@@ -180,10 +144,8 @@ fn cell(graph: &Graph, access: Node) -> Value {
 /// Adds the variables that the cell goes through, and gives the one that `load` would read.
 fn carry(graph: &mut Graph, theta: Node, load: Node, source: &Source) -> Option<Value> {
     let address = first_address(graph, theta, load)?;
-    let (mut next, distance, step) = match *source {
-        Source::Earlier { access, distance, step } => (cell(graph, access), distance, step),
-        Source::Chosen(var, ref loads) => (chosen_cell(graph, var.next, loads), 1, 0),
-    };
+    let Source { access, distance, step } = *source;
+    let mut next = cell(graph, access);
     // The cells between the first load and its source exist, even if the loop ends early.
     for iteration in (0..distance).rev() {
         let first = load_ahead(graph, theta, load, address, iteration * step);
@@ -192,19 +154,6 @@ fn carry(graph: &mut Graph, theta: Node, load: Node, source: &Source) -> Option<
         next = graph.loop_var(theta, index).argument;
     }
     Some(next)
-}
-
-/// Selects among the cells just as `index` does among their indices.
-fn chosen_cell(graph: &mut Graph, index: Value, loads: &HashMap<Value, Node>) -> Value {
-    if let Some(&load) = loads.get(&index) {
-        return cell(graph, load);
-    }
-    let select = graph.producer(index).expect("any other index is a select");
-    let [yes, no] = [1, 2].map(|arm| chosen_cell(graph, graph.input(select, arm), loads));
-    let operands = [graph.input(select, 0), yes, no];
-    let node = graph.add_op(graph.parent(select), Op::Select, &operands);
-    graph.set_location(node, graph.location(select));
-    graph.output(node, 0)
 }
 
 /// Computes ahead of the loop what `load` reads first, if the load can be made there.

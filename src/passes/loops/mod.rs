@@ -6,13 +6,16 @@
 pub(crate) mod advance;
 pub(crate) mod carry;
 pub(crate) mod cells;
+mod chosen;
 mod edit;
 pub(crate) mod fuse;
 pub(crate) mod interchange;
 pub(crate) mod jam;
 pub(crate) mod judge;
 pub(crate) mod nest;
+mod speculate;
 pub(crate) mod strength;
 pub(crate) mod strip;
+pub(crate) mod surface;
 mod to_logic;
 pub(crate) mod unroll;

@@ -198,7 +198,7 @@ fn plain_access(graph: &Graph, node: Node) -> Option<(Type, u32)> {
 }
 
 /// The size and alignment of the global or `alloca` whose address `pointer` is.
-fn extent(graph: &Graph, pointer: Value) -> Option<(u64, u64)> {
+pub(crate) fn extent(graph: &Graph, pointer: Value) -> Option<(u64, u64)> {
     let (ty, align) = match variable(graph, pointer) {
         Some(delta) => graph.symbol(delta).map(|symbol| (symbol.ty, symbol.align))?,
         None => match graph.producer(pointer).filter(|&node| graph.inputs(node).len() == 0) {

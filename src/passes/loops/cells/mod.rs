@@ -10,6 +10,8 @@
 mod find;
 mod lift;
 
+pub(super) use find::extent;
+
 use self::find::{Finder, Lazy};
 use crate::analysis::Ranges;
 use crate::analysis::dependence::DependenceTest;

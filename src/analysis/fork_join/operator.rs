@@ -1,0 +1,107 @@
+//! The operators that fold one word into another.
+
+use crate::analysis::Facts;
+use crate::ir::{BinaryOp, Condition, Int, Intrinsic, Op, Words, extremes};
+
+/// An associative and commutative operation on integers. Sums and products wrap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+#[allow(missing_docs, reason = "these are LLVM's operations of the same names")]
+#[non_exhaustive]
+pub enum Operator {
+    Add,
+    Mul,
+    And,
+    Or,
+    Xor,
+    SMin,
+    SMax,
+    UMin,
+    UMax,
+}
+
+impl Operator {
+    const ALL: [Operator; 9] = {
+        use Operator::*;
+        [Add, Mul, And, Or, Xor, SMin, SMax, UMin, UMax]
+    };
+
+    pub(super) const ORDERS: [Operator; 4] =
+        [Operator::SMin, Operator::SMax, Operator::UMin, Operator::UMax];
+
+    /// The operation that computes it.
+    pub fn op(self) -> Op {
+        match self {
+            Operator::Add => Op::Binary(BinaryOp::Add),
+            Operator::Mul => Op::Binary(BinaryOp::Mul),
+            Operator::And => Op::Binary(BinaryOp::And),
+            Operator::Or => Op::Binary(BinaryOp::Or),
+            Operator::Xor => Op::Binary(BinaryOp::Xor),
+            Operator::SMin => Op::Intrinsic(Intrinsic::SMin),
+            Operator::SMax => Op::Intrinsic(Intrinsic::SMax),
+            Operator::UMin => Op::Intrinsic(Intrinsic::UMin),
+            Operator::UMax => Op::Intrinsic(Intrinsic::UMax),
+        }
+    }
+
+    /// The operand that leaves the other as it is.
+    pub fn identity(self, width: u32) -> Int {
+        match self {
+            Operator::Add | Operator::Or | Operator::Xor | Operator::UMax => Int::new(width, 0),
+            Operator::Mul => Int::new(width, 1),
+            Operator::And | Operator::UMin => Int::new(width, -1),
+            Operator::SMin | Operator::SMax if width > 64 => {
+                let least = num_bigint::BigInt::from(1) << (width - 1);
+                Int::from_big(width, &(least - u8::from(self == Operator::SMin)))
+            }
+            Operator::SMin => Int::new(width, extremes(width, true).1),
+            Operator::SMax => Int::new(width, extremes(width, true).0),
+        }
+    }
+
+    pub(super) fn of(op: BinaryOp) -> Option<Operator> {
+        Operator::ALL.into_iter().find(|operator| operator.op() == Op::Binary(op))
+    }
+
+    /// The minimum or maximum that takes an operand of which `order` holds against the other.
+    pub(super) fn picking(order: Condition) -> Option<Operator> {
+        let suits = |beats: Condition| [beats, beats.swapped().negated()].contains(&order);
+        Operator::ORDERS.into_iter().find(|operator| operator.beats().is_some_and(suits))
+    }
+
+    /// For a minimum or maximum, what holds of an operand that is better than the other.
+    pub(super) fn beats(self) -> Option<Condition> {
+        match self {
+            Operator::SMin => Some(Condition::Slt),
+            Operator::SMax => Some(Condition::Sgt),
+            Operator::UMin => Some(Condition::Ult),
+            Operator::UMax => Some(Condition::Ugt),
+            _ => None,
+        }
+    }
+
+    /// For a minimum or maximum, the one of `values` that beats none of the others.
+    pub(super) fn worst(self, values: Facts) -> Option<Int> {
+        let (low, high) = values.range(self.beats()?.is_signed());
+        let is_min = matches!(self, Operator::SMin | Operator::UMin);
+        Some(Int::new(values.width(), if is_min { high } else { low }))
+    }
+
+    pub(crate) fn apply<W: Words>(self, words: &mut W, a: &W::Word, b: &W::Word) -> W::Word {
+        if let Op::Binary(op) = self.op() {
+            return words.binary(op, a, b);
+        }
+        let wins = words.compare(self.beats().expect("the others are minima and maxima"), b, a);
+        words.select(&wins, b, a)
+    }
+}
+
+/// Which of several equal candidates wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Tie {
+    /// The earliest; the initial value comes before all.
+    First,
+    /// The latest.
+    Last,
+}
