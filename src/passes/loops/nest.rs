@@ -146,7 +146,10 @@ pub(super) fn reshape_each(
     let chosen: Vec<Option<Nest>> = chosen.collect();
     for ((theta, draft), nest) in found.into_iter().zip(chosen) {
         match (draft, &nest) {
-            (Some((gamma, _)), Some(_)) => replace(graph, theta, &graph.outputs(gamma).to_vec()),
+            (Some((gamma, _)), Some(_)) => {
+                let outputs = graph.outputs(gamma).to_vec();
+                replace(graph, theta, &outputs);
+            }
             (Some((gamma, _)), None) => graph.remove_node(gamma),
             (None, _) => {}
         }
