@@ -58,6 +58,7 @@ const PASSES: &[Pass] = &[
     Pass::costed("unroll", "unrolls short counted loops in full", loops::unroll::run),
     Pass::plain("unroll-partial", "unrolls small counted loops four times", loops::unroll::run_partial),
     Pass::costed("unroll-and-jam", "runs several iterations of an outer loop through one inner loop", loops::jam::run),
+    Pass::costed("distribute", "parts the work of a loop that must wait from the rest", loops::distribute::run),
     Pass::costed("fuse", "makes one loop of neighbours with the same count", loops::fuse::run),
     Pass::costed("interchange", "swaps the two innermost loops of a nest", loops::interchange::run),
     Pass::costed("strip-mine", "cuts long loops into strips", loops::strip::run),

@@ -17,19 +17,23 @@ pub(super) struct Slice {
 
 impl Slice {
     pub(super) fn of(graph: &Graph, values: impl IntoIterator<Item = Value>) -> Slice {
-        Slice::through(graph, values, |_| None)
+        Slice::search(graph, values, |_| true, |_| None)
     }
 
-    /// Also takes in the value, if any, that `beyond` gives for each argument that it reaches.
-    pub(super) fn through(
+    /// Follows the operands that `is_needed` picks, and the value, if any, that `beyond` gives for
+    /// each argument that it reaches.
+    pub(super) fn search(
         graph: &Graph,
         values: impl IntoIterator<Item = Value>,
+        is_needed: impl Fn(Value) -> bool,
         beyond: impl Fn(Value) -> Option<Value>,
     ) -> Slice {
         let (mut slice, mut pending) = (Slice::default(), Vec::from_iter(values));
         while let Some(value) = pending.pop() {
             match graph.producer(value) {
-                Some(node) if slice.nodes.insert(node) => pending.extend(graph.inputs(node)),
+                Some(node) if slice.nodes.insert(node) => {
+                    pending.extend(graph.inputs(node).filter(|&input| is_needed(input)))
+                }
                 None if slice.arguments.insert(value) => pending.extend(beyond(value)),
                 _ => {}
             }

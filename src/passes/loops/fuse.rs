@@ -31,8 +31,8 @@ pub(crate) fn run(graph: &mut Graph, model: CostModel) {
         let mut judge = Judge::new(graph, &ranges);
         let verdict = |draft: &Fusion| {
             let pays = model == CostModel::Instructions
-                || !judge.is_sequential(draft.fused)
-                || draft.loops.iter().all(|&theta| judge.is_sequential(theta));
+                || !judge.waits(draft.fused, model)
+                || draft.loops.iter().all(|&theta| judge.waits(theta, model));
             pays && draft.is_legal(&mut judge)
         };
         let verdicts: Vec<bool> = drafts.iter().map(verdict).collect();

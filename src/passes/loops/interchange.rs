@@ -18,7 +18,7 @@ pub(crate) fn run(graph: &mut Graph, model: CostModel) {
 /// iterations need not wait.
 fn pays(judge: &mut Judge, &Nest { outer, inner, .. }: &Nest, model: CostModel) -> bool {
     if model != CostModel::Instructions {
-        return judge.is_sequential(inner) && !judge.is_sequential(outer);
+        return judge.waits(inner, model) && !judge.waits(outer, model);
     }
     let strides = judge.strides(inner, [outer, inner]);
     strides.iter().map(|(_, [outer, inner])| inner - outer).sum::<i128>() > 0
@@ -26,7 +26,8 @@ fn pays(judge: &mut Judge, &Nest { outer, inner, .. }: &Nest, model: CostModel) 
 
 /// Whether each loop can do its counting in the other's place.
 pub(crate) fn is_perfect(graph: &Graph, nest: &Nest) -> bool {
-    let is_pure = |&node: &Node| graph.op(node).is_some_and(Op::is_pure);
+    // What stands between the loops is computed again, and a `freeze` could then differ.
+    let is_pure = |&node: &Node| graph.op(node).is_some_and(|op| op.is_pure() && *op != Op::Freeze);
     let counting = counting(graph, nest);
     let is_threaded = |var: &LoopVar| nest.threaded.iter().any(|it| it[1] == var.index);
     let fits = |var: LoopVar| match counting.arguments.contains(&var.argument) {

@@ -30,8 +30,8 @@ fn pays(judge: &mut Judge, &Nest { outer, inner, .. }: &Nest, model: CostModel) 
     let shares = strides.iter().any(|(touch, [outer, _])| !touch.writes && *outer == 0);
     match model {
         CostModel::Instructions => shares,
-        CostModel::Hardware => shares || judge.is_sequential(inner),
-        CostModel::Mpc => judge.is_sequential(inner),
+        CostModel::Hardware => shares || judge.waits(inner, model),
+        CostModel::Mpc => judge.waits(inner, model),
     }
 }
 

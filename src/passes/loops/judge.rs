@@ -8,8 +8,9 @@ use crate::analysis::affine::{Atom, Forms, Term};
 use crate::analysis::dependence::{DependenceTest, Span};
 use crate::analysis::memory::{Effects, Footprint, Pointers, Target, Touch, touches};
 use crate::analysis::nest::{holds, varies};
-use crate::analysis::{CountedLoop, ForkJoin, ForkJoins, Ranges, ReduceKind};
+use crate::analysis::{CountedLoop, ForkJoin, ForkJoins, Ranges, StageKind};
 use crate::ir::{Attribute, Graph, Node, Value};
+use crate::passes::CostModel;
 use crate::passes::calls::bounded;
 use crate::passes::cost::copy_cost;
 
@@ -19,6 +20,15 @@ pub(super) const MAX_BODY: usize = 1024;
 const ACCESSES: usize = 128;
 /// The bytes of a cache line. A longer stride is no worse.
 const LINE: i128 = 64;
+
+/// Whether each iteration of such a stage waits for the one before, on the target of `model`.
+pub(super) fn waits(kind: &StageKind, model: CostModel) -> bool {
+    match kind {
+        StageKind::Map | StageKind::Reduce(_) => false,
+        StageKind::Scan(_) | StageKind::Scatter(_) | StageKind::Effects => model != CostModel::Mpc,
+        StageKind::Sequential(_) => true,
+    }
+}
 
 /// Admits the counted loops that have no pragma, no `rv_loop_bound` and nothing that must stay unique.
 pub(crate) struct Gate {
@@ -59,7 +69,37 @@ struct Site {
     span: Option<Span>,
 }
 
+impl Site {
+    fn may_conflict(&self, other: &Site) -> bool {
+        (self.touch.writes || other.touch.writes) && self.target.may_overlap(other.target)
+    }
+}
+
 impl Accesses {
+    pub(super) fn writes(&self) -> bool {
+        !self.calls.writes.is_empty() || self.sites.iter().any(|site| site.touch.writes)
+    }
+
+    /// Whether the order of these and `other` may matter within one iteration.
+    pub(super) fn may_conflict(&self, other: &Accesses) -> bool {
+        self.any_conflict(other, |x, y| !x.is_beside(y))
+    }
+
+    /// Whether the two may share a byte that one writes. `may_meet` tells for a pair of spans.
+    fn any_conflict(
+        &self,
+        other: &Accesses,
+        mut may_meet: impl FnMut(&Span, &Span) -> bool,
+    ) -> bool {
+        let mut conflict = |a: &Site, b: &Site| {
+            let spans = a.span.as_ref().zip(b.span.as_ref());
+            a.may_conflict(b) && spans.is_none_or(|(x, y)| may_meet(x, y))
+        };
+        self.has_call_against(other)
+            || other.has_call_against(self)
+            || self.sites.iter().any(|a| other.sites.iter().any(|b| conflict(a, b)))
+    }
+
     /// Whether a call of these may disturb, or be disturbed by, anything of `other`.
     fn has_call_against(&self, other: &Accesses) -> bool {
         let Footprint { reads, writes } = &self.calls;
@@ -100,10 +140,9 @@ impl<'a> Judge<'a> {
     }
 
     /// Whether some iteration of `theta` waits for the one before.
-    pub(super) fn is_sequential(&self, theta: Node) -> bool {
-        self.plan(theta).is_none_or(|plan| {
-            plan.reduces.iter().any(|reduce| matches!(reduce.kind, ReduceKind::Sequential(_)))
-        })
+    pub(super) fn waits(&self, theta: Node, model: CostModel) -> bool {
+        self.plan(theta)
+            .is_none_or(|plan| plan.stages.iter().any(|stage| waits(&stage.kind, model)))
     }
 
     /// The accesses of `nodes` and all that they hold, unless one is volatile or atomic.
@@ -134,20 +173,12 @@ impl<'a> Judge<'a> {
     ) -> bool {
         let graph = self.graph;
         let is_inside = |atom| varies(graph, theta, atom);
-        let mut conflict = |a: &Site, b: &Site| {
-            let spans = a.span.as_ref().zip(b.span.as_ref());
-            let spans =
-                spans.filter(|(x, y)| x.base() == y.base() && !holds(graph, theta, x.base()));
-            (a.touch.writes || b.touch.writes)
-                && a.target.may_overlap(b.target)
-                && spans.is_none_or(|(x, y)| {
-                    self.test.may_meet(theta, [x, y], &is_inside)
-                        && inner.is_none_or(|inner| self.test.may_meet(inner, [y, x], &is_inside))
-                })
-        };
-        early.has_call_against(late)
-            || late.has_call_against(early)
-            || early.sites.iter().any(|a| late.sites.iter().any(|b| conflict(a, b)))
+        early.any_conflict(late, |x, y| {
+            x.base() != y.base()
+                || holds(graph, theta, x.base())
+                || (self.test.may_meet(theta, [x, y], &is_inside)
+                    && inner.is_none_or(|inner| self.test.may_meet(inner, [y, x], &is_inside)))
+        })
     }
 
     /// For each access in `inner`, how far it moves in an iteration of each of `loops`, up to a line.

@@ -7,6 +7,7 @@ pub(crate) mod advance;
 pub(crate) mod carry;
 pub(crate) mod cells;
 mod chosen;
+pub(crate) mod distribute;
 mod edit;
 pub(crate) mod fuse;
 pub(crate) mod interchange;

@@ -44,10 +44,11 @@ impl Nest {
         };
         threaded.extend(graph.loop_vars(outer).filter_map(|var| handed_on(graph, inner, var)));
 
-        let ahead = Slice::through(graph, graph.inputs(inner), |argument| {
+        let next = |argument| {
             let (_, index) = graph.entry_input(argument)?;
             threaded.iter().all(|it| it[0] != index).then(|| graph.loop_var(outer, index).next)
-        });
+        };
+        let ahead = Slice::search(graph, graph.inputs(inner), |_| true, next);
         let mut behind = graph.top_down(body);
         behind.retain(|node| *node != inner && !ahead.nodes.contains(node));
         let takes_early_memory = |value: Value| {

@@ -22,7 +22,7 @@ pub(crate) fn run(graph: &mut Graph, model: CostModel) {
         let (counted, _) = gate.admit(graph, theta, MAX_BODY)?;
         let is_innermost = !graph.nodes_within(graph.body(theta)).any(|it| graph.is_theta(it));
         let is_long = counted.count.is_none_or(|count| count > length);
-        (is_innermost && is_long && !judge.is_sequential(theta)).then_some(theta)
+        (is_innermost && is_long && !judge.waits(theta, model)).then_some(theta)
     };
     let chosen: Vec<_> = inside_out(graph).into_iter().filter_map(choose).collect();
     for theta in chosen {

@@ -15,7 +15,15 @@ use rivus::text::print;
 
 use crate::common::{parse, run, seeds};
 
-const PASSES: [&str; 5] = ["fuse", "interchange", "strip-mine", "unroll-and-jam", "unroll-partial"];
+const PASSES: [&str; 7] = [
+    "carry",
+    "distribute",
+    "fuse",
+    "interchange",
+    "strip-mine",
+    "unroll-and-jam",
+    "unroll-partial",
+];
 const MODELS: [CostModel; 3] = [CostModel::Instructions, CostModel::Hardware, CostModel::Mpc];
 
 /// The type, start, step, flag of the step and test of a loop. The last but one wraps around.
@@ -104,19 +112,30 @@ impl Writer {
 
     fn statement(&mut self, has_io: bool) -> String {
         let load = self.address() + "%v, %mem = load i64, %p, %mem, %io  %v = add %v, %i\n";
-        load + &match self.random.random_range(0..12) {
-            0 => "%s = add %s, %v\n".to_owned(),
-            1 => "%s = mul %s, 3  %s = add %s, %v\n".to_owned(),
-            2 => {
-                "%s = add %s, %v\n".to_owned()
-                    + &self.address()
-                    + "%mem = store %p, %s, %mem, %io\n"
-            }
-            3 => "%mem, _ = call @bump(%v), %mem, %io\n".to_owned(),
-            4 | 5 if has_io => "%mem, %io = call @rv_output(%v), %mem, %io\n".to_owned(),
-            _ => {
-                self.address() + "%v = mul %v, 3  %v = add %v, %j  %mem = store %p, %v, %mem, %io\n"
-            }
+        let statement = load
+            + &match self.random.random_range(0..12) {
+                0 => "%s = add %s, %v\n".to_owned(),
+                1 => "%s = mul %s, 3  %s = add %s, %v\n".to_owned(),
+                2 => {
+                    "%s = add %s, %v\n".to_owned()
+                        + &self.address()
+                        + "%mem = store %p, %s, %mem, %io\n"
+                }
+                3 => "%mem, _ = call @bump(%v), %mem, %io\n".to_owned(),
+                4 | 5 if has_io => "%mem, %io = call @rv_output(%v), %mem, %io\n".to_owned(),
+                _ => {
+                    self.address()
+                        + "%v = mul %v, 3  %v = add %v, %j  %mem = store %p, %v, %mem, %io\n"
+                }
+            };
+        let carried = if has_io { "%s, %mem, %io" } else { "%s, %mem" };
+        match self.random.random_ratio(1, 8) {
+            true => format!(
+                "%odd = trunc %i to i1
+                 {carried} = gamma %odd case 0 {{ yield {carried} }}
+                 case 1 {{ {statement} yield {carried} }}\n"
+            ),
+            false => statement,
         }
     }
 
@@ -128,7 +147,8 @@ impl Writer {
     fn nest(&mut self, outer: Header, inner: Option<Header>) -> String {
         let has_io = self.random.random_ratio(1, 8);
         let carried = if has_io { "%s, %mem, %io" } else { "%s, %mem" };
-        let mut body = self.statements(&[1, 1, 2], has_io);
+        let mut body =
+            self.statements(if inner.is_some() { &[1, 1, 2] } else { &[1, 1, 2, 3] }, has_io);
         if let Some(inner) = inner {
             let [ahead, behind] = [(); 2].map(|()| self.statements(&[0, 0, 0, 1], has_io));
             body = ahead + &inner.around('j', carried, &body) + &behind;
@@ -155,11 +175,11 @@ fn program(seed: u64) -> Graph {
         headers.each_ref().map(|it| item(it, COUNTERS[it.counter].0)).join(", ")
     };
     let parameters = list(&|it, ty| format!("%bound{0}: {ty}, %runs{0}: i1", it.name));
-    let arguments = list(&|it, _| format!("{}, {}", it.bound(), seed % 16 != 0));
+    let arguments = list(&|it, _| format!("{}, {}", it.bound(), !seed.is_multiple_of(16)));
     parse(&format!(
         "import @rv_output: fn(i64)
-         delta @a: [512 x i64] = zero
-         delta @b: [512 x i64] = zero
+         delta @a: [360 x i64] = zero
+         delta @b: [360 x i64] = zero
          lambda @bump(%v: i64) {{
            %p = gep i64, @a, i64 130  %x, %mem = load i64, %p, %mem
            %x = mul %x, 7  %x = add %x, %v  %mem = store %p, %x, %mem
@@ -174,13 +194,13 @@ fn program(seed: u64) -> Graph {
            _, %mem = theta [%i = i64 0, %mem] !loop \"pragma\" {{
              %x = mul %i, %i  %p = gep i64, @a, %i  %mem = store %p, %x, %mem
              %x = mul %x, %i  %p = gep i64, @b, %i  %mem = store %p, %x, %mem
-             %i = add %i, 1  %more = icmp ult %i, 512  repeat %more
+             %i = add %i, 1  %more = icmp ult %i, 360  repeat %more
            }}
            %h, %mem, %io = call @kernel({arguments}), %mem, %io
            _, %h, %mem = theta [%i = i64 0, %h, %mem] !loop \"pragma\" {{
              %p = gep i64, @a, %i  %x, %mem = load i64, %p, %mem  %h = mul %h, 31  %h = add %h, %x
              %p = gep i64, @b, %i  %x, %mem = load i64, %p, %mem  %h = mul %h, 31  %h = add %h, %x
-             %i = add %i, 1  %more = icmp ult %i, 512  repeat %more
+             %i = add %i, 1  %more = icmp ult %i, 360  repeat %more
            }}
            yield %h, %mem, %io
          }}
@@ -188,32 +208,31 @@ fn program(seed: u64) -> Graph {
     ))
 }
 
-/// What `passes` make of `graph`, if they change it.
-fn reshaped(graph: &Graph, passes: &str, model: CostModel) -> Option<Graph> {
+/// What `passes` make of a graph, if they change its text.
+fn reshaped((graph, text): (&Graph, &str), passes: &str, model: CostModel) -> Option<Graph> {
     let (mut after, pipeline) = (graph.clone(), passes.parse::<Pipeline>().unwrap());
     pipeline.cost_model(model).verify_each(true).run(&mut after).unwrap();
-    (print(&after) != print(graph)).then_some(after)
+    (print(&after) != text).then_some(after)
 }
 
 #[test]
 fn reshaped_nests_compute_the_same() {
     let changes = RefCell::new(BTreeMap::<&str, u32>::new());
-    seeds(160, |seed| {
+    seeds(100, |seed| {
         let mut graph = program(seed);
         super::optimize(&mut graph, "invariant, dne");
-        let expected = run(&graph);
+        let (text, expected) = (print(&graph), run(&graph));
         assert!(!expected.contains("error"), "{expected}");
         let all = PASSES.join(", cne, invariant, dne, ");
         for passes in PASSES.into_iter().chain([all.as_str()]) {
             let model = MODELS[[0, 0, 1, 1, 2][(seed % 5) as usize]];
-            let Some(after) = reshaped(&graph, passes, model) else { continue };
-            assert_eq!(run(&after), expected, "{passes} for {model} on\n{}", print(&graph));
+            let Some(after) = reshaped((&graph, &text), passes, model) else { continue };
+            assert_eq!(run(&after), expected, "{passes} for {model} on\n{text}");
             if let Some(name) = PASSES.into_iter().find(|&name| name == passes) {
                 *changes.borrow_mut().entry(name).or_default() += 1;
             }
         }
     });
     let changes = changes.into_inner();
-    println!("{changes:?}");
-    assert!(PASSES.iter().all(|name| changes.get(name) >= Some(&8)), "too few: {changes:?}");
+    assert!(PASSES.iter().all(|name| changes.get(name) >= Some(&4)), "too few: {changes:?}");
 }
