@@ -37,6 +37,45 @@ pub(super) fn may_be_solvable(mut zero: Vec<Row>, mut non_negative: Vec<Row>) ->
     may_all_hold(non_negative)
 }
 
+/// Whether variables within `ranges` can make all rows non-negative, if each row only bounds one
+/// variable or the difference of two. That is so unless they make a cycle of negative length.
+pub(super) fn differences_hold<'a>(
+    rows: impl Iterator<Item = &'a Row>,
+    ranges: impl Iterator<Item = (i128, i128)>,
+) -> Option<bool> {
+    // Each edge says that its end is at most its start plus its length. Variable 0 is zero.
+    let mut edges = Vec::new();
+    for row in rows {
+        let (mut start, mut end) = (0, 0);
+        for index in 1..row.len() {
+            match row[index] {
+                0 => {}
+                1 if start == 0 => start = index,
+                -1 if end == 0 => end = index,
+                _ => return None,
+            }
+        }
+        edges.push((start, end, row[0]));
+    }
+    let (lows, mut highs): (Vec<_>, Vec<_>) = [(0, 0)].into_iter().chain(ranges).unzip();
+    for _ in 0..=highs.len() {
+        let mut is_settled = true;
+        for &(start, end, length) in &edges {
+            let high = highs[start].checked_add(length)?;
+            if high < lows[end] {
+                return Some(false);
+            }
+            if high < highs[end] {
+                (highs[end], is_settled) = (high, false);
+            }
+        }
+        if is_settled {
+            return Some(true);
+        }
+    }
+    Some(false)
+}
+
 fn may_all_hold(mut rows: Vec<Row>) -> bool {
     loop {
         for row in &mut rows {
@@ -122,5 +161,24 @@ mod tests {
             proved += usize::from(!may_be);
         }
         assert!(proved * 100 >= unsolvable * 95, "proved {proved} of {unsolvable}");
+    }
+
+    #[test]
+    fn differences_agree_with_trying_every_point() {
+        let mut random = ChaCha8Rng::seed_from_u64(2);
+        for _ in 0..2000 {
+            let mut rows = vec![vec![0; 4]; random.random_range(0..6)];
+            for row in &mut rows {
+                row[random.random_range(0..4)] += 1;
+                row[random.random_range(0..4)] -= 1;
+                row[0] = random.random_range(-3..=2);
+            }
+            let is_solvable = (0..9 * 9 * 9).any(|n| {
+                let point = [1, n % 9 - 3, n / 9 % 9 - 3, n / 81 - 3];
+                rows.iter().all(|row| row.iter().zip(point).map(|(a, x)| a * x).sum::<i128>() >= 0)
+            });
+            let found = differences_hold(rows.iter(), [(-3, 5); 3].into_iter());
+            assert_eq!(found, Some(is_solvable), "{rows:?}");
+        }
     }
 }

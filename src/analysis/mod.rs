@@ -50,11 +50,11 @@ mod report;
 mod table;
 
 pub use counted::{Bound, CountedLoop};
+pub(crate) use fork_join::Nested;
 pub use fork_join::{
     Dependence, Extremum, Fold, ForkJoin, ForkJoins, Operator, Recurrence, Reduce, ReduceKind,
     Scatter, Stage, StageKind, Tie,
 };
-pub(crate) use fork_join::{Nested, arms_around};
 pub use induction::Step;
 pub(crate) use induction::constant_step;
 pub use ranges::{Facts, Ranges};

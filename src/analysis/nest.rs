@@ -1,7 +1,7 @@
 //! What a loop holds, and what comes into it from outside.
 
 use super::affine::{Affine, Atom};
-use crate::ir::{Graph, LoopVar, Node, Type, Value};
+use crate::ir::{Graph, LoopVar, Node, Op, Region, Type, Value};
 
 /// Whether `value` is computed inside `theta`, or is one of its variables.
 pub(crate) fn holds(graph: &Graph, theta: Node, value: Value) -> bool {
@@ -32,4 +32,39 @@ pub(crate) fn is_regular(graph: &Graph, theta: Node, offset: &Affine) -> bool {
 pub(crate) fn only_var(graph: &Graph, theta: Node, ty: Type) -> Option<LoopVar> {
     let mut vars = graph.loop_vars(theta).filter(|var| graph.ty(var.argument) == ty);
     vars.next().filter(|_| vars.next().is_none())
+}
+
+/// Whether `outer` is `inner`, or is around it.
+pub(crate) fn is_around(graph: &Graph, outer: Region, inner: Region) -> bool {
+    let mut around = graph.owner(inner).into_iter().flat_map(|owner| graph.ancestors(owner));
+    outer == inner || around.any(|node| graph.parent(node) == outer)
+}
+
+/// The gammas and their arms from `inner` out to `outer`, which is around it.
+pub(crate) fn arms_around(
+    graph: &Graph,
+    inner: Region,
+    outer: Region,
+) -> impl Iterator<Item = (Node, Region)> {
+    let with_owner = move |arm: Region| Some((graph.owner(arm).filter(|_| arm != outer)?, arm));
+    std::iter::successors(with_owner(inner), move |&(gamma, _)| with_owner(graph.parent(gamma)))
+}
+
+/// Whether `a` and `b` are one value, or are computed alike in a few operations, in any regions.
+pub(crate) fn are_alike(graph: &Graph, a: Value, b: Value) -> bool {
+    are_alike_within(graph, a, b, 5)
+}
+
+fn are_alike_within(graph: &Graph, a: Value, b: Value, depth: u32) -> bool {
+    let (a, b) = (graph.source(a), graph.source(b));
+    let have_same_parts = |(x, y): (Node, Node)| {
+        graph.op(x).is_some_and(|op| op.is_pure() && *op != Op::Freeze && graph.op(y) == Some(op))
+            && graph.outputs(x).len() == 1
+            && graph.inputs(x).len() == graph.inputs(y).len()
+            && graph
+                .inputs(x)
+                .zip(graph.inputs(y))
+                .all(|(a, b)| are_alike_within(graph, a, b, depth - 1))
+    };
+    a == b || (depth > 0 && graph.producer(a).zip(graph.producer(b)).is_some_and(have_same_parts))
 }

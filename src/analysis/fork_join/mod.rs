@@ -29,7 +29,7 @@ pub(crate) use footprint::{Footprint, footprints};
 pub use kind::{Dependence, Extremum, Fold, ReduceKind, Scatter, Stage, StageKind};
 pub use operator::{Operator, Tie};
 pub use recurrence::Recurrence;
-pub(crate) use recurrence::{Family, Nested, arms_around};
+pub(crate) use recurrence::{Family, Nested};
 
 /// The fork-joins of a graph.
 #[derive(Clone, Debug, Default)]

@@ -303,7 +303,10 @@ impl Loop<'_> {
     fn search<T>(&self, group: &[usize], search: impl FnOnce(&Group) -> T) -> T {
         let (graph, Planner { memory, inner }) = (self.graph, self.planner);
         let (region, holds) = (graph.body(self.theta), |value| self.holds(group, value));
-        let source = Source { graph, ranges: memory.ranges, region, holds: &holds, inner };
+        let states: Vec<usize> = (0..self.vars.len()).filter(|&it| self.is_state(it)).collect();
+        let is_original = &|value| !self.holds(&states, value);
+        let source =
+            Source { graph, ranges: memory.ranges, region, holds: &holds, is_original, inner };
         let vars = group.iter().map(|&position| self.vars[position].0);
         let (state, next) = vars.map(|var| (var.argument, var.next)).unzip();
         search(&Group { source, state, next, count: self.count })

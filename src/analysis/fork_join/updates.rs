@@ -7,7 +7,8 @@ use super::operator::Operator;
 use super::recurrence::{Group, Source};
 use crate::analysis::Ranges;
 use crate::analysis::memory::Pointers;
-use crate::ir::{Graph, Node, Op, Type, Use, Value};
+use crate::analysis::nest::are_alike;
+use crate::ir::{Graph, Node, Op, Type, Use};
 
 /// How many other accesses may stand between the load and the store.
 const FARTHEST: usize = 32;
@@ -45,7 +46,8 @@ impl Updates<'_> {
         (is_whole && self.load_of(store) == Some(load)).then_some(())?;
         let (region, holds) = (graph.parent(load), |value| reach.members.contains(&value));
         let (ranges, inner) = (self.ranges, &HashMap::new());
-        let source = Source { graph, ranges, region, holds: &holds, inner };
+        let source =
+            Source { graph, ranges, region, holds: &holds, is_original: &|_| false, inner };
         let next = vec![graph.input(store, 1)];
         let operator = Group { source, state: vec![cell], next, count: u64::MAX }.operator()?;
         Some(Update { load, store, operator, ty })
@@ -88,7 +90,7 @@ impl Updates<'_> {
                 continue;
             };
             state = match graph.op(node)? {
-                Op::Load(..) if is_same(graph, graph.input(node, 0), pointer, 4) => {
+                Op::Load(..) if are_alike(graph, graph.input(node, 0), pointer) => {
                     return Some(node);
                 }
                 Op::Load(..) => graph.input(node, 1),
@@ -100,16 +102,4 @@ impl Updates<'_> {
         }
         None
     }
-}
-
-/// Whether `a` and `b` are one value, or are computed alike within `depth` operations.
-fn is_same(graph: &Graph, a: Value, b: Value, depth: u32) -> bool {
-    let (a, b) = (graph.source(a), graph.source(b));
-    let are_alike = |(x, y): (Node, Node)| {
-        graph.op(x).is_some_and(|op| op.is_pure() && *op != Op::Freeze && graph.op(y) == Some(op))
-            && graph.outputs(x).len() == 1
-            && graph.inputs(x).len() == graph.inputs(y).len()
-            && graph.inputs(x).zip(graph.inputs(y)).all(|(a, b)| is_same(graph, a, b, depth - 1))
-    };
-    a == b || (depth > 0 && graph.producer(a).zip(graph.producer(b)).is_some_and(are_alike))
 }

@@ -14,4 +14,4 @@ pub(crate) use effects::{Effects, Footprint, LoopFootprints, TargetSet};
 pub(crate) use extent::Extent;
 pub(crate) use places::{Base, Place, Places};
 pub(crate) use pointers::{Class, Pointers, Target};
-pub(crate) use touch::{Touch, stated_alignment, touches};
+pub(crate) use touch::{Touch, is_plain_load, stated_alignment, touches};

@@ -55,3 +55,8 @@ pub(crate) fn touches(graph: &Graph, node: Node) -> SmallVec<[Touch; 2]> {
 pub(crate) fn stated_alignment(graph: &Graph, node: Node, operand: usize) -> u64 {
     graph.attributes(node).alignment(operand).unwrap_or(1)
 }
+
+/// Whether `node` is a load that is neither volatile nor atomic.
+pub(crate) fn is_plain_load(graph: &Graph, node: Node) -> bool {
+    matches!(graph.op(node), Some(Op::Load(_, access)) if !access.is_ordered())
+}

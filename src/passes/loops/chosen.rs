@@ -7,12 +7,12 @@
 use hashbrown::HashMap;
 
 use super::edit::{Slice, add_variable};
-use super::speculate::{Speculator, is_around, load_like, plain_load};
+use super::speculate::{Speculator, load_like};
 use crate::analysis::Ranges;
 use crate::analysis::affine::{Affine, Atom, Forms, Located};
 use crate::analysis::flow::passed_from;
-use crate::analysis::memory::{Effects, Pointers, touches};
-use crate::analysis::nest::{holds, only_var, varies};
+use crate::analysis::memory::{Effects, Pointers, is_plain_load, touches};
+use crate::analysis::nest::{holds, is_around, only_var, varies};
 use crate::ir::{
     BinaryOp, Constant, Graph, Logic, LoopVar, Node, Op, Type, TypeKind, Use, Value, Values, Words,
 };
@@ -220,7 +220,8 @@ impl Finder<'_> {
     fn cells(&mut self, chosen: &Chosen) -> Vec<Cell> {
         let (graph, theta) = (self.graph, chosen.theta);
         let nodes: Vec<Node> = graph.nodes_within(graph.body(theta)).collect();
-        let loads: Vec<Node> = nodes.iter().filter_map(|&node| plain_load(graph, node)).collect();
+        let loads: Vec<Node> =
+            nodes.iter().copied().filter(|&node| is_plain_load(graph, node)).collect();
         let Some(memory) = only_var(graph, theta, Type::MEM).filter(|_| loads.len() <= MOST_LOADS)
         else {
             return Vec::new();
@@ -291,10 +292,12 @@ fn loads_after(graph: &Graph, state: Value) -> Vec<Node> {
     let (mut loads, mut pending) = (Vec::new(), vec![state]);
     while let Some(state) = pending.pop().filter(|_| loads.len() < MOST_LOADS) {
         for &user in graph.users(state) {
-            let Use::Input(node, _) = user else { continue };
-            loads.extend(
-                plain_load(graph, node).inspect(|&load| pending.push(graph.output(load, 1))),
-            );
+            if let Use::Input(node, _) = user
+                && is_plain_load(graph, node)
+            {
+                loads.push(node);
+                pending.push(graph.output(node, 1));
+            }
         }
     }
     loads
@@ -362,7 +365,7 @@ impl Cell {
             graph.output(load, 0)
         };
         let cell = self.chosen.add_follower(graph, initial, &taken);
-        let name = graph.name(var.argument).map(|name| format!("cell at {}", graph.text(name)));
+        let name = graph.name(var.argument).map(|name| format!("cell of {}", graph.text(name)));
         let name = graph.name(graph.output(model, 0)).or(name.map(|name| graph.intern(&name)));
         graph.set_name(cell.argument, name);
         replace(graph, &self.loads, cell.argument);

@@ -1,6 +1,8 @@
 //! Computes a value further out than it stands, where that cannot trap.
 
 use super::cells::extent;
+use crate::analysis::memory::is_plain_load;
+use crate::analysis::nest::is_around;
 use crate::analysis::{Facts, Ranges};
 use crate::ir::{CastOp, Flags, Graph, Logic, Node, Op, Region, Use, Value, Values};
 
@@ -50,9 +52,9 @@ impl Speculator<'_> {
 
     fn load(&mut self, load: Node, gamma: Node, depth: u32) -> Option<Value> {
         let graph = &*self.graph;
-        let mut state = graph.input(plain_load(graph, load)?, 1);
+        let earlier = |node: Node| is_plain_load(graph, node).then(|| graph.input(node, 1));
+        let mut state = earlier(load)?;
         while graph.region_of(state) != self.region {
-            let earlier = |node: Node| plain_load(graph, node).map(|node| graph.input(node, 1));
             state = graph.outer(state).or_else(|| earlier(graph.producer(state)?))?;
         }
         let address = self.copy_within(graph.input(load, 0), Some(gamma), depth.checked_sub(1)?)?;
@@ -112,21 +114,10 @@ impl Speculator<'_> {
     }
 }
 
-/// `node`, if it is a load that is neither volatile nor atomic.
-pub(super) fn plain_load(graph: &Graph, node: Node) -> Option<Node> {
-    matches!(graph.op(node), Some(Op::Load(_, access)) if !access.is_ordered()).then_some(node)
-}
-
 /// Adds a load like `model` of what is known to be there.
 pub(super) fn load_like(graph: &mut Graph, model: Node, address: Value, state: Value) -> Node {
     let op = graph.op(model).expect("a load is a simple node").clone();
     let load = graph.add_op(graph.region_of(address), op, &[address, state]);
     graph.set_location(load, graph.location(model));
     load
-}
-
-/// Whether `outer` is `inner`, or is around it.
-pub(super) fn is_around(graph: &Graph, outer: Region, inner: Region) -> bool {
-    let mut around = graph.owner(inner).into_iter().flat_map(|owner| graph.ancestors(owner));
-    outer == inner || around.any(|node| graph.parent(node) == outer)
 }

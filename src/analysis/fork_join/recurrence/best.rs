@@ -43,7 +43,8 @@ struct Contest {
 pub(super) fn recognize(step: &mut Step) -> Option<Recurrence> {
     let ranked = [false, true].into_iter().find_map(|may_force| {
         let contest = Contest::new(step, may_force)?;
-        let (keys, kept, tie) = contest.rank(step, &mut Vec::new())?;
+        let kept = contest.places(step)?;
+        let (keys, tie) = contest.rank(step, &mut Vec::new(), kept)?;
         Some(contest.summarize(step, keys, kept, tie))
     });
     ranked.or_else(|| merged(step))
@@ -118,12 +119,22 @@ impl Contest {
         })
     }
 
-    /// Extends `keys` until they explain the step, and says how many are kept, and which of equals.
-    fn rank(&self, step: &mut Step, keys: &mut Vec<Key>) -> Option<(Vec<Key>, usize, Tie)> {
+    /// How many iterations count: one more of the same changes nothing.
+    fn places(&self, step: &mut Step) -> Option<usize> {
         let most = if self.forced.is_some() { 1 } else { self.state.len().min(MOST_KEPT) };
-        let mut plans = (1..=most).flat_map(|kept| [(kept, Tie::First), (kept, Tie::Last)]);
-        if let Some((kept, tie)) = plans.find(|&(kept, tie)| self.drops(step, keys, kept, tie)) {
-            return self.restarts(step, keys, tie).then(|| (keys.clone(), kept, tie));
+        let mut filled = self.next.clone();
+        (1..=most).find(|_| {
+            let again = self.play(&mut step.terms, &filled, [&self.varying]);
+            step.are_always_equal(&std::mem::replace(&mut filled, again.clone()), &again)
+        })
+    }
+
+    /// Extends `keys` until they explain the step, and says which of equals wins.
+    fn rank(&self, step: &mut Step, keys: &mut Vec<Key>, kept: usize) -> Option<(Vec<Key>, Tie)> {
+        let mut ties = [Tie::First, Tie::Last].into_iter();
+        if let Some(tie) = ties.find(|&tie| self.drops(step, keys, kept, tie)) {
+            let is_proved = self.commutes(step, keys) && self.restarts(step, keys, tie);
+            return is_proved.then(|| (keys.clone(), tie));
         }
         (keys.len() < MOST_KEYS).then_some(())?;
         let mut candidates = self.candidates(&step.terms);
@@ -131,7 +142,8 @@ impl Contest {
         candidates.into_iter().take(MOST_CANDIDATES).find_map(|word| {
             Operator::ORDERS.into_iter().find_map(|order| {
                 keys.push(Key { word, order });
-                let found = self.commutes(step, keys).then(|| self.rank(step, keys)).flatten();
+                let found =
+                    self.outranks(step, keys, kept).then(|| self.rank(step, keys, kept)).flatten();
                 keys.pop();
                 found
             })
@@ -180,6 +192,17 @@ impl Contest {
         let words: Vec<Term> = keys.iter().map(|key| key.word).collect();
         let [a, b] = [a, b].map(|entrant| terms.replace(&words, (&self.varying, entrant), false));
         beats_in_turn(terms, keys, &a, &b)
+    }
+
+    /// Whether an iteration that fills all places keeps out one with worse keys. This rules out
+    /// wrong keys cheaply, before those that break their ties are known.
+    fn outranks(&self, step: &mut Step, keys: &[Key], places: usize) -> bool {
+        let terms = &mut step.terms;
+        let [a, b] = [(); 2].map(|()| self.entrant(terms));
+        let is_better = self.beats(terms, keys, &a, &b);
+        let filled = self.play(terms, &self.state, vec![&a; places]);
+        let challenged = self.play(terms, &filled, [&b]);
+        step.are_equal(is_better, &challenged, &filled)
     }
 
     fn commutes(&self, step: &mut Step, keys: &[Key]) -> bool {

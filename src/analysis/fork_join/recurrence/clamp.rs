@@ -18,6 +18,8 @@ use crate::ir::{Condition, Int, Words};
 const MOST_OUTCOMES: usize = 6;
 /// How many constants are tried as each end of the variable's range.
 const MOST_ENDS: usize = 6;
+/// A variable with offsets is first taken to stay this near zero, and then shown to.
+const ROOM: i128 = 1 << 62;
 
 /// What one case of the step does. Without an offset it assigns its lower bound.
 #[derive(Clone, Copy)]
@@ -42,10 +44,11 @@ pub(super) fn recognize(step: &mut Step, count: u64) -> Option<Recurrence> {
     let (leaf, reached) = (state.leaf, state.reached?);
     [step.prover.signed, !step.prover.signed].into_iter().find_map(|signed| {
         let range = invariant(step, reached, signed)?;
-        let narrow = step.terms.leaf(range.width(), Some(range), false);
-        let next = step.terms.replace(&step.next, (&[leaf], &[narrow]), true);
-        let cases = step.cases(&next)?;
         [(range.width(), true), (64, false)].into_iter().find_map(|(width, is_native)| {
+            let assumed = if is_native { range } else { range.within(signed, (-ROOM, ROOM))? };
+            let narrow = step.terms.leaf(range.width(), Some(assumed), false);
+            let next = step.terms.replace(&step.next, (&[leaf], &[narrow]), true);
+            let cases = step.cases(&next)?;
             let scale = Scale { signed, width, is_native };
             let shapes = cases.iter().map(|case| scale.shape(step, narrow, case.1[0]));
             let shapes: Vec<Shape> = shapes.collect::<Option<_>>()?;
@@ -197,7 +200,8 @@ impl Scale {
             low.min(set.0).min(0).checked_add(moved.0)?,
             high.max(set.1).max(0).checked_add(moved.1)?,
         ];
-        extremes.iter().all(|&extreme| i64::try_from(extreme).is_ok()).then_some((low, high))
+        let fits = extremes.iter().all(|&extreme| i64::try_from(extreme).is_ok());
+        (fits && low >= -ROOM && high <= ROOM).then_some((low, high))
     }
 
     /// A summary has the offset, the bounds, and whether the variable is kept, as far as needed.

@@ -20,7 +20,6 @@ use crate::ir::{Node, Value};
 use step::Step;
 use terms::Expr;
 
-pub(crate) use step::arms_around;
 pub(super) use step::{Source, holder};
 pub use summary::Recurrence;
 pub(crate) use summary::{Family, Nested};

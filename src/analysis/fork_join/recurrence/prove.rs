@@ -8,16 +8,16 @@
 use hashbrown::HashMap;
 
 use super::terms::{Expr, Term, Terms};
-use crate::analysis::integer_system::{Row, may_be_solvable};
+use crate::analysis::integer_system::{Row, differences_hold, may_be_solvable};
 use crate::ir::BinaryOp::{AShr, Add, And, LShr, Mul, Or, Shl, Sub, UDiv, URem, Xor};
 use crate::ir::{BinaryOp, Condition, Flags, Int, deeper, eval, extremes};
 
 /// The steps that the proofs for one group of variables may take together.
-const BUDGET: u32 = 1_500_000;
-/// What asking the solver costs, in steps.
-const SOLVING: u32 = 30;
+const BUDGET: u32 = 100_000;
+/// What asking the solver costs, in steps, unless all that is known are differences.
+const SOLVING: u32 = 100;
 /// A quotient with at most this many values is settled on each path.
-const FEW_VALUES: i128 = 3;
+const FEW_VALUES: i128 = 4;
 
 /// A constant, then a coefficient for each atom, without zeros at the end.
 type Form = Row;
@@ -111,14 +111,18 @@ struct Path<'a> {
 
 impl Path<'_> {
     fn truth(&mut self, term: Term) -> Option<bool> {
-        let form = self.number(term, false)?;
-        self.is_non_negative(shifted(&form, -1)?)
+        let form = self.form(term)?;
+        if let [bit] = form[..] {
+            return Some(bit != 0);
+        }
+        let number = self.read(form, 1, false)?;
+        self.is_non_negative(shifted(&number, -1)?)
     }
 
     /// The integer that `term` is, read as signed or not.
     fn number(&mut self, term: Term, signed: bool) -> Option<Form> {
         let form = self.form(term)?;
-        self.read(&form, self.terms.width(term), signed)
+        self.read(form, self.terms.width(term), signed)
     }
 
     fn form(&mut self, term: Term) -> Option<Form> {
@@ -170,7 +174,7 @@ impl Path<'_> {
             let width = self.terms.width(a);
             let mut gap = wrapped(&plus(&self.form(a)?, -1, &self.form(b)?)?, width);
             if self.bounds(&gap).is_none_or(|(low, high)| high.max(-low) >> width != 0) {
-                gap = self.read(&gap, width, true)?;
+                gap = self.read(gap, width, true)?;
             }
             let is_zero = self.is_non_negative(scaled(&gap, -1)?)? && self.is_non_negative(gap)?;
             return Some(is_zero == (condition == Condition::Eq));
@@ -204,12 +208,12 @@ impl Path<'_> {
             (Xor, _, [-1]) => plus(&[-1], -1, &a),
             (Shl, _, [_]) if bits < width.into() => scaled(&a, 1 << bits),
             (LShr | AShr, _, [_]) if bits < width.into() => {
-                let number = self.read(&a, width, op == AShr)?;
+                let number = self.read(a, width, op == AShr)?;
                 self.quotient(number, 1 << bits)
             }
             (And, _, [_]) if bits & (bits + 1) == 0 => self.remainder(a, bits + 1),
             (UDiv | URem, _, [_]) if bits > 0 => {
-                let number = self.read(&a, width, false)?;
+                let number = self.read(a, width, false)?;
                 if op == UDiv { self.quotient(number, bits) } else { self.remainder(number, bits) }
             }
             (Xor, ..) => Some(self.exclusive_or(width, a, b)),
@@ -252,9 +256,12 @@ impl Path<'_> {
     }
 
     /// The number of `width` bits that is congruent to `form`.
-    fn read(&mut self, form: &Form, width: u32, signed: bool) -> Option<Form> {
-        let low = extremes(width, signed).0;
-        shifted(&self.remainder(shifted(form, -low)?, 1 << width)?, low)
+    fn read(&mut self, form: Form, width: u32, signed: bool) -> Option<Form> {
+        let ((low, high), bounds) = (extremes(width, signed), self.bounds(&form)?);
+        if low <= bounds.0 && bounds.1 <= high {
+            return Some(form);
+        }
+        shifted(&self.remainder(shifted(&form, -low)?, 1 << width)?, low)
     }
 
     fn remainder(&mut self, form: Form, divisor: i128) -> Option<Form> {
@@ -330,6 +337,11 @@ impl Path<'_> {
 
     /// Whether `form` may be non-negative on this path.
     fn allows(&mut self, form: &Form) -> Option<bool> {
+        self.spend(4)?;
+        let ranges = self.atoms.iter().map(|atom| atom.1);
+        if let Some(answer) = differences_hold(self.known.iter().chain([form]), ranges) {
+            return Some(answer);
+        }
         self.spend(SOLVING + self.known.len() as u32)?;
         let length = self.atoms.len() + 1;
         let mut rows: Vec<Row> = self.known.iter().chain([form]).cloned().collect();
@@ -352,11 +364,12 @@ impl Path<'_> {
 
 /// `a + factor * b`.
 fn plus(a: &[i128], factor: i128, b: &[i128]) -> Option<Form> {
-    let entry = |index: usize| {
-        let [a, b] = [a, b].map(|form| form.get(index).copied().unwrap_or(0));
-        a.checked_add(factor.checked_mul(b)?)
-    };
-    (0..a.len().max(b.len())).map(entry).collect::<Option<_>>().map(trimmed)
+    let mut sum = a.to_vec();
+    sum.resize(a.len().max(b.len()), 0);
+    for (entry, b) in sum.iter_mut().zip(b) {
+        *entry = entry.checked_add(factor.checked_mul(*b)?)?;
+    }
+    Some(trimmed(sum))
 }
 
 fn scaled(form: &[i128], factor: i128) -> Option<Form> {

@@ -7,6 +7,8 @@ use super::summary::Nested;
 use super::terms::{Term, Terms};
 use crate::analysis::flow::{decider, passed_from};
 use crate::analysis::induction::invariant_input;
+use crate::analysis::memory::is_plain_load;
+use crate::analysis::nest::{are_alike, arms_around, is_around};
 use crate::analysis::{Facts, Ranges};
 use crate::ir::{
     BinaryOp, CastOp, Condition, Constant, Def, Flags, Graph, Int, Node, NodeKind, Op, Region,
@@ -31,6 +33,8 @@ pub(in super::super) struct Source<'a> {
     pub region: Region,
     /// Whether a value depends on the state.
     pub holds: &'a dyn Fn(Value) -> bool,
+    /// Whether a loaded value is what memory held when the loop started.
+    pub is_original: &'a dyn Fn(Value) -> bool,
     /// The recurrences of the inner loops, by the loop and each of their variables.
     pub inner: &'a HashMap<(Node, usize), Nested>,
 }
@@ -214,6 +218,9 @@ impl Reader<'_> {
         if is_spelled && let Some(term) = self.computed(value, width)? {
             return Ok(term);
         }
+        if let Some(leaf) = self.twin(value) {
+            return Ok(leaf);
+        }
         let zero = Facts::exactly(&Int::new(width, 0));
         let facts = self.source.ranges.facts(value).filter(|_| !is_hidden);
         let is_in_arm = graph.region_of(value) != region;
@@ -225,6 +232,29 @@ impl Reader<'_> {
         let is_invariant = invariant_input(self.source.graph, value).is_some();
         self.operands.push(Operand { value, leaf, is_invariant, behind: self.behind(value) });
         leaf
+    }
+
+    /// The operand that loads the same cell as `value`, as `a[i]` does in two arms. One of them
+    /// must then be there for both.
+    fn twin(&mut self, value: Value) -> Option<Term> {
+        let Source { graph, region, is_original, .. } = self.source;
+        let load = |value: Value| {
+            let load = graph.producer(value).filter(|&node| is_plain_load(graph, node))?;
+            is_original(value).then(|| (graph.input(load, 0), graph.ty(value)))
+        };
+        let (address, ty) = load(value).filter(|_| !self.known.is_empty())?;
+        let is_twin = |it: &Operand| {
+            load(it.value).is_some_and(|it| it.1 == ty && are_alike(graph, it.0, address))
+        };
+        let (index, behind) = (self.operands.iter().position(is_twin)?, self.behind(value));
+        let twin = &mut self.operands[index];
+        let [old, new] = [twin.value, value].map(|it| graph.region_of(it));
+        if is_around(graph, new, old) {
+            (twin.value, twin.behind) = (value, behind.or(twin.behind.filter(|_| new != region)));
+        } else if !is_around(graph, old, new) {
+            twin.behind = arms_around(graph, old, region).last().map(|arm| arm.0);
+        }
+        Some(twin.leaf)
     }
 
     fn behind(&self, value: Value) -> Option<Node> {
@@ -297,7 +327,7 @@ impl Reader<'_> {
                 let width = self.width(input(0))?;
                 function.expand(&mut self.terms, width, &operands?)[index as usize]
             }
-            Some(Op::Load(_, access)) if !access.is_ordered() => return self.looked_up(node),
+            _ if is_plain_load(graph, node) => return self.looked_up(node),
             Some(_) => return Ok(None),
         }))
     }
@@ -380,11 +410,7 @@ impl Reader<'_> {
             addresses.push(address);
         }
         let ty = graph.ty(graph.output(load, 0));
-        let is_inside = |value: Value| {
-            let owner = graph.owner(graph.region_of(value));
-            let mut around = owner.into_iter().flat_map(|owner| graph.ancestors(owner));
-            around.any(|node| graph.regions(node).contains(&self.source.region))
-        };
+        let is_inside = |value: Value| is_around(graph, self.source.region, graph.region_of(value));
         let indices = || addresses.iter().flat_map(|address| &address.terms);
         let table = table(graph, pointer, ty).filter(|_| indices().all(|term| is_inside(term.0)));
         let Some(table) = table else { return Ok(None) };
@@ -438,16 +464,6 @@ fn table(graph: &Graph, pointer: Value, ty: Type) -> Option<Vec<Int>> {
 
 fn join(a: Option<Facts>, b: Option<Facts>) -> Option<Facts> {
     Some(a?.join(b?))
-}
-
-/// The gammas and their arms from `inner` out to `outer`, which is around it.
-pub(crate) fn arms_around(
-    graph: &Graph,
-    inner: Region,
-    outer: Region,
-) -> impl Iterator<Item = (Node, Region)> {
-    let with_owner = move |arm: Region| Some((graph.owner(arm).filter(|_| arm != outer)?, arm));
-    std::iter::successors(with_owner(inner), move |&(gamma, _)| with_owner(graph.parent(gamma)))
 }
 
 /// The node whose output or argument `value` is.

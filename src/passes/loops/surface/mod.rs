@@ -4,7 +4,8 @@ use hashbrown::{HashMap, HashSet};
 
 use super::chosen;
 use super::speculate::Speculator;
-use crate::analysis::{Dependence, ForkJoins, Nested, Ranges, Recurrence, StageKind, arms_around};
+use crate::analysis::nest::arms_around;
+use crate::analysis::{Dependence, ForkJoins, Nested, Ranges, Recurrence, StageKind};
 use crate::ir::{Constant, Flags, Graph, Logic, Node, Op, Use, Value, Values, Words};
 
 #[cfg(test)]

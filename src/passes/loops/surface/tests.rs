@@ -94,7 +94,7 @@ fn statement(random: &mut impl Rng, usual: [&'static str; 2], depth: u32) -> Str
     let (test, join) = (format!("%t = icmp {order} {x}, %r"), pick(&["and", "and", "or"]));
     let take = format!("%r = select %t, {same}, %r  %p = select %t, {payload}, %p");
     let widened = format!("%w = {extend} %r to i32  %v = {extend} {x} to i32");
-    let form = random.random_range(if depth == 0 { 2 } else { 0 }..17);
+    let form = random.random_range(if depth == 0 { 2 } else { 0 }..19);
     let mut inner = || statement(random, usual, depth - 1);
     match form {
         0 => format!(
@@ -132,6 +132,10 @@ fn statement(random: &mut impl Rng, usual: [&'static str; 2], depth: u32) -> Str
         12 => format!("%t = icmp {order} %r, {number}  %n = add %r, 1  %r = select %t, %n, %r"),
         13 => format!("%n = {op} %s, {x}  %n = mul %n, %s  %n = add %n, {same}  %s = and %n, 3"),
         14 => format!("%n = add %r, %s  %s = {op} %r, {any}  %r = add %n, 0"),
+        16 => format!("%r = and %r, {same}  %r = xor %r, %y  %r = or %r, {number}"),
+        17 => format!(
+            "%w = zext %s to i32  %v = zext {x} to i32  %w = mul %w, 5  %w = add %w, %v  %w = urem %w, 13  %s = trunc %w to i8"
+        ),
         15 => format!("{guard}  %s = select %c, 1, %s  %p = add %p, {any}"),
         _ => format!(
             "%n = and {x}, 3  %t = icmp {order} %n, %s  %s = select %t, %n, %s  %p = select %t, %i, %p"
@@ -161,7 +165,8 @@ fn program(random: &mut impl Rng) -> String {
     let seen = if random.random_ratio(1, 4) { hash } else { "" };
     let [p, s] = ["%p", "%s"].map(|name| hash.replace("%r", name));
     format!(
-        "lambda @main(%seed: i64) -> i64 {{
+        "rvsdg 1
+        lambda @main(%seed: i64) -> i64 {{
             {start}  %end = trunc %seed to i8  %end = and %end, 15  %mask = lshr %seed, 32  %mask = trunc %mask to i8
             %r, %s, %p, %h, _, _ = theta [%r, %s, %p, %h = i64 0, %seed, %i = i8 0] {{
                 %z = lshr %seed, 29  %seed = xor %seed, %z  %seed = mul %seed, 6364136223846793005
@@ -188,6 +193,7 @@ fn the_plans_of_random_loops_give_what_the_loops_do() {
         "Fold",
         "Linear",
         "Bitwise",
+        "Modular",
         "Latest",
         "Clamp",
         "Table",
