@@ -1,7 +1,7 @@
 //! Facts about a graph, kept in side tables. No analysis changes the graph.
 //!
 //! - [`CountedLoop`]: a theta's thread id, step and count.
-//! - [`ForkJoins`]: counted loops as threads, and what keeps them from running side by side.
+//! - [`ForkJoins`]: counted loops as threads, and the plan of [`Stage`]s in which those can run.
 //! - [`Ranges`]: the ranges and known bits of integers.
 //!
 //! ```

@@ -47,7 +47,8 @@ fn reduces_have_the_operators_in_their_names() {
         let reduces = entry["reduces"].as_array().unwrap();
         let operator = reduces.iter().find_map(|reduce| reduce["operator"].as_str());
         let found = if entry["kind"] == "sequential" { Some("sequential") } else { operator };
-        assert_eq!(found, Some(expected), "{name}");
+        assert_eq!(found.unwrap_or("summarized"), expected, "{name}");
+        assert_ne!(entry["kind"], "parallel", "{name}");
         for tie in ["first", "last"].into_iter().filter(|tie| name.contains(tie)) {
             assert!(entry.to_string().contains(&format!("the {tie} of equals")), "{name}");
         }
@@ -71,6 +72,26 @@ fn stages_have_the_kinds_in_their_names() {
         }
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn footprints_have_strides_and_reuse() {
+    let functions = loops("footprints.c");
+    let spelled = |access: &Value| {
+        let keys = ["access", "object", "stride", "reuse"];
+        keys.map(|key| access[key].to_string().replace('"', "")).join(" ")
+    };
+    let found = |name: &str, index: usize| {
+        let mut all = Vec::from_iter(
+            functions[name][index]["footprints"].as_array().unwrap().iter().map(spelled),
+        );
+        all.sort();
+        all
+    };
+    assert_eq!(found("window", 0), ["load a 4 3", "load a 4 null", "store b -8 null"]);
+    assert_eq!(found("gather", 0), ["load a 4 null", "load b null null", "store a 4 null"]);
+    assert_eq!(found("rows", 0), ["load a 0 1", "store grid 40 null"]);
+    assert_eq!(found("rows", 1), ["load a 4 null", "store grid 4 null"]);
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod recurrence;
 mod stages;
 mod states;
 mod updates;
+mod variables;
 
 use hashbrown::HashMap;
 

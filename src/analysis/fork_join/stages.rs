@@ -1,19 +1,14 @@
-//! Groups the variables of a loop into stages, and gives each stage and variable its kind.
-
-use std::collections::BTreeSet;
+//! Gives each stage of a loop, and each variable in it, its kind.
 
 use hashbrown::HashMap;
-use petgraph::algo::kosaraju_scc;
-use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::cone::{Cone, Reach, builtin};
+use super::cone::{Cone, builtin};
 use super::kind::{Dependence, Extremum, Fold, ReduceKind, Stage, StageKind};
 use super::recurrence::{Found, Group, Nested, Recurrence, Source, holder};
-use super::states::{MemoryTest, io_effects, io_kind};
-use crate::analysis::counted::nested_step;
-use crate::analysis::induction::invariant_step;
-use crate::analysis::{CountedLoop, Step};
-use crate::ir::{Builtin, Graph, LoopVar, Node, Op, Type, Value};
+use super::states::MemoryTest;
+use super::variables::Variables;
+use crate::analysis::CountedLoop;
+use crate::ir::{BinaryOp, Graph, LoopVar, Node, Op, Value};
 
 /// The most variables in one recurrence.
 const LARGEST_GROUP: usize = 64;
@@ -26,21 +21,14 @@ pub(super) struct Planner<'a> {
     pub inner: HashMap<(Node, usize), Nested>,
 }
 
-/// Variables are named by their position in `vars`, except in what is handed out.
+/// Variables are named by their position in `all`, except in what is handed out.
 struct Loop<'a> {
     planner: &'a Planner<'a>,
     graph: &'a Graph,
     theta: Node,
+    /// The most iterations that it can have.
     count: u64,
-    vars: &'a [(LoopVar, Cone)],
-    /// The kind of each variable that needs no recurrence.
-    alone: Vec<Option<ReduceKind>>,
-    /// What is computed from each variable, or for a state from what it carries.
-    reaches: Vec<Reach>,
-    /// The variables whose next values depend on each.
-    readers: Vec<BTreeSet<usize>>,
-    /// For each variable, an input that it both decides on and depends on.
-    steered: Vec<Option<Node>>,
+    all: Variables<'a>,
 }
 
 impl Planner<'_> {
@@ -51,23 +39,18 @@ impl Planner<'_> {
         counted: Option<&CountedLoop>,
         vars: &[(LoopVar, Cone)],
     ) -> (Vec<Stage>, Vec<ReduceKind>) {
-        let (graph, count) =
-            (self.memory.graph, counted.map_or(u64::MAX, |it| self.most(theta, it)));
-        let (alone, reaches) =
-            vars.iter().map(|(var, cone)| self.variable(theta, var, cone)).unzip();
-        let (readers, steered) = (Vec::new(), vec![None; vars.len()]);
-        let mut body =
-            Loop { planner: self, graph, theta, count, vars, alone, reaches, readers, steered };
-        body.connect();
-        let (mut stages, mut kinds, mut nested) = (Vec::new(), body.alone.clone(), Vec::new());
-        let mut groups = body.groups();
-        while let Some(mut group) = body.take_ready(&mut groups) {
+        let count = counted.map_or(u64::MAX, |counted| self.most(theta, counted));
+        let all = Variables::new(&mut self.memory, theta, vars);
+        let (mut stages, mut kinds, mut nested) = (Vec::new(), all.alone.clone(), Vec::new());
+        let mut groups = all.groups();
+        let body = Loop { planner: self, graph: all.graph, theta, count, all };
+        while let Some(mut group) = body.all.take_ready(&mut groups) {
             let (kind, reads) = body.stage(&mut group, &mut groups);
             for (&position, kind) in group.iter().zip(body.reduces(&group, &kind)) {
                 kinds[position].get_or_insert(kind);
             }
             nested.extend(body.nested(&group, &kind, reads));
-            stages.push(Stage { vars: body.indices(&group), kind });
+            stages.push(Stage { vars: body.all.indices(&group), kind });
         }
         for nested in nested {
             self.inner.extend(nested.vars.iter().map(|&var| ((theta, var), nested.clone())));
@@ -88,149 +71,9 @@ impl Planner<'_> {
             spans.map(|(low, high)| (high - low) / i128::from(counted.step).abs().max(1) + 1).min();
         counted.count.or_else(|| steps?.try_into().ok()).unwrap_or(u64::MAX)
     }
-
-    fn variable(&mut self, theta: Node, var: &LoopVar, cone: &Cone) -> (Option<ReduceKind>, Reach) {
-        let (graph, order) = (self.memory.graph, self.memory.order);
-        let (kind, sources) = match graph.ty(var.argument) {
-            Type::MEM => {
-                let kind = self.memory.kind(theta, cone);
-                let fed = self.memory.fed(theta, cone, &kind);
-                (kind, fed)
-            }
-            Type::IO => {
-                let mut effects = io_effects(graph, cone);
-                effects.retain(|&node| builtin(graph, node).is_none());
-                (io_kind(graph, cone), effects)
-            }
-            _ => {
-                let reach = Reach::new(graph, order, theta, vec![var.argument]);
-                let is_unread =
-                    reach.readers.is_empty() && !reach.members.contains(&graph.repeat(theta));
-                let kind = nested_step(graph, theta, var.index)
-                    .map(|step| Step::Constant(step.offset))
-                    .or_else(|| invariant_step(graph, theta, var.index))
-                    .map(ReduceKind::Induction)
-                    .or(is_unread.then_some(ReduceKind::Last));
-                return (kind, reach);
-            }
-        };
-        (Some(kind), Reach::new(graph, order, theta, outputs(graph, &sources)))
-    }
-}
-
-/// The data that `nodes` give.
-fn outputs(graph: &Graph, nodes: &[Node]) -> Vec<Value> {
-    let all = nodes.iter().flat_map(|&node| graph.outputs(node));
-    all.copied().filter(|&output| !graph.ty(output).is_state()).collect()
 }
 
 impl Loop<'_> {
-    fn indices(&self, group: &[usize]) -> Vec<usize> {
-        group.iter().map(|&position| self.vars[position].0.index).collect()
-    }
-
-    fn positions(&self, reach: &Reach) -> BTreeSet<usize> {
-        let find = |index: &usize| self.vars.binary_search_by_key(index, |(var, _)| var.index).ok();
-        reach.readers.iter().filter_map(find).collect()
-    }
-
-    /// Finds who reads whom. Whoever decides whether an input is read decides what all later ones are.
-    fn connect(&mut self) {
-        let (graph, theta) = (self.graph, self.theta);
-        self.readers = self.reaches.iter().map(|reach| self.positions(reach)).collect();
-        let states = self.vars.iter().filter(|(var, _)| graph.ty(var.argument) == Type::IO);
-        let mut inputs: Vec<Node> = states.flat_map(|(_, cone)| io_effects(graph, cone)).collect();
-        inputs.retain(|&node| matches!(builtin(graph, node), Some(Builtin::Input { .. })));
-        let read = Reach::new(graph, self.planner.memory.order, theta, outputs(graph, &inputs));
-        let readers = self.positions(&read);
-        let mut deciders: HashMap<Value, Node> = HashMap::new();
-        for &input in inputs.iter().rev() {
-            let around = graph.ancestors(input).skip(1).take_while(|&node| node != theta);
-            let test =
-                |node| if graph.is_gamma(node) { graph.input(node, 0) } else { graph.repeat(node) };
-            deciders.extend(around.map(test).chain([graph.input(input, 1)]).map(|it| (it, input)));
-        }
-        for position in 0..self.vars.len() {
-            let decided =
-                deciders.iter().filter(|it| self.reaches[position].members.contains(it.0));
-            if let Some(&input) = decided.map(|it| it.1).min() {
-                self.readers[position].extend(&readers);
-                self.steered[position] = readers.contains(&position).then_some(input);
-            }
-        }
-    }
-
-    /// The variables that depend on each other, each group before those that it reads. States come
-    /// as late in the loop as they can.
-    fn groups(&self) -> Vec<Vec<usize>> {
-        let mut flow = DiGraph::<(), ()>::new();
-        let nodes: Vec<NodeIndex> = self.vars.iter().map(|_| flow.add_node(())).collect();
-        for (from, readers) in nodes.iter().zip(&self.readers) {
-            flow.extend_with_edges(readers.iter().map(|&reader| (*from, nodes[reader])));
-        }
-        let sorted =
-            |group: Vec<NodeIndex>| group.iter().map(|it| it.index()).collect::<BTreeSet<_>>();
-        let groups: Vec<Vec<usize>> =
-            kosaraju_scc(&flow).into_iter().map(|it| sorted(it).into_iter().collect()).collect();
-        // How many states stand before each group, itself included, and how many groups.
-        let mut depths = vec![(0, 0); self.vars.len()];
-        for group in groups.iter().rev() {
-            let before = group.iter().map(|&position| depths[position]).max().unwrap_or_default();
-            let own = (before.0 + usize::from(group.iter().any(|&it| self.is_state(it))), before.1);
-            for &reader in group.iter().flat_map(|&position| &self.readers[position]) {
-                depths[reader] = depths[reader].max((own.0, own.1 + 1));
-            }
-            group.iter().for_each(|&position| depths[position] = own);
-        }
-        let mut groups = groups;
-        groups.sort_by_key(|group| std::cmp::Reverse((depths[group[0]], group[0])));
-        groups
-    }
-
-    /// The next group. One that data reads waits for what those readers also need, if that is not
-    /// read in turn, so that they can follow it.
-    fn take_ready(&self, groups: &mut Vec<Vec<usize>>) -> Option<Vec<usize>> {
-        let mut next = groups.pop()?;
-        for _ in 0..MOST_FOLLOWERS {
-            let readers = |group: &[usize]| {
-                group.iter().flat_map(|&it| self.readers[it].clone()).collect::<BTreeSet<_>>()
-            };
-            let own = readers(&next);
-            let shares = |other: &Vec<usize>| {
-                let is_ready = || {
-                    let earlier = groups.iter().filter(|&it| it != other).flatten().chain(&next);
-                    earlier.flat_map(|&it| &self.readers[it]).all(|it| !other.contains(it))
-                };
-                readers(other).intersection(&own).any(|&it| self.alone[it].is_none()) && is_ready()
-            };
-            let Some(index) =
-                self.compares(&next).then(|| groups.iter().rposition(shares)).flatten()
-            else {
-                break;
-            };
-            if self.compares(&groups[index]) {
-                break;
-            }
-            let first = groups.remove(index);
-            groups.push(std::mem::replace(&mut next, first));
-        }
-        Some(next)
-    }
-
-    /// Whether a comparison may be on the cycle of `group`.
-    fn compares(&self, group: &[usize]) -> bool {
-        let cycle = group
-            .iter()
-            .filter(|&&it| self.alone[it].is_none())
-            .flat_map(|&it| &self.vars[it].1.cycle);
-        let mut ops = cycle.filter_map(|&value| self.graph.op(self.graph.producer(value)?));
-        ops.any(|op| matches!(op, Op::Compare(_) | Op::Intrinsic(_)))
-    }
-
-    fn is_state(&self, position: usize) -> bool {
-        self.graph.ty(self.vars[position].0.argument).is_state()
-    }
-
     /// The kind of `group`, which may take in some of the `later` groups, and what its step reads.
     fn stage(
         &self,
@@ -247,67 +90,46 @@ impl Loop<'_> {
         if found.0.is_contest() {
             found = self.take_followers(group, later).unwrap_or(found);
         }
-        let is_read =
-            self.observer(group).is_some() || self.holds(group, self.graph.repeat(self.theta));
-        (if is_read { StageKind::Scan(found.0) } else { StageKind::Reduce(found.0) }, found.1)
+        let kind = if self.is_read(group) { StageKind::Scan } else { StageKind::Reduce };
+        (kind(found.0), found.1)
+    }
+
+    /// Whether the running values of `group` are needed.
+    fn is_read(&self, group: &[usize]) -> bool {
+        self.all.observer(group).is_some() || self.all.holds(group, self.graph.repeat(self.theta))
     }
 
     /// The kind of a group that needs no recurrence, or can have none.
     fn settled(&self, group: &[usize]) -> Option<StageKind> {
-        let own = |position: &usize| match self.alone[*position].as_ref()? {
+        let kinds: Vec<_> = group.iter().filter_map(|&it| self.all.alone[it].as_ref()).collect();
+        let dependence = kinds.iter().find_map(|kind| match kind {
             ReduceKind::Sequential(dependence) => Some(dependence.clone()),
             _ => None,
-        };
-        if let &[position] = group {
-            return match self.alone[position].clone() {
-                Some(ReduceKind::Scatter(scatter)) => Some(StageKind::Scatter(scatter)),
-                Some(ReduceKind::Sequential(Dependence::Effect(node)))
-                    if builtin(self.graph, node).is_some() =>
-                {
-                    Some(StageKind::Effects)
-                }
-                Some(kind) if self.steered[position].is_none() || own(&position).is_some() => Some(
-                    own(&position)
-                        .filter(|_| kind != ReduceKind::Parallel)
-                        .map_or(StageKind::Map, StageKind::Sequential),
-                ),
-                _ => self.steered[position]
-                    .map(|input| StageKind::Sequential(Dependence::Effect(input))),
-            };
-        }
-        let steered =
-            group.iter().find_map(|&position| self.steered[position]).map(Dependence::Effect);
-        let is_mixed =
-            group.len() > LARGEST_GROUP || group.iter().any(|&it| self.alone[it].is_some());
-        let coupled = is_mixed.then(|| Dependence::Coupled(self.vars[group[1]].0.index));
-        let steers = || group.iter().find_map(|&position| self.steering(position));
-        steered
-            .or_else(|| group.iter().find_map(own))
-            .or(coupled)
-            .or_else(steers)
-            .map(StageKind::Sequential)
-    }
-
-    /// A variable that has readers only through the inputs that it decides on is not computed from
-    /// operands alone, once they feed it in turn.
-    fn steering(&self, position: usize) -> Option<Dependence> {
-        let direct = self.positions(&self.reaches[position]);
-        let other = self.readers[position].difference(&direct).next()?;
-        Some(Dependence::Coupled(self.vars[*other].0.index))
-    }
-
-    fn holds(&self, group: &[usize], value: Value) -> bool {
-        group.iter().any(|&position| self.reaches[position].members.contains(&value))
+        });
+        let steered = self.all.steered_input(group).map(Dependence::Effect);
+        Some(match (group, &kinds[..], steered.or(dependence)) {
+            ([_], [ReduceKind::Sequential(Dependence::Effect(node))], _)
+                if builtin(self.graph, *node).is_some() =>
+            {
+                StageKind::Effects
+            }
+            (.., Some(dependence)) => StageKind::Sequential(dependence),
+            ([_], [ReduceKind::Scatter(scatter)], _) => StageKind::Scatter(scatter.clone()),
+            ([_], [_], _) => StageKind::Map,
+            (_, [], _) if group.len() <= LARGEST_GROUP => return None,
+            _ => StageKind::Sequential(self.obstacle(group, None)),
+        })
     }
 
     fn search<T>(&self, group: &[usize], search: impl FnOnce(&Group) -> T) -> T {
         let (graph, Planner { memory, inner }) = (self.graph, self.planner);
-        let (region, holds) = (graph.body(self.theta), |value| self.holds(group, value));
-        let states: Vec<usize> = (0..self.vars.len()).filter(|&it| self.is_state(it)).collect();
-        let is_original = &|value| !self.holds(&states, value);
+        let (region, holds) = (graph.body(self.theta), |value| self.all.holds(group, value));
+        let states: Vec<usize> =
+            (0..self.all.vars.len()).filter(|&it| self.all.is_state(it)).collect();
+        let is_original = &|value| !self.all.holds(&states, value);
         let source =
             Source { graph, ranges: memory.ranges, region, holds: &holds, is_original, inner };
-        let vars = group.iter().map(|&position| self.vars[position].0);
+        let vars = group.iter().map(|&position| self.all.vars[position].0);
         let (state, next) = vars.map(|var| (var.argument, var.next)).unzip();
         search(&Group { source, state, next, count: self.count })
     }
@@ -317,16 +139,18 @@ impl Loop<'_> {
         let (mut found, mut failures) = (None, 0);
         for index in (0..later.len()).rev() {
             let reads = |from: &[usize]| {
-                from.iter().any(|&it| later[index].iter().any(|own| self.readers[it].contains(own)))
+                from.iter()
+                    .any(|&it| later[index].iter().any(|own| self.all.readers[it].contains(own)))
             };
-            if !reads(group) || self.settled(&later[index]).is_some() {
+            if !reads(group) {
                 continue;
             }
             let mut needs =
                 later.iter().enumerate().filter(|&(other, it)| other != index && reads(it));
             let mut both = [&group[..], &later[index]].concat();
             both.sort_unstable();
-            if both.len() > LARGEST_GROUP || failures == MOST_FOLLOWERS || needs.next().is_some() {
+            if self.settled(&both).is_some() || failures == MOST_FOLLOWERS || needs.next().is_some()
+            {
                 continue;
             }
             match self.search(&both, |group| group.recognize_best()) {
@@ -342,15 +166,12 @@ impl Loop<'_> {
 
     /// Why a group of data has no recurrence, given the node that could not be read, if any.
     fn obstacle(&self, group: &[usize], node: Option<Node>) -> Dependence {
-        let (graph, (var, cone)) = (self.graph, &self.vars[group[0]]);
+        let (graph, (var, cone)) = (self.graph, &self.all.vars[group[0]]);
         if let Some(&other) = group.get(1) {
-            return Dependence::Coupled(self.vars[other].0.index);
+            return Dependence::Coupled(self.all.vars[other].0.index);
         }
         let is_telling = |&node: &Node| {
-            !matches!(
-                graph.op(node),
-                None | Some(Op::Cast(..) | Op::Binary(crate::ir::BinaryOp::Add))
-            )
+            !matches!(graph.op(node), None | Some(Op::Cast(..) | Op::Binary(BinaryOp::Add)))
         };
         let mut cycle = cone.cycle.iter().map(|&value| holder(graph, value));
         Dependence::Operation(
@@ -358,29 +179,21 @@ impl Loop<'_> {
         )
     }
 
-    /// A variable outside `group` that reads it.
-    fn observer(&self, group: &[usize]) -> Option<usize> {
-        let readers = group.iter().flat_map(|&position| &self.readers[position]);
-        // A state that only passes through a call says less than the effect on another does.
-        let is_idle = |&reader: &usize| self.alone[reader] == Some(ReduceKind::Parallel);
-        readers.copied().filter(|reader| !group.contains(reader)).min_by_key(is_idle)
-    }
-
     /// The kind of each variable of a stage, unless it has one alone.
     fn reduces(&self, group: &[usize], kind: &StageKind) -> Vec<ReduceKind> {
-        let indices = self.indices(group);
-        let each = |at: usize| match (kind, self.observer(group)) {
+        let indices = self.all.indices(group);
+        let each = |at: usize| match (kind, self.all.observer(group)) {
             (StageKind::Sequential(_), _) if group.len() > 1 => {
                 ReduceKind::Sequential(Dependence::Coupled(indices[(at + 1) % group.len()]))
             }
             (StageKind::Sequential(dependence), _) => ReduceKind::Sequential(dependence.clone()),
-            _ if group.len() == 1 && self.vars[group[0]].1.cycle.is_empty() => {
+            _ if group.len() == 1 && self.all.vars[group[0]].1.cycle.is_empty() => {
                 ReduceKind::Sequential(Dependence::Delayed)
             }
             (_, observer) => {
                 let own =
                     kind.recurrence().map_or(ReduceKind::Parallel, |it| unobserved(it, &indices));
-                let Some(by) = observer.map(|it| self.vars[it].0.index) else { return own };
+                let Some(by) = observer.map(|it| self.all.vars[it].0.index) else { return own };
                 ReduceKind::Sequential(Dependence::Observed { by, scan: Box::new(own) })
             }
         };
@@ -391,40 +204,47 @@ impl Loop<'_> {
     fn nested(&self, group: &[usize], kind: &StageKind, reads: Vec<Value>) -> Option<Nested> {
         let (graph, theta) = (self.graph, self.theta);
         graph.ancestors(theta).skip(1).find(|&node| graph.is_theta(node))?;
-        let (restart, mut reads) = match (kind, &self.alone[group[0]]) {
+        let (restart, mut reads) = match (kind, &self.all.alone[group[0]]) {
             (StageKind::Reduce(recurrence), _) => (recurrence.restart.clone()?, reads),
             (StageKind::Map, Some(ReduceKind::Induction(_))) => {
-                let is_read =
-                    self.observer(group).is_some() || self.holds(group, graph.repeat(theta));
-                let is_number =
-                    graph.types().width(graph.ty(self.vars[group[0]].0.argument)).is_some();
-                let (found, reads) = (is_number && !is_read)
-                    .then(|| self.search(group, |it| it.recognize().ok()))??;
+                (self.is_integer(group[0]) && !self.is_read(group)).then_some(())?;
+                let (found, reads) = self.search(group, |it| it.recognize().ok())?;
                 (found.restart?, reads)
             }
             _ => return None,
         };
         reads.push(graph.repeat(theta));
-        let members = group.iter().flat_map(|&position| &self.reaches[position].members);
+        let members = group.iter().flat_map(|&position| &self.all.reaches[position].members);
         let mut nodes: Vec<Node> = members.filter_map(|&value| graph.producer(value)).collect();
-        let is_decided =
-            |&&node: &&Node| graph.is_gamma(node) && self.holds(group, graph.input(node, 0));
-        let arms = nodes.iter().filter(is_decided).flat_map(|&gamma| graph.regions(gamma));
-        let mut guarded =
-            arms.flat_map(|&arm| graph.nodes_within(arm)).chain(nodes.iter().copied());
-        let is_used = |node: Node| {
-            graph
-                .outputs(node)
-                .iter()
-                .any(|&it| !graph.ty(it).is_state() && !graph.users(it).is_empty())
-        };
-        let is_speculatable = guarded
-            .all(|node| graph.op(node).is_none() || graph.is_speculatable(node) || !is_used(node))
-            && group
-                .iter()
-                .all(|&it| graph.types().width(graph.ty(self.vars[it].0.argument)).is_some());
+        let is_speculatable = self.is_speculatable(group, &nodes);
         nodes.retain(|&node| graph.op(node).is_some());
-        Some(Nested { theta, vars: self.indices(group), restart, reads, nodes, is_speculatable })
+        Some(Nested {
+            theta,
+            vars: self.all.indices(group),
+            restart,
+            reads,
+            nodes,
+            is_speculatable,
+        })
+    }
+
+    /// Whether `group` is of integers, and nothing can trap in `nodes` or the arms that it decides.
+    fn is_speculatable(&self, group: &[usize], nodes: &[Node]) -> bool {
+        let graph = self.graph;
+        let is_decided =
+            |node: Node| graph.is_gamma(node) && self.all.holds(group, graph.input(node, 0));
+        let arms =
+            nodes.iter().filter(|&&node| is_decided(node)).flat_map(|&gamma| graph.regions(gamma));
+        let mut all = arms.flat_map(|&arm| graph.nodes_within(arm)).chain(nodes.iter().copied());
+        let is_used =
+            |&value: &Value| !graph.ty(value).is_state() && !graph.users(value).is_empty();
+        let may_trap = |node: Node| graph.op(node).is_some() && !graph.is_speculatable(node);
+        group.iter().all(|&position| self.is_integer(position))
+            && !all.any(|node| may_trap(node) && graph.outputs(node).iter().any(is_used))
+    }
+
+    fn is_integer(&self, position: usize) -> bool {
+        self.graph.types().width(self.graph.ty(self.all.vars[position].0.argument)).is_some()
     }
 }
 

@@ -359,8 +359,10 @@ impl Cell {
             )
         } else {
             let load = load_like(graph, model, first, memory.initial);
-            let io = only_var(graph, theta, Type::IO).filter(|_| is_inside.is_none());
-            io.inspect(|io| graph.push_input(load, io.initial));
+            if let Some(io) = only_var(graph, theta, Type::IO) {
+                graph.retain_inputs(load, |index| index < 2);
+                graph.push_input(load, io.initial);
+            }
             graph.set_origin(Use::Input(theta, memory.index as u32), graph.output(load, 1));
             graph.output(load, 0)
         };

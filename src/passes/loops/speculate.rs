@@ -2,9 +2,9 @@
 
 use super::cells::extent;
 use crate::analysis::memory::is_plain_load;
-use crate::analysis::nest::is_around;
+use crate::analysis::nest::{are_alike, is_around};
 use crate::analysis::{Facts, Ranges};
-use crate::ir::{CastOp, Flags, Graph, Logic, Node, Op, Region, Use, Value, Values};
+use crate::ir::{CastOp, Flags, Graph, Logic, Node, Op, Region, Type, Use, Value, Values};
 
 /// How many operations deep a value is copied.
 const DEEPEST: u32 = 8;
@@ -79,7 +79,7 @@ impl Speculator<'_> {
             (low, high) = (low + i128::from(step.offset), high + i128::from(step.offset));
             steps |= step.offset as u64;
             for (index, stride) in step.terms {
-                let (least, greatest) = self.facts(index)?.range(true);
+                let (least, greatest) = self.bounds(index)?;
                 low = low.checked_add(least.checked_mul(stride.into())?)?;
                 high = high.checked_add(greatest.checked_mul(stride.into())?)?;
                 steps |= stride;
@@ -92,6 +92,27 @@ impl Speculator<'_> {
         let is_inside = low >= 0 && high <= last && is_aligned;
         let is_outside = (high < 0 || low > last) && low.max(-low).max(high) < i64::MAX.into();
         (is_inside || is_outside).then_some(is_inside)
+    }
+
+    /// The range of an index, given that what the region always loads with it is in bounds.
+    fn bounds(&self, index: Value) -> Option<(i128, i128)> {
+        let graph = &*self.graph;
+        let implied = |load: Node| {
+            let is_sure = graph.anchor(load).is_none_or(|it| graph.producer(it).is_none());
+            let step = graph.address(graph.producer(graph.input(load, 0)).filter(|_| is_sure)?)?;
+            let &[(own, stride @ 1..)] = &step.terms[..] else { return None };
+            let size =
+                extent(graph, graph.source(step.base)).filter(|_| are_alike(graph, own, index))?.0;
+            let (start, stride) = (i128::from(step.offset), i128::from(stride));
+            let is_exact =
+                graph.flags(graph.producer(graph.input(load, 0))?).contains(Flags::INBOUNDS);
+            is_exact.then(|| {
+                (-start.div_euclid(stride), (i128::from(size) - 1 - start).div_euclid(stride))
+            })
+        };
+        let loads = graph.nodes(self.region).filter(|&node| is_plain_load(graph, node));
+        let own = self.facts(index)?.range(true);
+        Some(loads.filter_map(implied).fold(own, |a, b| (a.0.max(b.0), a.1.min(b.1))))
     }
 
     /// The facts on an integer, which may be a copy.
@@ -114,10 +135,13 @@ impl Speculator<'_> {
     }
 }
 
-/// Adds a load like `model` of what is known to be there.
+/// Adds a load like `model`, which may run as soon as its region does.
 pub(super) fn load_like(graph: &mut Graph, model: Node, address: Value, state: Value) -> Node {
     let op = graph.op(model).expect("a load is a simple node").clone();
-    let load = graph.add_op(graph.region_of(address), op, &[address, state]);
+    let region = graph.region_of(address);
+    let anchor = graph.arguments(region).iter().copied().find(|&it| graph.ty(it) == Type::IO);
+    let operands: Values = [address, state].into_iter().chain(anchor).collect();
+    let load = graph.add_op(region, op, &operands);
     graph.set_location(load, graph.location(model));
     load
 }

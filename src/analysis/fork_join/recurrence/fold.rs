@@ -7,7 +7,7 @@ use super::draft::Draft;
 use super::step::Step;
 use super::summary::{Family, Recurrence, Restart};
 use super::terms::{Expr, Term, Terms};
-use crate::ir::{BinaryOp, Int, Words};
+use crate::ir::{BinaryOp, Condition, Int, Words};
 
 /// The fold of `operand` by `operator`.
 pub(super) fn of(step: &mut Step, operator: Operator, operand: Term, identity: Int) -> Recurrence {
@@ -93,7 +93,7 @@ pub(super) fn flag(step: &mut Step) -> Option<Recurrence> {
     let bits = [0, 1].map(|bit| step.terms.int(width, bit));
     let after = bits.map(|bit| step.after(&[bit])[0]);
     [(Operator::Or, 0), (Operator::And, 1)].into_iter().find_map(|(operator, idle)| {
-        let is_bit = step.terms.compare(crate::ir::Condition::Ule, &after[idle], &bits[1]);
+        let is_bit = step.terms.compare(Condition::Ule, &after[idle], &bits[1]);
         let sticks = step.are_always_equal(&[after[1 - idle]], &[bits[1 - idle]]);
         (sticks && step.prover.proves(&step.terms, is_bit)).then(|| {
             let identity = Int::new(width, idle as i128);

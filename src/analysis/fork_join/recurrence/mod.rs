@@ -10,6 +10,7 @@ mod fold;
 mod linear;
 mod modular;
 mod prove;
+mod read;
 mod step;
 mod summary;
 mod table;
@@ -20,7 +21,7 @@ use crate::ir::{Node, Value};
 use step::Step;
 use terms::Expr;
 
-pub(super) use step::{Source, holder};
+pub(super) use read::{Source, holder};
 pub use summary::Recurrence;
 pub(crate) use summary::{Family, Nested};
 
@@ -117,9 +118,9 @@ impl Group<'_> {
 }
 
 impl Recurrence {
-    /// Whether some iterations win over the others, so that more variables may follow the winners.
+    /// Whether some iterations may win over the others, so that more variables can follow them.
     pub(super) fn is_contest(&self) -> bool {
-        matches!(self.family, Family::Best(..))
+        matches!(self.family, Family::Best(..) | Family::Clamp)
             || self.operator().and_then(Operator::beats).is_some()
     }
 }

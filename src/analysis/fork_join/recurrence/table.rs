@@ -1,5 +1,7 @@
 //! Recurrences on a few states, whatever they do: a summary is the next state for each state.
 
+use hashbrown::HashSet;
+
 use super::draft::Draft;
 use super::linear;
 use super::step::Step;
@@ -69,7 +71,7 @@ fn explore(step: &mut Step, most: usize) -> Option<(Vec<State>, Vec<Vec<Term>>)>
 
 /// All that `term` may be.
 fn values(terms: &Terms, term: Term) -> Option<Vec<Int>> {
-    let (mut found, mut seen, mut pending) = (Vec::new(), hashbrown::HashSet::new(), vec![term]);
+    let (mut found, mut seen, mut pending) = (Vec::new(), HashSet::new(), vec![term]);
     while let Some(term) = pending.pop() {
         match *terms.expr(term) {
             _ if !seen.insert(term) => {}

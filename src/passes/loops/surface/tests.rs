@@ -218,6 +218,66 @@ fn the_plans_of_loops_in_c_give_what_the_loops_do() {
         pipeline.run(&mut graph).unwrap();
         let names = graph.symbol_nodes().into_iter().map(|node| graph.symbol_name(node));
         let names: Vec<&str> = names.filter(|name| name.contains("__")).collect();
-        assert!(check(&graph, &names, 40, "").len() > names.len());
+        assert!(names.len() > 50 && check(&graph, &names, 12, "").len() > names.len());
+    }
+}
+
+#[test]
+fn a_payload_is_loaded_ahead_only_if_it_is_in_bounds() {
+    for (length, stride, is_loaded) in [(50, 1, true), (49, 1, false), (50, 2, false)] {
+        let text = format!(
+            "rvsdg 1
+            delta @keys: [50 x i32] = zero
+            delta @ids: [{length} x i32] = zero
+            lambda @main(%n: i64) -> i32 {{
+                _, _, %id, %mem = theta [%i = i64 0, %best = i32 0, %id = i32 0, %mem] {{
+                    %at = gep inbounds i32, @keys, %i  %key, %mem = load i32, %at, %mem
+                    %wins = icmp sgt %key, %best
+                    %best, %id, %mem = gamma %wins case 0 {{ yield %best, %id, %mem }} case 1 {{
+                        %at = gep inbounds [{stride} x i32], @ids, %i  %id, %mem = load i32, %at, %mem
+                        yield %key, %id, %mem
+                    }}
+                    %i = add nsw %i, 1  %more = icmp slt %i, %n  repeat %more
+                }}
+                yield %id, %mem, %io
+            }}"
+        );
+        let graph = crate::text::parse("payload.rvsdg", &text).unwrap();
+        assert_eq!(summarized(&graph).1.len(), usize::from(is_loaded), "{text}");
+    }
+}
+
+#[test]
+fn inputs_depend_only_on_what_decides_whether_others_are_read() {
+    for (key, skips, expected) in [
+        ("%own", "%wins", ["scan", "reduce", "effects"]),
+        ("%x", "%wins", ["sequential", "reduce", "effects"]),
+        ("%x", "%odd", ["reduce", "effects", ""]),
+    ] {
+        let text = format!(
+            "rvsdg 1
+            import @rv_input_i32: fn(i32) -> i32
+            lambda @main() -> i32 {{
+                _, _, %id, %mem, %io = theta [%i = i32 0, %best = i32 0, %id = i32 0, %mem, %io] {{
+                    %x, %mem, %io = call @rv_input_i32, i32 0, %mem, %io
+                    %own = mul %i, 0x9e3779b9  %odd = trunc %i to i1  %wins = icmp sgt {key}, %best
+                    %best = select %wins, {key}, %best  %id = select %wins, %x, %id
+                    %mem, %io = gamma {skips} case 0 {{ yield %mem, %io }} case 1 {{
+                        _, %mem, %io = call @rv_input_i32, i32 0, %mem, %io  yield %mem, %io
+                    }}
+                    %i = add %i, 1  %more = icmp slt %i, 9  repeat %more
+                }}
+                yield %id, %mem, %io
+            }}"
+        );
+        let mut graph = crate::text::parse("inputs.rvsdg", &text).unwrap();
+        let plans = super::run(&mut graph);
+        let kinds = plans.iter().flat_map(|plan| &plan.stages).map(|stage| stage.kind.name());
+        assert!(
+            kinds
+                .filter(|&kind| kind != "map")
+                .eq(expected.into_iter().filter(|it| !it.is_empty())),
+            "{plans:?}"
+        );
     }
 }
