@@ -47,8 +47,8 @@ pub(super) fn differences_hold<'a>(
     let mut edges = Vec::new();
     for row in rows {
         let (mut start, mut end) = (0, 0);
-        for index in 1..row.len() {
-            match row[index] {
+        for (index, factor) in row.iter().enumerate().skip(1) {
+            match factor {
                 0 => {}
                 1 if start == 0 => start = index,
                 -1 if end == 0 => end = index,

@@ -34,8 +34,8 @@ pub(super) struct Variables<'a> {
 }
 
 impl<'a> Variables<'a> {
-    pub(super) fn new(
-        memory: &mut MemoryTest<'a>,
+    pub(super) fn new<'m: 'a>(
+        memory: &mut MemoryTest<'m>,
         theta: Node,
         vars: &'a [(LoopVar, Cone)],
     ) -> Self {

@@ -259,11 +259,11 @@ fn inputs_depend_only_on_what_decides_whether_others_are_read() {
             import @rv_input_i32: fn(i32) -> i32
             lambda @main() -> i32 {{
                 _, _, %id, %mem, %io = theta [%i = i32 0, %best = i32 0, %id = i32 0, %mem, %io] {{
-                    %x, %mem, %io = call @rv_input_i32, i32 0, %mem, %io
+                    %x, %mem, %io = call @rv_input_i32(i32 0), %mem, %io
                     %own = mul %i, 0x9e3779b9  %odd = trunc %i to i1  %wins = icmp sgt {key}, %best
                     %best = select %wins, {key}, %best  %id = select %wins, %x, %id
                     %mem, %io = gamma {skips} case 0 {{ yield %mem, %io }} case 1 {{
-                        _, %mem, %io = call @rv_input_i32, i32 0, %mem, %io  yield %mem, %io
+                        _, %mem, %io = call @rv_input_i32(i32 0), %mem, %io  yield %mem, %io
                     }}
                     %i = add %i, 1  %more = icmp slt %i, 9  repeat %more
                 }}
