@@ -13,9 +13,9 @@ use crate::ir::BinaryOp::{AShr, Add, And, LShr, Mul, Or, Shl, Sub, UDiv, URem, X
 use crate::ir::{BinaryOp, Condition, Flags, Int, deeper, eval, extremes};
 
 /// The steps that the proofs for one group of variables may take together.
-const BUDGET: u32 = 100_000;
-/// What asking the solver costs, in steps, unless all that is known are differences.
-const SOLVING: u32 = 100;
+const BUDGET: usize = 100_000;
+/// The least that asking the solver costs, in steps, unless all that is known are differences.
+const SOLVING: usize = 50;
 /// A quotient with at most this many values is settled on each path.
 const FEW_VALUES: i128 = 4;
 
@@ -35,8 +35,8 @@ enum Atom {
 }
 
 pub(super) struct Prover {
-    budget: u32,
-    /// The reading of the leaves whose range favours neither.
+    budget: usize,
+    /// The reading of a word where nothing favours either.
     pub signed: bool,
 }
 
@@ -121,7 +121,8 @@ impl Path<'_> {
 
     /// The integer that `term` is, read as signed or not.
     fn number(&mut self, term: Term, signed: bool) -> Option<Form> {
-        let form = self.form(term)?;
+        let is_leaf = matches!(self.terms.expr(term), Expr::Leaf(_));
+        let form = if is_leaf { self.leaf(term, signed)? } else { self.form(term)? };
         self.read(form, self.terms.width(term), signed)
     }
 
@@ -129,7 +130,7 @@ impl Path<'_> {
         if let Some(form) = self.forms.get(&term) {
             return Some(form.clone());
         }
-        self.spend(1)?;
+        self.spend(1 + self.atoms.len() / 16)?;
         let width = Some(self.terms.width(term)).filter(|&width| width <= 64)?;
         let form = wrapped(&deeper(|| self.compute(term, width))?, width);
         self.forms.insert(term, form.clone());
@@ -138,13 +139,7 @@ impl Path<'_> {
 
     fn compute(&mut self, term: Term, width: u32) -> Option<Form> {
         match *self.terms.expr(term) {
-            Expr::Leaf(_) => {
-                let ranges = [self.terms.range(term, false)?, self.terms.range(term, true)?];
-                let [unsigned, signed] = ranges.map(|(low, high)| high - low);
-                let signed = signed < unsigned
-                    || (signed == unsigned && width > 1 && self.prover.signed && ranges[1].0 < 0);
-                Some(self.atom(Atom::Leaf(term, signed), ranges[usize::from(signed)]))
-            }
+            Expr::Leaf(_) => self.leaf(term, width > 1 && self.prover.signed),
             Expr::Const(ref value) => Some(vec![value.to_i64()?.into()]),
             Expr::Select(test, yes, no) => {
                 let chosen = if self.truth(test)? { yes } else { no };
@@ -167,6 +162,19 @@ impl Path<'_> {
                 self.binary(op, width, a, b)
             }
         }
+    }
+
+    /// A leaf keeps the reading that it first has: the one with the narrower range, or else this.
+    fn leaf(&mut self, term: Term, signed: bool) -> Option<Form> {
+        let ranges = [self.terms.range(term, false)?, self.terms.range(term, true)?];
+        let [if_unsigned, if_signed] = ranges.map(|(low, high)| high - low);
+        let best = if if_signed == if_unsigned {
+            signed && ranges[1].0 < 0
+        } else {
+            if_signed < if_unsigned
+        };
+        let signed = best != self.atoms.iter().any(|known| known.0 == Atom::Leaf(term, !best));
+        Some(self.atom(Atom::Leaf(term, signed), ranges[usize::from(signed)]))
     }
 
     fn compare(&mut self, condition: Condition, a: Term, b: Term) -> Option<bool> {
@@ -337,13 +345,14 @@ impl Path<'_> {
 
     /// Whether `form` may be non-negative on this path.
     fn allows(&mut self, form: &Form) -> Option<bool> {
-        self.spend(4)?;
+        let (atoms, known) = (self.atoms.len(), self.known.len());
+        self.spend(4 + atoms * known / 64)?;
         let ranges = self.atoms.iter().map(|atom| atom.1);
         if let Some(answer) = differences_hold(self.known.iter().chain([form]), ranges) {
             return Some(answer);
         }
-        self.spend(SOLVING + self.known.len() as u32)?;
-        let length = self.atoms.len() + 1;
+        self.spend(SOLVING + (atoms + known).pow(2) * (4 + atoms) / 16)?;
+        let length = atoms + 1;
         let mut rows: Vec<Row> = self.known.iter().chain([form]).cloned().collect();
         rows.iter_mut().for_each(|row| row.resize(length, 0));
         for (index, &(_, (low, high))) in self.atoms.iter().enumerate() {
@@ -356,7 +365,7 @@ impl Path<'_> {
         Some(may_be_solvable(Vec::new(), rows))
     }
 
-    fn spend(&mut self, steps: u32) -> Option<()> {
+    fn spend(&mut self, steps: usize) -> Option<()> {
         self.prover.budget = self.prover.budget.saturating_sub(steps);
         (self.prover.budget > 0).then_some(())
     }

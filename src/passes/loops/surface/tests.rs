@@ -184,7 +184,7 @@ fn program(random: &mut impl Rng) -> String {
 #[test]
 fn the_plans_of_random_loops_give_what_the_loops_do() {
     let mut families = Vec::new();
-    for seed in 0..std::env::var("SEEDS").map_or(400, |s| s.parse().unwrap()) {
+    for seed in 0..400 {
         let text = program(&mut ChaCha8Rng::seed_from_u64(seed));
         let graph = crate::text::parse("random.rvsdg", &text).unwrap();
         families.extend(check(&graph, &["main"], 12, &text));
