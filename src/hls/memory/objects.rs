@@ -85,7 +85,7 @@ impl Objects {
         }
         let mut entered = 0;
         while let Some(&next) = this.functions.get_index(entered) {
-            this.enter(graph, next);
+            this.enter(graph, next, functions);
             entered += 1;
         }
         this.initial_contents(graph, functions[0]);
@@ -141,8 +141,9 @@ impl Objects {
         self.grow(graph, address, &Set::from([index]));
     }
 
-    /// Names the objects of one function, and links its calls.
-    fn enter(&mut self, graph: &Graph, function: Node) {
+    /// Names the objects of one function, and links its calls. One through a pointer may reach any
+    /// other of the `roots` that has its type.
+    fn enter(&mut self, graph: &Graph, function: Node, roots: &[Node]) {
         let body = graph.body(function);
         for &argument in graph.arguments(body) {
             if let Some(symbol) = graph.symbol_node(argument) {
@@ -150,6 +151,14 @@ impl Objects {
             }
         }
         for node in graph.nodes_within(body) {
+            if let Some(&Op::Call(ty)) = graph.op(node)
+                && graph.callee(node).is_none()
+            {
+                let suits = |root: Node| graph.symbol(root).is_some_and(|symbol| symbol.ty == ty);
+                for &root in roots.iter().filter(|&&root| root != function && suits(root)) {
+                    self.link(graph, node, root);
+                }
+            }
             let output = || graph.output(node, 0);
             match graph.op(node) {
                 Some(Op::Const(Type::PTR, Constant::Zero)) => {

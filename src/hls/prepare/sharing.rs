@@ -150,6 +150,13 @@ impl Surveyor<'_> {
             Some(Op::Cast(..)) if is_to_number(graph, node) => {
                 self.share(self.foreign([input(0)]), node, "an address is used as a number");
             }
+            // A union or `memcpy` makes a number of a pointer with no cast.
+            Some(Op::Load(..)) if !holds_pointer(graph, graph.output(node, 0)) => {
+                let carried = self.carried(graph.output(node, 0));
+                let parameters: Vec<_> =
+                    carried.into_iter().filter(|&object| self.is_parameter(object)).collect();
+                self.share(parameters, node, "an address may be read as a number");
+            }
             // Only the passes can do away with such a call, and what it does is not known.
             Some(Op::Call(_)) if !graph.callee(node).is_some_and(is_import) => {
                 let open = (0..objects.list.len()).filter(|&o| objects.reach[o] != Reach::Private);
