@@ -41,6 +41,18 @@ pub enum Bound {
     Input(usize),
 }
 
+/// The test of a loop that steps toward its bound.
+#[derive(Clone, Copy)]
+pub(crate) struct Reach {
+    /// What is added to the thread id before it is compared.
+    pub lead: i64,
+    pub is_signed: bool,
+    /// Whether the loop ends once it has passed the bound. If not, it must meet it.
+    pub is_ordered: bool,
+    /// Whether an ordered test fails on the bound itself.
+    pub is_strict: bool,
+}
+
 impl CountedLoop {
     /// Recognizes `theta`, in time that does not depend on the size of its body. The test must be
     /// at the end of the body, as it is after loop inversion. Any other node is `None`.
@@ -67,15 +79,17 @@ impl CountedLoop {
         }
     }
 
-    /// With the thread id further than this short of the bound, the next `count` iterations all
-    /// repeat. Also says whether to read the two as signed.
-    pub(crate) fn margin(&self, count: u64) -> Option<(i128, bool)> {
-        let signed = self.reads_signed();
+    /// How the count follows from the start and the bound, unless the test is an odd one.
+    pub(crate) fn reach(&self) -> Option<Reach> {
+        let (is_signed, is_ordered) = (self.reads_signed(), self.is_ordered());
         let is_plain = self.condition == Condition::Ne
-            || (self.approaches() && signed == self.condition.is_signed());
-        let margin =
-            i128::from(self.lead).abs() + i128::from(count - 1) * i128::from(self.step).abs();
-        (is_plain && self.lead.signum() != -self.step.signum()).then_some((margin, signed))
+            || (self.approaches() && is_signed == self.condition.is_signed());
+        is_plain.then(|| Reach {
+            lead: self.lead,
+            is_signed,
+            is_ordered,
+            is_strict: is_ordered && self.is_strict(),
+        })
     }
 
     fn with_test(

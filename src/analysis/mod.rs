@@ -59,3 +59,4 @@ pub use induction::Step;
 pub(crate) use induction::constant_step;
 pub use ranges::{Facts, Ranges};
 pub use report::LoopReport;
+pub(crate) use report::why_sequential;

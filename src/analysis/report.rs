@@ -171,6 +171,21 @@ fn threads(graph: &Graph, fork_join: &ForkJoin, footprints: &[Footprint]) -> Thr
     }
 }
 
+/// What most firmly keeps the iterations of a fork-join in order, if anything does, and that in words.
+pub(crate) fn why_sequential<'a>(
+    graph: &Graph,
+    plan: &'a ForkJoin,
+) -> Option<(&'a Dependence, String)> {
+    let sequential = |stage: &'a Stage| {
+        if let StageKind::Sequential(why) = &stage.kind { Some((why, stage)) } else { None }
+    };
+    let (why, stage) =
+        plan.stages.iter().filter_map(sequential).min_by_key(|it| it.0.is_about_addresses())?;
+    let describer = Describer::new(graph, plan);
+    let names: Vec<String> = stage.vars.iter().map(|&var| describer.variable(var)).collect();
+    Some((why, format!("{}: {}", names.join(", "), describer.stage(stage))))
+}
+
 struct Describer<'a> {
     graph: &'a Graph,
     fork_join: &'a ForkJoin,

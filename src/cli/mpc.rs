@@ -76,6 +76,9 @@ struct Limits {
     /// Keep a loop on the tape if unrolling it would take more than about N operations
     #[arg(long, value_name = "N", default_value_t = Options::default().unroll_budget)]
     unroll_budget: u64,
+    /// Run a loop in strips if its vectors would have more than N lanes, to bound the parties' memory
+    #[arg(long, value_name = "N", default_value_t = Options::default().max_lanes, value_parser = value_parser!(u32).range(2..))]
+    max_lanes: u32,
 }
 
 impl Mpc {
@@ -132,6 +135,7 @@ impl Mpc {
         options.max_registers = limits.max_registers;
         options.remat = !limits.no_remat;
         options.unroll_budget = limits.unroll_budget;
+        options.max_lanes = limits.max_lanes;
         options.check_allocation |= self.passes.verify_each;
         options.trace = self.html.is_some();
         options

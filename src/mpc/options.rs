@@ -70,6 +70,8 @@ pub struct Options {
     pub unroll_budget: u64,
     /// A nest of fork-joins with at least this many iterations is lowered to vectors.
     pub vector_threshold: u64,
+    /// The most lanes of a vector that a loop works on. A wider loop runs in strips.
+    pub max_lanes: u32,
     /// Whether to prove the register allocation right, at a cost that grows with the lanes.
     pub check_allocation: bool,
     /// Whether to record each round, for [`Page::rounds`](crate::report::Page::rounds).
@@ -80,7 +82,7 @@ impl Default for Options {
     fn default() -> Self {
         let tape::Options { merge, max_parallel, max_registers, remat, check_allocation, trace } =
             tape::Options::default();
-        let (unroll_budget, vector_threshold) = (1 << 20, 2048);
+        let (unroll_budget, vector_threshold) = (1 << 20, 512);
         Options {
             protocol: Protocol::default(),
             trust: Trust::default(),
@@ -90,6 +92,7 @@ impl Default for Options {
             remat,
             unroll_budget,
             vector_threshold,
+            max_lanes: 1 << 22,
             check_allocation,
             trace,
         }

@@ -4,7 +4,7 @@ use std::borrow::BorrowMut;
 use std::io;
 
 use super::tape::{Compiled, Fault, RunError, Trace};
-use super::{Error, Report};
+use super::{Error, Report, SequentialLoop};
 use crate::interp::{ErrorKind, Inputs, Interpreter};
 use crate::ir::Graph;
 
@@ -15,6 +15,7 @@ pub struct Program<'g> {
     /// What a simulation is held against.
     source: &'g Graph,
     pub(super) compiled: Compiled,
+    sequential: Vec<SequentialLoop>,
 }
 
 /// What a simulated run took.
@@ -29,8 +30,12 @@ pub struct Run {
 }
 
 impl<'g> Program<'g> {
-    pub(super) fn new(graph: &'g Graph, compiled: Compiled) -> Self {
-        Program { graph, source: graph, compiled }
+    pub(super) fn new(
+        graph: &'g Graph,
+        compiled: Compiled,
+        sequential: Vec<SequentialLoop>,
+    ) -> Self {
+        Program { graph, source: graph, compiled, sequential }
     }
 
     /// Has [`Program::simulate`] look for undefined behaviour in `source`, the graph before any
@@ -58,7 +63,7 @@ impl<'g> Program<'g> {
 
     /// What the tape costs.
     pub fn report(&self) -> Report {
-        Report::new(self.graph, &self.compiled.figures)
+        Report::new(self.graph, &self.compiled, self.sequential.clone())
     }
 
     /// The rounds if they were recorded, and the graph that their locations belong to.

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::tape::{Class, Figures};
+use super::SequentialLoop;
+use super::tape::{Class, Compiled};
 use crate::ir::Graph;
 
-/// How many lines of the critical path the summary shows.
+/// How many lines of the critical path, and how many loops, the summary shows.
 const LINES_SHOWN: usize = 5;
+const LOOPS_SHOWN: usize = 3;
 
 /// What a tape costs. A branch counts as its dearer arm, and a loop as its body times its trips.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -22,6 +24,8 @@ pub struct Report {
     pub semi_honest: bool,
     /// Instructions in the bytecode.
     pub instructions: u64,
+    /// The size of the bytecode.
+    pub tape_bytes: u64,
     /// The registers of each class.
     pub registers: BTreeMap<&'static str, u32>,
     /// Products of secrets in the ring. A dot product is one.
@@ -46,6 +50,8 @@ pub struct Report {
     pub recomputable_transfers: u64,
     /// Where the rounds go, the most first.
     pub critical_path: Vec<RoundsAt>,
+    /// The loops that cost many of them because their iterations wait for each other.
+    pub sequential: Vec<SequentialLoop>,
 }
 
 /// The rounds that wait for one line of the source.
@@ -59,13 +65,20 @@ pub struct RoundsAt {
 }
 
 impl Report {
-    pub(super) fn new(graph: &Graph, figures: &Figures) -> Report {
+    pub(super) fn new(
+        graph: &Graph,
+        compiled: &Compiled,
+        sequential: Vec<SequentialLoop>,
+    ) -> Report {
+        let figures = &compiled.figures;
         let path = figures.critical_path.iter();
         Report {
             rounds: figures.rounds,
             exact: figures.exact,
             semi_honest: figures.is_semi_honest,
             instructions: figures.instructions,
+            tape_bytes: compiled.bytecode.len() as u64,
+            sequential,
             registers: Class::ALL.into_iter().map(Class::name).zip(figures.registers).collect(),
             multiplications: figures.multiplications,
             ands: figures.ands,
@@ -104,7 +117,12 @@ impl fmt::Display for Report {
         writeln!(f, "rounds: {rounds}, multiplications: {multiplications}, ANDs: {ands}{caveat}")?;
         let registers: Vec<String> =
             self.registers.iter().map(|(class, count)| format!("{count} {class}")).collect();
-        writeln!(f, "instructions: {instructions}, registers: {}", registers.join(", "))?;
+        let size = self.tape_bytes.div_ceil(1000);
+        writeln!(
+            f,
+            "tape: {size} kB, instructions: {instructions}, registers: {}",
+            registers.join(", ")
+        )?;
         if self.semi_honest {
             writeln!(f, "for semi-honest machines only; `--malicious` compiles for the others")?;
         }
@@ -120,6 +138,10 @@ impl fmt::Display for Report {
         if lines.peek().is_some() {
             writeln!(f, "where the rounds go:")?;
         }
-        lines.try_for_each(|(rounds, line)| writeln!(f, "{rounds:>8}  {line}"))
+        lines.try_for_each(|(rounds, line)| writeln!(f, "{rounds:>8}  {line}"))?;
+        self.sequential.iter().take(LOOPS_SHOWN).try_for_each(|SequentialLoop { line, rounds, reason, help }| {
+            let place = line.as_ref().map_or_else(|| "a loop".into(), |line| format!("the loop at {line}"));
+            writeln!(f, "{place} is sequential, and takes {rounds} of the rounds\n  why: {reason}\n  help: {help}")
+        })
     }
 }

@@ -8,9 +8,6 @@ use crate::common::project;
 
 type Module = Vec<String>;
 
-/// The one folder that is not held to this: its values, pointers and objects contain each other.
-const EXEMPT: [&str; 2] = ["mpc", "unfold"];
-
 /// The code of each module, without comments and unit tests.
 fn read(path: &Path, module: Module, sources: &mut BTreeMap<Module, String>) {
     if path.is_dir() {
@@ -72,7 +69,6 @@ fn no_modules_import_each_other_in_a_circle() {
         }
     }
     assert!(edges.contains(&(vec!["passes".to_owned()], vec!["ir".to_owned()])));
-    edges.retain(|(from, _)| from[..from.len() - 1] != EXEMPT);
     // An edge is in no circle if nothing leads to its start, or on from its end.
     loop {
         let (starts, ends): (BTreeSet<_>, BTreeSet<_>) = edges.iter().cloned().unzip();

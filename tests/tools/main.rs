@@ -8,6 +8,7 @@ mod files;
 mod hls;
 mod interp;
 mod llvm;
+mod loops;
 mod mpc;
 mod parties;
 mod readme;

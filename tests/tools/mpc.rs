@@ -26,19 +26,19 @@ pub fn optimized(graph: &Graph) -> Graph {
     graph
 }
 
-fn options(protocol: Protocol) -> Options {
+pub fn options(protocol: Protocol) -> Options {
     let mut options = Options::default();
     (options.protocol, options.check_allocation) = (protocol, false);
     options
 }
 
-fn interpret(graph: &Graph, inputs: Inputs) -> String {
+pub fn interpret(graph: &Graph, inputs: Inputs) -> String {
     let mut out = Vec::new();
     Interpreter::new(graph).inputs(inputs).run("main", &[], &mut out).unwrap();
     String::from_utf8(out).unwrap()
 }
 
-fn simulate(program: &mpc::Program, inputs: Inputs) -> Result<String, mpc::Error> {
+pub fn simulate(program: &mpc::Program, inputs: Inputs) -> Result<String, mpc::Error> {
     let mut out = Vec::new();
     program.simulate(inputs, &mut out).map(|_| String::from_utf8(out).unwrap())
 }
@@ -129,7 +129,7 @@ fn what_would_leak_or_cannot_be_done_is_refused_at_its_line() {
 }
 
 /// What party 0 of `replicated-ring-party.x` prints, and its log.
-fn succeed(parties: &Parties, program: &mpc::Program, values: &[Vec<i64>]) -> (String, String) {
+pub fn succeed(parties: &Parties, program: &mpc::Program, values: &[Vec<i64>]) -> (String, String) {
     let run = parties.run(program, values, &[]);
     assert!(run.is_ok, "{}", run.log);
     (run.printed, run.log)

@@ -169,3 +169,13 @@ pub enum Dependence {
         scan: Box<ReduceKind>,
     },
 }
+
+impl Dependence {
+    /// Whether it may go away once the addresses are known.
+    pub(crate) fn is_about_addresses(&self) -> bool {
+        matches!(
+            self,
+            Dependence::Memory { .. } | Dependence::Aliasing(..) | Dependence::TooManyAccesses
+        )
+    }
+}

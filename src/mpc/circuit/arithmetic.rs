@@ -66,10 +66,52 @@ impl Circuit {
             (_, Some(scale)) => return self.linear(0, &[(scale, a)], promise),
             _ if a == b && self.is_bit(a) => return a,
             _ if self.negation_of(b) == Some(a) => return Word::ZERO,
+            _ if self.is_bit(a) && matches!(self[b].op, Op::Mul(x, y) if x == a || y == a) => {
+                return b;
+            }
             _ => {}
         }
         let (lo, hi) = self[a].range.times(self[b].range);
         self.add(Op::Mul(a, b), Range::settle(if a == b { lo.max(0) } else { lo }, hi, promise))
+    }
+
+    /// What a sum or product lies between as an integer, with no promise and no wrapping around.
+    pub(super) fn bounds(&self, op: &Op) -> Option<Range> {
+        match *op {
+            Op::Sum { constant, ref terms } => {
+                Some(terms.iter().fold(Range::exactly(constant.into()), |sum, term| {
+                    let (lo, hi) = self[term.word].range.times(Range::exactly(term.scale.into()));
+                    Range { lo: sum.lo + lo, hi: sum.hi + hi }
+                }))
+            }
+            Op::Mul(a, b) => {
+                let (lo, hi) = self[a].range.times(self[b].range);
+                Some(Range { lo: if a == b { lo.max(0) } else { lo }, hi })
+            }
+            _ => None,
+        }
+    }
+
+    /// A sum with the short sums among its terms opened up, so that like terms cancel.
+    pub(crate) fn flattened(
+        &self,
+        mut constant: i64,
+        terms: &[Term],
+    ) -> (i64, SmallVec<[Term; 2]>) {
+        let mut flat = SmallVec::new();
+        for &term in terms {
+            let (offset, inner) = match self[term.word].op {
+                Op::Const => (self[term.word].range.lo as i64, &[][..]),
+                Op::Sum { constant, ref terms } if terms.len() <= 2 => (constant, &terms[..]),
+                _ => (0, &[Term::scaled(1, term.word)][..]),
+            };
+            constant = constant.wrapping_add(offset.wrapping_mul(term.scale));
+            let scaled =
+                |inner: &Term| Term { scale: inner.scale.wrapping_mul(term.scale), ..*inner };
+            flat.extend(inner.iter().map(scaled));
+        }
+        merge_like_terms(&mut flat);
+        (constant, flat)
     }
 
     /// The words that `sum` adds up as they are, outermost first.

@@ -110,7 +110,15 @@ impl Circuit {
         is_exact(bounds).then_some(())?;
         op.map_operands(|operand| self.unreduced(operand, modulus, reach - 1).unwrap_or(operand));
         let bounds = self.bounds(&op).filter(|&bounds| is_exact(bounds))?;
-        let made = self.make(&op);
+        let made = match op {
+            Op::Mul(a, b) => self.mul(a, b, None),
+            Op::Sum { constant, ref terms } => {
+                let terms: Vec<_> =
+                    terms.iter().map(|term| (term.scale.into(), term.word)).collect();
+                self.linear(constant.into(), &terms, None)
+            }
+            _ => return None,
+        };
         Some(self.restrict(made, bounds))
     }
 

@@ -11,16 +11,15 @@
 //! program order, and so do the markers of the branches and loops that stay on the tape.
 
 mod arithmetic;
-mod cofactor;
 mod compare;
 mod divide;
+mod known;
 mod lanes;
 mod op;
 mod range;
 mod rebuild;
 mod select;
 mod slice;
-mod sure;
 mod unary;
 
 use std::hash::BuildHasher;
@@ -30,12 +29,16 @@ use std::ops::Index;
 use hashbrown::{DefaultHashBuilder, HashMap, HashSet, HashTable};
 
 pub(crate) use arithmetic::merge_like_terms;
+pub(crate) use known::Residues;
 pub(crate) use lanes::{Axis, View};
-pub(crate) use op::{Array, ArrayId, Field, Fields, Logic, Op, Reason, Term};
+pub(crate) use op::{Array, ArrayId, Field, Logic, Op, Place, Read, Reason, Term};
 pub(crate) use range::Range;
 pub(crate) use select::Extremum;
 
 use crate::ir::Location;
+
+/// What a vector adds to the tape for its conversions and moves, counted in gates.
+const VECTOR_GATES: u32 = 64;
 
 /// A node of a [`Circuit`], and the integer in each of its lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -66,12 +69,12 @@ pub(crate) struct Node {
     pub lanes: u32,
     /// Roughly the round in which the word is ready, whichever domain computes it.
     pub time: u32,
-    /// Whether every party knows the word at run time. Only scalars are public.
+    /// Whether every party knows the word at run time.
     pub public: bool,
+    /// Whether it is [`known`] at compile time.
+    pub is_known: bool,
     /// Whether it is secret and can be computed in [`unary`].
     pub can_count: bool,
-    /// Whether it is [`sure`] to lie within its range, even where it is not read.
-    pub is_sure: bool,
     /// What it and all nodes before it cost the compiler, in nodes of the ring.
     weight: u32,
     pub location: Option<Location>,
@@ -91,6 +94,7 @@ pub(crate) struct Circuit {
     open_blocks: Vec<usize>,
     /// What the cells at constant indices are known to hold, since the last marker.
     cells: HashMap<ArrayId, HashMap<Word, Word>>,
+    evaluated: known::Cache,
 }
 
 impl Default for Circuit {
@@ -104,6 +108,7 @@ impl Default for Circuit {
             hasher: DefaultHashBuilder::default(),
             open_blocks: Vec::new(),
             cells: HashMap::new(),
+            evaluated: known::Cache::default(),
         };
         assert_eq!([circuit.constant(0), circuit.constant(1)], [Word::ZERO, Word::ONE]);
         circuit
@@ -155,7 +160,16 @@ impl Circuit {
     }
 
     fn add_with_lanes(&mut self, op: Op, range: Range, lanes: u32) -> Word {
-        if range.lo == range.hi { self.constant(range.lo) } else { self.share(op, range, lanes) }
+        if range.lo == range.hi {
+            return self.constant(range.lo);
+        }
+        let word = self.share(op, range, lanes);
+        match lanes == 1 && self[word].is_known {
+            true => {
+                self.known_lanes(word).map_or(word, |values| self.constant(range.pick(values[0])))
+            }
+            false => word,
+        }
     }
 
     /// Adds an input, opening, output, access or marker. These are never shared.
@@ -172,20 +186,11 @@ impl Circuit {
         self.push(op, range, lanes)
     }
 
-    /// The values of `party` in `lanes` lanes, taken to lie within their types if `is_typed`.
-    pub(crate) fn input(
-        &mut self,
-        party: u32,
-        mut fields: Fields,
-        lanes: u32,
-        is_typed: bool,
-    ) -> Word {
-        let range =
-            fields.iter().map(|field| field.range()).reduce(Range::hull).filter(|_| is_typed);
-        if fields.iter().all(|&field| field == fields[0]) {
-            fields.truncate(1);
+    /// Makes the input `first` the start of a record of so many rows.
+    pub(crate) fn start_record(&mut self, first: Word, rows: u32) {
+        if let Op::Input(read, _) = &mut self.nodes[first.index()].op {
+            *read = Read { rows, place: Place::First, ..*read };
         }
-        self.effect(Op::Input { party, fields }, range.unwrap_or(Range::ANY), lanes)
     }
 
     /// `word`, made public.
@@ -205,6 +210,7 @@ impl Circuit {
     }
 
     pub(crate) fn load(&mut self, array: ArrayId, index: Word, lanes: u32) -> Word {
+        let index = self.first_of_run(index);
         let known = self.cells.get(&array).and_then(|cells| cells.get(&index));
         known.copied().filter(|_| lanes == 1).unwrap_or_else(|| {
             self.effect(Op::Load { array, index }, self.arrays[array.index()].range, lanes)
@@ -212,12 +218,21 @@ impl Circuit {
     }
 
     pub(crate) fn store(&mut self, array: ArrayId, index: Word, value: Word, lanes: u32) {
+        let index = self.first_of_run(index);
         if lanes == 1 && self.value(index).is_some() {
             self.cells.entry(array).or_default().insert(index, value);
         } else {
             self.cells.remove(&array);
         }
         self.effect(Op::Store { array, index, value }, Range::exactly(0), lanes);
+    }
+
+    /// An index that counts up by one from a constant is told by that constant.
+    fn first_of_run(&mut self, index: Word) -> Word {
+        match self.as_strided(index, &[self[index].lanes]) {
+            Some((first, strides)) if strides == [1] => self.constant(first.into()),
+            _ => index,
+        }
     }
 
     /// Adds an effect that has no value.
@@ -235,7 +250,7 @@ impl Circuit {
         self.unshare_from(len);
         self.open_blocks.retain(|&start| start < len);
         self.nodes.truncate(len);
-        self.cells = HashMap::new();
+        (self.cells, self.evaluated) = Default::default();
     }
 
     /// Replaces an operation by one with the same value. Nothing can be added after this.
@@ -314,8 +329,12 @@ impl Circuit {
             Op::Input { .. } => false,
             Op::Reveal { .. } => true,
             Op::Load { array, .. } => self.arrays[array.index()].public,
-            _ => lanes == 1 && op.operands().all(|operand| self[operand].public),
+            // Only secrets have instructions for these.
+            Op::Total(_) | Op::Prefix(_) | Op::Matmul { .. } => false,
+            _ => op.operands().all(|operand| self[operand].public),
         };
+        let is_known =
+            public && !op.is_effect() && op.operands().all(|operand| self[operand].is_known);
         let can_count = !public && self.can_count(&op, range);
         let skips_test = can_count && self.extremum_of(&op).is_some();
         let operands = op.operands().skip(skips_test.into());
@@ -323,17 +342,17 @@ impl Circuit {
         let latency = if public && !op.is_effect() { 0 } else { self.latency(&op) };
         let time = ready + if can_count { latency.min(1) } else { latency };
         self.latest = self.latest.max(time);
-        let gates = if public { 0 } else { self.gates(&op, range) };
+        let gates =
+            if public { 0 } else { self.gates(&op, range) + VECTOR_GATES * u32::from(lanes > 1) };
         let (weight, location) = (self.weight().saturating_add(1 + gates / 2), self.location);
-        let is_sure = public || self.is_sure(&op, range);
         self.nodes.push(Node {
             op,
             range,
             lanes,
             time,
             public,
+            is_known,
             can_count,
-            is_sure,
             weight,
             location,
         });
@@ -352,7 +371,7 @@ impl Circuit {
             // A comparison is mostly followed by choices as wide.
             Op::Less(a, b) => 4 * width(a).max(width(b)),
             Op::Equal(a, b) => width(a).max(width(b)),
-            Op::Quotient(a, b) | Op::Remainder(a, b) => 3 * width(a) * width(b),
+            Op::Quotient(a, b) | Op::Remainder(a, b) => width(a) * (3 * width(b)).max(2 * width(a)),
             Op::Logic(..) => range.width(),
             _ => 0,
         }

@@ -40,6 +40,14 @@ pub(crate) enum Op {
     View(Word, Box<View>),
     /// The lanes of each word in turn.
     Concat(Box<[Word]>),
+    /// The lanes of the first word that the second, which is public, names.
+    Gather(Word, Word),
+    /// For each lane, the number from 1 of the last lane of a public word that names it, or else 0.
+    Invert(Word),
+    /// Whether a public bit is set in any lane.
+    Any(Word),
+    /// For each lane, its sum with all lanes before it.
+    Prefix(Word),
     /// The sums of equally long runs of lanes, one for each lane of the node.
     Total(Word),
     /// `batch` products of matrices in row order, whose common dimension is `inner`.
@@ -50,11 +58,8 @@ pub(crate) enum Op {
         inner: u32,
     },
 
-    /// A party's next value for each lane. Their types go through the fields over and over.
-    Input {
-        party: u32,
-        fields: Fields,
-    },
+    /// A party's next value for each lane. With a word, that tells how many of the rows are read.
+    Input(Read, Option<Word>),
     /// The low `width` bits of `of`, made public. The bits above them stay secret.
     Reveal {
         of: Word,
@@ -70,7 +75,7 @@ pub(crate) enum Op {
         width: u32,
         signed: bool,
     },
-    /// One cell of the machine's memory for each lane, from the public `index` on.
+    /// One cell of the machine's memory for each lane: from a constant `index` on, or at public ones.
     Load {
         array: ArrayId,
         index: Word,
@@ -113,7 +118,23 @@ pub(crate) struct Field {
     pub signed: bool,
 }
 
-pub(crate) type Fields = SmallVec<[Field; 4]>;
+/// Where a party's values go. The lanes are `rows` equal runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Read {
+    pub party: u32,
+    pub field: Field,
+    pub rows: u32,
+    pub place: Place,
+}
+
+/// A loop that reads several values in an iteration has an input for each, and they take turns row
+/// by row. Together they are a *record*.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Place {
+    Alone,
+    First,
+    Later,
+}
 
 impl Field {
     pub(crate) fn range(self) -> Range {
@@ -159,7 +180,8 @@ macro_rules! each_operand {
     ($op:expr, $visit:expr) => {{
         let mut visit = $visit;
         match $op {
-            Op::Const | Op::Lane | Op::Input { .. } | Op::EndIf | Op::Loop(_) => {}
+            Op::Const | Op::Lane | Op::Input(_, None) | Op::EndIf | Op::Loop(_) => {}
+            Op::Input(_, Some(a)) | Op::Invert(a) | Op::Any(a) | Op::Prefix(a) => visit(a),
             Op::Slice { of: a, .. } | Op::Reveal { of: a, .. } | Op::PrintTo { of: a, .. } => {
                 visit(a)
             }
@@ -168,7 +190,9 @@ macro_rules! each_operand {
             Op::Mul(a, b) | Op::Logic(_, a, b) | Op::Less(a, b) | Op::Equal(a, b) => {
                 [a, b].into_iter().for_each(visit)
             }
-            Op::Quotient(a, b) | Op::Remainder(a, b) => [a, b].into_iter().for_each(visit),
+            Op::Quotient(a, b) | Op::Remainder(a, b) | Op::Gather(a, b) => {
+                [a, b].into_iter().for_each(visit)
+            }
             Op::Matmul { a, b, .. } | Op::Store { index: a, value: b, .. } => {
                 [a, b].into_iter().for_each(visit)
             }
@@ -195,13 +219,6 @@ impl Op {
 
     pub(crate) fn map_operands(&mut self, mut map: impl FnMut(Word) -> Word) {
         each_operand!(self, |operand: &mut Word| *operand = map(*operand));
-    }
-
-    /// Whether [`Circuit::make`](super::Circuit::make) can make it again from other operands.
-    pub(crate) fn is_lanewise(&self) -> bool {
-        use Op::*;
-        matches!(self, Sum { .. } | Mul(..) | Slice { .. } | Logic(..))
-            || matches!(self, Less(..) | Equal(..) | Select(..))
     }
 
     /// Whether the node keeps its place in the program, and runs even if it is not used.

@@ -28,6 +28,11 @@ impl Range {
         if range.fits(64, true) || range.fits(64, false) { range } else { Range::ANY }
     }
 
+    /// The integer that a residue stands for.
+    pub(crate) fn pick(self, residue: i64) -> i128 {
+        if self.is_signed() { residue.into() } else { residue.cast_unsigned().into() }
+    }
+
     pub(crate) fn hull(self, other: Range) -> Range {
         Range::settle(self.lo.min(other.lo), self.hi.max(other.hi), None)
     }

@@ -31,9 +31,6 @@ impl Circuit {
                 Some(copy) => new.restrict(copy, node.range),
                 None => new.copy_of(node, op),
             };
-            if node.is_sure {
-                new.vouch(copies[word.index()]);
-            }
         }
         new
     }

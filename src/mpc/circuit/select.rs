@@ -181,7 +181,9 @@ impl Circuit {
                     choose(self, partner(a, b)?, if logic == Logic::And { -1 } else { 0 });
                 self.logic(logic, other, operand)
             }
-            Op::Select(inner, yes, no) if self[inner].time <= self[other].time => {
+            Op::Select(inner, yes, no)
+                if self[condition].public || self[inner].time <= self[other].time =>
+            {
                 let new = partner(yes, no)?;
                 let (outer, inner) =
                     (guard(self), if new == yes { inner } else { self.not(inner) });

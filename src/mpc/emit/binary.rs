@@ -2,7 +2,7 @@
 
 use super::Emitter;
 use crate::bits::{Bit, Heap, Number};
-use crate::mpc::circuit::{Logic, Op, Term, View, Word};
+use crate::mpc::circuit::{Logic, Op, Read, Term, Word};
 use crate::mpc::tape::{Input, Reg};
 
 impl Emitter<'_> {
@@ -48,30 +48,10 @@ impl Emitter<'_> {
                     .collect()
             }
             Op::Pick(ref pairs) => self.pick(pairs, width),
-            Op::Input { party, ref fields } => {
-                self.binary_input(Input::new(party, fields[0].width, fields[0].signed), node.lanes)
+            Op::Input(Read { party, field, .. }, _) => {
+                self.binary_input(Input::new(party, field.width, field.signed), node.lanes)
             }
-            Op::Lane => {
-                let numbers = self.lane_numbers(node.lanes);
-                let places = self.tape.clear_to_bits(numbers, width as u32);
-                places.into_iter().map(|reg| self.leaf(reg, 0)).collect()
-            }
-            Op::View(of, ref view) => {
-                let of = self.number(of);
-                places.map(|place| self.binary_view(of.bit(place), view)).collect()
-            }
-            Op::Concat(ref parts) => {
-                let parts: Vec<_> = parts
-                    .iter()
-                    .map(|&part| (self.number(part), self.circuit[part].lanes))
-                    .collect();
-                let lanes = |place: usize| {
-                    parts.iter().flat_map(move |(part, lanes)| {
-                        (0..*lanes).map(move |lane| (part.bit(place), lane))
-                    })
-                };
-                places.map(|place| self.rearrange(lanes(place))).collect()
-            }
+            Op::View(..) | Op::Concat(_) | Op::Gather(..) => self.move_bits(word, width),
             ref op => unreachable!("the plan does not put {op:?} in bits"),
         };
         bits.into_iter().chain(std::iter::repeat(Bit::FALSE)).take(width).collect()
@@ -131,28 +111,5 @@ impl Emitter<'_> {
         let places =
             if lanes == 1 { self.tape.decompose(values[0]) } else { self.tape.transpose(&values) };
         places.into_iter().map(|reg| self.leaf(reg, 1)).collect()
-    }
-
-    fn binary_view(&mut self, bit: Bit, view: &View) -> Bit {
-        if bit == Bit::FALSE || bit == Bit::TRUE {
-            return bit;
-        }
-        if view.is_whole_words() {
-            let part = self.wire(bit, 1).part(view.start as u32, view.len());
-            return self.leaf(part, self.gates.time(bit));
-        }
-        self.rearrange((0..view.len()).map(|lane| (bit, view.position(lane) as u32)))
-    }
-
-    /// A bit whose lanes are the given lanes of other bits.
-    fn rearrange(&mut self, lanes: impl Iterator<Item = (Bit, u32)> + Clone) -> Bit {
-        let time = lanes.clone().map(|(bit, _)| self.gates.time(bit)).fold(0, u32::max);
-        let singles: Vec<Reg> = lanes.map(|(bit, lane)| self.single(bit, lane)).collect();
-        let reg = if singles.len() <= 64 {
-            self.tape.compose(&singles)
-        } else {
-            self.tape.transpose(&singles)[0]
-        };
-        self.leaf(reg, time)
     }
 }

@@ -22,9 +22,14 @@ impl Emitter<'_> {
             Op::Logic(Logic::Or, a, b) => (ClearOp::Or, a, b),
             Op::Logic(Logic::Xor, a, b) => (ClearOp::Xor, a, b),
             Op::Quotient(a, b) => (ClearOp::Divide, a, b),
-            ref op => unreachable!("{op:?} is never public"),
+            Op::Any(bit) => {
+                let bits = self.operand(bit, 1);
+                return self.tape.any(bits);
+            }
+            _ => return self.across_lanes(word),
         };
-        let [a, b] = [a, b].map(|word| self.operand(word, 1));
+        let lanes = self.circuit[word].lanes;
+        let [a, b] = [a, b].map(|word| self.operand(word, lanes));
         self.tape.clear(op, a, b)
     }
 
@@ -32,7 +37,7 @@ impl Emitter<'_> {
         // The machine compares as signed. Moved down by half the ring, unsigned words keep order.
         let is_signed = operands.iter().all(|&operand| self.circuit[operand].range.fits(64, true));
         let [a, b] = operands.map(|operand| {
-            let clear = self.operand(operand, 1);
+            let clear = self.operand(operand, self.circuit[word].lanes);
             let clear = self.tape.add_constant(clear, if is_signed { 0 } else { i64::MIN });
             self.tape.convert(clear, Class::Int)
         });

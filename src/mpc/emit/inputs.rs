@@ -4,14 +4,17 @@
 //! its owner, who keeps a flag for each line that reads. Ahead of the next disclosure the owner
 //! publishes the flags, and all stop if one is set. Bits need no check: only the type's are read.
 
-use hashbrown::HashSet;
+use std::collections::VecDeque;
+use std::iter::repeat_n;
+
+use hashbrown::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
-use super::Emitter;
+use super::{Emitter, Timed};
 use crate::ir::Location;
-use crate::mpc::circuit::{Circuit, Field, Op, Word};
+use crate::mpc::circuit::{Axis, Circuit, Field, Op, Place, Read, View, Word};
 use crate::mpc::plan::{Domain, Way};
-use crate::mpc::tape::{Array, Class, ClearOp, Opening, Reg};
+use crate::mpc::tape::{Array, Class, ClearOp, Input, Opening, Reg};
 use crate::mpc::{Error, Trust};
 
 /// The inputs that share a flag.
@@ -21,6 +24,8 @@ struct Source {
     field: Field,
     location: Option<Location>,
 }
+
+type Unchecked = IndexMap<Source, Vec<Reg>>;
 
 pub(super) struct Checks {
     /// Each is 0 while the owner has seen no bad value.
@@ -52,36 +57,143 @@ impl Checks {
     }
 }
 
+/// Inputs that take turns.
+type Record = Vec<(Word, Read)>;
+
+/// The inputs of a basic block that are still to be read.
+pub(super) struct Pending {
+    records: VecDeque<Record>,
+    is_exposed: bool,
+}
+
 impl Emitter<'_> {
-    /// Emits all inputs of a basic block, so that one check covers them.
-    pub(super) fn read_inputs(&mut self, block: &[Word]) {
+    pub(super) fn inputs_of(&self, block: &[Word]) -> Pending {
         let circuit = self.circuit;
-        let mut read: IndexMap<Source, Vec<Reg>> = IndexMap::new();
-        for &word in block {
-            let Op::Input { party, ref fields } = circuit[word].op else { continue };
-            self.word(word);
-            if self.trust != Trust::Protocol
-                || self.plan.way(word, Domain::Ring) != Some(Way::Native)
-            {
-                continue;
+        let read_of = |word: &Word| {
+            if let Op::Input(read, _) = circuit[*word].op { Some((*word, read)) } else { None }
+        };
+        // Each record stands where its first input does.
+        let (mut records, mut last) = (VecDeque::<Record>::new(), HashMap::<u32, usize>::new());
+        for (word, read) in block.iter().filter_map(read_of) {
+            if read.place != Place::Later {
+                last.insert(read.party, records.len());
+                records.push_back(Vec::new());
             }
-            // If no bit above its type matters, a value acts as if it were cast.
-            let demand = self.plan.demand(word);
-            let (all, stride) = (self.operand(word, 1), fields.len() as u32);
-            for (first, &field) in (0..).zip(fields).filter(|(_, field)| field.width < demand) {
-                let column = self.tape.pick(all, first, stride as i32, all.lanes() / stride);
-                let source = Source { party, field, location: circuit[word].location };
-                read.entry(source).or_default().push(column);
-            }
-        }
-        for (source, values) in read {
-            self.inspect(source, &values);
+            records[last[&read.party]].push((word, read));
         }
         let exposes =
             |word: &Word| circuit[*word].op.discloses() || self.checks.exposed.contains(word);
-        if block.iter().any(exposes) {
+        Pending { records, is_exposed: block.iter().any(exposes) }
+    }
+
+    /// Emits all inputs that wait for no count from `next` on, so that one check covers them.
+    pub(super) fn read_inputs(&mut self, pending: &mut Pending, next: Word) {
+        let circuit = self.circuit;
+        let is_ready =
+            |record: &mut Record| circuit[record[0].0].op.operands().all(|count| count < next);
+        let mut unchecked = Unchecked::new();
+        while let Some(record) = pending.records.pop_front_if(is_ready) {
+            self.tape.locate(circuit[record[0].0].location);
+            if self.plan.way(record[0].0, Domain::Ring) == Some(Way::Native) {
+                self.read_record(&record, &mut unchecked);
+            }
+            record.iter().for_each(|&(word, _)| self.word(word));
+        }
+        self.inspect_all(unchecked);
+        if pending.is_exposed {
             self.publish();
         }
+    }
+
+    /// Reads inputs that take turns into the ring.
+    fn read_record(&mut self, record: &[(Word, Read)], unchecked: &mut Unchecked) {
+        let (first, Read { rows, .. }) = record[0];
+        let columns = match self.circuit[first].op {
+            Op::Input(_, Some(count)) => self.read_some_rows(record, count),
+            _ => self.read_rows(record, rows, unchecked),
+        };
+        for (&(word, _), reg) in record.iter().zip(columns) {
+            self.ring[word.index()] = Some(Timed { reg, time: 1 });
+        }
+    }
+
+    /// The values of each input in the next `rows` rows.
+    fn read_rows(
+        &mut self,
+        record: &[(Word, Read)],
+        rows: u32,
+        unchecked: &mut Unchecked,
+    ) -> Vec<Reg> {
+        let circuit = self.circuit;
+        let per_row = |&(word, read): &(Word, Read)| circuit[word].lanes / read.rows;
+        let input = |read: Read| Input::new(read.party, read.field.width, read.field.signed);
+        let width: u32 = record.iter().map(per_row).sum();
+        let all = if record.iter().all(|member| member.1.field == record[0].1.field) {
+            self.tape.input(input(record[0].1), rows * width)
+        } else {
+            let types = record
+                .iter()
+                .flat_map(|member| repeat_n(input(member.1), per_row(member) as usize));
+            self.tape.input_records(types.collect(), rows * width)
+        };
+        let mut start = 0;
+        let column = |member @ &(word, Read { party, field, .. }): &(Word, Read)| {
+            let axes = [
+                Axis { count: rows, stride: width.into() },
+                Axis { count: per_row(member), stride: 1 },
+            ];
+            let column = self.view(all, &View::new(start, axes));
+            start += i64::from(per_row(member));
+            // If no bit above its type matters, a value acts as if it were cast.
+            if self.trust == Trust::Protocol && field.width < self.plan.demand(word) {
+                unchecked
+                    .entry(Source { party, field, location: circuit[word].location })
+                    .or_default()
+                    .push(column);
+            }
+            column
+        };
+        record.iter().map(column).collect()
+    }
+
+    /// Reads as many rows as the public `count` says. A vector's length is fixed, so there is a
+    /// branch for each bit of that number.
+    fn read_some_rows(&mut self, record: &[(Word, Read)], count: Word) -> Vec<Reg> {
+        let (rows, count) = (record[0].1.rows, self.operand(count, 1));
+        let lanes: Vec<u32> = record.iter().map(|member| self.circuit[member.0].lanes).collect();
+        let arrays: Vec<Array> =
+            lanes.iter().map(|&lanes| self.tape.array(Class::Secret, lanes)).collect();
+        for place in (0..=rows.ilog2()).rev() {
+            let (above, upper) =
+                (self.tape.shift_right(count, place + 1), self.tape.shift_right(count, place));
+            let even = self.tape.mul_constant(above, 2);
+            let bit = self.tape.sub(upper, even);
+            let bit = self.tape.convert(bit, Class::Int);
+            self.tape.begin_if(bit);
+            let mut unchecked = Unchecked::new();
+            for (column, &array) in
+                self.read_rows(record, 1 << place, &mut unchecked).into_iter().zip(&arrays)
+            {
+                let done = self.tape.mul_constant(even, column.lanes().into());
+                let done = self.view(done, &View::run(0, column.lanes(), 0));
+                let (done, offsets) =
+                    (self.tape.convert(done, Class::Int), self.tape.count(0, 1, column.lanes()));
+                let offsets = self.tape.add(done, offsets);
+                self.tape.scatter(array, offsets, None, column);
+            }
+            self.inspect_all(unchecked);
+            self.tape.begin_else(&[]);
+            self.tape.end_if(&[]);
+        }
+        arrays
+            .into_iter()
+            .zip(lanes)
+            .map(|(array, lanes)| self.tape.load(array, 0, lanes))
+            .collect()
+    }
+
+    fn inspect_all(&mut self, unchecked: Unchecked) {
+        unchecked.into_iter().for_each(|(source, values)| self.inspect(source, &values));
     }
 
     /// Has the owner of `values` set its flag if one lies outside its type.
@@ -91,12 +203,8 @@ impl Emitter<'_> {
         let values = tape.concat(values);
         let own = tape.hand_back(source.party, values);
         let raised = tape.add_constant(own, -source.field.range().lo as i64);
-        let mut excess = tape.shift_right(raised, source.field.width.into());
-        while excess.lanes() > 1 {
-            let half = excess.lanes().div_ceil(2);
-            let [low, high] = [0, excess.lanes() - half].map(|start| excess.part(start, half));
-            excess = tape.clear(ClearOp::Or, low, high);
-        }
+        let excess = tape.shift_right(raised, source.field.width.into());
+        let excess = tape.any(excess);
         let flag = *self.checks.flags.entry(source).or_insert_with(|| tape.array(Class::Clear, 1));
         let earlier = tape.load(flag, 0, 1);
         let excess = tape.clear(ClearOp::Or, earlier, excess);

@@ -6,6 +6,7 @@ mod binary;
 mod clear;
 mod convert;
 mod inputs;
+mod lanes;
 mod ring;
 mod unary;
 mod wires;
@@ -77,9 +78,13 @@ pub(super) fn emit(
     };
     let words: Vec<Word> = circuit.words().filter(|&word| circuit[word].op != Op::Const).collect();
     for block in words.split_inclusive(|&word| circuit[word].op.is_marker()) {
-        emitter.read_inputs(block);
-        for &word in block.iter().filter(|&&word| !matches!(circuit[word].op, Op::Input { .. })) {
-            emitter.word(word);
+        let mut inputs = emitter.inputs_of(block);
+        emitter.read_inputs(&mut inputs, block[0]);
+        for &word in block {
+            match circuit[word].op {
+                Op::Input(..) => emitter.read_inputs(&mut inputs, word),
+                _ => emitter.word(word),
+            }
             if emitter.tape.len() > MOST_INSTRUCTIONS {
                 return Err(word);
             }
@@ -130,6 +135,7 @@ impl Emitter<'_> {
         let lanes = self.circuit[word].lanes;
         match self.circuit[word].op {
             Op::Reveal { of, width, signed } => return Some(self.reveal(of, width, signed)),
+            Op::Input(..) => return self.ring[word.index()],
             Op::Load { array, index } => {
                 return Some(Timed {
                     reg: self.load(self.arrays[array.index()], index, lanes),

@@ -1,8 +1,8 @@
 //! Operations in the ring of 2^64.
 
 use super::{Emitter, Timed};
-use crate::mpc::circuit::{Field, Op, Term, View, Word};
-use crate::mpc::tape::{Class, Input, Pattern, Reg};
+use crate::mpc::circuit::{Op, Term, Word};
+use crate::mpc::tape::{Class, Reg};
 
 impl Emitter<'_> {
     /// The register of a word in the ring. A constant fills `lanes` clear lanes.
@@ -46,13 +46,6 @@ impl Emitter<'_> {
                 &pairs.iter().map(|&(bit, word)| product(1, bit, word)).collect::<Vec<_>>(),
                 lanes,
             ),
-            Op::Input { party, ref fields } => {
-                let input = |field: &Field| Input::new(party, field.width, field.signed);
-                match &fields[..] {
-                    [field] => (self.tape.input(input(field), lanes), true),
-                    _ => (self.tape.input_records(fields.iter().map(input).collect(), lanes), true),
-                }
-            }
             Op::Matmul { a, b, batch, inner } => (self.matmul([a, b], batch, inner), true),
             _ if node.public => (self.in_clear(word), false),
             _ => (self.across_lanes(word), false),
@@ -106,53 +99,16 @@ impl Emitter<'_> {
         }
     }
 
-    fn across_lanes(&mut self, word: Word) -> Reg {
-        let (circuit, lanes) = (self.circuit, self.circuit[word].lanes);
-        let mut whole = |word: Word| self.secret(word, circuit[word].lanes);
-        match circuit[word].op {
-            Op::View(of, ref view) if let Some(value) = circuit.value(of) => {
-                self.tape.constant(Class::Secret, value as i64, view.len())
-            }
-            Op::View(of, ref view) => {
-                let source = whole(of);
-                self.view(source, view)
-            }
-            Op::Concat(ref parts) => {
-                let parts: Vec<Reg> = parts.iter().map(|&part| whole(part)).collect();
-                self.tape.concat(&parts)
-            }
-            Op::Total(of) => {
-                let (source, run) = (whole(of), circuit[of].lanes / lanes);
-                let (zero, sums) =
-                    (self.tape.constant(Class::Secret, 0, 1), self.tape.prefix_sums(source));
-                let sums = self.tape.concat(&[zero, sums]);
-                let [before, after] =
-                    [0, run].map(|first| self.tape.pick(sums, first, run as i32, lanes));
-                self.tape.sub(after, before)
-            }
-            Op::Lane => self.lane_numbers(lanes),
-            ref op => unreachable!("the plan does not put {op:?} in the ring"),
-        }
-    }
-
-    pub(super) fn lane_numbers(&mut self, lanes: u32) -> Reg {
-        let numbers =
-            self.tape.pattern(Pattern { base: 0, step: 1, repeat: 1, wrap: lanes }, lanes);
-        self.tape.convert(numbers, Class::Clear)
-    }
-
-    /// One strided copy for each position on the outer axes.
-    fn view(&mut self, source: Reg, view: &View) -> Reg {
-        let (count, stride) =
-            view.axes.last().map_or((1, 1), |axis| (axis.count, axis.stride as i32));
-        let row = |lane: u32| self.tape.pick(source, view.position(lane) as u32, stride, count);
-        let rows: Vec<Reg> = (0..view.len()).step_by(count as usize).map(row).collect();
-        self.tape.concat(&rows)
-    }
-
     fn matmul(&mut self, factors: [Word; 2], batch: u32, inner: u32) -> Reg {
         let [a, b] = factors.map(|word| self.secret(word, self.circuit[word].lanes));
         let (a_size, b_size) = (a.lanes() / batch, b.lanes() / batch);
+        // Many short dot products are one on vectors.
+        if (a_size, b_size) == (inner, inner) && batch > inner {
+            let pairs: Vec<_> = (0..inner)
+                .map(|at| [a, b].map(|all| self.tape.pick(all, at, inner as i32, batch)))
+                .collect();
+            return self.tape.dot(&pairs);
+        }
         let product = |at: u32| {
             self.tape.matmul(
                 a.part(at * a_size, a_size),

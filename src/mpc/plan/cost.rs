@@ -3,7 +3,7 @@
 use super::{Domain, Way, demand};
 use crate::bits::Heap;
 use crate::ir::mask;
-use crate::mpc::circuit::{Circuit, Logic, Op, Term, Word};
+use crate::mpc::circuit::{Circuit, Logic, Op, Place, Read, Term, Word};
 use crate::mpc::{Protocol, Trust};
 
 /// Bytes that all parties send, with three of them, preprocessing included.
@@ -11,8 +11,8 @@ const PRODUCT_BYTES: f32 = 24.0;
 const AND_BYTES: f32 = 3.0 / 8.0;
 pub(super) const DABIT_BYTES: f32 = 25.0;
 const EDABIT_BYTES_PER_BIT: f32 = 2.5;
-/// Bits are moved between lanes, and read as input, one lane at a time.
-const MOST_LANES_MOVED: u32 = 1 << 16;
+/// Each binary input takes 20 bytes of the tape, where any vector of the ring takes 24.
+const MOST_BINARY_INPUTS: u32 = 1 << 13;
 
 pub(super) struct Model<'a> {
     pub circuit: &'a Circuit,
@@ -130,17 +130,16 @@ impl Model<'_> {
         let is_secret = |word: Word| !self.circuit[word].public;
         Some(match &node.op {
             // The machine takes values down to -2^64 for 64 bits, and gets their top bit wrong.
-            Op::Input { fields, .. } if fields[0].width == 64 && self.trust != Trust::Inputs => {
+            Op::Input(read, _) if read.field.width == 64 && self.trust != Trust::Inputs => {
                 return None;
             }
-            Op::Input { fields, .. } if fields.len() == 1 && node.lanes <= MOST_LANES_MOVED => {
-                (1.0, fields[0].width.div_ceil(8) as f32 / AND_BYTES)
+            Op::Input(Read { field, place: Place::Alone, .. }, None)
+                if node.lanes <= MOST_BINARY_INPUTS =>
+            {
+                (1.0, field.width.div_ceil(8) as f32 / AND_BYTES)
             }
-            Op::View(_, view) if view.is_whole_words() || node.lanes <= MOST_LANES_MOVED => {
-                (0.0, 0.0)
-            }
-            Op::Concat(_) if node.lanes <= MOST_LANES_MOVED => (0.0, 0.0),
-            Op::Lane | Op::Slice { .. } | Op::Logic(Logic::Xor, ..) => (0.0, 0.0),
+            Op::View(..) | Op::Concat(_) | Op::Gather(..) => (0.0, 0.0),
+            Op::Slice { .. } | Op::Logic(Logic::Xor, ..) => (0.0, 0.0),
             &Op::Logic(_, a, b) if !is_secret(a) || !is_secret(b) => (0.0, 0.0),
             &Op::Select(condition, ..) if !is_secret(condition) => (0.0, 0.0),
             Op::Logic(..) | Op::Select(..) => (1.0, width),

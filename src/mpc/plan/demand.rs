@@ -18,7 +18,7 @@ pub(super) fn demand(circuit: &Circuit, is_unary: &[bool]) -> Vec<u8> {
                 Op::Less(a, b) | Op::Equal(a, b) => {
                     circuit.difference_range(a, b).map_or(whole, |range| whole.max(range.width()))
                 }
-                Op::Quotient(..) | Op::Remainder(..) => whole,
+                Op::Quotient(..) | Op::Remainder(..) | Op::Invert(_) | Op::Any(_) => whole,
                 Op::Reveal { width, .. } | Op::PrintTo { width, .. } => width,
                 _ if op.is_effect() => 64,
                 // The ring has no way to extend a word, so all that is read must be right.

@@ -135,7 +135,7 @@ fn cover(model: &Model, best: &[[Candidate; 2]]) -> Ways {
     let end = last_output(circuit, best);
     for word in circuit.words().rev() {
         let (op, at) = (&circuit[word].op, word.index());
-        if op.is_effect() && !matches!(op, Op::Input { .. }) {
+        if op.is_effect() && !matches!(op, Op::Input(_, None)) {
             ways[at][Domain::Ring as usize] = Some(Way::Native);
             slack[at][Domain::Ring as usize] = match *op {
                 Op::Print(value) => (end - best[value.index()][0].time).max(0.0),
@@ -223,7 +223,7 @@ fn settle_inputs(model: &Model, ways: &Ways) -> Inputs {
     let mut by_party: Vec<(u32, Word)> = circuit
         .words()
         .filter_map(|word| {
-            if let Op::Input { party, .. } = circuit[word].op { Some((party, word)) } else { None }
+            if let Op::Input(read, _) = circuit[word].op { Some((read.party, word)) } else { None }
         })
         .collect();
     by_party.sort_unstable();

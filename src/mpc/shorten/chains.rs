@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 use super::link::{Old, steps};
 use super::step::{Family, Step};
 use crate::ir::deeper;
-use crate::mpc::circuit::{Circuit, Extremum, Op, Word};
+use crate::mpc::circuit::{Circuit, Op, Word};
 
 pub(super) fn balance(old: &Circuit) -> Circuit {
     let mut chains = Chains::default();
@@ -26,7 +26,6 @@ pub(super) fn balance(old: &Circuit) -> Circuit {
             (old.extremum_of(&old[word].op), &old[word].op)
         {
             chains.matches.entry(test).or_default().push(Match { word, arms: [yes, no] });
-            chains.winners.insert((test, yes, no), word);
         }
     }
     let uses = &old.use_counts();
@@ -85,15 +84,8 @@ struct Chains {
     ends: HashMap<Word, (Link, SpanId, Word)>,
     /// By the old word of the comparison: its minimum, its maximum or both.
     matches: HashMap<Word, SmallVec<[Match; 2]>>,
-    /// Each extremum, by its comparison and its arms.
-    winners: HashMap<(Word, Word, Word), Word>,
     /// By the old word of the latest choice.
     payloads: HashMap<Word, Payload>,
-    /// By the old word that is the best of all who have lost in a tournament: the old word of the
-    /// tournament's link, and the new word of a further entrant, if there is one.
-    losers: HashMap<Word, (Word, Option<Word>)>,
-    /// The second best of each span, and of one who lost to its first entrant.
-    seconds: HashMap<(SpanId, Option<Word>), Word>,
 }
 
 impl Chains {
@@ -101,18 +93,14 @@ impl Chains {
         let circuit = old.circuit;
         if matches!(op, Op::EndIf | Op::Repeat(_)) {
             // Their words may have been made in the block.
-            (self.ends, self.payloads, self.losers, self.seconds) = Default::default();
+            (self.ends, self.payloads) = Default::default();
         }
         if circuit[word].public || !matches!(op, Op::Select(..) | Op::Mul(..) | Op::Logic(..)) {
             return None;
         }
         let plain = new.copy_of(&circuit[word], op.clone());
-        let ways = [
-            Some(plain),
-            self.runner_up(old, new, word),
-            self.payload(old, new, word),
-            self.link(old, new, word, new[plain].time),
-        ];
+        let ways =
+            [Some(plain), self.payload(old, new, word), self.link(old, new, word, new[plain].time)];
         ways.into_iter().flatten().min_by_key(|&way| new[way].time)
     }
 
@@ -228,72 +216,6 @@ impl Chains {
         }
         let [low, high] = [low, high].map(|span| deeper(|| self.winner(new, payload, span)));
         *payload.winners.entry(span).or_insert(new.select(wins, high, low))
-    }
-
-    /// If `word` is the best of those who have lost a chain's matches, the same of the tree's: in
-    /// any tournament, all lose but the winner.
-    fn runner_up(&mut self, old: Old, new: &mut Circuit, word: Word) -> Option<Word> {
-        let (extremum, both) = old.circuit.entrants(word)?;
-        let played = |loser: Word| {
-            let Op::Select(test, yes, no) = old.circuit[loser].op else { return None };
-            self.winners.get(&(test, no, yes)).copied()
-        };
-        // The first loser may stand alone.
-        let (link, before) = match [both, [both[1], both[0]]]
-            .into_iter()
-            .find_map(|[loser, before]| Some((played(loser)?, before)))
-        {
-            Some((link, before)) if old.circuit.entrants(link)?.0 == extremum => {
-                (link, Some(before))
-            }
-            _ => (played(word)?, None),
-        };
-        let (extremum, [yes, no]) = old.circuit.entrants(link)?;
-        let Op::Select(test, ..) = old.circuit[link].op else { return None };
-        self.link(old, new, link, new[old.copy(test)].time + 1);
-        let Some(&(end, whole, _)) =
-            self.ends.get(&link).filter(|end| end.0.is_tournament && self.spans[end.1].last > 1)
-        else {
-            self.losers.insert(word, (link, before.map(|before| old.copy(before))));
-            return None;
-        };
-        let &(held, further) = self.losers.get(&before?)?;
-        let place = self.ends.get(&held).map_or(0, |end| self.spans[end.1].last);
-        (old.later(new, no, yes).0 == held && place + 1 == self.spans[end.span].last)
-            .then_some(())?;
-        self.losers.insert(word, (link, further));
-        // One who lost to the chain's start plays inside the tree, and costs no match after it.
-        let leftmost = |span: &SpanId| self.spans[*span].merge.map(|merge| merge.0);
-        let start = self.spans[successors(Some(whole), leftmost).last()?].step.value;
-        let beaten = further.filter(|&further| {
-            let is_loser = |(other, [a, b]): (Extremum, [Word; 2])| {
-                other != extremum && new.entrants(start) == Some((extremum, [b, a]))
-            };
-            new.entrants(further).is_some_and(is_loser)
-        });
-        let second = self.second(new, extremum, whole, beaten)?;
-        Some(further.xor(beaten).map_or(second, |further| new.extremum(extremum, second, further)))
-    }
-
-    fn second(
-        &mut self,
-        new: &mut Circuit,
-        extremum: Extremum,
-        span: SpanId,
-        beaten: Option<Word>,
-    ) -> Option<Word> {
-        let Some((low, high, wins)) = self.spans[span].merge else { return beaten };
-        if let Some(&known) = self.seconds.get(&(span, beaten)) {
-            return Some(known);
-        }
-        // Whichever half wins, its second plays the other's first. Neither waits for the match.
-        let [if_high, if_low] =
-            [(high, None, low), (low, beaten, high)].map(|(winner, beaten, loser)| {
-                let second = deeper(|| self.second(new, extremum, winner, beaten));
-                let first = self.spans[loser].step.value;
-                second.map_or(first, |second| new.extremum(extremum, second, first))
-            });
-        Some(*self.seconds.entry((span, beaten)).or_insert(new.select(wins, if_high, if_low)))
     }
 }
 

@@ -3,7 +3,9 @@
 //! A round holds only instructions of one basic block. In a loop that prints what a revealed bit
 //! says to, the iterations could otherwise share none.
 
-use crate::mpc::circuit::{Circuit, Op, Word};
+use hashbrown::HashMap;
+
+use crate::mpc::circuit::{Circuit, Op, Place, Word};
 
 /// The first stretch between two markers to which each kind of word of a block may move.
 #[derive(Clone, Copy, Default)]
@@ -19,17 +21,24 @@ pub(super) fn hoist(circuit: Circuit) -> Circuit {
     let (mut floors, mut outer) = (Floors::default(), Vec::new());
     // The last stretches that hold an input, and a crash or a loop.
     let (mut last_input, mut last_stop) = (None, None);
+    let mut records = HashMap::new();
     for word in circuit.words() {
         let op = &circuit[word].op;
         let ready = op.operands().map(|operand| stretches[operand.index()]).fold(0, u32::max);
         stretches[word.index()] = match op {
-            Op::Input { .. } => floors.input.max(floors.reveal),
+            // A record stays together.
+            Op::Input(read, _) if read.place == Place::Later => records[&read.party],
+            Op::Input { .. } => ready.max(floors.input).max(floors.reveal),
             Op::Reveal { .. } => ready.max(floors.reveal),
             _ if op.is_effect() => stretch,
             _ => ready.max(floors.pure),
         };
         match op {
-            Op::Input { .. } => last_input = Some(stretch),
+            Op::Input(read, _) => {
+                (last_input, floors.input) =
+                    (Some(stretch), floors.input.max(stretches[word.index()]));
+                records.insert(read.party, stretches[word.index()]);
+            }
             Op::Stop(..) => (last_stop, floors.reveal) = (Some(stretch), stretch),
             Op::If(_) | Op::Loop(_) => {
                 stretch += 1;

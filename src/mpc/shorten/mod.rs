@@ -1,22 +1,18 @@
 //! Rewrites a circuit so that its longest path has fewer rounds.
 //!
-//! These rewrites see only words and when they arrive, so they hold for a loop, for a recurrence
-//! through memory and for straight-line code alike.
+//! These rewrites see only words and when they arrive, so they hold for straight-line code, and for
+//! a recurrence through memory that no loop's plan has.
 
 mod affine;
 mod chains;
 mod early;
 mod link;
-mod matches;
-mod order;
-mod states;
 mod step;
 
 use super::circuit::{Circuit, Extremum, Op, Word};
 
 pub(super) fn shorten(circuit: Circuit) -> Circuit {
-    let steps = [matches::expose, chains::balance, compare_early];
-    states::tabulate(steps.into_iter().fold(early::hoist(circuit), |circuit, step| step(&circuit)))
+    compare_early(&chains::balance(&early::hoist(circuit)))
 }
 
 /// In a tournament, compares with both entrants of a match instead of waiting for its winner:

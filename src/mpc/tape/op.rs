@@ -77,6 +77,12 @@ pub(super) enum Op {
     Pick(i32),
     Concat,
     PrefixSums,
+    /// The lanes that a `c` names, counted through the sources after it. A source has an argument for
+    /// each result. The assembler spells this out.
+    Shuffle,
+    /// From `c` positions, a `c` that has in each lane the number of the last position that names it,
+    /// from 1, or else 0. The assembler spells this out.
+    Invert,
 
     Xor,
     Not,
@@ -133,7 +139,7 @@ pub(super) enum Op {
         array: Array,
         offset: u32,
     },
-    /// Loads from `ci` addresses whose offsets lie in `from..to`.
+    /// Loads from `ci` addresses whose offsets lie in `from..to`. Bits have one address in all.
     Gather {
         array: Array,
         from: u32,

@@ -1,8 +1,7 @@
 //! Loads and stores, of any type and through any kind of pointer.
 
-use super::memory::{Cell, ObjectId, Piece};
-use super::pointer::Pointer;
-use super::value::Val;
+use super::address::{ObjectId, Pointer};
+use super::value::{Cell, Piece, Val};
 use super::{Flow, Frame, Stop, Unfolder};
 use crate::ir::{Int, NodeKind, Type, deeper};
 use crate::mpc::circuit::{View, Word};
@@ -55,7 +54,7 @@ impl Unfolder<'_> {
             let (condition, [yes, no]) = self.on_both_sides(address, guard, load)?;
             return self.choose(condition, &yes, &no, Some(8 * size as u32));
         };
-        self.check_index(guard, &pointer, size)?;
+        let pointer = self.checked(guard, pointer, size)?;
         match pointer.index() {
             None => self.load_at(&pointer, size),
             Some(index) if self.has_direct_access(&pointer, index) => {
@@ -66,7 +65,10 @@ impl Unfolder<'_> {
                     return Ok(value);
                 }
                 let places = self.places(&pointer, index, size)?;
-                self.load_any(&places, size)
+                match self.is_table(&places, size) {
+                    true => self.load_from_table(&pointer, &places, size),
+                    false => self.load_any(&places, size),
+                }
             }
         }
     }
@@ -79,7 +81,7 @@ impl Unfolder<'_> {
             };
             return self.on_both_sides(address, guard, store).map(drop);
         };
-        self.check_index(guard, &pointer, size)?;
+        let pointer = self.checked(guard, pointer, size)?;
         match pointer.index() {
             None => self.store_if(guard, &pointer, value, size),
             Some(index) if self.has_direct_access(&pointer, index) => {
@@ -87,6 +89,21 @@ impl Unfolder<'_> {
             }
             Some(index) => self.store_any(guard, &pointer, index, value, size),
         }
+    }
+
+    /// `pointer`, once it is known to lead into its object. In lanes, what is public about it is kept
+    /// apart for a shared object, and is an index like any other into a lane's own.
+    fn checked(&mut self, guard: Word, pointer: Pointer, size: u64) -> Flow<Pointer> {
+        self.check_index(guard, &pointer, size)?;
+        let is_secret = pointer.index().is_some_and(|index| !self.circuit[index.word].public);
+        if !self.lanes.are_open() || (is_secret && self.is_shared(pointer.object)) {
+            return Ok(pointer);
+        }
+        let index = self.whole_index(&pointer);
+        Ok(match self.is_shared(pointer.object) {
+            true => pointer.with(pointer.offset, index, None),
+            false => pointer.with(pointer.offset, None, index),
+        })
     }
 
     /// Makes an `access` through both sides of a choice of pointers, each under its own guard. A side
@@ -114,7 +131,6 @@ impl Unfolder<'_> {
 
     fn bad_pointer(&self, address: &Val) -> Stop {
         match address {
-            Val::Varying => Stop::Scalar,
             Val::Known(_) | Val::Undef => {
                 self.trap("an access through a pointer that is null or points to nothing")
             }
@@ -124,7 +140,7 @@ impl Unfolder<'_> {
 
     /// Loads through a pointer that has no index.
     pub(super) fn load_at(&mut self, pointer: &Pointer, size: u64) -> Flow<Val> {
-        if !self.lanes.shape.is_empty()
+        if self.is_shared(pointer.object)
             && let Some(value) = self.load_in_lanes(pointer, size)?
         {
             return Ok(value);
@@ -153,17 +169,21 @@ impl Unfolder<'_> {
         value: &Val,
         size: u64,
     ) -> Flow<()> {
+        if self.is_shared(pointer.object) {
+            return self.store_in_lanes(guard, pointer, value, size);
+        }
+        if self.frames_since(pointer.object).any(|frame| matches!(frame, Frame::Lanes(_))) {
+            return Err(Stop::Scalar(
+                "it writes to an array that each iteration of an outer loop has to itself",
+            ));
+        }
         if self.must_be_spilled(pointer.object) {
             return self.store_spilled(guard, pointer, value, size);
         }
         let old = if guard == Word::ONE { Val::Undef } else { self.load_at(pointer, size)? };
         let value = self.choose(guard, value, &old, Some(8 * size as u32))?;
-        self.vouch(&value);
-        let (object, offset) = match self.target_in_lanes(pointer, size)? {
-            Some(window) => (window, 0),
-            None => (pointer.object, self.check_bounds(pointer, size)?),
-        };
-        self.memory.write(object, offset, Cell::repeat(value, size, 1));
+        let offset = self.check_bounds(pointer, size)?;
+        self.memory.write(pointer.object, offset, Cell::repeat(value, size, 1));
         Ok(())
     }
 
@@ -177,13 +197,23 @@ impl Unfolder<'_> {
             self.memory.write(pointer.object, offset, cell.clone());
             return Ok(());
         }
-        self.plan_accesses(cell.size() / cell.unit.max(8))?;
-        let mut done = 0;
+        let mut done = match pointer.as_ref().filter(|_| !self.lanes.are_open()) {
+            Some(to) => self.store_long_cell(guard, to, cell)?,
+            None => 0,
+        };
+        self.plan_accesses((cell.size() - done) / cell.unit.max(8))?;
+        if cell.is_record() {
+            return cell.clip(0, done..u64::MAX).1.plain(done).try_for_each(|(offset, cell)| {
+                let address = self.displace(address, offset as i64)?;
+                self.store_cell(guard, &address, &cell)
+            });
+        }
         while done < cell.size() {
             self.check_size()?;
             // Bytes that `memset` wrote go in the steps of what they replace.
-            let replaced =
-                pointer.as_ref().and_then(|to| self.unit_at(to.object, to.offset as u64 + done));
+            let replaced = pointer
+                .as_ref()
+                .and_then(|to| self.memory[to.object].unit_at(to.offset as u64 + done));
             let unit = if cell.unit == 1 {
                 replaced.unwrap_or(1)
             } else {
@@ -198,13 +228,13 @@ impl Unfolder<'_> {
         Ok(())
     }
 
-    fn unit_at(&self, object: ObjectId, offset: u64) -> Option<u64> {
-        let object = &self.memory[object];
-        object.home.map(|home| home.unit).or(object.cell_at(offset).map(|(_, cell)| cell.unit))
-    }
-
     /// The value of `size` bytes from `offset` on, which `pieces` lie within.
     pub(super) fn assemble(&mut self, pieces: &[Piece], offset: u64, size: u64) -> Flow<Val> {
+        if pieces.iter().any(|piece| piece.1.is_record()) {
+            let plain: Vec<Piece> =
+                pieces.iter().flat_map(|(start, cell)| cell.plain(*start)).collect();
+            return self.assemble(&plain, offset, size);
+        }
         let width = 8 * size as u32;
         let (mut known, mut terms, mut is_defined) =
             (num_bigint::BigInt::default(), Vec::new(), false);
@@ -254,7 +284,8 @@ impl Unfolder<'_> {
     fn element(&mut self, cell: &Cell, index: u64) -> Val {
         match cell.value {
             Val::Word(vector) if cell.by_lane => {
-                Val::Word(self.circuit.view(vector, View::run(index as i64, 1, 1)))
+                let word = self.circuit.view(vector, View::run(index as i64, 1, 1));
+                self.of_word(word, 8 * cell.unit as u32)
             }
             ref value => value.clone(),
         }
@@ -284,11 +315,17 @@ impl Unfolder<'_> {
         format!("an access outside an object of {} bytes", self.memory[object].size)
     }
 
-    /// Whether `object` is in the machine's memory, or must be before a loop on the tape writes it.
-    fn must_be_spilled(&self, object: ObjectId) -> bool {
-        let object = &self.memory[object];
-        object.home.is_some()
-            || self.frames.iter().skip(object.depth).any(|&frame| frame == Frame::Loop)
+    /// Whether `object` is in the machine's memory, or must be: before a loop on the tape writes it,
+    /// or one whose count is revealed.
+    pub(super) fn must_be_spilled(&self, object: ObjectId) -> bool {
+        let is_open_ended =
+            |frame: Frame| matches!(frame, Frame::Lanes(mask) if !self.circuit[mask].is_known);
+        self.memory[object].home.is_some()
+            || self.frames_since(object).any(|frame| frame == Frame::Loop || is_open_ended(frame))
+    }
+
+    fn frames_since(&self, object: ObjectId) -> impl Iterator<Item = Frame> {
+        self.frames.iter().skip(self.memory[object].depth).copied()
     }
 
     pub(super) fn fill(&mut self, to: &Val, byte: &Val, length: &Val) -> Flow<()> {
@@ -329,8 +366,9 @@ impl Unfolder<'_> {
         while done < length {
             self.check_size()?;
             let address = self.displace(from, done as i64)?;
-            let unit =
-                self.as_pointer(&address).and_then(|at| self.unit_at(at.object, at.offset as u64));
+            let unit = self
+                .as_pointer(&address)
+                .and_then(|at| self.memory[at.object].unit_at(at.offset as u64));
             let size = unit.unwrap_or(1).min(length - done);
             pieces.push((done, Cell::repeat(self.load_bytes(&address, size, Word::ONE)?, size, 1)));
             done += size;

@@ -7,10 +7,9 @@
 
 use hashbrown::HashMap;
 
-use super::memory::{ObjectId, Piece};
-use super::pointer::{Index, Pointer};
+use super::address::{Index, ObjectId, Pointer};
 use super::script::{Gamma, Step};
-use super::value::{Choice, Val};
+use super::value::{Cell, Choice, Field, Piece, Val};
 use super::{Flow, Frame, Stop, Unfolder, Vals};
 use crate::ir::{Int, deeper};
 use crate::mpc::circuit::{ArrayId, Op, Word};
@@ -82,7 +81,7 @@ impl Unfolder<'_> {
                 conditions.iter().enumerate().filter(|&(_, &condition)| condition != Word::ZERO)
             {
                 this.at(step);
-                let jumps = is_heavy && this.circuit[condition].public;
+                let jumps = is_heavy && this.circuit[condition].public && !this.lanes.are_open();
                 let body = |this: &mut Self| arm(this, index);
                 match if jumps {
                     this.jumped_arm(condition, body)
@@ -132,10 +131,15 @@ impl Unfolder<'_> {
                 *result = self.choose(condition, new, result, width)?;
             }
             for (object, (offset, cell)) in writes {
-                let address = Val::Pointer(
-                    self.written_place(object).unwrap_or(Pointer::new(object, offset as i64)),
-                );
-                self.store_cell(condition, &address, &cell)?;
+                if self.is_written_back(object) {
+                    self.memory.write(object, offset, cell);
+                } else if !self.store_in_window(condition, object, &cell.value)? {
+                    self.store_cell(
+                        condition,
+                        &Val::Pointer(Pointer::new(object, offset as i64)),
+                        &cell,
+                    )?;
+                }
             }
         }
         Ok(results)
@@ -163,6 +167,12 @@ impl Unfolder<'_> {
         });
         let writes = self.memory.written_since(mark);
         self.memory.undo(mark);
+        // The next arm must see these, since it may write the same vectors back.
+        for (object, (offset, cell)) in &writes {
+            if self.is_written_back(*object) {
+                self.memory.write(*object, *offset, cell.clone());
+            }
+        }
         Ok(Outcome { condition, results: results?, writes })
     }
 
@@ -171,9 +181,6 @@ impl Unfolder<'_> {
         condition: Word,
         body: impl FnOnce(&mut Self) -> Flow<Vals>,
     ) -> Flow<Outcome> {
-        if !self.lanes.shape.is_empty() {
-            return Err(Stop::Scalar);
-        }
         let start = self.circuit.len();
         self.circuit.statement(Op::If(condition));
         let mut outcome = match self.isolated(Frame::If, condition, body) {
@@ -202,7 +209,7 @@ impl Unfolder<'_> {
         Ok(outcome)
     }
 
-    fn save(&mut self, value: Word) -> ArrayId {
+    pub(super) fn save(&mut self, value: Word) -> ArrayId {
         let lanes = self.circuit[value].lanes;
         let array = self.circuit.add_array(self.class(value).array(lanes));
         self.circuit.store(array, Word::ZERO, value, lanes);
@@ -222,7 +229,7 @@ impl Unfolder<'_> {
             .try_for_each(|value| self.map_words(value, map).map(|new| *value = new))
     }
 
-    fn map_words(
+    pub(super) fn map_words(
         &mut self,
         value: &Val,
         map: &mut dyn FnMut(&mut Self, Word) -> Word,
@@ -230,9 +237,20 @@ impl Unfolder<'_> {
         Ok(match self.merged(value).clone() {
             Val::Word(word) => Val::Word(map(self, word)),
             Val::Pointer(pointer) => {
-                let index =
-                    pointer.index().map(|index| Index { word: map(self, index.word), ..index });
-                Val::Pointer(pointer.with(pointer.offset, pointer.strides(), index))
+                let moved = |moved: Pointer, index: Index| {
+                    let word = map(self, index.word);
+                    self.moved(moved, word, index.stride)
+                };
+                Val::Pointer(
+                    pointer.indices().fold(Pointer::new(pointer.object, pointer.offset), moved),
+                )
+            }
+            Val::Record(fields) => {
+                let field = |field: &Field| {
+                    let value = self.map_words(&field.cell.value, map)?;
+                    Ok(Field { cell: Cell { value, ..field.cell.clone() }, ..*field })
+                };
+                Val::Record(fields.iter().map(field).collect::<Flow<_>>()?)
             }
             Val::Aggregate(elements) => Val::Aggregate(
                 elements.iter().map(|element| self.map_words(element, map)).collect::<Flow<_>>()?,
@@ -251,17 +269,18 @@ impl Unfolder<'_> {
 
     /// Whether `bit` is set, and the guards of all frames but the first `depth`.
     pub(super) fn guards_since(&mut self, depth: usize, bit: Word) -> Word {
-        self.frames.iter().skip(depth).fold(bit, |all, frame| match *frame {
-            Frame::Guard(guard) => self.circuit.and(all, guard),
-            _ => all,
-        })
+        self.guards_in(depth.min(self.frames.len())..self.frames.len(), bit)
+    }
+
+    pub(super) fn guards_in(&mut self, frames: std::ops::Range<usize>, bit: Word) -> Word {
+        let guards =
+            self.frames.get(frames).into_iter().flatten().filter_map(|frame| frame.guard());
+        guards.fold(bit, |all, guard| self.circuit.and(all, guard))
     }
 
     /// The bits on which it depends whether the present place counts. It runs in any case.
     pub(super) fn guards(&self) -> impl Iterator<Item = Word> {
-        self.frames
-            .iter()
-            .filter_map(|frame| if let Frame::Guard(bit) = frame { Some(*bit) } else { None })
+        self.frames.iter().filter_map(|frame| frame.guard())
     }
 
     pub(super) fn is_guarded(&self) -> bool {

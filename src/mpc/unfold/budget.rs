@@ -3,7 +3,7 @@
 use super::{Flow, Stop, Unfolder};
 use crate::analysis::{Dependence, ReduceKind};
 use crate::ir::Node;
-use crate::mpc::circuit::Op;
+use crate::mpc::circuit::{Op, Word};
 
 /// The most words in a circuit, and the most nodes of the graph that are run to make it.
 const MOST_WORDS: u64 = 1 << 24;
@@ -15,11 +15,12 @@ const STEPS_PER_WORD: u64 = 32;
 /// The body of a loop on the tape gets this part of the budget.
 const BODY_SHARE: u64 = 16;
 /// A serial loop gets this part, if an iteration has at least this many words.
-const SERIAL_SHARE: u64 = 16;
+const SERIAL_SHARE: u64 = 64;
 const LEAST_SERIAL_WORDS: u64 = 64;
-/// A fork-join that would weigh this much runs on vectors, if it has this many iterations.
-const HEAVY: u64 = 1 << 18;
-const LEAST_HEAVY_COUNT: u64 = 32;
+/// A fork-join runs on vectors if it has so many iterations and would weigh so much unrolled, or so
+/// many and so much, and all of its runs together four times the first weight.
+const HEAVY: (u64, u64) = (4, 1 << 14);
+const HEAVY_IF_REPEATED: (u64, u64) = (16, 1 << 11);
 /// The most iterations in one trip of a loop whose count is known only at run time.
 const MOST_COPIES: u64 = 256;
 /// After this many iterations or this much work, a loop's cost so far is trusted to tell what the
@@ -41,6 +42,8 @@ pub(super) struct Meter {
     recurs_in_memory: bool,
     may_roll: bool,
     copies: Option<u64>,
+    /// How many fork-joins had had their addresses tested.
+    tested: u64,
 }
 
 /// The rest of a loop, as a loop on the tape whose body holds `copies` iterations.
@@ -84,6 +87,7 @@ impl Unfolder<'_> {
             }),
             may_roll: self.lanes.shape.is_empty(),
             copies: None,
+            tested: self.tested,
         }
     }
 
@@ -105,8 +109,13 @@ impl Unfolder<'_> {
                 || (meter.done > 1 && each * meter.done >= TRIAL_WORK && rest > 2 * limit);
             return if is_hopeless { Err(self.too_big()) } else { Ok(None) };
         }
+        // On the tape, the addresses of its fork-joins could not be tested.
         let budget = self.options.unroll_budget
-            / if meter.is_serial(each, rounds) { SERIAL_SHARE } else { 1 };
+            / if meter.is_serial(each, rounds) && meter.tested == self.tested {
+                SERIAL_SHARE
+            } else {
+                1
+            };
         // It takes two iterations to see whether they wait for each other.
         let is_known = meter.done > 1 || each > budget / BODY_SHARE;
         if is_known && rest > budget && meter.copies.is_none() {
@@ -124,10 +133,19 @@ impl Unfolder<'_> {
         }))
     }
 
-    /// Whether, after one iteration, the others look too costly to be compiled one by one.
+    /// Whether the iterations so far show a loop too costly to be compiled one by one.
     pub(super) fn is_heavy(&self, meter: &Meter) -> bool {
-        let count = meter.count.filter(|&count| meter.done == 0 && count >= LEAST_HEAVY_COUNT);
-        count.is_some_and(|count| count.saturating_mul(self.work() - meter.work) >= HEAVY)
+        let (count, runs) =
+            (meter.count.unwrap_or(0), self.innermost_loop.map_or(1, |state| state.runs));
+        let weight = count.saturating_mul(self.work() - meter.work) / (meter.done + 1);
+        let reaches = |(iterations, least)| count >= iterations && weight >= least;
+        reaches(HEAVY) || (reaches(HEAVY_IF_REPEATED) && weight.saturating_mul(runs) >= 4 * HEAVY.1)
+    }
+
+    /// Whether the later iterations have added to the rounds of the first.
+    pub(super) fn has_waited(&self, meter: &Meter) -> bool {
+        8 * u64::from(self.circuit.latest - meter.time).saturating_sub(meter.first_rounds)
+            > meter.done
     }
 
     /// Whether a loop with no count has used its budget up.
@@ -137,12 +155,22 @@ impl Unfolder<'_> {
 
     /// How many iterations like those so far may share a trip, if they have rounds to share.
     pub(super) fn most_copies(&self, meter: &Meter) -> u64 {
-        let made = || self.circuit.words_from(meter.words).map(|word| &self.circuit[word]);
-        let is_local = |op: &Op| matches!(op, Op::Sum { .. } | Op::Load { .. } | Op::Store { .. });
-        let shares = made().any(|node| !node.public && !is_local(&node.op))
-            && !made().any(|node| matches!(node.op, Op::Loop(_)));
+        let is_loop = |word: Word| matches!(self.circuit[word].op, Op::Loop(_));
+        let shares = self.has_rounds_since(meter.words)
+            && !self.circuit.words_from(meter.words).any(is_loop);
         let each = (self.work() - meter.work).div_ceil(meter.done + 1).max(1);
         if shares { MOST_COPIES.min(self.options.unroll_budget / BODY_SHARE / each) } else { 1 }
+    }
+
+    /// Whether the parties may have to talk for any word but the first `start`.
+    pub(super) fn has_rounds_since(&self, start: usize) -> bool {
+        self.circuit.words_from(start).map(|word| &self.circuit[word]).any(|node| match node.op {
+            Op::Reveal { .. } => true,
+            Op::Sum { .. } | Op::Load { .. } | Op::Store { .. } | Op::View(..) | Op::Total(_) => {
+                false
+            }
+            _ => !node.public,
+        })
     }
 
     /// What unfolding has cost so far, in words.
@@ -175,7 +203,7 @@ impl Unfolder<'_> {
         self.check_size()
     }
 
-    fn too_big(&self) -> Stop {
+    pub(super) fn too_big(&self) -> Stop {
         let what = if self.graph.is_theta(self.node) { "this loop" } else { "this" };
         let message = format!(
             "{what} takes the program past the limit of {MOST_WORDS} operations on secrets, or {MOST_STEPS} in all"

@@ -2,10 +2,9 @@
 
 use std::rc::Rc;
 
-use super::memory::Cell;
-use super::pointer::Pointer;
+use super::address::Pointer;
 use super::script::{Script, Step};
-use super::value::Val;
+use super::value::{Cell, Val};
 use super::{Flow, Stop, Unfolder, Vals};
 use crate::analysis::closed::check_call;
 use crate::ir::{Builtin, Int, Library, Node, NodeKind, Type, Value, deeper};
@@ -74,7 +73,9 @@ impl Unfolder<'_> {
         let script = self
             .scripts
             .entry(node)
-            .or_insert_with(|| Rc::new(Script::new(graph, body, graph.location(node))))
+            .or_insert_with(|| {
+                Rc::new(Script::new(graph, self.fork_joins, body, graph.location(node)))
+            })
             .clone();
         let mut arguments = parameters.to_vec();
         arguments.resize(graph.arguments(body).len() - graph.inputs(node).len(), Val::Undef);
@@ -176,7 +177,9 @@ impl Unfolder<'_> {
                 self.compare_texts([a, b], self.length(most)?)?
             }
             (Some(Length), [text]) => self.string_length(text)?,
-            _ if !self.lanes.shape.is_empty() => return Err(Stop::Scalar),
+            _ if self.lanes.are_open() => {
+                return Err(Stop::Scalar("it allocates memory, or may abort"));
+            }
             (Some(Allocate), _) if name == Library::EXIT_ENTRY => {
                 let message = "an exit handler or a static object's destructor is registered under a condition that is not known at compile time";
                 return Err(self.refuse(message, "register it ahead of the branch or loop"));

@@ -3,8 +3,7 @@
 //! In `if (a[i] < a[best]) best = i`, the next `a[best]` is one of the two values just loaded.
 //! Choosing between them takes no decoding of the index, and shows the loop to be a minimum.
 
-use super::memory::ObjectId;
-use super::pointer::{Index, Pointer};
+use super::address::{Index, ObjectId, Pointer};
 use super::value::Val;
 use super::{Flow, Stop, Unfolder};
 use crate::mpc::circuit::{Op, Term, Word};

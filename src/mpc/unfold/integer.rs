@@ -80,7 +80,6 @@ impl Unfolder<'_> {
             _ if !self.is_number(a) || !self.is_number(b) => {
                 self.pointer_arithmetic(op, width, a, b)
             }
-            _ if self.follows_from_threads(&[a, b]) => Ok(self.affine_binary(op, width, a, b)),
             _ if width > 64 => Err(self.too_wide()),
             _ => {
                 let word = self.secret_binary(op, flags, width, a, b)?;
@@ -206,9 +205,6 @@ impl Unfolder<'_> {
         if !self.is_number(a) || !self.is_number(b) {
             return self.compare_pointers(condition, a, b);
         }
-        if self.follows_from_threads(&[a, b]) {
-            return Ok(self.affine_compare(condition, a, b));
-        }
         let signed = match condition {
             // Equality holds in either reading, so take the one that needs no wrapping.
             Condition::Eq | Condition::Ne => {
@@ -243,7 +239,6 @@ impl Unfolder<'_> {
             _ if from == to => return Ok(value.clone()),
             Val::Known(int) => return Ok(Val::Known(int.resize(to, signed))),
             Val::Undef if to < from => return Ok(Val::Undef),
-            Val::Affine(_) | Val::Varying => return Ok(self.affine_resize(value, from, to, signed)),
             _ if to > 64 => return Err(self.too_wide()),
             _ if to > from => self.exact(value, from, signed)?,
             _ => match self.word(value)? {
@@ -276,20 +271,52 @@ impl Unfolder<'_> {
         operands: &[Val],
     ) -> Flow<Vals> {
         let operands: Vec<_> = operands.iter().map(|value| (value.clone(), width)).collect();
-        let mut expansion = Expansion { unfolder: self, stop: None };
-        let outputs = function.expand(&mut expansion, width, &operands);
-        expansion.stop.map_or(Ok(outputs.into_iter().map(|output| output.0).collect()), Err)
+        let outputs = self.expand(|words| function.expand(words, width, &operands))?;
+        Ok(outputs.into_iter().map(|output| output.0).collect())
     }
 }
 
-/// Runs the definition of an intrinsic, and keeps the first reason to stop.
-struct Expansion<'u, 'a> {
+impl<'a> Unfolder<'a> {
+    /// Runs a definition that is written for any kind of words.
+    pub(super) fn expand<T>(
+        &mut self,
+        definition: impl FnOnce(&mut Expansion<'_, 'a>) -> T,
+    ) -> Flow<T> {
+        let mut expansion = Expansion { unfolder: self, stop: None, opens_from: u32::MAX };
+        let result = definition(&mut expansion);
+        expansion.stop.map_or(Ok(result), Err)
+    }
+}
+
+/// An integer and its width.
+pub(super) type Typed = (Val, u32);
+
+/// Keeps the first reason to stop.
+pub(super) struct Expansion<'u, 'a> {
     unfolder: &'u mut Unfolder<'a>,
     stop: Option<Stop>,
+    /// The first of the choices that a comparison does not wait for.
+    opens_from: u32,
 }
 
 impl Expansion<'_, '_> {
-    fn keep(&mut self, outcome: Flow<Val>, width: u32) -> (Val, u32) {
+    /// From now on, compares with both sides of a new choice, and chooses between the answers.
+    pub(super) fn compare_early(&mut self) {
+        self.opens_from = self.unfolder.choices.len() as u32;
+    }
+
+    fn on_both_sides(
+        &mut self,
+        (value, width): &Typed,
+        mut map: impl FnMut(&mut Self, &Typed) -> Typed,
+    ) -> Option<Typed> {
+        matches!(*value, Val::Choice(index) if index >= self.opens_from).then_some(())?;
+        let choice = self.unfolder.choice(value)?;
+        let [yes, no] = [choice.yes, choice.no].map(|side| map(self, &(side, *width)));
+        Some(self.select(&(Val::Word(choice.condition), 1), &yes, &no))
+    }
+
+    fn keep(&mut self, outcome: Flow<Val>, width: u32) -> Typed {
         let value = outcome.unwrap_or_else(|stop| {
             self.stop.get_or_insert(stop);
             Val::Undef
@@ -299,7 +326,7 @@ impl Expansion<'_, '_> {
 }
 
 impl Words for Expansion<'_, '_> {
-    type Word = (Val, u32);
+    type Word = Typed;
 
     fn constant(&mut self, value: Int) -> Self::Word {
         (Val::Known(value.clone()), value.width())
@@ -311,6 +338,12 @@ impl Words for Expansion<'_, '_> {
     }
 
     fn compare(&mut self, condition: Condition, a: &Self::Word, b: &Self::Word) -> Self::Word {
+        let early = self.on_both_sides(a, |this, a| this.compare(condition, a, b));
+        if let Some(bit) =
+            early.or_else(|| self.on_both_sides(b, |this, b| this.compare(condition, a, b)))
+        {
+            return bit;
+        }
         let outcome = self.unfolder.compare(condition, a.1, &a.0, &b.0);
         self.keep(outcome, 1)
     }
@@ -323,6 +356,9 @@ impl Words for Expansion<'_, '_> {
     }
 
     fn resize(&mut self, a: &Self::Word, width: u32, signed: bool) -> Self::Word {
+        if let Some(resized) = self.on_both_sides(a, |this, a| this.resize(a, width, signed)) {
+            return resized;
+        }
         let outcome = self.unfolder.resize(&a.0, a.1, width, signed);
         self.keep(outcome, width)
     }

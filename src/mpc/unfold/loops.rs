@@ -1,10 +1,12 @@
 //! Thetas: unrolled while their condition is known, and to their bound once it is secret.
 
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use super::branch::Outcome;
 use super::budget::Meter;
-use super::script::{Script, Step};
+use super::joins::Joins;
+use super::script::{Operand, Script, Step};
 use super::stop::Trap;
 use super::value::Val;
 use super::{Flow, Frame, Stop, Unfolder, Vals};
@@ -24,6 +26,9 @@ const MOST_SPECULATIVE_COPIES: u64 = 16;
 pub(super) struct LoopState {
     /// How many iterations are over. In a loop on the tape this stays as it was.
     done: u64,
+    /// About how many it has, and how often the loops around it run it.
+    count: u64,
+    pub runs: u64,
     bound: Option<u64>,
     promised_at: Option<Node>,
     /// Whether this iteration has compared known values, and so may be on its way to an end.
@@ -32,13 +37,35 @@ pub(super) struct LoopState {
 
 impl Unfolder<'_> {
     pub(super) fn theta(&mut self, step: &Step, body: &Script, values: Vals) -> Flow<Vals> {
-        let outer = self.innermost_loop.replace(LoopState::default());
-        let outcome = match self.fork_join(step, body, &values, false) {
-            Some(outputs) => Ok(outputs),
-            None => self.unroll(step, body, values),
-        };
+        let runs = self.innermost_loop.map_or(1, |outer| outer.runs.saturating_mul(outer.count));
+        let outer =
+            self.innermost_loop.replace(LoopState { runs, count: 1, ..LoopState::default() });
+        let outcome = self.lower_loop(step, body, values);
         self.innermost_loop = outer;
         outcome
+    }
+
+    fn lower_loop(&mut self, step: &Step, body: &Script, values: Vals) -> Flow<Vals> {
+        if let Some(outputs) = self.fork_join(step, body, &values)? {
+            return Ok(outputs);
+        }
+        if self.lanes.are_open()
+            || self.lane_plan(step.node).is_none()
+            || self.heavy_loops.contains(&step.node)
+        {
+            return self.unroll(step, body, values, false);
+        }
+        // The first iterations tell what the loop weighs. They are taken back only if that is much.
+        let state = *self.state();
+        let light = self.attempt(|this| match this.unroll(step, body, values.clone(), true) {
+            Err(Stop::Heavy) => Err(Stop::Heavy),
+            outcome => Ok(outcome),
+        });
+        light.unwrap_or_else(|_| {
+            self.heavy_loops.insert(step.node);
+            self.innermost_loop = Some(state);
+            self.lower_loop(step, body, values)
+        })
     }
 
     /// Runs one iteration, and returns whether to repeat and the next values.
@@ -48,47 +75,93 @@ impl Unfolder<'_> {
         body: &Script,
         values: &[Val],
     ) -> Flow<(Val, Vals)> {
-        self.state().has_public_test = false;
-        values.iter().for_each(|value| self.vouch(value));
-        let mut results = self.run(body, values)?;
-        self.at(step);
-        self.check_size()?;
+        let mut results = self.iterate_for(step, body, values, &[])?.remove(0);
         Ok((results.remove(0), results))
     }
 
-    fn unroll(&mut self, step: &Step, body: &Script, mut values: Vals) -> Flow<Vals> {
-        let mut meter = self.meter(step.node, self.count(step.node, &values));
+    /// Runs one iteration for the `wanted` values, which its results follow.
+    pub(super) fn iterate_for(
+        &mut self,
+        step: &Step,
+        body: &Script,
+        values: &[Val],
+        wanted: &[Vec<Operand>],
+    ) -> Flow<SmallVec<[Vals; 1]>> {
+        self.state().has_public_test = false;
+        let results = self.run_for(body, values, wanted)?;
+        self.at(step);
+        self.check_size()?;
+        Ok(results)
+    }
+
+    fn unroll(
+        &mut self,
+        step: &Step,
+        body: &Script,
+        mut values: Vals,
+        is_trial: bool,
+    ) -> Flow<Vals> {
+        let count = self.count(step, body, &values);
+        self.state().count = count.unwrap_or(1);
+        let (mut meter, mut joins) = (self.meter(step.node, count), Joins::new(count));
         loop {
-            let (repeat, next) = self.iterate(step, body, &values)?;
+            let (repeat, mut next) = self.iterate_joined(step, body, &values, &mut joins)?;
             self.state().done += 1;
-            match self.repeats(&repeat)? {
-                Word::ZERO => return Ok(next),
-                Word::ONE => values = next,
-                again if self.circuit[again].public => {
-                    let copies = self.most_copies(&meter);
-                    let state = *self.state();
-                    return match self.roll_if(step, body, again, (&repeat, next.clone()), copies) {
-                        Err(Stop::Secret) => {
-                            self.innermost_loop = Some(state);
-                            self.run_to_bound(step, body, again, repeat, next)
-                        }
-                        outcome => outcome,
-                    };
+            let again = self.repeats(&repeat)?;
+            if again != Word::ONE {
+                self.settle(step, &mut next, &mut joins)?;
+                let done = self.state().done;
+                let is_open = again != Word::ZERO && self.circuit[again].public;
+                if is_open || self.has_waited(&meter) {
+                    self.note_unjoined(step, (!is_open).then_some(done));
                 }
-                again => return self.run_to_bound(step, body, again, repeat, next),
+                return self.go_on_if(step, body, again, (repeat, next), &meter);
             }
-            if self.is_heavy(&meter)
-                && let Some(outputs) = self.fork_join(step, body, &values, true)
-            {
-                return Ok(outputs);
+            values = next;
+            if is_trial && self.is_heavy(&meter) {
+                return Err(Stop::Heavy);
             }
             if let Some(cut) = self.cut(&mut meter)? {
+                self.settle(step, &mut values, &mut joins)?;
+                self.note_unjoined(step, count);
                 match self.roll(step, body, &values, cut) {
                     Err(Stop::Error(_) | Stop::Trap(_) | Stop::Secret) => meter.must_unroll(),
                     outcome => return outcome,
                 }
             }
         }
+    }
+
+    /// Runs the rest of a loop if `again` is set, which is not known to be.
+    fn go_on_if(
+        &mut self,
+        step: &Step,
+        body: &Script,
+        again: Word,
+        (repeat, next): (Val, Vals),
+        meter: &Meter,
+    ) -> Flow<Vals> {
+        if again == Word::ZERO {
+            return Ok(next);
+        }
+        if self.circuit[again].public {
+            if self.lanes.are_open() {
+                return Err(Stop::Scalar(
+                    "a loop inside it has a count that is not known at compile time",
+                ));
+            }
+            let (copies, state) = (self.most_copies(meter), *self.state());
+            match self.roll_if(step, body, again, (&repeat, next.clone()), copies) {
+                Err(Stop::Secret) => self.innermost_loop = Some(state),
+                outcome => return outcome,
+            }
+        }
+        self.run_to_bound(step, body, again, repeat, next)
+    }
+
+    fn note_unjoined(&mut self, step: &Step, count: Option<u64>) {
+        let most = self.unjoined.entry(step.node).or_insert(count);
+        *most = most.zip(count).map(|(a, b)| a.max(b));
     }
 
     pub(super) fn repeats(&mut self, repeat: &Val) -> Flow<Word> {

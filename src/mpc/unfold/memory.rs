@@ -5,12 +5,10 @@ use std::ops::{Index, IndexMut, Range};
 
 use smallvec::SmallVec;
 
-use super::spill::Home;
-use super::value::Val;
+use super::address::ObjectId;
+use super::value::{Cell, Piece, Val};
 use crate::ir::Node;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct ObjectId(u32);
+use crate::mpc::circuit::ArrayId;
 
 #[derive(Debug)]
 pub(super) struct Object {
@@ -28,36 +26,13 @@ pub(super) struct Object {
     cells: BTreeMap<u64, Cell>,
 }
 
-/// Bytes out of a sequence of elements. Cutting a cell changes only which bytes.
-#[derive(Clone, Debug)]
-pub(super) struct Cell {
-    pub bytes: Range<u64>,
-    /// The size of an element.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Home {
+    pub array: ArrayId,
+    /// The bytes in one of the machine's cells.
     pub unit: u64,
-    /// Every element, or a vector with a lane for each if `by_lane`.
-    pub value: Val,
-    pub by_lane: bool,
 }
 
-impl Cell {
-    pub(super) fn repeat(value: Val, unit: u64, count: u64) -> Cell {
-        Cell { bytes: 0..unit * count, unit, value, by_lane: false }
-    }
-
-    pub(super) fn size(&self) -> u64 {
-        self.bytes.end - self.bytes.start
-    }
-
-    /// The part in `range`, with its offset, of a cell that stands at `offset`.
-    pub(super) fn clip(&self, offset: u64, range: Range<u64>) -> Piece {
-        let (start, end) = (range.start.max(offset), range.end.min(offset + self.size()));
-        let first = self.bytes.start + (start - offset);
-        (start, Cell { bytes: first..first + (end - start), ..self.clone() })
-    }
-}
-
-/// A cell and its offset.
-pub(super) type Piece = (u64, Cell);
 pub(super) type Pieces = SmallVec<[Piece; 1]>;
 
 /// A write, and what it replaced.
@@ -65,6 +40,7 @@ struct Change {
     object: ObjectId,
     range: Range<u64>,
     old: Pieces,
+    home: Option<Home>,
 }
 
 #[derive(Default)]
@@ -96,6 +72,42 @@ impl Object {
     pub(super) fn cell_at(&self, offset: u64) -> Option<(u64, &Cell)> {
         let (&start, cell) = self.cells.range(..=offset).next_back()?;
         (offset < start + cell.size()).then_some((start, cell))
+    }
+
+    /// What there is from `offset` to the end of its cell, or of the gap that it is in.
+    pub(super) fn stretch_at(&self, offset: u64) -> Cell {
+        let gap = || {
+            let end = self.cells.range(offset..).next().map_or(self.size, |cell| *cell.0);
+            Cell::repeat(Val::Undef, 1, end.saturating_sub(offset))
+        };
+        self.cell_at(offset).map_or_else(gap, |(start, cell)| cell.clip(start, offset..u64::MAX).1)
+    }
+
+    /// How far `size` bytes at `offset` lie into an element of a record of `unit` bytes, if they do.
+    pub(super) fn phase_at(&self, offset: u64, unit: u64, size: u64) -> u64 {
+        let record = self.cell_at(offset).filter(|(_, cell)| cell.is_record() && cell.unit == unit);
+        let phase = record
+            .map(|(start, cell)| ((cell.bytes.start + offset - start) % unit, offset - start));
+        phase.filter(|&(phase, room)| phase <= room && phase + size <= unit).map_or(0, |it| it.0)
+    }
+
+    /// The size of the element at `offset`, and whether it is known.
+    fn element_at(&self, offset: u64) -> Option<(u64, bool)> {
+        if let Some(home) = self.home {
+            return Some((home.unit, false));
+        }
+        let (start, cell) = self.cell_at(offset)?;
+        let (_, cell) = cell.clip(start, offset..offset + 1).1.plain(0).next()?;
+        Some((cell.unit, matches!(cell.value, Val::Known(_) | Val::Undef)))
+    }
+
+    pub(super) fn unit_at(&self, offset: u64) -> Option<u64> {
+        self.element_at(offset).map(|element| element.0)
+    }
+
+    /// The same, unless the element is known, and so is as easily had in any size.
+    pub(super) fn word_size_at(&self, offset: u64) -> Option<u64> {
+        self.element_at(offset).filter(|element| !element.1).map(|element| element.0)
     }
 
     /// What is defined in `range`, in order.
@@ -157,7 +169,8 @@ impl Memory {
 
     fn note(&mut self, object: ObjectId, range: Range<u64>) {
         if self.watchers > 0 {
-            self.journal.push(Change { object, old: self[object].pieces(range.clone()), range });
+            let (old, home) = (self[object].pieces(range.clone()), self[object].home);
+            self.journal.push(Change { object, range, old, home });
         }
     }
 
@@ -197,9 +210,10 @@ impl Memory {
     }
 
     pub(super) fn undo(&mut self, mark: usize) {
-        for Change { object, range, old } in self.journal.split_off(mark).into_iter().rev() {
+        for Change { object, range, old, home } in self.journal.split_off(mark).into_iter().rev() {
             if self[object].is_live {
                 self[object].replace(range, old);
+                self[object].home = home;
             }
         }
     }

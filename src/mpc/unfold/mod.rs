@@ -4,63 +4,87 @@
 //! depends on an input becomes a word, and is secret until it is revealed; that is the whole of the
 //! secrecy analysis. A gamma on a secret runs every arm and selects among the results (`branch`).
 //! A theta on a secret runs to its bound (`loops`). A wide fork-join runs once, on vectors
-//! (`fork_join`). A loop that cannot be unrolled stays on the tape (`roll`).
+//! (`vector`). A loop that cannot be unrolled stays on the tape (`roll`).
 
 mod access;
-mod affine;
+mod address;
 mod branch;
 mod budget;
 mod call;
+mod choice;
 mod chosen;
+mod count;
 mod facts;
-mod fork_join;
 mod integer;
+mod joins;
 mod loops;
 mod memory;
 mod oblivious;
 mod parties;
 mod pointer;
-mod reduce;
 mod roll;
 mod script;
 mod spill;
 mod stop;
 mod text;
 mod value;
-mod window;
+mod vector;
 
 use std::rc::Rc;
 
 use hashbrown::{HashMap, HashSet};
+use indexmap::IndexMap;
 use smallvec::SmallVec;
 
+use self::address::ObjectId;
 use self::facts::Facts;
-use self::fork_join::{Hints, Lanes};
 use self::loops::LoopState;
-use self::memory::{Memory, ObjectId};
+use self::memory::Memory;
 use self::script::{Action, Script, Step};
 use self::spill::Spill;
 use self::stop::Trap;
 use self::value::{Choice, Val};
+use self::vector::Lanes;
 use super::circuit::{Circuit, Word};
 use super::{Error, Options};
 use crate::analysis::ForkJoins;
 use crate::ir::{self, Graph, Int, Node, NodeKind, deeper, eval};
 
+/// A loop that has run one iteration at a time.
+pub(super) struct Unjoined {
+    pub theta: Node,
+    /// The most iterations that it has had, unless that is revealed.
+    pub count: Option<u64>,
+    /// What kept it from running on vectors, though its plan allows that.
+    pub obstacle: Option<&'static str>,
+}
+
 /// Unfolds `main`.
-pub(super) fn unfold(graph: &Graph, options: &Options) -> Result<Circuit, Error> {
+pub(super) fn unfold(
+    graph: &Graph,
+    fork_joins: &ForkJoins,
+    options: &Options,
+) -> Result<(Circuit, Vec<Unjoined>), Error> {
     let main =
         graph.find_symbol("main").filter(|&main| matches!(graph.kind(main), NodeKind::Lambda(_)));
     let main = main.ok_or_else(|| Error::new("the program does not define `main`"))?;
     if graph.types().layout().is_big_endian() {
         return Err(Error::new("big-endian targets are not supported in a secure computation"));
     }
-    let mut unfolder = Unfolder::new(graph, options, main);
+    let mut unfolder = Unfolder::new(graph, fork_joins, options, main);
     match unfolder.call_main(main) {
-        Ok(()) => Ok(unfolder.circuit),
+        Ok(()) => {
+            let obstacle = |theta| unfolder.scalar_loops.get(&(theta, 0)).copied();
+            let loops = unfolder.unjoined.iter().map(|(&theta, &count)| Unjoined {
+                theta,
+                count,
+                obstacle: obstacle(theta),
+            });
+            Ok((unfolder.circuit, loops.collect()))
+        }
         Err(Stop::Trap(trap)) => Err(trap.error),
         Err(Stop::Error(error)) => Err(*error),
-        Err(Stop::Spill(_) | Stop::Scalar | Stop::Widen | Stop::Secret | Stop::Long { .. }) => {
+        Err(_) => {
             unreachable!("what can be retried is retried where it began")
         }
     }
@@ -73,8 +97,12 @@ enum Stop {
     Error(Box<Error>),
     /// Try again, with an object moved to the machine's memory.
     Spill(Box<Spill>),
-    /// Try the fork-join again, one iteration at a time.
-    Scalar,
+    /// Run the fork-join one iteration at a time, for this reason.
+    Scalar(&'static str),
+    /// Try the loop again, on vectors.
+    Heavy,
+    /// Give the outermost fork-join so many times fewer lanes.
+    Wide(f64),
     /// Try the loop on the tape again, with more room for its variables.
     Widen,
     /// Try the loop on the tape again, as one that a secret may end.
@@ -97,18 +125,34 @@ enum Frame {
     If,
     /// A loop on the tape.
     Loop,
-    /// A fork-join that runs on vectors.
-    Lanes,
+    /// A fork-join that runs on vectors, and the lanes of it that count.
+    Lanes(Word),
+}
+
+impl Frame {
+    fn guard(self) -> Option<Word> {
+        if let Frame::Guard(bit) | Frame::Lanes(bit) = self {
+            Some(bit).filter(|&bit| bit != Word::ONE)
+        } else {
+            None
+        }
+    }
 }
 
 struct Unfolder<'a> {
     graph: &'a Graph,
     options: &'a Options,
-    fork_joins: ForkJoins,
+    fork_joins: &'a ForkJoins,
     scripts: HashMap<Node, Rc<Script>>,
     globals: HashMap<Node, Val>,
-    /// The thetas that failed to run on vectors, each with how many around it did.
-    scalar_loops: HashSet<(Node, usize)>,
+    /// The thetas that failed to run on vectors, each with how many around it did, and why.
+    scalar_loops: HashMap<(Node, usize), &'static str>,
+    /// Those that have proved too costly to unroll.
+    heavy_loops: HashSet<Node>,
+    /// How many have run on vectors thanks to a test of their addresses.
+    tested: u64,
+    /// Those whose iterations have waited for each other, and the most that they have had.
+    unjoined: IndexMap<Node, Option<u64>>,
     /// The thetas that a secret may end, and that a public test did not end soon enough to unroll.
     long_loops: HashMap<Node, u64>,
 
@@ -125,7 +169,6 @@ struct Unfolder<'a> {
     facts: Facts,
     innermost_loop: Option<LoopState>,
     lanes: Lanes,
-    hints: Hints,
 
     /// The node that is running.
     node: Node,
@@ -140,18 +183,21 @@ struct Unfolder<'a> {
 struct Checkpoint {
     nodes: usize,
     journal: usize,
-    lanes: Lanes,
+    lanes: vector::Mark,
 }
 
 impl<'a> Unfolder<'a> {
-    fn new(graph: &'a Graph, options: &'a Options, main: Node) -> Self {
+    fn new(graph: &'a Graph, fork_joins: &'a ForkJoins, options: &'a Options, main: Node) -> Self {
         Unfolder {
             graph,
             options,
-            fork_joins: ForkJoins::new(graph),
+            fork_joins,
             scripts: HashMap::new(),
             globals: HashMap::new(),
-            scalar_loops: HashSet::new(),
+            scalar_loops: HashMap::new(),
+            heavy_loops: HashSet::new(),
+            tested: 0,
+            unjoined: IndexMap::new(),
             long_loops: HashMap::new(),
             circuit: Circuit::default(),
             memory: Memory::default(),
@@ -163,7 +209,6 @@ impl<'a> Unfolder<'a> {
             facts: Facts::default(),
             innermost_loop: None,
             lanes: Lanes::default(),
-            hints: Hints::default(),
             node: main,
             steps: 0,
             call_depth: 0,
@@ -175,12 +220,34 @@ impl<'a> Unfolder<'a> {
 
     /// Runs a region. Arguments that are not given are undefined.
     fn run(&mut self, script: &Script, arguments: &[Val]) -> Flow<Vals> {
+        self.run_then(script, arguments, |this, base| this.fetch(&script.results, base))
+    }
+
+    /// Runs a region for the `wanted` values, which its results follow.
+    fn run_for(
+        &mut self,
+        script: &Script,
+        arguments: &[Val],
+        wanted: &[Vec<script::Operand>],
+    ) -> Flow<SmallVec<[Vals; 1]>> {
+        let wanted = wanted.iter().chain([&script.results]);
+        self.run_then(script, arguments, |this, base| {
+            wanted.map(|it| this.fetch(it, base)).collect()
+        })
+    }
+
+    fn run_then<T>(
+        &mut self,
+        script: &Script,
+        arguments: &[Val],
+        fetch: impl FnOnce(&Self, usize) -> T,
+    ) -> Flow<T> {
         let base = self.slots.len();
         self.slots.extend_from_slice(arguments);
         self.slots.resize(base + script.slots, Val::Undef);
         self.steps += script.steps.len() as u64 + 1;
         let outcome = script.steps.iter().try_for_each(|step| self.step(step, base));
-        let results = outcome.map(|()| self.fetch(&script.results, base));
+        let results = outcome.map(|()| fetch(self, base));
         self.slots.truncate(base);
         results
     }
@@ -204,12 +271,12 @@ impl<'a> Unfolder<'a> {
             Action::Gep(gep) => {
                 return self.gep(gep, &operands).map(|value| self.slots[first] = value);
             }
-            Action::Load(ty) if let Some(operator) = self.lanes.collides(step.node) => {
-                let width = self.graph.types().width(*ty).ok_or(Stop::Scalar)?;
+            Action::Load(ty) if let Some(operator) = self.collides(step.node) => {
+                let width = self.graph.types().width(*ty).expect("an update is of an integer");
                 [Val::Known(operator.identity(width))].into_iter().collect()
             }
-            Action::Store(ty) if let Some(operator) = self.lanes.collides(step.node) => {
-                return self.update_in_lanes(operator, &operands[0], &operands[1], *ty);
+            Action::Store(ty) if self.collides(step.node).is_some() => {
+                return self.update_in_lanes(step.node, &operands[0], &operands[1], *ty);
             }
             Action::Load(ty) => {
                 return self.load(&operands[0], *ty).map(|value| self.slots[first] = value);
@@ -313,13 +380,14 @@ impl<'a> Unfolder<'a> {
         let checkpoint = Checkpoint {
             nodes: self.circuit.len(),
             journal: self.memory.begin(),
-            lanes: self.lanes.clone(),
+            lanes: self.lanes.mark(),
         };
         let outcome = body(self);
         if outcome.is_err() {
             self.circuit.truncate(checkpoint.nodes);
             self.memory.undo(checkpoint.journal);
-            (self.lanes, self.loaded) = (checkpoint.lanes, HashMap::new());
+            self.lanes.restore(checkpoint.lanes);
+            self.loaded = HashMap::new();
         }
         self.memory.end();
         outcome

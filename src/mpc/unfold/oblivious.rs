@@ -3,30 +3,57 @@
 //! Such an access touches every place that the index may name. The index is decoded into one bit
 //! for each place; a load is their dot product with the contents, and a store selects.
 
-use super::pointer::{Index, Pointer};
+use smallvec::SmallVec;
+
+use super::address::{Index, Pointer};
 use super::value::Val;
 use super::{Flow, Unfolder};
 use crate::mpc::circuit::{Range, Word};
 
 /// The most places that one secret index may name.
-const MOST_PLACES: i128 = 1 << 20;
+const MOST_PLACES: i128 = 1 << 24;
 /// Up to this many, a load takes one round from when the contents are ready, instead of two.
 const MOST_PLACES_AT_ONCE: usize = 64;
 
-/// The places that a secret index may name. The bit of place `i` is the product of
-/// `high[i / low.len()]` and `low[i % low.len()]`.
+/// The places that an index may name, in rows of a power of two.
 pub(super) struct Places {
-    pub pointers: Vec<Pointer>,
+    pub first: Pointer,
+    pub stride: i64,
+    pub count: u32,
+    /// The number of the place, in its low bits.
+    pub number: Word,
+}
+
+/// The bit of place `i` is the product of `high[i / low.len()]` and `low[i % low.len()]`.
+struct OneHot {
     high: Vec<Word>,
     low: Vec<Word>,
 }
 
 impl Places {
-    pub(super) fn only(pointer: Pointer) -> Places {
-        Places { pointers: vec![pointer], high: vec![Word::ONE], low: vec![Word::ONE] }
+    /// The bits of the number that tell the row, and those that tell the column.
+    pub(super) fn halves(&self) -> [std::ops::Range<u32>; 2] {
+        let bits = self.count.next_power_of_two().ilog2();
+        [bits / 2..bits, 0..bits / 2]
     }
 
-    pub(super) fn halves(&self, place: usize) -> (Word, Word) {
+    /// The rows and the columns that the places fill, the last row perhaps in part.
+    pub(super) fn sides(&self) -> [u32; 2] {
+        let columns = 1 << self.halves()[1].end;
+        [self.count.div_ceil(columns), columns]
+    }
+
+    pub(super) fn shape(&self) -> SmallVec<[u32; 4]> {
+        (self.count > 1).then_some(self.count).into_iter().collect()
+    }
+
+    fn pointers(&self) -> impl Iterator<Item = Pointer> {
+        (0..self.count).map(|place| self.first.displaced(i64::from(place) * self.stride))
+    }
+}
+
+impl OneHot {
+    fn halves(&self, place: usize) -> (Word, Word) {
         (self.high[place / self.low.len()], self.low[place % self.low.len()])
     }
 }
@@ -41,8 +68,14 @@ impl Unfolder<'_> {
 
     pub(super) fn places(&mut self, pointer: &Pointer, index: Index, size: u64) -> Flow<Places> {
         let (range, stride) = (self.circuit[index.word].range, i128::from(index.stride));
-        let inside = self.indices_inside(pointer, index, size);
-        let (first, last) = (range.lo.max(inside.lo), range.hi.min(inside.hi));
+        // A place counts if it is inside for some lane.
+        let moves = pointer.lanes().map_or((0, 0), |it| {
+            self.circuit[it.word].range.times(Range::exactly(it.stride.into()))
+        });
+        let [from, to] = [moves.1, moves.0].map(|by| {
+            self.indices_inside(&pointer.displaced(by.clamp(-1 << 48, 1 << 48) as i64), index, size)
+        });
+        let (first, last) = (range.lo.max(from.lo), range.hi.min(to.hi));
         if first > last {
             return Err(self.out_of_bounds(pointer.object));
         }
@@ -51,20 +84,20 @@ impl Unfolder<'_> {
             return Err(self
                 .refuse(format!("a secret index may name more than {MOST_PLACES} places"), help));
         }
-        self.plan_accesses((last - first) as u64)?;
-        let at = |place: i128| {
-            pointer.with(
-                (i128::from(pointer.offset) + place * stride) as i64,
-                pointer.strides(),
-                None,
-            )
-        };
-        // The places differ in this many low bits, so those decide, counted from the first.
-        let bits = ((last - first + 1) as u32).next_power_of_two().ilog2();
-        let counted = self.circuit.linear(-first, &[(1, index.word)], None);
-        let (high, low) =
-            (self.one_hot(counted, bits / 2..bits), self.one_hot(counted, 0..bits / 2));
-        Ok(Places { pointers: (first..=last).map(at).collect(), high, low })
+        let (start, count) =
+            ((i128::from(pointer.offset) + first * stride) as i64, (last - first + 1) as u32);
+        let number = self.circuit.linear(-first, &[(1, index.word)], None);
+        Ok(Places {
+            first: pointer.with(start, pointer.lanes(), None),
+            stride: index.stride,
+            count,
+            number,
+        })
+    }
+
+    fn decode(&mut self, places: &Places) -> OneHot {
+        let [high, low] = places.halves().map(|bits| self.one_hot(places.number, bits));
+        OneHot { high, low }
     }
 
     /// For each number, whether the `bits` of `word` spell it.
@@ -88,13 +121,14 @@ impl Unfolder<'_> {
     }
 
     fn contents(&mut self, places: &Places, size: u64) -> Flow<Vec<Val>> {
-        places.pointers.iter().map(|pointer| self.load_at(pointer, size)).collect()
+        self.plan_accesses(places.count.into())?;
+        places.pointers().map(|pointer| self.load_at(&pointer, size)).collect()
     }
 
     pub(super) fn load_any(&mut self, places: &Places, size: u64) -> Flow<Val> {
-        let values = self.contents(places, size)?;
+        let (values, bits) = (self.contents(places, size)?, self.decode(places));
         let bit = |this: &mut Self, place: usize| {
-            this.circuit.and(places.halves(place).0, places.halves(place).1)
+            this.circuit.and(bits.halves(place).0, bits.halves(place).1)
         };
         if !values.iter().all(|value| self.is_number(value)) {
             return values.iter().enumerate().try_fold(Val::Undef, |others, (place, value)| {
@@ -107,10 +141,10 @@ impl Unfolder<'_> {
         let word = if is_public || words.len() > MOST_PLACES_AT_ONCE {
             // A row costs one product, or none if it is public, where each place would cost one.
             let row = |row: &[Word]| {
-                self.circuit.pick(places.low.iter().copied().zip(row.iter().copied()).collect())
+                self.circuit.pick(bits.low.iter().copied().zip(row.iter().copied()).collect())
             };
-            let rows: Vec<Word> = words.chunks(places.low.len()).map(row).collect();
-            self.circuit.pick(places.high.iter().copied().zip(rows).collect())
+            let rows: Vec<Word> = words.chunks(bits.low.len()).map(row).collect();
+            self.circuit.pick(bits.high.iter().copied().zip(rows).collect())
         } else {
             let pairs =
                 words.iter().enumerate().map(|(place, &word)| (bit(self, place), word)).collect();
@@ -128,20 +162,30 @@ impl Unfolder<'_> {
         value: &Val,
         size: u64,
     ) -> Flow<()> {
-        // `a[i] += x` adds to each place its bit times `x`, and so need not wait for the load.
+        if self.is_shared(pointer.object) {
+            if pointer.lanes().is_none() {
+                return self.scatter_in_lanes(guard, pointer, value, size);
+            }
+            self.touch(pointer, size, Word::ONE, true);
+        }
         let places = self.places(pointer, index, size)?;
+        if self.is_table(&places, size) && self.is_number(value) {
+            return self.store_to_table(guard, &places, value, size);
+        }
+        // `a[i] += x` adds to each place its bit times `x`, and so need not wait for the load.
         let old = self.load_any(&places, size)?;
-        let mut change = self.change(&old, value, places.pointers.len(), size)?;
+        let mut change = self.change(&old, value, places.count, size)?;
         // A chosen load passes over what was never set, where a change would start from 0.
         if change.is_none()
             && let Some(old) = self.load_chosen(pointer, index, size)?
             && !self.contents(&places, size)?.contains(&Val::Undef)
         {
-            change = self.change(&old, value, places.pointers.len(), size)?;
+            change = self.change(&old, value, places.count, size)?;
         }
-        for (place, pointer) in places.pointers.iter().enumerate() {
+        let bits = self.decode(&places);
+        for (place, ref pointer) in places.pointers().enumerate() {
             self.check_size()?;
-            let (high, low) = places.halves(place);
+            let (high, low) = bits.halves(place);
             let low = self.circuit.and(low, guard);
             let Some(change) = change else {
                 let bit = self.circuit.and(high, low);
@@ -157,7 +201,7 @@ impl Unfolder<'_> {
     }
 
     /// `new - old`, if that is plain without `old`, as after `a[i] += x`.
-    fn change(&mut self, old: &Val, new: &Val, places: usize, size: u64) -> Flow<Option<Word>> {
+    fn change(&mut self, old: &Val, new: &Val, places: u32, size: u64) -> Flow<Option<Word>> {
         Ok(match (self.merged(new).clone(), self.merged(old).clone()) {
             (Val::Word(new), Val::Word(old)) => self.circuit.rest_of_sum(new, old),
             (Val::Word(new), old @ Val::Known(_)) if places > 1 => {

@@ -1,25 +1,11 @@
 //! The functions of `rivus.h`: what the parties give, and what they see.
 
 use super::script::Step;
-use super::spill::Class;
 use super::value::Val;
 use super::{Flow, Stop, Unfolder, Vals};
 use crate::ir::{Builtin, Int};
 use crate::mpc::Trust;
-use crate::mpc::circuit::{Field, Fields, Op, Range, View, Word};
-
-/// What a party gives in each iteration of a fork-join on vectors.
-#[derive(Clone)]
-pub(super) struct Record {
-    pub party: u32,
-    pub fields: Fields,
-    /// All records in turn, once their fields are known.
-    pub values: Option<Word>,
-    /// How many fields have been read.
-    pub read: usize,
-    /// Whether an inner fork-join reads it, which leaves no room for other fields.
-    pub is_nested: bool,
-}
+use crate::mpc::circuit::{Field, Op, Place, Range, Read, Word};
 
 impl Unfolder<'_> {
     pub(super) fn builtin(
@@ -36,7 +22,7 @@ impl Unfolder<'_> {
             })?;
             return self.promise_bound(bound.max(0) as u64).map(|()| Vals::new());
         }
-        if self.is_guarded() {
+        if self.guards().any(|guard| !self.circuit[guard].public) {
             let help = match builtin {
                 Builtin::Input { .. } => "read the input before the condition, and use it inside",
                 _ => {
@@ -55,18 +41,13 @@ impl Unfolder<'_> {
                 this.input(party, Field { width: width as u8, signed })
             });
         }
-        let depth = self.lanes.shape.len();
-        if depth > usize::from(builtin == Builtin::Output) {
-            return Err(Stop::Scalar);
-        }
         let value = &arguments[arguments.len() - 1];
         if *value == Val::Undef {
             return Err(self.trap(format!("`{name}` is given a value that was never set")));
         }
         let word = self.exact(value, 64, true)?;
-        if depth > 0 {
-            self.lanes.outputs.push(word);
-            return Ok(Vals::new());
+        if self.lanes.are_open() {
+            return self.disclose_in_lanes(builtin, word);
         }
         if builtin == Builtin::OutputTo {
             let (of, width, signed) = self.circuit.reduced(word);
@@ -83,39 +64,35 @@ impl Unfolder<'_> {
         Ok([self.of_word(word, 64)].into_iter().collect())
     }
 
+    fn disclose_in_lanes(&mut self, builtin: Builtin, word: Word) -> Flow<Vals> {
+        match builtin {
+            Builtin::Output => self.output_in_lanes(word),
+            Builtin::OutputTo => return Err(Stop::Scalar("it calls `rv_output_to`")),
+            _ if self.lanes.is_rehearsal => {
+                return Err(Stop::Scalar("it both reveals and has a running value"));
+            }
+            _ => {
+                let word = self.reveal_in_lanes(word);
+                self.has_revealed = true;
+                return Ok([self.of_word(word, 64)].into_iter().collect());
+            }
+        }
+        Ok(Vals::new())
+    }
+
     fn input(&mut self, party: u32, field: Field) -> Flow<Val> {
-        let (lanes, is_nested) = (self.lanes.count(), self.lanes.shape.len() > 1);
-        let fields = Fields::from_elem(field, 1);
-        let Some(record) = self.lanes.records.iter_mut().find(|record| record.party == party)
-        else {
-            let word = self.read(party, fields.clone(), lanes);
-            let record = Record { party, fields, values: None, read: 1, is_nested };
-            self.lanes.records.extend((!self.lanes.shape.is_empty()).then_some(record));
-            return Ok(self.typed(word, field));
+        let word = match self.lanes.are_open() {
+            true => self.input_in_lanes(party, field)?,
+            false => self.read(Read { party, field, rows: 1, place: Place::Alone }, None, 1),
         };
-        if is_nested || record.is_nested {
-            return Err(Stop::Scalar);
-        }
-        record.read += 1;
-        match record.values {
-            Some(values) if record.fields.get(record.read - 1) == Some(&field) => {
-                let column = View::run(record.read as i64 - 1, lanes, record.fields.len() as i64);
-                let column = self.circuit.view(values, column);
-                Ok(self.typed(column, field))
-            }
-            Some(_) => Err(Stop::Scalar),
-            // This run only finds the fields out.
-            None => {
-                record.fields.push(field);
-                let word = self.read(party, fields, lanes);
-                Ok(self.typed(word, field))
-            }
-        }
+        Ok(self.typed(word, field))
     }
 
     /// A party's next values, as it gives them.
-    pub(super) fn read(&mut self, party: u32, fields: Fields, lanes: u32) -> Word {
-        self.circuit.input(party, fields, lanes, self.options.trust != Trust::Nothing)
+    pub(super) fn read(&mut self, read: Read, count: Option<Word>, lanes: u32) -> Word {
+        let range =
+            if self.options.trust == Trust::Nothing { Range::ANY } else { read.field.range() };
+        self.circuit.effect(Op::Input(read, count), range, lanes)
     }
 
     /// Values that were read, as their type has them.
@@ -126,33 +103,6 @@ impl Unfolder<'_> {
         })
     }
 
-    /// Opens the outputs of `count` iterations at once, and prints them in a loop on the tape.
-    pub(super) fn print_lanes(&mut self, outputs: &[Word], count: u32) {
-        let opened = |&word: &Word| {
-            if self.circuit[word].lanes == 1 {
-                return Err(self.circuit.reveal(word));
-            }
-            let value = self.circuit.reveal(word);
-            let array = self.circuit.add_array(self.class(value).array(count));
-            self.circuit.store(array, Word::ZERO, value, count);
-            Ok(array)
-        };
-        let columns: Vec<_> = outputs.iter().map(opened).collect();
-        let range = Range { lo: 0, hi: i128::from(count) - 1 };
-        let counter = self.circuit.add_array(Class { public: true, range }.array(1));
-        self.circuit.store(counter, Word::ZERO, Word::ZERO, 1);
-        self.circuit.statement(Op::Loop(Some(count.into())));
-        let lane = self.circuit.load(counter, Word::ZERO, 1);
-        for column in columns {
-            let value = column.map_or_else(|same| same, |array| self.circuit.load(array, lane, 1));
-            self.circuit.statement(Op::Print(value));
-        }
-        let (next, end) = (self.circuit.plus(lane, Word::ONE), self.circuit.constant(count.into()));
-        self.circuit.store(counter, Word::ZERO, next, 1);
-        let again = self.circuit.less(next, end);
-        self.circuit.statement(Op::Repeat(again));
-    }
-
     /// Runs `action` for the party with this number, branching on the tape if it must.
     fn for_party(
         &mut self,
@@ -160,9 +110,6 @@ impl Unfolder<'_> {
         party: &Val,
         action: impl Fn(&mut Self, u32) -> Flow<Val>,
     ) -> Flow<Vals> {
-        if self.follows_from_threads(&[party]) {
-            return Err(Stop::Scalar);
-        }
         let party = self.exact(party, 32, true)?;
         if !self.circuit[party].public {
             return Err(self.refuse(

@@ -1,61 +1,13 @@
-//! Pointers: an object that is known at compile time, and an offset that need not be.
-
-use std::rc::Rc;
+//! Arithmetic on pointers, and choices between them.
 
 use num_integer::Integer;
 use smallvec::SmallVec;
 
-use super::affine::Strides;
-use super::memory::ObjectId;
+use super::address::{Index, Pointer};
 use super::value::{Choice, Val};
 use super::{Flow, Unfolder};
 use crate::ir::{Address, BinaryOp, Condition, Graph, Int, deeper};
-use crate::mpc::circuit::Word;
-
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Pointer {
-    pub object: ObjectId,
-    pub offset: i64,
-    motion: Option<Rc<Motion>>,
-}
-
-/// What is added to a pointer's offset.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Motion {
-    strides: Strides,
-    index: Option<Index>,
-}
-
-/// A word, times a positive number of bytes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Index {
-    pub word: Word,
-    pub stride: i64,
-}
-
-impl Pointer {
-    pub(super) fn new(object: ObjectId, offset: i64) -> Pointer {
-        Pointer { object, offset, motion: None }
-    }
-
-    pub(super) fn is_fixed(&self) -> bool {
-        self.motion.is_none()
-    }
-
-    /// The bytes that it moves with each thread id.
-    pub(super) fn strides(&self) -> Strides {
-        self.motion.as_ref().map_or_else(Strides::default, |motion| motion.strides)
-    }
-
-    pub(super) fn index(&self) -> Option<Index> {
-        self.motion.as_ref()?.index
-    }
-
-    pub(super) fn with(&self, offset: i64, strides: Strides, index: Option<Index>) -> Pointer {
-        let motion = Some(Motion { strides, index }).filter(|motion| *motion != Motion::default());
-        Pointer { object: self.object, offset, motion: motion.map(Rc::new) }
-    }
-}
+use crate::mpc::circuit::{Op, Word};
 
 /// A constant offset, and the stride and width of each operand after the base.
 pub(super) struct Gep {
@@ -109,36 +61,61 @@ impl Unfolder<'_> {
                 }
                 // No access through it can succeed, but it may be made on a path that makes none.
                 None if count.known().is_some_and(Int::is_zero) => Ok(base.clone()),
-                None => Ok(if *base == Val::Varying { Val::Varying } else { Val::Undef }),
+                None => Ok(Val::Undef),
             };
         };
-        let moved = |count: i64| pointer.offset.wrapping_add(count.wrapping_mul(stride));
         Ok(Val::Pointer(match count {
-            Val::Known(count) => Pointer {
-                offset: moved(count.resize(64, true).to_i64().unwrap_or_default()),
-                ..pointer
-            },
-            Val::Affine(count) => pointer.with(
-                moved(count.base),
-                pointer.strides().plus(count.strides, stride),
-                pointer.index(),
+            Val::Known(count) => pointer.displaced(
+                count.resize(64, true).to_i64().unwrap_or_default().wrapping_mul(stride),
             ),
-            Val::Varying => return Ok(Val::Varying),
             _ if stride == 0 => pointer,
             _ => {
                 let count = self.exact(count, width, true)?;
-                let old = pointer.index().unwrap_or(Index { word: Word::ZERO, stride: 0 });
-                let common = stride.gcd(&old.stride);
-                let terms =
-                    [((old.stride / common).into(), old.word), ((stride / common).into(), count)];
-                let word = self.circuit.linear(0, &terms, None);
-                pointer.with(
-                    pointer.offset,
-                    pointer.strides(),
-                    Some(Index { word, stride: common }),
-                )
+                self.moved(pointer, count, stride)
             }
         }))
+    }
+
+    /// `pointer`, moved by `count` times `stride` bytes.
+    pub(super) fn moved(&mut self, pointer: Pointer, count: Word, stride: i64) -> Pointer {
+        let node = &self.circuit[count];
+        let is_public = |word: Word| self.circuit[word].public && self.circuit[word].lanes > 1;
+        let (mut lanes, mut index) = (pointer.lanes(), pointer.index());
+        match &node.op {
+            Op::Const => return pointer.displaced((node.range.lo as i64).wrapping_mul(stride)),
+            _ if is_public(count) => lanes = self.plus_index(lanes, count, stride),
+            // In `a[i * width + secret]`, only a row can be meant.
+            &Op::Sum { constant, ref terms }
+                if terms
+                    .iter()
+                    .any(|term| is_public(term.word) && !self.circuit.is_bit(term.word)) =>
+            {
+                let (terms, start) =
+                    (terms.clone(), pointer.displaced(constant.wrapping_mul(stride)));
+                return terms.iter().fold(start, |pointer, term| {
+                    self.moved(pointer, term.word, stride.wrapping_mul(term.scale))
+                });
+            }
+            _ => index = self.plus_index(index, count, stride),
+        }
+        pointer.with(pointer.offset, lanes, index)
+    }
+
+    fn plus_index(&mut self, index: Option<Index>, count: Word, stride: i64) -> Option<Index> {
+        let old = index.unwrap_or(Index { word: Word::ZERO, stride: 0 });
+        let common = Some(stride)
+            .filter(|&stride| stride != i64::MIN)
+            .map_or(1, |stride| stride.gcd(&old.stride))
+            .max(1);
+        let terms = [((old.stride / common).into(), old.word), ((stride / common).into(), count)];
+        Some(Index { word: self.circuit.linear(0, &terms, None), stride: common })
+    }
+
+    /// All that is added to the pointer's offset, as one index.
+    pub(super) fn whole_index(&mut self, pointer: &Pointer) -> Option<Index> {
+        pointer.lanes().map_or(pointer.index(), |lanes| {
+            self.plus_index(pointer.index(), lanes.word, lanes.stride)
+        })
     }
 
     /// Applies `map` to both sides of a choice, and chooses between the results.
@@ -156,12 +133,16 @@ impl Unfolder<'_> {
     /// a pointer that moves under secret conditions would double with each.
     pub(super) fn merge_pointers(&mut self, condition: Word, yes: &Val, no: &Val) -> Option<Val> {
         let (yes, no) = (self.as_pointer(yes)?, self.as_pointer(no)?);
-        (yes.object == no.object && yes.strides() == no.strides()).then_some(())?;
+        let lanes = yes.lanes().filter(|_| yes.lanes() == no.lanes());
+        let is_public = self.circuit[condition].public && yes.index().or(no.index()).is_none();
+        (yes.object == no.object && (yes.lanes() == no.lanes() || is_public)).then_some(())?;
+        let [yes, no] = [yes, no]
+            .map(|it| it.with(it.offset, it.lanes().filter(|_| lanes.is_none()), it.index()));
         let offset = yes.offset.min(no.offset);
-        let stride = stride_from(&yes, offset).gcd(&stride_from(&no, offset)).max(1);
+        let stride = yes.stride_from(offset).gcd(&no.stride_from(offset)).max(1);
         let [a, b] = [&yes, &no].map(|pointer| self.index_from(pointer, offset, stride));
         let word = self.circuit.select(condition, a, b);
-        Some(Val::Pointer(yes.with(offset, yes.strides(), Some(Index { word, stride }))))
+        Some(Val::Pointer(self.moved(yes.with(offset, lanes, None), word, stride)))
     }
 
     pub(super) fn as_pointer(&self, value: &Val) -> Option<Pointer> {
@@ -173,12 +154,9 @@ impl Unfolder<'_> {
 
     /// How many steps of `stride` lead from `offset` to `pointer`.
     pub(super) fn index_from(&mut self, pointer: &Pointer, offset: i64, stride: i64) -> Word {
-        let term = pointer.index().map(|index| ((index.stride / stride).into(), index.word));
-        self.circuit.linear(
-            (pointer.offset.wrapping_sub(offset) / stride).into(),
-            term.as_slice(),
-            None,
-        )
+        let terms: SmallVec<[_; 2]> =
+            pointer.indices().map(|index| ((index.stride / stride).into(), index.word)).collect();
+        self.circuit.linear((pointer.offset.wrapping_sub(offset) / stride).into(), &terms, None)
     }
 
     /// What C does with addresses as numbers: adding to one, or subtracting two.
@@ -194,7 +172,7 @@ impl Unfolder<'_> {
             (BinaryOp::Add, None, Some(_)) => self.advance(b, a, width, 1),
             (BinaryOp::Sub, Some(_), None) => self.advance(a, b, width, -1),
             (BinaryOp::Sub, Some(a), Some(b)) if a.object == b.object => {
-                let Some([a, b]) = self.offsets(&a, &b) else { return Ok(Val::Varying) };
+                let [a, b] = [a, b].map(|pointer| self.index_from(&pointer, 0, 1));
                 let difference = self.circuit.minus(a, b);
                 Ok(self.of_word(difference, width))
             }
@@ -210,11 +188,9 @@ impl Unfolder<'_> {
             return self.compare_pointers(condition.swapped(), b, a);
         }
         let order = match (self.as_pointer(a), self.as_pointer(b)) {
-            _ if *a == Val::Varying || *b == Val::Varying => return Ok(Val::Varying),
             (Some(a), Some(b)) if a.object == b.object && !(a.is_fixed() && b.is_fixed()) => {
-                return Ok(self
-                    .offsets(&a, &b)
-                    .map_or(Val::Varying, |[a, b]| self.compare_words(condition, a, b)));
+                let [a, b] = [a, b].map(|pointer| self.index_from(&pointer, 0, 1));
+                return Ok(self.compare_words(condition, a, b));
             }
             // Null comes first, then the objects as they were made.
             (a, b) => a.map(|a| (a.object, a.offset)).cmp(&b.map(|b| (b.object, b.offset))),
@@ -222,14 +198,4 @@ impl Unfolder<'_> {
         self.note_public_test();
         Ok(Val::Known(condition.holds(order).into()))
     }
-
-    /// The offsets of two pointers as words, unless they move differently with the thread ids.
-    fn offsets(&mut self, a: &Pointer, b: &Pointer) -> Option<[Word; 2]> {
-        (a.strides() == b.strides()).then(|| [a, b].map(|pointer| self.index_from(pointer, 0, 1)))
-    }
-}
-
-/// The longest step that leads from `offset` to every place that `pointer` may be.
-pub(super) fn stride_from(pointer: &Pointer, offset: i64) -> i64 {
-    pointer.offset.wrapping_sub(offset).gcd(&pointer.index().map_or(0, |index| index.stride))
 }

@@ -6,14 +6,14 @@
 
 use num_integer::Integer;
 
+use super::address::{Index, Pointer};
 use super::branch::Outcome;
 use super::budget::Cut;
-use super::pointer::{Index, Pointer, stride_from};
+use super::joins::Joins;
 use super::script::{Script, Step};
 use super::spill::Class;
 use super::value::Val;
 use super::{Flow, Frame, Stop, Unfolder, Vals};
-use crate::analysis::Bound;
 use crate::mpc::circuit::{ArrayId, Op, Word};
 
 /// Each loop of a ladder has this many times the iterations of the next in a trip.
@@ -28,7 +28,7 @@ struct Carried {
 }
 
 /// The body of a loop on the tape.
-trait Trip<'a>: Fn(&mut Unfolder<'a>, Vals) -> Flow<(Word, Vals)> {}
+pub(super) trait Trip<'a>: Fn(&mut Unfolder<'a>, Vals) -> Flow<(Word, Vals)> {}
 
 impl<'a, T: Fn(&mut Unfolder<'a>, Vals) -> Flow<(Word, Vals)>> Trip<'a> for T {}
 
@@ -48,7 +48,7 @@ impl<'a> Unfolder<'a> {
             for copies in (1..=most_copies.max(1).ilog(RUNG)).rev().map(|rung| RUNG.pow(rung)) {
                 let (cut, fits) = (
                     Cut { copies, trips: None, leaves_rest: true },
-                    this.outlasts(step, &values, copies)?,
+                    this.outlasts(step, body, &values, copies)?,
                 );
                 if fits != Word::ZERO {
                     values = this
@@ -74,36 +74,10 @@ impl<'a> Unfolder<'a> {
     }
 
     /// A public bit that is set only if the loop goes on past `count` iterations from `values`.
-    fn outlasts(&mut self, step: &Step, values: &[Val], count: u64) -> Flow<Word> {
-        let counted = self.fork_joins.get(step.node).map(|found| found.counted.clone());
-        let Some(((margin, signed), counted)) =
-            counted.and_then(|it| Some((it.margin(count)?, it)))
-        else {
-            return Ok(Word::ZERO);
-        };
-        let (thread, bound, width) = match counted.bound {
-            Bound::Constant(bound) => {
-                (&values[counted.thread], Val::Known(bound.clone()), bound.width())
-            }
-            Bound::Input(var) => {
-                (&values[counted.thread], values[var].clone(), self.variable_width(step, var))
-            }
-        };
-        let mut ends = match self.as_pointer(thread).zip(self.as_pointer(&bound)) {
-            Some((a, b)) if a.object == b.object => [a, b].map(|end| self.index_from(&end, 0, 1)),
-            None if self.is_number(thread) && self.is_number(&bound) => [
-                self.exact(thread, self.variable_width(step, counted.thread), signed)?,
-                self.exact(&bound, width, signed)?,
-            ],
-            _ => return Ok(Word::ZERO),
-        };
-        ends.rotate_left(usize::from(counted.step < 0));
-        let (distance, margin) =
-            (self.circuit.minus(ends[1], ends[0]), self.circuit.constant(margin));
-        let is_far = self.circuit.less(margin, distance);
-        let is_short = self.circuit.less(ends[0], ends[1]);
-        let both = self.circuit.and(is_short, is_far);
-        Ok(if self.circuit[both].public { both } else { Word::ZERO })
+    fn outlasts(&mut self, step: &Step, body: &Script, values: &[Val], count: u64) -> Flow<Word> {
+        let (left, count) =
+            (self.count_word(step, body, values)?, self.circuit.constant(count.into()));
+        Ok(left.map_or(Word::ZERO, |left| self.circuit.less(count, left)))
     }
 
     /// Makes a loop of several iterations, of which only the last can be the loop's last.
@@ -115,12 +89,13 @@ impl<'a> Unfolder<'a> {
         cut: Cut,
     ) -> Flow<Vals> {
         self.loop_on_tape(step, initial, cut.trips, |this, values| {
-            let mut last = (Val::Undef, values);
+            let (mut last, mut joins) = ((Val::Undef, values), Joins::new(Some(cut.copies)));
             for _ in 0..cut.copies {
-                last = this.iterate(step, body, &last.1)?;
+                last = this.iterate_joined(step, body, &last.1, &mut joins)?;
             }
+            this.settle(step, &mut last.1, &mut joins)?;
             let again = match cut.leaves_rest {
-                true => this.outlasts(step, &last.1, cut.copies)?,
+                true => this.outlasts(step, body, &last.1, cut.copies)?,
                 false => this.repeats(&last.0)?,
             };
             Ok((again, last.1))
@@ -179,7 +154,7 @@ impl<'a> Unfolder<'a> {
     }
 
     /// Makes a loop whose `trip` takes the variables, and gives whether to repeat and their next values.
-    fn loop_on_tape(
+    pub(super) fn loop_on_tape(
         &mut self,
         step: &Step,
         initial: &[Val],
@@ -244,7 +219,7 @@ impl<'a> Unfolder<'a> {
             match &carried.origin {
                 Some((origin, stride)) => Val::Pointer(origin.with(
                     origin.offset,
-                    origin.strides(),
+                    None,
                     Some(Index { word, stride: *stride }),
                 )),
                 None => Val::Word(word),
@@ -288,7 +263,7 @@ impl<'a> Unfolder<'a> {
             for pointer in values.into_iter().filter_map(|value| self.as_pointer(value)) {
                 let (origin, stride) =
                     new.origin.get_or_insert((Pointer::new(pointer.object, pointer.offset), 0));
-                *stride = stride.gcd(&stride_from(&pointer, origin.offset));
+                *stride = stride.gcd(&pointer.stride_from(origin.offset));
             }
             new.origin.iter_mut().for_each(|(_, stride)| *stride = (*stride).max(1));
             let width = self.variable_width(step, index);
@@ -317,7 +292,7 @@ impl<'a> Unfolder<'a> {
     }
 
     /// The bits of a variable. Past the loop's own come those that `roll_guarded` adds.
-    fn variable_width(&self, step: &Step, index: usize) -> u32 {
+    pub(super) fn variable_width(&self, step: &Step, index: usize) -> u32 {
         let outputs = self.graph.outputs(step.node);
         let output = outputs.iter().chain(outputs).nth(index);
         let bits = output.map_or(Some(1), |&output| self.graph.types().bits(self.graph.ty(output)));

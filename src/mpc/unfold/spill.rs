@@ -7,21 +7,14 @@
 
 use num_integer::Integer;
 
-use super::memory::{Cell, ObjectId};
-use super::pointer::{Index, Pointer, stride_from};
-use super::value::Val;
+use super::address::{Index, ObjectId, Pointer};
+use super::memory::Home;
+use super::value::{Cell, Val};
 use super::{Flow, Stop, Unfolder};
-use crate::mpc::circuit::{Array, ArrayId, Range, View, Word};
+use crate::mpc::circuit::{Array, ArrayId, Range, Word};
 
 /// The most cells of one array.
 const MOST_CELLS: u64 = 1 << 28;
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Home {
-    array: ArrayId,
-    /// The bytes in one of the machine's cells.
-    pub unit: u64,
-}
 
 /// What an access needs of an object's home.
 pub(super) struct Spill {
@@ -82,11 +75,14 @@ impl Unfolder<'_> {
 
     /// Whether the machine can follow `pointer` itself.
     pub(super) fn has_direct_access(&self, pointer: &Pointer, index: Index) -> bool {
-        let has_numbers = || {
-            let object = &self.memory[pointer.object];
-            object.pieces(0..object.size).iter().all(|(_, cell)| self.is_number(&cell.value))
-        };
-        self.circuit[index.word].public && self.lanes.shape.is_empty() && has_numbers()
+        self.circuit[index.word].public
+            && !self.lanes.are_open()
+            && self.holds_numbers(pointer.object)
+    }
+
+    pub(super) fn holds_numbers(&self, object: ObjectId) -> bool {
+        let object = &self.memory[object];
+        object.pieces(0..object.size).iter().all(|(_, cell)| self.is_number(&cell.value))
     }
 
     pub(super) fn load_spilled(&mut self, pointer: &Pointer, size: u64) -> Flow<Val> {
@@ -94,7 +90,7 @@ impl Unfolder<'_> {
         let (first, bits) = (self.cell_index(pointer, home, size)?, 8 * home.unit as u32);
         let part = |part: u64| {
             let index = self.circuit.linear(part.into(), &[(1, first)], None);
-            let word = self.circuit.load(home.array, index, 1);
+            let word = self.circuit.load(home.array, index, self.circuit[index].lanes);
             (
                 1 << (u64::from(bits) * part),
                 if size == home.unit { word } else { self.circuit.wrap(word, bits, false) },
@@ -118,10 +114,31 @@ impl Unfolder<'_> {
         }
         // These stores are not undone and selected afterwards, so the guards apply here.
         let guard = self.guards_since(self.memory[pointer.object].depth, guard);
+        self.store_at_home(guard, pointer, value, size, 1)
+    }
+
+    /// Stores in `lanes` lanes, if `guard` is set and whatever the frames are.
+    pub(super) fn store_at_home(
+        &mut self,
+        guard: Word,
+        pointer: &Pointer,
+        value: &Val,
+        size: u64,
+        lanes: u32,
+    ) -> Flow<()> {
+        if self.lanes.is_rehearsal {
+            return Err(Stop::Scalar(
+                "it stores at revealed addresses, inside a loop with a running value",
+            ));
+        }
+        // Lanes that are known not to count write to a spare cell, where they meet none that do.
+        let mask = if lanes > 1 { self.public_part(guard) } else { Word::ONE };
+        let guard = if self.circuit[guard].public && lanes > 1 { Word::ONE } else { guard };
         let old = if guard == Word::ONE { Val::Undef } else { self.load_spilled(pointer, size)? };
         let value = self.choose(guard, value, &old, Some(8 * size as u32))?;
         let (word, home) = (self.word(&value)?, self.home(pointer, size, Class::LEAST)?);
         let (first, bits) = (self.cell_index(pointer, home, size)?, 8 * home.unit as u32);
+        let spare = self.circuit.constant((self.memory[pointer.object].size / home.unit).into());
         for part in 0..(size / home.unit) as u32 {
             let is_whole = size == home.unit && !self.circuit[word].public;
             let value =
@@ -129,7 +146,10 @@ impl Unfolder<'_> {
             // If this moves the object again, its cells stay as wide, and those stored go along.
             let array = self.home(pointer, size, self.class(value))?.array;
             let index = self.circuit.linear(part.into(), &[(1, first)], None);
-            self.circuit.store(array, index, value, 1);
+            let index = self.circuit.select(mask, index, spare);
+            let [index, value] =
+                [self.circuit.filled(index, lanes), self.circuit.spread(value, lanes)];
+            self.circuit.store(array, index, value, lanes);
         }
         Ok(())
     }
@@ -158,10 +178,9 @@ impl Unfolder<'_> {
         if size > 8 {
             return Err(self.too_wide());
         }
-        let unit = size.gcd(&stride_from(pointer, 0).unsigned_abs());
+        let unit = size.gcd(&pointer.stride_from(0).unsigned_abs());
         loop {
             match self.memory[pointer.object].home {
-                _ if !self.lanes.shape.is_empty() => return Err(Stop::Scalar),
                 Some(home)
                     if unit.is_multiple_of(home.unit)
                         && self.array_class(home.array).holds(class) =>
@@ -184,7 +203,7 @@ impl Unfolder<'_> {
             return Err(Stop::Spill(spill));
         }
         let (mut unit, mut class) = (spill.unit, spill.class);
-        if let Some(old) = self.memory[object].home.take() {
+        if let Some(old) = self.memory[object].home {
             (unit, class) =
                 (unit.gcd(&old.unit), class.join(self.array_class(old.array), 8 * old.unit as u32));
             self.bring_back(object, old);
@@ -199,101 +218,26 @@ impl Unfolder<'_> {
         let class = runs.iter().fold(class.join(class, 8 * unit as u32), |class, &(word, _)| {
             class.join(self.class(word), 8 * unit as u32)
         });
-        let array = self.circuit.add_array(class.array((size / unit) as u32));
+        let array = self.circuit.add_array(class.array((size / unit) as u32 + 1));
         let mut done = 0;
         for (value, lanes) in runs {
             let index = self.circuit.constant(done.into());
             self.circuit.store(array, index, value, lanes);
             done += lanes;
         }
-        self.memory[object].replace(0..size, []);
+        self.memory.erase(object);
         self.memory[object].home = Some(Home { array, unit });
         Ok(())
     }
 
     fn bring_back(&mut self, object: ObjectId, Home { array, unit }: Home) {
-        let len = self.circuit.arrays[array.index()].len;
-        let lanes = if self.array_class(array).public { 1 } else { len };
-        for first in (0..len).step_by(lanes.max(1) as usize) {
-            let index = self.circuit.constant(first.into());
-            let value = Val::Word(self.circuit.load(array, index, lanes));
-            let (offset, cell) = (
-                u64::from(first) * unit,
-                Cell { by_lane: lanes > 1, ..Cell::repeat(value, unit, lanes.into()) },
-            );
-            self.memory[object].replace(offset..offset + cell.size(), [(offset, cell)]);
-        }
-    }
-
-    /// `count` elements of `size` bytes, `step` apart from `offset` on, as words that each fill
-    /// some lanes. The cost follows the number of cells, not of elements.
-    pub(super) fn runs(
-        &mut self,
-        object: ObjectId,
-        offset: u64,
-        step: u64,
-        count: u64,
-        size: u64,
-    ) -> Flow<Vec<(Word, u32)>> {
-        let (mut runs, mut done) = (Vec::<Run>::new(), 0);
-        while done < count {
-            let at = offset + done * step;
-            let cell = self.memory[object]
-                .cell_at(at)
-                .map(|(start, cell)| cell.clip(start, at..u64::MAX).1);
-            let is_regular = |cell: &Cell| {
-                cell.size() >= size
-                    && step.is_multiple_of(cell.unit)
-                    && (!cell.by_lane
-                        || (cell.unit == size && cell.bytes.start.is_multiple_of(size)))
-            };
-            let cell = cell.filter(is_regular);
-            let lanes =
-                cell.as_ref().map_or(1, |cell| ((cell.size() - size) / step + 1).min(count - done))
-                    as u32;
-            let run = match cell {
-                Some(Cell { value: Val::Word(word), by_lane: true, bytes, .. }) => Run {
-                    word,
-                    lanes,
-                    first: (bytes.start / size) as i64,
-                    stride: (step / size) as i64,
-                },
-                _ => {
-                    let value =
-                        self.assemble(&self.memory[object].pieces(at..at + size), at, size)?;
-                    Run { word: self.word(&value)?, lanes, first: 0, stride: 0 }
-                }
-            };
-            if !runs.last_mut().is_some_and(|last| last.absorb(&run)) {
-                runs.push(run);
-            }
-            done += u64::from(lanes);
-        }
-        let word = |Run { word, lanes, first, stride }| match self.circuit[word].lanes {
-            1 => (word, lanes),
-            _ => (self.circuit.view(word, View::run(first, lanes, stride)), lanes),
-        };
-        Ok(runs.into_iter().map(word).collect())
-    }
-}
-
-/// Evenly spaced lanes of a word.
-struct Run {
-    word: Word,
-    lanes: u32,
-    first: i64,
-    stride: i64,
-}
-
-impl Run {
-    /// Takes in `next` if it is one more lane of the same pattern, as in an array of structs.
-    fn absorb(&mut self, next: &Run) -> bool {
-        let stride = if self.lanes == 1 { next.first - self.first } else { self.stride };
-        let follows = (self.word, self.first + i64::from(self.lanes) * stride, 1)
-            == (next.word, next.first, next.lanes);
-        if follows {
-            (self.lanes, self.stride) = (self.lanes + 1, stride);
-        }
-        follows
+        let len = self.circuit.arrays[array.index()].len - 1;
+        let value = Val::Word(self.circuit.load(array, Word::ZERO, len));
+        self.memory.write(
+            object,
+            0,
+            Cell { by_lane: len > 1, ..Cell::repeat(value, unit, len.into()) },
+        );
+        self.memory[object].home = None;
     }
 }

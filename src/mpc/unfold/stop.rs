@@ -6,8 +6,8 @@
 
 use std::rc::Rc;
 
-use super::pointer::Pointer;
-use super::{Flow, Frame, Unfolder};
+use super::address::Pointer;
+use super::{Flow, Frame, Stop, Unfolder};
 use crate::ir::eval::Fault;
 use crate::mpc::Error;
 use crate::mpc::circuit::{Op, Range, Reason, Word};
@@ -46,7 +46,8 @@ impl Unfolder<'_> {
 
     /// Stops at a public index that leads out of its object, if `guard` is set.
     pub(super) fn check_index(&mut self, guard: Word, pointer: &Pointer, size: u64) -> Flow<()> {
-        let Some(index) = pointer.index().filter(|index| self.circuit[index.word].public) else {
+        let Some(index) = self.whole_index(pointer).filter(|index| self.circuit[index.word].public)
+        else {
             return Ok(());
         };
         let inside = self.indices_inside(pointer, index, size);
@@ -81,9 +82,13 @@ impl Unfolder<'_> {
     }
 
     fn stop_if(&mut self, condition: Word, reason: Reason) -> Flow<()> {
-        let mut when = self.guards_since(0, condition);
-        if self.circuit[when].lanes > 1 {
-            when = self.in_any_lane(when)?;
+        if self.lanes.is_rehearsal {
+            return Ok(());
+        }
+        let when = self.guards_since(0, condition);
+        let when = self.in_any_lane(when)?;
+        if when == Word::ONE && self.lanes.are_open() {
+            return Err(Stop::Scalar("one of its iterations goes wrong"));
         }
         if when != Word::ZERO {
             self.circuit.statement(Op::Stop(when, Rc::new(reason)));

@@ -1,6 +1,6 @@
 //! The C library's functions on bytes and texts, which may be secret.
 
-use super::pointer::Pointer;
+use super::address::Pointer;
 use super::value::Val;
 use super::{Flow, Unfolder};
 use crate::ir::{Condition, Int, Type};

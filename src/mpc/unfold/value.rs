@@ -1,10 +1,9 @@
-//! What a value of the graph is at compile time, and what the guards around it tell.
+//! What a value of the graph is at compile time, alone or in memory.
 
+use std::ops::Range;
 use std::rc::Rc;
 
-use super::affine::Affine;
-use super::pointer::Pointer;
-use super::{Flow, Stop, Unfolder};
+use super::address::Pointer;
 use crate::ir::{Constant, Int, Type, Types};
 use crate::mpc::circuit::Word;
 
@@ -22,10 +21,8 @@ pub(super) enum Val {
     Aggregate(Rc<[Val]>),
     /// An array, vector or struct of zeros.
     Zeros(Type),
-    /// In a fork-join on vectors, an integer that follows from the thread ids alone.
-    Affine(Rc<Affine>),
-    /// The same, where no affine form describes it. Only the loop's own test may use it.
-    Varying,
+    /// Only in memory: the elements of a cell whose words come from several vectors.
+    Record(Rc<[Field]>),
 }
 
 /// One of two values. Keeping both lets a later guard on the same bit undo the choice, so that a
@@ -91,190 +88,82 @@ impl Val {
     }
 }
 
-impl Unfolder<'_> {
-    /// `value` without the choices that the guards have already made.
-    pub(super) fn resolve<'v>(&'v self, mut value: &'v Val) -> &'v Val {
-        while let &Val::Choice(index) = value {
-            let choice = &self.choices[index as usize];
-            value = match (self.facts.get(choice.condition), &choice.unless) {
-                (Some(true), _) => &choice.yes,
-                (Some(false), _) => &choice.no,
-                (None, Some((bit, shared))) if self.facts.get(*bit) == Some(false) => shared,
-                _ => break,
-            };
-        }
-        value
-    }
+/// Bytes out of a sequence of elements. Cutting a cell changes only which bytes.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Cell {
+    pub bytes: Range<u64>,
+    /// The size of an element.
+    pub unit: u64,
+    /// Every element. If `by_lane`, a vector with a lane for each, or a record.
+    pub value: Val,
+    pub by_lane: bool,
+}
 
-    pub(super) fn choice(&self, value: &Val) -> Option<Choice> {
-        if let &Val::Choice(index) = value {
-            Some(self.choices[index as usize].clone())
-        } else {
-            None
-        }
-    }
+/// A part of each element of a record.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Field {
+    pub at: u64,
+    /// The part of the first element. It is no record.
+    pub cell: Cell,
+    /// How many bytes further on in the same value that of the next element is.
+    pub step: u64,
+}
 
-    /// Tells the circuit of a value that the program keeps, if it does so whatever the secrets are.
-    pub(super) fn vouch(&mut self, value: &Val) {
-        if let &Val::Word(word) = self.merged(value)
-            && !self.is_guarded()
-        {
-            self.circuit.vouch(word);
-        }
-    }
-
-    /// Takes `bit` to be set, until the present frame ends.
-    pub(super) fn assume(&mut self, bit: Word) {
-        self.facts.assume(&self.circuit, bit);
-    }
-
-    /// `bit`, or the constant that the guards make it.
-    pub(super) fn decide(&self, bit: Word) -> Word {
-        self.facts.decide(&self.circuit, bit)
-    }
-
-    /// An `i1` as a bit.
-    pub(super) fn condition(&mut self, value: &Val) -> Flow<Word> {
-        let bit = self.exact(value, 1, false)?;
-        Ok(self.decide(bit))
-    }
-
-    /// A word with the low bits of an integer.
-    pub(super) fn word(&mut self, value: &Val) -> Flow<Word> {
-        match value {
-            Val::Undef => Ok(Word::ZERO),
-            &Val::Word(word) => Ok(word),
-            Val::Known(int) if int.width() == 1 => {
-                Ok(if int.is_zero() { Word::ZERO } else { Word::ONE })
-            }
-            Val::Known(int) if int.width() <= 64 => {
-                Ok(self.circuit.constant(int.to_i64().unwrap_or_default().into()))
-            }
-            Val::Known(_) => Err(self.too_wide()),
-            Val::Affine(affine) => Ok(self.affine_word(affine)),
-            Val::Varying => Err(Stop::Scalar),
-            _ => match *self.merged(value) {
-                Val::Word(word) => Ok(word),
-                _ => Err(self.unsupported("computing with an address as a number")),
-            },
-        }
-    }
-
-    /// Words for two integers. Beside a word that needs the top bit, a constant is unsigned too.
-    pub(super) fn words(&mut self, a: &Val, b: &Val) -> Flow<[Word; 2]> {
-        let mut words = [self.word(a)?, self.word(b)?];
-        for (value, at) in [(a, 0), (b, 1)] {
-            let other = self.circuit[words[1 - at]].range;
-            if let Some(int) =
-                value.known().filter(|int| !other.is_signed() && !other.fits(int.width(), true))
-            {
-                words[at] = self.circuit.wrap(words[at], int.width(), false);
-            }
-        }
-        Ok(words)
-    }
-
-    /// The number that an integer of `width` bits stands for.
-    pub(super) fn exact(&mut self, value: &Val, width: u32, signed: bool) -> Flow<Word> {
-        let word = self.word(value)?;
-        if width > 64 { Err(self.too_wide()) } else { Ok(self.circuit.wrap(word, width, signed)) }
-    }
-
-    pub(super) fn too_wide(&self) -> Stop {
-        self.unsupported("an integer of more than 64 bits that is not known at compile time")
-    }
-
-    /// The integer with the low `width` bits of `word`.
-    pub(super) fn of_word(&self, word: Word, width: u32) -> Val {
-        self.circuit.value(word).map_or(Val::Word(word), |value| Val::Known(Int::new(width, value)))
-    }
-
-    /// `yes` if `condition` is set, or else `no`. An integer's width helps to simplify.
-    pub(super) fn choose(
-        &mut self,
-        condition: Word,
-        yes: &Val,
-        no: &Val,
-        width: Option<u32>,
-    ) -> Flow<Val> {
-        if let Some(condition) = self.circuit.negation_of(condition) {
-            return self.choose(condition, no, yes, width);
-        }
-        let (yes, no) = (self.arm(yes, condition, true), self.arm(no, condition, false));
-        let types = self.graph.types();
-        let count = |value: &Val| match value {
-            Val::Aggregate(elements) => Some(elements.len() as u64),
-            &Val::Zeros(ty) => types.element_count(ty),
-            _ => None,
-        };
-        if condition == Word::ONE || (condition != Word::ZERO && (yes == no || no == Val::Undef)) {
-            Ok(yes)
-        } else if condition == Word::ZERO || yes == Val::Undef {
-            Ok(no)
-        } else if let Some(count) = count(&yes) {
-            let element = |index: u64| {
-                self.choose(condition, &yes.element(types, index), &no.element(types, index), None)
-            };
-            (0..count).map(element).collect::<Flow<_>>().map(Val::Aggregate)
-        } else {
-            let unless = self.shared_arm(condition, &yes, &no);
-            self.new_choice(Choice { condition, yes, no, merged: None, unless }, width)
-        }
-    }
-
-    fn shared_arm(&mut self, condition: Word, yes: &Val, no: &Val) -> Option<(Word, Val)> {
-        [(true, yes, no), (false, no, yes)].into_iter().find_map(|(taken, inner, shared)| {
-            let inner = match self.choice(inner)? {
-                inner if inner.no == *shared => inner.condition,
-                inner if inner.yes == *shared => self.circuit.not(inner.condition),
-                inner => inner.unless.filter(|unless| unless.1 == *shared)?.0,
-            };
-            let outer = if taken { condition } else { self.circuit.not(condition) };
-            Some((self.circuit.and(outer, inner), shared.clone()))
-        })
-    }
-
-    fn new_choice(&mut self, mut choice: Choice, width: Option<u32>) -> Flow<Val> {
-        if choice.yes == Val::Varying || choice.no == Val::Varying {
-            return Ok(Val::Varying);
-        }
-        if self.is_number(&choice.yes) && self.is_number(&choice.no) {
-            let [yes, no] = self.words(&choice.yes, &choice.no)?;
-            let width = width.map_or(64, |width| width.min(64));
-            choice.merged =
-                Some(Val::Word(self.circuit.select_low(choice.condition, yes, no, width)));
-        } else {
-            choice.merged = self.merge_pointers(choice.condition, &choice.yes, &choice.no);
-        }
-        Ok(self.record(choice))
-    }
-
-    pub(super) fn record(&mut self, choice: Choice) -> Val {
-        self.choices.push(choice);
-        Val::Choice(self.choices.len() as u32 - 1)
-    }
-
-    /// What `value` is if `condition` is `taken`.
-    pub(super) fn arm(&self, value: &Val, condition: Word, taken: bool) -> Val {
-        match self.choice(value).filter(|choice| choice.condition == condition) {
-            Some(choice) if taken => choice.yes,
-            Some(choice) => choice.no,
-            None => value.clone(),
-        }
-    }
-
-    pub(super) fn is_number(&self, value: &Val) -> bool {
-        !matches!(
-            self.merged(value),
-            Val::Pointer(_) | Val::Aggregate(_) | Val::Zeros(_) | Val::Choice(_)
-        )
-    }
-
-    /// `value`, as one word or pointer if it is a choice that can be told so.
-    pub(super) fn merged<'v>(&'v self, value: &'v Val) -> &'v Val {
-        match value {
-            &Val::Choice(index) => self.choices[index as usize].merged.as_ref().unwrap_or(value),
-            _ => value,
-        }
+impl Field {
+    /// What lies in `range` of the element.
+    pub(super) fn within(&self, range: Range<u64>) -> Option<Field> {
+        let overlaps = range.start.max(self.at) < range.end.min(self.at + self.cell.size());
+        let (at, cell) = overlaps.then(|| self.cell.clip(self.at, range))?;
+        Some(Field { at, cell, step: self.step })
     }
 }
+
+impl Cell {
+    pub(super) fn repeat(value: Val, unit: u64, count: u64) -> Cell {
+        Cell { bytes: 0..unit * count, unit, value, by_lane: false }
+    }
+
+    pub(super) fn size(&self) -> u64 {
+        self.bytes.end - self.bytes.start
+    }
+
+    /// The part in `range`, with its offset, of a cell that stands at `offset`.
+    pub(super) fn clip(&self, offset: u64, range: Range<u64>) -> Piece {
+        let (start, end) = (range.start.max(offset), range.end.min(offset + self.size()));
+        let first = self.bytes.start + (start - offset);
+        (start, Cell { bytes: first..first + (end - start), ..self.clone() })
+    }
+
+    pub(super) fn is_record(&self) -> bool {
+        matches!(self.value, Val::Record(_))
+    }
+
+    /// The first `size` bytes, as fields of elements of `period` bytes, a multiple of the unit.
+    pub(super) fn fields(&self, period: u64, size: u64) -> Vec<Field> {
+        let (_, head) = self.clip(0, 0..size);
+        let Val::Record(fields) = &self.value else {
+            return vec![Field { at: 0, cell: head, step: if self.by_lane { period } else { 0 } }];
+        };
+        let Range { start, end } = head.bytes;
+        let of_element = |element: u64| {
+            let first = element * self.unit;
+            fields.iter().filter_map(move |field| {
+                let Field { at, mut cell, step } =
+                    field.within(start.saturating_sub(first)..end - first)?;
+                cell.bytes = cell.bytes.start + element * step..cell.bytes.end + element * step;
+                Some(Field { at: first + at - start, cell, step: step * (period / self.unit) })
+            })
+        };
+        (start / self.unit..end.div_ceil(self.unit)).flat_map(of_element).collect()
+    }
+
+    /// The cell at `offset`, as pieces that are no records.
+    pub(super) fn plain(&self, offset: u64) -> impl Iterator<Item = Piece> + use<> {
+        self.fields(self.unit, self.size())
+            .into_iter()
+            .map(move |field| (offset + field.at, field.cell))
+    }
+}
+
+/// A cell and its offset.
+pub(super) type Piece = (u64, Cell);

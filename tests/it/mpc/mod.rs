@@ -102,7 +102,7 @@ fn inner_product(count: u32) -> Graph {
 fn a_fork_join_takes_the_same_instructions_at_any_count() {
     let [small, large] = [5_000, 50_000_000].map(|count| {
         let mut options = Options::default();
-        options.check_allocation = false;
+        (options.check_allocation, options.max_lanes) = (false, count);
         let report = mpc::compile(&inner_product(count), &options).unwrap().report();
         (report.rounds, report.instructions)
     });

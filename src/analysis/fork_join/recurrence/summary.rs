@@ -78,6 +78,11 @@ impl Recurrence {
         self.apply.run(words, [summary, state])
     }
 
+    /// Whether applying a summary takes several steps of the loop, one after another.
+    pub(crate) fn replays(&self) -> bool {
+        matches!(self.family, Family::Best(2.., _))
+    }
+
     /// The bits in each word of a summary.
     pub fn summary_widths(&self) -> Vec<u32> {
         self.identity.iter().map(Int::width).collect()

@@ -34,6 +34,7 @@ fn tally(operands: impl Iterator<Item = Reg>, weight: impl Fn(Reg) -> u32) -> [u
 pub(in crate::mpc::tape) fn least_registers(code: &Code) -> u32 {
     let least = |inst: Inst<'_>| {
         let uncut = demand(inst.operands()).into_iter().max().unwrap_or(0);
+        let uncut = if matches!(inst.op, Op::Shuffle | Op::Invert) { ALWAYS_ENOUGH } else { uncut };
         let at_once = if inst.op == Op::EdaBit { inst.results.len() as u32 - 1 } else { 0 };
         uncut.min(ALWAYS_ENOUGH).max(at_once)
     };
@@ -184,9 +185,10 @@ impl Cutter<'_> {
         };
         if size < first.lanes() {
             for (start, lanes) in pieces(first.lanes(), size) {
+                let skipped = first.class().cells(start);
                 let op = match inst.op {
-                    Op::Load { array, offset } => Op::Load { array, offset: offset + start },
-                    Op::Store { array, offset } => Op::Store { array, offset: offset + start },
+                    Op::Load { array, offset } => Op::Load { array, offset: offset + skipped },
+                    Op::Store { array, offset } => Op::Store { array, offset: offset + skipped },
                     op => op,
                 };
                 self.emit(op, &parts(inst.results, start, lanes), &parts(inst.args, start, lanes));

@@ -14,15 +14,16 @@ use hashbrown::HashMap;
 
 pub(super) use self::cut::{Limits, demand, least_registers};
 pub(super) use self::shape::{Form, Shape};
+use super::build::Scratch;
 use super::code::{Code, Inst, Site, Tables};
 use super::op::{Kind, Op};
 use super::register::{Class, Reg};
 
 /// The words of bytecode that one round may spend on spelling vectors out, and all rounds together.
-const ROUND_BUDGET: u64 = 1 << 20;
-const TAPE_BUDGET: u64 = 1 << 24;
+const ROUND_BUDGET: u64 = 1 << 16;
+const TAPE_BUDGET: u64 = 1 << 22;
 /// The lanes of ANDs that may be taken apart to save their padding.
-const UNPADDING_BUDGET: u32 = 1 << 18;
+const UNPADDING_BUDGET: u32 = 1 << 14;
 
 pub(super) struct Assembler<'a> {
     tables: &'a mut Tables,
@@ -32,6 +33,7 @@ pub(super) struct Assembler<'a> {
     words_left: u64,
     lanes_left: u32,
     code: Code,
+    scratch: Scratch,
     /// For each round, the source that it is charged to.
     causes: Vec<Site>,
     /// Whether an opening has come since the last check, of a kind that does not check itself.
@@ -51,6 +53,7 @@ impl<'a> Assembler<'a> {
             words_left: TAPE_BUDGET,
             lanes_left: UNPADDING_BUDGET,
             code: Code::default(),
+            scratch: Scratch::default(),
             causes: Vec::new(),
             is_unchecked: false,
         }
@@ -62,6 +65,13 @@ impl<'a> Assembler<'a> {
     }
 
     pub(super) fn local(&mut self, inst: Inst<'_>) {
+        if matches!(inst.op, Op::Shuffle | Op::Invert) {
+            return self
+                .scratch
+                .spell_out(inst, self.tables, self.limits.is_none())
+                .iter()
+                .for_each(|inst| self.local(inst));
+        }
         // Variables are set directly ahead of a control instruction.
         let acts = inst.op.has_effect() || inst.op == Op::Assign;
         if acts && self.is_unchecked {

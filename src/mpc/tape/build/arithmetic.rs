@@ -97,6 +97,15 @@ impl Tape {
         self.map(Op::Clear(op), Clear, [a, b], [Clear; 2])
     }
 
+    /// A single `c` that is 0 just if all lanes of a `c` are.
+    pub(crate) fn any(&mut self, mut a: Reg) -> Reg {
+        while a.lanes() > 1 {
+            let half = a.lanes().div_ceil(2);
+            a = self.clear(ClearOp::Or, a.part(0, half), a.part(a.lanes() - half, half));
+        }
+        a
+    }
+
     /// A `c` shifted right by less than 64 bits, with zeros shifted in.
     pub(crate) fn shift_right(&mut self, a: Reg, amount: u32) -> Reg {
         assert!(amount < WORD);

@@ -5,13 +5,12 @@ use std::ops::Range;
 use super::{Tape, expect};
 use crate::mpc::tape::code::Placement;
 use crate::mpc::tape::op::{Op, Pattern};
-use crate::mpc::tape::register::Class::{self, Clear, Int, Secret};
+use crate::mpc::tape::register::Class::{self, Int};
 use crate::mpc::tape::register::{Array, Reg};
 
 impl Tape {
-    /// A new array of `len` zeros, in `s` or in `c`.
+    /// A new array of `len` cells that hold zeros. Offsets into one of bits count words.
     pub(crate) fn array(&mut self, class: Class, len: u32) -> Array {
-        assert!(matches!(class, Secret | Clear));
         let base = self.tables.reserve(class, len);
         self.tables.arrays.push(Placement { class, base, len });
         Array(self.tables.arrays.len() as u32 - 1)
@@ -19,13 +18,13 @@ impl Tape {
 
     pub(crate) fn load(&mut self, array: Array, offset: u32, lanes: u32) -> Reg {
         let Placement { class, len, .. } = self.tables.array(array);
-        assert!(offset + lanes <= len);
+        assert!(offset + class.cells(lanes) <= len);
         self.make(Op::Load { array, offset }, class, lanes, &[])
     }
 
     pub(crate) fn store(&mut self, array: Array, offset: u32, value: Reg) {
         let Placement { class, len, .. } = self.tables.array(array);
-        assert!(value.class() == class && offset + value.lanes() <= len);
+        assert!(value.class() == class && offset + value.cells() <= len);
         self.emit(Op::Store { array, offset }, &[], &[value]);
     }
 

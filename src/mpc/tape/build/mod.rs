@@ -7,9 +7,11 @@ mod bits;
 mod control;
 mod memory;
 mod parties;
+mod shuffle;
 
 use hashbrown::HashMap;
 
+pub(super) use self::shuffle::Scratch;
 use super::code::{Code, Inst, Site, Tables};
 use super::op::Op;
 use super::register::Class::{self, Int};
@@ -35,18 +37,22 @@ pub(crate) struct Tape {
 
 impl Default for Tape {
     fn default() -> Self {
+        Tape::on(Tables { locations: vec![None], ..Tables::default() })
+    }
+}
+
+impl Tape {
+    fn on(tables: Tables) -> Self {
         Tape {
             code: Code::default(),
-            tables: Tables { locations: vec![None], ..Tables::default() },
+            tables,
             site: 0,
             sites: HashMap::from([(None, 0)]),
             fixed: HashMap::new(),
             open: Vec::new(),
         }
     }
-}
 
-impl Tape {
     /// The instructions so far.
     pub(crate) fn len(&self) -> usize {
         self.code.len()

@@ -69,7 +69,7 @@ struct Encoder<'a> {
 impl Encoder<'_> {
     /// Tells the machine how much memory to keep.
     fn reserve_memory(&mut self) {
-        for class in [Secret, Clear] {
+        for class in [Secret, Clear, SecretBits] {
             if let Some(last) = self.tables.memory[class as usize].checked_sub(1)
                 && self.allocation.registers[class as usize] > 0
             {
@@ -185,11 +185,13 @@ impl Encoder<'_> {
             Op::DaBit => out.fixed(Dabit, lanes, at),
             Op::EdaBit => out.list(Edabit, lanes, at),
             Op::Load { array, offset } => {
-                out.long(LOADS[class as usize], lanes, at, address(array, offset))
+                out.long(LOADS[class as usize], first.cells(), at, address(array, offset))
             }
             Op::Store { array, offset } => {
-                out.long(STORES[class as usize], lanes, at, address(array, offset))
+                out.long(STORES[class as usize], first.cells(), at, address(array, offset))
             }
+            Op::Gather { .. } if class == SecretBits => out.fixed(Ldmsbi, 1, at),
+            Op::Scatter { .. } if class == SecretBits => out.fixed(Stmsbi, first.cells(), at),
             Op::Gather { .. } => out.fixed(by_class(Ldmsi, Ldmci), lanes, at),
             Op::Scatter { .. } => out.fixed(by_class(Stmsi, Stmci), lanes, at),
             Op::Reload(address) => {

@@ -116,6 +116,8 @@ opcodes! {
     Convcbitvec = 0x231 "nid",
     Ldmsb = 0x240 "bl",
     Stmsb = 0x241 "bl",
+    Ldmsbi = 0x242 "bi",
+    Stmsbi = 0x243 "bi",
     Movsb = 0x244 "nbb",
     Inputb = 0x246 "*nnnb",
     Split = 0x248 "ns*b",

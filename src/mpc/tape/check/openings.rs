@@ -8,11 +8,14 @@ use crate::mpc::tape::op::{Op, Opening};
 pub(in crate::mpc::tape) fn check_owners(code: &Code, tables: &Tables) -> Result<(), Error> {
     let mut owners = vec![None; tables.vectors.len()];
     for inst in code.iter() {
-        let is_all_of =
-            |party: &u32| inst.args.iter().all(|it| owners[it.vector()] == Some(*party));
+        // A shuffle's first argument is public.
+        let args = &inst.args[usize::from(inst.op == Op::Shuffle)..];
+        let is_all_of = |party: &u32| args.iter().all(|it| owners[it.vector()] == Some(*party));
         let owner = match inst.op {
             Op::Input(input) => Some(input.party),
-            Op::Move | Op::Pick(_) | Op::Concat => owners[inst.args[0].vector()].filter(is_all_of),
+            Op::Move | Op::Pick(_) | Op::Concat | Op::Shuffle => {
+                owners[args[0].vector()].filter(is_all_of)
+            }
             Op::OpenTo(party, Opening::Own) if is_all_of(&party) => None,
             Op::OpenTo(_, Opening::Own | Opening::Masked) | Op::Open(Opening::Own) => {
                 return Err(leak(tables, inst, "it is not the party's own input"));

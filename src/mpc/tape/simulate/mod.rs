@@ -207,6 +207,18 @@ impl Machine<'_> {
                     self.transfer(class, matches!(opcode, Stmsi | Stmci), args[0], lane, address)?;
                 }
             }
+            Ldmsbi | Stmsbi => {
+                let address = self.public(Int, args[1], 0)?;
+                for word in 0..size {
+                    self.transfer(
+                        SecretBits,
+                        opcode == Stmsbi,
+                        args[0],
+                        word,
+                        address + word as u64,
+                    )?;
+                }
+            }
             Open | Muls | Dotprods | Matmuls | Privateoutput | Inputmixed | Ands | Reveal
             | Inputb | Inputpersonal => {
                 self.rounds += 1;

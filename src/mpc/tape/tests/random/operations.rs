@@ -53,7 +53,8 @@ impl Generator {
     }
 
     pub(super) fn rearrange(&mut self, lanes: u32) {
-        match self.below(4) {
+        match self.below(5) {
+            4 => self.shuffle(lanes),
             0 => {
                 let stride = self.any(&[-2, -1, 0, 1, 3i32]);
                 let reach = stride.unsigned_abs() * (lanes - 1);
@@ -85,6 +86,25 @@ impl Generator {
                 self.convert(from, to, lanes);
             }
         }
+    }
+
+    fn shuffle(&mut self, lanes: u32) {
+        let (class, planes) =
+            self.any(&[(Secret, 1), (Clear, 1), (SecretBits, 1), (SecretBits, 3)]);
+        let sources = [lanes + 1, lanes]
+            .map(|lanes| (0..planes).map(|_| self.value(class, lanes)).collect::<Vec<_>>());
+        let positions = self.pattern(2 * lanes as i32, -2, lanes);
+        let regs = sources.each_ref().map(|source| source.iter().map(|plane| plane.reg).collect());
+        let clear = self.tape.convert(positions.reg, Clear);
+        for (plane, reg) in self.tape.shuffle(&regs, clear).into_iter().enumerate() {
+            let all = [&sources[0][plane].lanes[..], &sources[1][plane].lanes].concat();
+            self.keep(reg, positions.lanes.iter().map(|&at| all[at as usize]));
+        }
+        let namer = |lane: i64| {
+            positions.lanes.iter().rposition(|&at| at == lane).map_or(0, |at| at as i64 + 1)
+        };
+        let reg = self.tape.invert(clear, 2 * lanes);
+        self.keep(reg, (0..2 * i64::from(lanes)).map(namer));
     }
 
     pub(super) fn products(&mut self, lanes: u32) {

@@ -1,0 +1,173 @@
+//! The state of the fork-joins that are running on vectors.
+
+use smallvec::SmallVec;
+
+use crate::analysis::Operator;
+use crate::ir::Node;
+use crate::mpc::circuit::{Field, Word};
+use crate::mpc::unfold::address::{ObjectId, Pointer};
+use crate::mpc::unfold::{Frame, Unfolder};
+
+/// A number for each fork-join around a place, outermost first.
+pub(super) type Levels = SmallVec<[u32; 4]>;
+
+#[derive(Default)]
+pub(crate) struct Lanes {
+    /// The lanes of each fork-join. Those of a word are in row order, up to some level.
+    pub shape: Levels,
+    /// Tells each of them from its siblings.
+    pub(super) path: Levels,
+    pub(super) started: u32,
+    /// How many lanes of the outermost one count.
+    pub(super) in_use: Option<Word>,
+    /// Whether the body runs only to find the operands of a scan, and so must have no effect.
+    pub is_rehearsal: bool,
+    pub(super) windows: Vec<Window>,
+    pub(super) closed: u32,
+    /// The loads and stores in which lanes may collide, each with the level that says so.
+    pub(super) colliding: Vec<(Node, Operator, usize)>,
+    pub(super) updates: Vec<Update>,
+    /// The scans that count, each as the count before a lane and the bit that the lane adds.
+    pub(super) counters: Vec<(Word, Word)>,
+    pub(super) touches: Vec<Touch>,
+    pub(super) inputs: Vec<Given>,
+    /// How many of the inputs the present run has come to. Those after are from a rehearsal.
+    pub(super) taken: usize,
+    pub(super) outputs: Vec<Shown>,
+}
+
+/// One cell for each lane, kept as an object with a single cell, whose value is a vector.
+#[derive(Clone)]
+pub(super) struct Window {
+    pub place: Pointer,
+    pub size: u64,
+    /// How many fork-joins were running when it was opened.
+    pub level: usize,
+    pub contents: ObjectId,
+    /// The lanes that may have stored: a public bit.
+    pub written: Word,
+    /// Whether all lanes have, so that nothing is left of what memory held.
+    pub is_whole: bool,
+}
+
+/// What all lanes together do to some cells. It is applied when the fork-join at `level` ends.
+pub(super) struct Update {
+    pub level: usize,
+    pub place: Pointer,
+    pub shape: Levels,
+    pub size: u64,
+    /// With none, the summary is a bit and a value to store if it is set.
+    pub operator: Option<Operator>,
+    pub summary: Vec<Word>,
+}
+
+/// An access to memory that the lanes share.
+#[derive(Clone, PartialEq)]
+pub(super) struct Touch {
+    pub place: Pointer,
+    pub size: u64,
+    /// The lanes that make it: a public bit.
+    pub mask: Word,
+    pub writes: bool,
+    /// How many windows had been closed.
+    pub closed: u32,
+}
+
+/// An input in every lane of a mask.
+#[derive(Clone)]
+pub(super) struct Given {
+    pub party: u32,
+    pub field: Field,
+    pub mask: Word,
+    pub path: Levels,
+    /// How many levels it shares with the party's input before it, and how many rows those are.
+    pub shared: Option<(usize, u32)>,
+    pub read: Word,
+    pub value: Word,
+}
+
+/// An output in every lane of a mask.
+pub(super) struct Shown {
+    pub value: Word,
+    pub mask: Word,
+    pub shape: Levels,
+    pub path: Levels,
+}
+
+/// A state to go back to.
+pub(crate) struct Mark {
+    depth: usize,
+    started: u32,
+    is_rehearsal: bool,
+    windows: Vec<Window>,
+    colliding: usize,
+    updates: usize,
+    counters: usize,
+    touches: usize,
+    pub(super) inputs: usize,
+    taken: usize,
+    outputs: usize,
+}
+
+impl Lanes {
+    pub(crate) fn count(&self) -> u32 {
+        self.shape.iter().product()
+    }
+
+    pub(crate) fn are_open(&self) -> bool {
+        !self.shape.is_empty()
+    }
+
+    pub(crate) fn mark(&self) -> Mark {
+        Mark {
+            depth: self.shape.len(),
+            started: self.started,
+            is_rehearsal: self.is_rehearsal,
+            windows: self.windows.clone(),
+            colliding: self.colliding.len(),
+            updates: self.updates.len(),
+            counters: self.counters.len(),
+            touches: self.touches.len(),
+            inputs: self.inputs.len(),
+            taken: self.taken,
+            outputs: self.outputs.len(),
+        }
+    }
+
+    pub(crate) fn restore(&mut self, mark: Mark) {
+        self.shape.truncate(mark.depth);
+        self.path.truncate(mark.depth);
+        self.colliding.truncate(mark.colliding);
+        self.updates.truncate(mark.updates);
+        self.counters.truncate(mark.counters);
+        self.touches.truncate(mark.touches);
+        self.inputs.truncate(mark.inputs);
+        self.outputs.truncate(mark.outputs);
+        (self.started, self.is_rehearsal) = (mark.started, mark.is_rehearsal);
+        (self.windows, self.taken) = (mark.windows, mark.taken);
+    }
+}
+
+impl Unfolder<'_> {
+    /// Where the frame of the fork-join at `level` is, or would be.
+    pub(super) fn frame_of(&self, level: usize) -> usize {
+        let mut all = (0..).zip(&self.frames).filter(|(_, frame)| matches!(frame, Frame::Lanes(_)));
+        all.nth(level).map_or(self.frames.len(), |found| found.0)
+    }
+
+    /// Whether `object` was there before the lanes. If not, they each have their own.
+    pub(crate) fn is_shared(&self, object: ObjectId) -> bool {
+        self.lanes.are_open() && self.memory[object].depth <= self.frame_of(0)
+    }
+
+    /// A public bit that is set in the lanes that may come to the present place.
+    pub(super) fn active(&mut self) -> Word {
+        let guard = self.guards_since(self.frame_of(0), Word::ONE);
+        self.public_part(guard)
+    }
+
+    pub(crate) fn public_part(&mut self, bit: Word) -> Word {
+        let bits = self.circuit.public_conjuncts(bit);
+        self.circuit.all(bits).unwrap_or(Word::ONE)
+    }
+}

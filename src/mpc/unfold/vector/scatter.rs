@@ -1,0 +1,222 @@
+//! Stores in which lanes may collide. For each place, what the lanes bring to it is joined first.
+
+use super::lanes::{Levels, Update};
+use super::tree::Join;
+use crate::analysis::Operator;
+use crate::ir::{Node, Type};
+use crate::mpc::circuit::{Axis, Range, View, Word};
+use crate::mpc::unfold::address::{Index, Pointer};
+use crate::mpc::unfold::oblivious::Places;
+use crate::mpc::unfold::value::Val;
+use crate::mpc::unfold::{Flow, Stop, Unfolder};
+
+/// Every lane is tried against every place. One by one, public addresses would need no trying.
+const MOST_PUBLIC_PLACES: u32 = 256;
+
+impl Unfolder<'_> {
+    /// The operator of the update that `node` is the load or the store of, if lanes may collide there.
+    pub(crate) fn collides(&self, node: Node) -> Option<Operator> {
+        self.lanes.colliding.iter().find(|access| access.0 == node).map(|access| access.1)
+    }
+
+    /// `*address = *address operator part`, in every lane.
+    pub(crate) fn update_in_lanes(
+        &mut self,
+        node: Node,
+        address: &Val,
+        part: &Val,
+        ty: Type,
+    ) -> Flow<()> {
+        let &(_, operator, level) =
+            self.lanes.colliding.iter().find(|access| access.0 == node).expect("lanes collide");
+        let (types, size) = (self.graph.types(), self.graph.types().store_size(ty));
+        let width = types.width(ty).filter(|&width| u64::from(width) == 8 * size);
+        let pointer = self.as_pointer(address).filter(|pointer| self.is_shared(pointer.object));
+        let (pointer, width) = pointer
+            .zip(width)
+            .ok_or(Stop::Scalar("it updates memory through a choice of arrays"))?;
+        self.check_index(Word::ONE, &pointer, size)?;
+        let guard = self.guards_since(self.frame_of(0), Word::ONE);
+        let [part, identity] = self.words(part, &Val::Known(operator.identity(width)))?;
+        let (join, part) =
+            (Join::Operator(operator, width), self.circuit.select(guard, part, identity));
+        let (place, shape, summary) = match self.distinct_places(&pointer, size, level) {
+            Some((place, is_kept)) => {
+                let all = self.lanes.shape.clone();
+                let kept = all.iter().zip(&is_kept).filter(|it| *it.1).map(|it| *it.0).collect();
+                (place, kept, self.reduce(join, vec![part], &all, |axis| !is_kept[axis])?)
+            }
+            None if level > 0 => {
+                return Err(Stop::Scalar(
+                    "it updates memory at addresses that are not evenly spaced",
+                ));
+            }
+            None => {
+                let places = self.places_in_lanes(&pointer, size)?;
+                let summary = match operator {
+                    Operator::Add
+                        if !self.circuit[part].public || !self.circuit[places.number].public =>
+                    {
+                        vec![self.sums(&places, part)?]
+                    }
+                    _ => self.by_place(join, &places, Word::ONE, |this, hits| {
+                        vec![this.circuit.select(hits, part, identity)]
+                    })?,
+                };
+                (self.all_places(&places), places.shape(), summary)
+            }
+        };
+        self.lanes.updates.push(Update {
+            level,
+            place,
+            shape,
+            size,
+            operator: Some(operator),
+            summary,
+        });
+        Ok(())
+    }
+
+    /// Stores `value` at a secret index if `guard` is set. Of the lanes that name a place, the last wins.
+    pub(crate) fn scatter_in_lanes(
+        &mut self,
+        guard: Word,
+        pointer: &Pointer,
+        value: &Val,
+        size: u64,
+    ) -> Flow<()> {
+        let (guard, value) = (self.guards_since(self.frame_of(0), guard), self.word(value)?);
+        self.touch(pointer, size, Word::ONE, true);
+        let places = self.places_in_lanes(pointer, size)?;
+        let summary = match self.last_writers(pointer, guard) {
+            Some(wins) => {
+                let range = self.circuit[value].range.hull(Range::exactly(0));
+                let value = self.circuit.mul(wins, value, None);
+                let (is_hit, value) = (self.sums(&places, wins)?, self.sums(&places, value)?);
+                vec![self.circuit.restrict(is_hit, Range::BIT), self.circuit.restrict(value, range)]
+            }
+            None => self.by_place(Join::Latest, &places, guard, |_, hits| vec![hits, value])?,
+        };
+        let place = self.all_places(&places);
+        self.lanes.updates.push(Update {
+            level: 0,
+            place,
+            shape: places.shape(),
+            size,
+            operator: None,
+            summary,
+        });
+        Ok(())
+    }
+
+    /// The lanes whose stores no later one replaces, if the index is a running count that tells that.
+    fn last_writers(&mut self, pointer: &Pointer, guard: Word) -> Option<Word> {
+        let (lanes, word) =
+            (self.lanes.count(), self.circuit.as_affine(pointer.index()?.word).1?.word);
+        let &(_, counts) = self
+            .lanes
+            .counters
+            .iter()
+            .find(|counter| counter.0 == word && self.lanes.shape.len() == 1)?;
+        match guard {
+            _ if guard == counts => Some(guard),
+            Word::ONE => {
+                let (lane, last) =
+                    (self.circuit.lane_numbers(lanes), self.circuit.constant((lanes - 1).into()));
+                let is_last = self.circuit.equal(lane, last);
+                Some(self.circuit.or(counts, is_last))
+            }
+            _ => None,
+        }
+    }
+
+    /// Applies the updates of the fork-join that has ended at `level`.
+    pub(super) fn apply_updates(&mut self, level: usize) -> Flow<()> {
+        let due: Vec<Update> =
+            self.lanes.updates.extract_if(.., |update| update.level == level).collect();
+        for Update { place, shape, size, operator, summary, .. } in due {
+            self.close_windows(|window| window.place.object == place.object)?;
+            let (mask, new) = match operator {
+                Some(operator) => {
+                    let old = self.read_lanes(&place, &shape, size)?;
+                    (
+                        Word::ONE,
+                        self.join(Join::Operator(operator, 8 * size as u32), &[old], &summary)?[0],
+                    )
+                }
+                None => (summary[0], summary[1]),
+            };
+            [false, true]
+                .into_iter()
+                .for_each(|writes| self.touch(&place, size, Word::ONE, writes));
+            self.write_lanes(&place, &shape, size, new, mask, self.frames.len())?;
+            self.lanes.closed += 1;
+        }
+        Ok(())
+    }
+
+    /// If lanes collide only along the axes from `level` on that `pointer` does not move with: the
+    /// pointer on the other axes, and which those are.
+    fn distinct_places(
+        &mut self,
+        pointer: &Pointer,
+        size: u64,
+        level: usize,
+    ) -> Option<(Pointer, Vec<bool>)> {
+        let index = self.whole_index(pointer).unwrap_or(Index { word: Word::ZERO, stride: 1 });
+        let (base, strides) = self.circuit.as_strided(index.word, &self.lanes.shape)?;
+        self.circuit[index.word]
+            .range
+            .is_within(self.indices_inside(pointer, index, size))
+            .then_some(())?;
+        let is_kept: Vec<bool> =
+            strides.iter().enumerate().map(|(axis, &stride)| axis < level || stride != 0).collect();
+        let axes = self.lanes.shape.iter().zip(strides).zip(&is_kept).filter(|it| *it.1);
+        let view = View::new(0, axes.map(|((&count, stride), _)| Axis { count, stride }));
+        view.sorted(size.div_ceil(index.stride as u64))?;
+        let lanes =
+            (view.len() > 1).then(|| Index { word: self.circuit.positions(&view), ..index });
+        Some((pointer.with(pointer.offset + base * index.stride, lanes, None), is_kept))
+    }
+
+    fn places_in_lanes(&mut self, pointer: &Pointer, size: u64) -> Flow<Places> {
+        let index = self.whole_index(pointer).ok_or_else(|| self.out_of_bounds(pointer.object))?;
+        let places = self.places(&pointer.with(pointer.offset, None, None), index, size)?;
+        let is_wasteful = self.circuit[index.word].public && places.count > MOST_PUBLIC_PLACES;
+        match is_wasteful || (index.stride as u64) < size {
+            true => Err(Stop::Scalar("several iterations update each of many places")),
+            false => Ok(places),
+        }
+    }
+
+    /// For each place, the sum of `part` over the lanes that name it: a product of matrices.
+    fn sums(&mut self, places: &Places, part: Word) -> Flow<Word> {
+        let (lanes, [rows, columns], [high, low]) =
+            (self.lanes.count(), places.sides(), places.halves());
+        let (high, low) = (
+            self.names(places.number, high, [rows, lanes], 0)?,
+            self.names(places.number, low, [lanes, columns], 1)?,
+        );
+        let low = self.circuit.mul(low, part, None);
+        let (lo, hi) = self.circuit[part].range.times(Range { lo: 0, hi: lanes.into() });
+        let [high, low] = [(high, rows), (low, columns)]
+            .map(|(word, count)| self.circuit.filled(word, count * lanes));
+        let sums = self.circuit.matrix_product([high, low], lanes, Range::settle(lo, hi, None));
+        Ok(self.circuit.view(sums, View::run(0, places.count, 1)))
+    }
+
+    /// For each place, the join over all lanes of what `summary` makes of whether they hit it.
+    fn by_place(
+        &mut self,
+        join: Join,
+        places: &Places,
+        guard: Word,
+        summary: impl FnOnce(&mut Self, Word) -> Vec<Word>,
+    ) -> Flow<Vec<Word>> {
+        let lanes = self.lanes.count();
+        let hits = self.hits(places, guard, lanes)?;
+        let (summary, shape): (_, Levels) =
+            (summary(self, hits), [lanes].into_iter().chain(places.shape()).collect());
+        self.reduce(join, summary, &shape, |axis| axis == 0)
+    }
+}

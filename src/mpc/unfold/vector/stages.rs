@@ -1,0 +1,237 @@
+//! Runs the plan of a fork-join.
+//!
+//! The body needs the running value of each scan, and a scan needs operands from the body. So the
+//! body is rehearsed once for each scan, in the order of the stages, with any value for those that
+//! are still to come. Words are shared, so this adds none that are used. Reduces join after the
+//! real run.
+
+use super::lanes::Mark;
+use super::tree::Join;
+use crate::analysis::{self, ForkJoin, Operator, Recurrence, ReduceKind, Stage, StageKind};
+use crate::ir::{BinaryOp, Flags, Int};
+use crate::mpc::circuit::{Axis, View, Word};
+use crate::mpc::unfold::integer::Typed;
+use crate::mpc::unfold::script::{Script, Step};
+use crate::mpc::unfold::value::Val;
+use crate::mpc::unfold::{Flow, Frame, Unfolder, Vals};
+
+/// A theta and its plan.
+#[derive(Clone, Copy)]
+pub(crate) struct Nest<'n> {
+    pub step: &'n Step,
+    pub body: &'n Script,
+    pub plan: &'n ForkJoin,
+}
+
+impl Unfolder<'_> {
+    /// Runs `count` iterations, in `lanes` lanes.
+    pub(super) fn run_stages(
+        &mut self,
+        nest: Nest,
+        initial: &[Val],
+        lanes: u32,
+        count: Word,
+    ) -> Flow<Vals> {
+        let (level, outer) = (self.lanes.shape.len(), self.lanes.count());
+        let thread = self.circuit.positions(&View::new(
+            0,
+            [Axis { count: outer, stride: 0 }, Axis { count: lanes, stride: 1 }],
+        ));
+        let (mask, colliding) = (self.circuit.less(thread, count), self.lanes.colliding.len());
+        self.open_level(nest.plan, lanes);
+        let (mut entering, mut outputs) =
+            (self.stepped(nest, initial, thread)?, self.stepped(nest, initial, count)?);
+        let touches = self.lanes.touches.len();
+        self.within(Frame::Lanes(mask), |this| {
+            for (at, stage) in nest.plan.stages.iter().enumerate() {
+                if let StageKind::Scan(_) = &stage.kind {
+                    let operands = this.rehearse(|this| {
+                        this.run_for(nest.body, &entering, &nest.body.operands[at..=at])
+                    })?;
+                    this.scan_stage(
+                        nest.step,
+                        stage,
+                        &operands[0],
+                        mask,
+                        [&mut entering, &mut outputs],
+                    )?;
+                }
+            }
+            this.run_and_join(nest, &entering, count, mask, &mut outputs)?;
+            this.close_windows(|window| window.level > level)?;
+            this.check_conflicts(nest.plan, touches)
+        })?;
+        self.at(nest.step);
+        self.lanes.shape.pop();
+        self.lanes.path.pop();
+        self.lanes.colliding.truncate(colliding);
+        self.apply_updates(level)?;
+        Ok(outputs)
+    }
+
+    fn open_level(&mut self, plan: &ForkJoin, count: u32) {
+        let lanes = &mut self.lanes;
+        for stage in &plan.stages {
+            let StageKind::Scatter(scatter) = &stage.kind else { continue };
+            for (&(load, store), &operator) in scatter.updates.iter().zip(&scatter.operators) {
+                lanes
+                    .colliding
+                    .extend([load, store].map(|node| (node, operator, lanes.shape.len())));
+            }
+        }
+        lanes.started += 1;
+        lanes.shape.push(count);
+        lanes.path.push(lanes.started);
+    }
+
+    /// The variables, with those that gain the same in each iteration moved on by `steps`.
+    fn stepped(
+        &mut self,
+        Nest { step, plan, .. }: Nest,
+        initial: &[Val],
+        steps: Word,
+    ) -> Flow<Vals> {
+        let variable = |(var, value): (usize, &Val)| {
+            let width = self.variable_width(step, var);
+            let (by, unit) = match plan.reduce(var).map(|reduce| &reduce.kind) {
+                _ if var == plan.counted.thread => (plan.counted.step, Word::ONE),
+                Some(&ReduceKind::Induction(analysis::Step::Constant(by))) => (by, Word::ONE),
+                Some(&ReduceKind::Induction(analysis::Step::Input { index, factor })) => {
+                    (factor, self.exact(&initial[index], self.variable_width(step, index), true)?)
+                }
+                _ => return Ok(value.clone()),
+            };
+            let units = self.circuit.mul(steps, unit, None);
+            if !self.is_number(value) {
+                return self.advance(value, &self.of_word(units, 64), 64, by);
+            }
+            let by = Val::Known(Int::new(width, by.into()));
+            let distance = self.binary(
+                BinaryOp::Mul,
+                Flags::empty(),
+                width,
+                &self.of_word(units, width),
+                &by,
+            )?;
+            self.binary(BinaryOp::Add, Flags::empty(), width, value, &distance)
+        };
+        initial.iter().enumerate().map(variable).collect()
+    }
+
+    /// Runs `body` for its result. All that stays of it are the inputs, for the next run to take.
+    fn rehearse<T>(&mut self, body: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
+        let (mut lanes, journal): (Mark, _) = (self.lanes.mark(), self.memory.mark());
+        self.lanes.is_rehearsal = true;
+        let result = body(self)?;
+        lanes.inputs = self.lanes.inputs.len();
+        self.lanes.restore(lanes);
+        self.memory.undo(journal);
+        Ok(result)
+    }
+
+    /// Gives each lane the values that the variables of a scan enter it with.
+    fn scan_stage(
+        &mut self,
+        step: &Step,
+        stage: &Stage,
+        operands: &[Val],
+        mask: Word,
+        [entering, outputs]: [&mut Vals; 2],
+    ) -> Flow<()> {
+        let recurrence = stage.kind.recurrence().expect("a scan has a recurrence");
+        self.at(step);
+        let (shape, summary) =
+            (self.lanes.shape.clone(), self.lift_lanes(recurrence, operands, mask)?);
+        let (count, lanes) = (shape[shape.len() - 1], self.lanes.count());
+        let summaries =
+            self.scan(Join::Recurrence(recurrence), summary.clone(), [lanes / count, count])?;
+        let initial = self.state_of(step, stage, entering);
+        for (&var, (after, width)) in
+            stage.vars.iter().zip(self.apply_words(recurrence, &[summaries], &initial)?)
+        {
+            let [first, after] = [self.word(&entering[var])?, self.word(&after)?];
+            let (before, last) = self.shifted(first, after, [lanes / count, count]);
+            if recurrence.operator() == Some(Operator::Add)
+                && self.circuit.is_bit(summary[0])
+                && self.circuit[before].range.fits(width, true)
+                && shape.len() == 1
+            {
+                self.lanes.counters.push((before, summary[0]));
+            }
+            (entering[var], outputs[var]) =
+                (self.of_word(before, width), self.of_word(last, width));
+        }
+        Ok(())
+    }
+
+    fn run_and_join(
+        &mut self,
+        nest: Nest,
+        entering: &[Val],
+        count: Word,
+        mask: Word,
+        outputs: &mut Vals,
+    ) -> Flow<()> {
+        let Nest { step, body, plan } = nest;
+        let mut operands = self.iterate_for(step, body, entering, &body.operands)?;
+        let results = operands.pop().expect("the results come last");
+        for (stage, operands) in plan.stages.iter().zip(operands) {
+            let StageKind::Reduce(recurrence) = &stage.kind else { continue };
+            let summary = self.lift_lanes(recurrence, &operands, mask)?;
+            let (parts, initial) = (
+                self.reduce_in_parts(Join::Recurrence(recurrence), summary)?,
+                self.state_of(step, stage, entering),
+            );
+            let state = self.apply_words(recurrence, &parts, &initial)?;
+            stage.vars.iter().zip(state).for_each(|(&var, (value, _))| outputs[var] = value);
+        }
+        for reduce in plan.reduces.iter().filter(|reduce| matches!(reduce.kind, ReduceKind::Last)) {
+            outputs[reduce.var] = self.map_words(&results[1 + reduce.var], &mut |this, word| {
+                this.last_lane(word, count)
+            })?;
+        }
+        Ok(())
+    }
+
+    /// What `word` is in the last of `count` iterations.
+    fn last_lane(&mut self, word: Word, count: Word) -> Word {
+        let (all, lanes) = (self.lanes.count(), self.lanes.shape[self.lanes.shape.len() - 1]);
+        let firsts = View::run(0, all / lanes, lanes.into());
+        match self.circuit.value(count) {
+            _ if self.circuit[word].lanes < all => word,
+            Some(count) => self.circuit.view(word, View { start: count as i64 - 1, ..firsts }),
+            None => {
+                let firsts = self.circuit.positions(&firsts);
+                let lasts = self.circuit.linear(-1, &[(1, firsts), (1, count)], None);
+                self.circuit.gather(word, lasts)
+            }
+        }
+    }
+
+    /// The summary of each iteration. A lane outside `mask` has that of none.
+    fn lift_lanes(
+        &mut self,
+        recurrence: &Recurrence,
+        operands: &[Val],
+        mask: Word,
+    ) -> Flow<Vec<Word>> {
+        let (lifted, none) =
+            (self.lift(recurrence, operands)?, self.expand(|words| recurrence.identity(words))?);
+        let masked = |((value, width), (none, _)): (Typed, Typed)| {
+            let value = self.choose(mask, &value, &none, Some(width))?;
+            self.word(&value)
+        };
+        lifted.into_iter().zip(none).map(masked).collect()
+    }
+
+    fn apply_words(
+        &mut self,
+        recurrence: &Recurrence,
+        parts: &[Vec<Word>],
+        before: &[Typed],
+    ) -> Flow<Vec<Typed>> {
+        let parts: Vec<_> =
+            parts.iter().map(|part| self.typed_words(part, &recurrence.summary_widths())).collect();
+        self.apply_parts(recurrence, &parts, before)
+    }
+}
