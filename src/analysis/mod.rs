@@ -32,6 +32,7 @@
 //! ```
 
 pub(crate) mod affine;
+mod cache;
 pub(crate) mod calls;
 pub(crate) mod closed;
 mod counted;
@@ -49,6 +50,7 @@ pub(crate) mod remat;
 mod report;
 mod table;
 
+pub(crate) use cache::Analyses;
 pub use counted::{Bound, CountedLoop};
 pub(crate) use fork_join::Nested;
 pub use fork_join::{

@@ -49,7 +49,8 @@ pub use crate::error::Error;
 use self::memory::{Memories, Memory};
 use self::timing::Clock;
 use crate::ir::{Graph, Node, verify};
-use crate::passes::{CostModel, Pipeline};
+use crate::passes::catalog::{CNE, DNE};
+use crate::passes::{CostModel, Pass, Pipeline};
 
 /// What a circuit is built for.
 #[derive(Clone, Debug)]
@@ -158,7 +159,7 @@ pub fn compile(mut kernel: Graph, top: &str, options: &Options) -> Result<Circui
     let loops = report::loops(&graph, lowered, &memories, &schedule);
 
     let circuit = elastic::convert(&mut graph, lowered, &mut memories, &schedule);
-    tidy(&mut graph, "cne, dne");
+    tidy(&mut graph, &[CNE, DNE]);
     verify(&graph).map_err(Error::bug)?;
     check::check(&graph, circuit)?;
 
@@ -171,9 +172,8 @@ pub fn compile(mut kernel: Graph, top: &str, options: &Options) -> Result<Circui
 }
 
 /// Runs passes that take a load or store of a numbered memory for an effect like any other.
-fn tidy(graph: &mut Graph, passes: &str) {
-    let pipeline: Pipeline = passes.parse().expect("the passes are built in");
-    pipeline
+fn tidy(graph: &mut Graph, passes: &[Pass]) {
+    Pipeline::of(passes)
         .cost_model(CostModel::Hardware)
         .on_hardware()
         .run(graph)

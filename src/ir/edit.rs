@@ -10,7 +10,7 @@ use super::graph::{NodeData, Port, Ports, RegionData, ValueData};
 use super::typing::{TypeError, output_types};
 use super::{
     Constant, Def, Flags, Graph, Int, Location, Name, Node, NodeKind, Notes, Op, Region, Symbol,
-    Type, Use, Value,
+    Traits, Type, Use, Value,
 };
 
 impl Graph {
@@ -74,23 +74,27 @@ impl Graph {
     }
 
     pub(crate) fn push_input(&mut self, node: Node, origin: Value) {
+        self.note_region(self.parent(node));
         let port = self.attach(Use::Input(node, self.nodes[node].inputs.len() as u32), origin);
         self.nodes[node].inputs.push(port);
     }
 
     pub(crate) fn push_result(&mut self, region: Region, origin: Value) {
+        self.note_region(region);
         let port =
             self.attach(Use::Result(region, self.regions[region].results.len() as u32), origin);
         self.regions[region].results.push(port);
     }
 
     pub(crate) fn push_output(&mut self, node: Node, ty: Type) -> Value {
+        self.note_region(self.parent(node));
         let value = self.new_value(ty, Def::Output(node, self.nodes[node].outputs.len() as u32));
         self.nodes[node].outputs.push(value);
         value
     }
 
     pub(super) fn push_argument(&mut self, region: Region, ty: Type) -> Value {
+        self.note_region(region);
         let index = self.regions[region].arguments.len() as u32;
         let value = self.new_value(ty, Def::Argument(region, index));
         self.regions[region].arguments.push(value);
@@ -99,6 +103,9 @@ impl Graph {
 
     /// Makes `user` read `origin`.
     pub(crate) fn set_origin(&mut self, user: Use, origin: Value) {
+        if self.origin(user) != origin {
+            self.note_use(user);
+        }
         self.detach(user);
         *self.port_mut(user) = self.attach(user, origin);
     }
@@ -107,6 +114,9 @@ impl Graph {
     pub(crate) fn divert(&mut self, from: Value, to: Value) {
         self.uses -= self.values[from].users.len();
         for user in std::mem::take(&mut self.values[from].users) {
+            if from != to {
+                self.note_use(user);
+            }
             self.forget_route(from, user);
             *self.port_mut(user) = self.attach(user, to);
         }
@@ -114,11 +124,13 @@ impl Graph {
 
     /// Replaces a simple node's operation by one with the same output types.
     pub(crate) fn set_op(&mut self, node: Node, op: Op) {
+        self.note_node(node);
         self.nodes[node].kind = NodeKind::Simple(op);
     }
 
     pub(crate) fn symbol_mut(&mut self, node: Node) -> Option<&mut Symbol> {
         use NodeKind::*;
+        self.note_node(node);
         match &mut self.nodes[node].kind {
             Lambda(symbol) | Delta(symbol) | Alias(symbol) | Import(symbol) | Foreign(symbol) => {
                 Some(symbol)
@@ -127,18 +139,30 @@ impl Graph {
         }
     }
 
+    /// Gives the symbol of `node` more traits.
+    pub(crate) fn add_traits(&mut self, node: Node, traits: Traits) {
+        if self.symbol(node).is_some_and(|symbol| !symbol.traits.contains(traits)) {
+            self.symbol_mut(node).expect("it has a symbol").traits |= traits;
+        }
+    }
+
     /// Sets what a simple node promises.
     pub fn set_flags(&mut self, node: Node, flags: Flags) {
-        self.nodes[node].flags = flags;
+        if std::mem::replace(&mut self.nodes[node].flags, flags) != flags {
+            self.note_node(node);
+        }
     }
 
     /// Sets the notes on `node`.
     pub fn set_notes(&mut self, node: Node, notes: Notes) {
-        self.nodes[node].notes = notes;
+        if std::mem::replace(&mut self.nodes[node].notes, notes) != notes {
+            self.note_node(node);
+        }
     }
 
     /// Sets the notes on the program as a whole.
     pub fn set_module_notes(&mut self, notes: Notes) {
+        self.note_region(self.root());
         self.notes = notes;
     }
 
@@ -219,6 +243,7 @@ impl Graph {
         let mut kept = 0;
         for index in 0..self.ports_mut(user(0)).len() as u32 {
             if !keep(index as usize) {
+                self.note_region(self.region_of_use(user(index)));
                 self.detach(user(index));
                 continue;
             }
@@ -245,10 +270,18 @@ impl Graph {
                 kept.push(value);
             } else {
                 debug_assert!(self.users(value).is_empty());
+                self.note_region(self.region_of(value));
                 self.values.remove(value);
             }
         }
         kept
+    }
+
+    fn region_of_use(&self, user: Use) -> Region {
+        match user {
+            Use::Input(node, _) => self.parent(node),
+            Use::Result(region, _) => region,
+        }
     }
 
     fn new_value(&mut self, ty: Type, def: Def) -> Value {
@@ -290,6 +323,7 @@ impl Graph {
     }
 
     fn enlist(&mut self, node: Node, region: Region) {
+        self.note_region(region);
         let (data, list) = (&mut self.nodes[node], &mut self.regions[region].nodes);
         (data.parent, data.position) = (region, list.len() as u32);
         list.push(Some(node));
@@ -297,6 +331,7 @@ impl Graph {
 
     fn delist(&mut self, node: Node) {
         let NodeData { parent, position, .. } = self.nodes[node];
+        self.note_region(parent);
         let region = &mut self.regions[parent];
         region.nodes[position as usize] = None;
         region.gaps += 1;

@@ -3,6 +3,7 @@
 use slotmap::{SlotMap, new_key_type};
 use smallvec::SmallVec;
 
+use super::journal::Journal;
 use super::names::Names;
 use super::source::Shortcuts;
 use super::{Constant, Flags, Int, Layout, Location, Name, Notes, Op, Symbol, Type, Types};
@@ -101,6 +102,8 @@ pub(super) struct RegionData {
     /// In order of creation. A removed node leaves a gap, until the gaps are the majority.
     pub nodes: Vec<Option<Node>>,
     pub gaps: usize,
+    /// Whether the journal has the region.
+    pub is_edited: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -125,6 +128,7 @@ pub struct Graph {
     pub(super) types: Types,
     pub(super) notes: Notes,
     pub(super) shortcuts: Shortcuts,
+    pub(super) journal: Journal,
     /// How many users all values have together.
     pub(super) uses: usize,
     root: Region,
@@ -149,6 +153,7 @@ impl Graph {
             types: Types::new(layout),
             notes: Notes::NONE,
             shortcuts: Shortcuts::default(),
+            journal: Journal::default(),
             uses: 0,
         }
     }

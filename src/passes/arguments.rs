@@ -6,10 +6,10 @@
 
 use super::attributes::is_plain_call;
 use super::calls::{Callers, address_for};
-use super::motion::{constant_op, copy_constant, functions};
+use super::motion::{constant_op, copy_constant};
 use crate::ir::{Def, Definition, Graph, Node, Op, Router, Signature, Traits, Value};
 
-pub(super) fn run(graph: &mut Graph) {
+pub(super) fn run(graph: &mut Graph, functions: &[Node]) {
     let mut router = Router::default();
     let is_plain = |&function: &Node| {
         let unknown = Traits::FIXED_FRAME | Traits::RETURNS_TWICE;
@@ -17,7 +17,7 @@ pub(super) fn run(graph: &mut Graph) {
             && graph.definition(function) == Definition::Exact
             && !signature(graph, function).variadic
     };
-    let functions: Vec<Node> = functions(graph).into_iter().filter(is_plain).collect();
+    let functions: Vec<Node> = functions.iter().copied().filter(is_plain).collect();
     let mut closed = Vec::new();
     // Constants flow from callers to callees, and deadness the other way.
     for &function in functions.iter().rev() {

@@ -4,12 +4,12 @@ use hashbrown::HashSet;
 
 use super::calls::bounded;
 use super::effects::bypass_states;
-use super::motion::{constant_op, functions, is_undefined, known_arm, replace, splice};
+use super::motion::{constant_op, is_undefined, known_arm, replace, splice};
 use crate::ir::{Condition, Graph, Int, Node, Op, Region, Use, Value, Values};
 
-pub(super) fn run(graph: &mut Graph) {
+pub(super) fn run(graph: &mut Graph, functions: &[Node]) {
     let bounded = bounded(graph);
-    let mut pending = functions(graph);
+    let mut pending = functions.to_vec();
     while let Some(node) = pending.pop() {
         if graph.op(node).is_some() {
             continue;

@@ -11,13 +11,16 @@ use super::effects::{bypass_states, only_observes, state_before};
 use super::statistics::Phases;
 use crate::ir::{Def, Graph, Node, NodeKind, Region, Type, Value};
 
-pub(super) fn run(graph: &mut Graph, phases: &mut Phases) {
-    let (live, needed) = phases.time("mark", || Marker::mark(graph));
-    phases.time("sweep", || sweep(graph, &live, &needed));
+/// A symbol that `is_settled` holds nothing dead, so it stays or goes whole.
+pub(super) fn run(graph: &mut Graph, is_settled: &dyn Fn(Node) -> bool, phases: &mut Phases) {
+    let is_whole = |graph: &Graph, node: Node| graph.symbol(node).is_some() && is_settled(node);
+    let (live, needed) = phases.time("mark", || Marker::mark(graph, &is_whole));
+    phases.time("sweep", || sweep(graph, &live, &needed, &is_whole));
 }
 
 type Live = SecondaryMap<Value, ()>;
 type Needed = SecondaryMap<Node, ()>;
+type IsWhole<'a> = &'a dyn Fn(&Graph, Node) -> bool;
 
 /// The ports that stand or fall together are marked together: an entry's arguments in all arms,
 /// and a variable's argument and output.
@@ -27,14 +30,15 @@ struct Marker<'a> {
     needed: Needed,
     pending: Vec<Value>,
     is_hardware: bool,
+    is_whole: IsWhole<'a>,
 }
 
 impl Marker<'_> {
-    fn mark(graph: &Graph) -> (Live, Needed) {
+    fn mark(graph: &Graph, is_whole: IsWhole) -> (Live, Needed) {
         let pending =
             graph.results(graph.root()).filter(|&it| !is_discardable(graph, it)).collect();
         let (live, needed, is_hardware) = (Live::new(), Needed::new(), graph.is_hardware());
-        let mut marker = Marker { graph, live, needed, pending, is_hardware };
+        let mut marker = Marker { graph, live, needed, pending, is_hardware, is_whole };
         while let Some(value) = marker.pending.pop() {
             if marker.live.insert(value, ()).is_none() {
                 match graph.def(value) {
@@ -73,6 +77,7 @@ impl Marker<'_> {
                 self.live.insert(graph.arguments(graph.body(node))[index], ());
             }
             NodeKind::Import(_) | NodeKind::Foreign(_) => pending.extend(graph.inputs(node)),
+            _ if (self.is_whole)(graph, node) => return pending.extend(graph.inputs(node)),
             NodeKind::Lambda(_) | NodeKind::Delta(_) | NodeKind::Alias(_) => {
                 let (body, entries) = (graph.body(node), graph.inputs(node).len());
                 pending.extend(graph.results(body));
@@ -119,7 +124,7 @@ impl Marker<'_> {
 }
 
 /// Cuts every dead edge first, so that nodes and ports can then go in any order.
-fn sweep(graph: &mut Graph, live: &Live, needed: &Needed) {
+fn sweep(graph: &mut Graph, live: &Live, needed: &Needed, is_whole: IsWhole) {
     let exports: Vec<bool> = graph.results(graph.root()).map(|it| live.contains_key(it)).collect();
     graph.retain_results(graph.root(), |index| exports[index]);
     let (mut dead, mut trimmed) = (Vec::new(), Vec::new());
@@ -130,7 +135,7 @@ fn sweep(graph: &mut Graph, live: &Live, needed: &Needed) {
         for &node in &nodes {
             if !needed.contains_key(node) {
                 dead.push(node);
-            } else if !graph.regions(node).is_empty() {
+            } else if !graph.regions(node).is_empty() && !is_whole(graph, node) {
                 pending.extend(graph.regions(node));
                 trimmed.extend(cut_ports(graph, node, live));
             }

@@ -4,8 +4,8 @@ use super::motion::inside_out;
 use crate::analysis::{CountedLoop, constant_step};
 use crate::ir::{BinaryOp, Graph, Node, Op};
 
-pub(super) fn run(graph: &mut Graph) {
-    for node in inside_out(graph) {
+pub(super) fn run(graph: &mut Graph, functions: &[Node]) {
+    for node in inside_out(graph, functions) {
         if graph.is_theta(node)
             && let Some(count) = CountedLoop::new(graph, node).and_then(|counted| counted.count)
         {

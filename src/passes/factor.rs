@@ -6,8 +6,8 @@
 use super::motion::{add_undef, constant_op, copy_constant, inside_out};
 use crate::ir::{Flags, Graph, Node, Op, Use, Value, Values};
 
-pub(super) fn run(graph: &mut Graph) {
-    for gamma in inside_out(graph) {
+pub(super) fn run(graph: &mut Graph, functions: &[Node]) {
+    for gamma in inside_out(graph, functions) {
         let mut exit = 0;
         // Each move adds exits for the operands, which are tried in turn.
         while graph.is_gamma(gamma) && exit < graph.outputs(gamma).len() {

@@ -6,12 +6,12 @@
 
 use slotmap::SecondaryMap;
 
-use super::motion::{constant_op, copy_constant, functions};
+use super::motion::{constant_op, copy_constant};
 use crate::ir::{Graph, Node, Op, Region, Router, Substitution, Value, deeper};
 
-pub(super) fn run(graph: &mut Graph) {
+pub(super) fn run(graph: &mut Graph, functions: &[Node]) {
     let mut homes = SecondaryMap::new();
-    for function in functions(graph) {
+    for &function in functions {
         let (body, router) = (graph.body(function), Router::default());
         Hoister { graph, homes: &mut homes, loops: Vec::new(), router }.region(body, 0);
     }

@@ -6,8 +6,8 @@ use super::motion::{constant_op, copy_constant, inside_out, is_undefined};
 use crate::analysis::poison::may_stand_for;
 use crate::ir::{Constant, Graph, Node, Value};
 
-pub(super) fn run(graph: &mut Graph) {
-    for node in inside_out(graph) {
+pub(super) fn run(graph: &mut Graph, functions: &[Node]) {
+    for node in inside_out(graph, functions) {
         redirect(graph, node);
     }
 }

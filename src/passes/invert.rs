@@ -17,8 +17,8 @@ use crate::ir::{BinaryOp, Def, Graph, Node, Op, Region, Substitution, Type, Use,
 /// The most that a header may cost.
 const MAX_HEADER: usize = 12;
 
-pub(super) fn run(graph: &mut Graph) {
-    for node in inside_out(graph) {
+pub(super) fn run(graph: &mut Graph, functions: &[Node]) {
+    for node in inside_out(graph, functions) {
         if graph.is_theta(node)
             && let Some(shape) = TestFirst::of(graph, node)
         {

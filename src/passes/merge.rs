@@ -7,14 +7,14 @@ use hashbrown::HashMap;
 use slotmap::SecondaryMap;
 
 use super::cost::copy_cost;
-use super::motion::{copy_constant, functions, known_arm, replace, splice};
+use super::motion::{copy_constant, known_arm, replace, splice};
 use crate::ir::{Def, Graph, Node, Region, Value, Values};
 
 /// How many nodes to look at to show that nothing stands between two gammas.
 const REACH: usize = 64;
 
-pub(super) fn run(graph: &mut Graph) {
-    let mut pending: Vec<Region> = functions(graph).into_iter().map(|f| graph.body(f)).collect();
+pub(super) fn run(graph: &mut Graph, functions: &[Node]) {
+    let mut pending: Vec<Region> = functions.iter().map(|&f| graph.body(f)).collect();
     let mut ranks = Ranks::new();
     while let Some(region) = pending.pop() {
         if graph.nodes(region).filter(|&node| graph.is_gamma(node)).nth(1).is_some() {

@@ -8,10 +8,10 @@ pub(super) fn all_nodes(graph: &Graph) -> Vec<Node> {
     functions(graph).into_iter().flat_map(|it| graph.nodes_within(graph.body(it))).collect()
 }
 
-/// Every gamma and theta, each after those that it holds or uses.
-pub(super) fn inside_out(graph: &Graph) -> Vec<Node> {
+/// Every gamma and theta of `functions`, each after those that it holds or uses.
+pub(super) fn inside_out(graph: &Graph, functions: &[Node]) -> Vec<Node> {
     let mut order = Vec::new();
-    let mut pending = functions(graph);
+    let mut pending = functions.to_vec();
     while let Some(node) = pending.pop() {
         if graph.is_gamma(node) || graph.is_theta(node) {
             order.push(node);
@@ -24,6 +24,13 @@ pub(super) fn inside_out(graph: &Graph) -> Vec<Node> {
         }
     }
     order.reverse();
+    order
+}
+
+/// Every theta that passes may change, each after those that it holds or uses.
+pub(super) fn all_loops(graph: &Graph) -> Vec<Node> {
+    let mut order = inside_out(graph, &functions(graph));
+    order.retain(|&node| graph.is_theta(node));
     order
 }
 

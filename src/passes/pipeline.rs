@@ -6,114 +6,17 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::catalog::{INLINE, LEVELS, O1, O2, UnknownPass};
+use super::context::Context;
+use super::history::History;
+use super::inline;
+use super::motion::functions;
+use super::pass::{Failure, Habits, Pass, Run};
 use super::rewrite::{CostModel, Settings};
-use super::statistics::{PassStatistics, Phases, Size, Statistics};
-use super::{O1, O2, PASSES, inline};
-use crate::ir::{Graph, VerifyError, verify};
+use super::statistics::{Firings, PassStatistics, Phases, Size, Statistics};
+use crate::analysis::Analyses;
+use crate::ir::{Edits, Graph, Node, VerifyError, verify};
 use crate::rules::RuleSet;
-
-/// A named transformation of a graph.
-#[derive(Clone)]
-pub struct Pass {
-    name: &'static str,
-    summary: &'static str,
-    run: Run,
-}
-
-type Failure = Box<dyn Error + Send + Sync>;
-type Closure = dyn Fn(&mut Graph) -> Result<(), Failure> + Send + Sync;
-
-#[derive(Clone)]
-enum Run {
-    Plain(fn(&mut Graph)),
-    Phased(fn(&mut Graph, &mut Phases)),
-    Costed(fn(&mut Graph, CostModel)),
-    Configured(fn(&mut Graph, &Settings)),
-    Own(Arc<Closure>),
-}
-
-impl Pass {
-    /// A pass that calls `run`, whose error stops the pipeline. The summary completes a sentence
-    /// that starts with the name.
-    pub fn new<E: Into<Box<dyn Error + Send + Sync>>>(
-        name: &'static str,
-        summary: &'static str,
-        run: impl Fn(&mut Graph) -> Result<(), E> + Send + Sync + 'static,
-    ) -> Pass {
-        let run = Run::Own(Arc::new(move |graph| run(graph).map_err(E::into)));
-        Pass { name, summary, run }
-    }
-
-    /// A pass that needs only the graph, and cannot fail.
-    pub(crate) const fn plain(
-        name: &'static str,
-        summary: &'static str,
-        run: fn(&mut Graph),
-    ) -> Pass {
-        Pass { name, summary, run: Run::Plain(run) }
-    }
-
-    /// A pass that times its own phases.
-    pub(super) const fn phased(
-        name: &'static str,
-        summary: &'static str,
-        run: fn(&mut Graph, &mut Phases),
-    ) -> Pass {
-        Pass { name, summary, run: Run::Phased(run) }
-    }
-
-    /// A pass that takes the pipeline's cost model.
-    pub(super) const fn costed(
-        name: &'static str,
-        summary: &'static str,
-        run: fn(&mut Graph, CostModel),
-    ) -> Pass {
-        Pass { name, summary, run: Run::Costed(run) }
-    }
-
-    /// A pass that takes the pipeline's rules and cost model.
-    pub(super) const fn configured(
-        name: &'static str,
-        summary: &'static str,
-        run: fn(&mut Graph, &Settings),
-    ) -> Pass {
-        Pass { name, summary, run: Run::Configured(run) }
-    }
-
-    /// The built-in passes.
-    pub fn all() -> &'static [Pass] {
-        PASSES
-    }
-
-    /// What the pass is called in a pipeline.
-    pub fn name(&self) -> &'static str {
-        self.name
-    }
-
-    /// What the pass does, in a line.
-    pub fn summary(&self) -> &'static str {
-        self.summary
-    }
-
-    /// Whether the pass goes by [`Pipeline::cost_model`].
-    pub fn weighs_costs(&self) -> bool {
-        matches!(self.run, Run::Costed(_) | Run::Configured(_))
-    }
-}
-
-impl fmt::Debug for Pass {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Pass").field(&self.name).finish()
-    }
-}
-
-impl FromStr for Pass {
-    type Err = UnknownPass;
-
-    fn from_str(name: &str) -> Result<Pass, UnknownPass> {
-        PASSES.iter().find(|pass| pass.name == name).cloned().ok_or(UnknownPass(name.to_owned()))
-    }
-}
 
 /// How hard to optimize.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -145,17 +48,49 @@ pub struct Pipeline {
     inline_all: Option<usize>,
     takes_hardware: bool,
     settings: Settings,
+    observers: Vec<Observer>,
+}
+
+/// What one pass did, as [`Pipeline::observe`] shows it. A node or value that the pass left in
+/// place has the same key in both graphs.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Change<'a> {
+    /// The pass's name.
+    pub pass: &'static str,
+    /// The graph that the pass was given.
+    pub before: &'a Graph,
+    /// The graph that it left.
+    pub after: &'a Graph,
+    /// The functions and variables of `after` that it added or may have edited. The others are as
+    /// they were.
+    pub symbols: &'a [Node],
+}
+
+type Observe = dyn Fn(&Change) -> Result<(), Failure> + Send + Sync;
+
+#[derive(Clone)]
+struct Observer(Arc<Observe>);
+
+impl fmt::Debug for Observer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Observer")
+    }
 }
 
 impl Pipeline {
     /// The passes of an optimization level.
     pub fn new(level: Level) -> Pipeline {
-        let names = match level {
-            Level::O0 => "",
+        Pipeline::of(match level {
+            Level::O0 => &[],
             Level::O1 => O1,
             Level::O2 => O2,
-        };
-        names.parse().expect("the levels name built-in passes")
+        })
+    }
+
+    /// These passes, in order.
+    pub(crate) fn of(passes: &[Pass]) -> Pipeline {
+        Pipeline { passes: passes.to_vec(), ..Pipeline::default() }
     }
 
     /// Adds `pass` at the end.
@@ -178,10 +113,21 @@ impl Pipeline {
         self
     }
 
+    /// Shows `observer` the graph before and after each pass that changes it. Its error stops the
+    /// run, as [`PipelineError::Rejected`]. This costs a copy of the graph for each such pass.
+    #[must_use]
+    pub fn observe<E: Into<Box<dyn Error + Send + Sync>>>(
+        mut self,
+        observer: impl Fn(&Change) -> Result<(), E> + Send + Sync + 'static,
+    ) -> Pipeline {
+        self.observers.push(Observer(Arc::new(move |change| observer(change).map_err(E::into))));
+        self
+    }
+
     /// Leaves out every pass called `name`, if there is one.
     #[must_use]
     pub fn without(mut self, name: &str) -> Pipeline {
-        self.passes.retain(|pass| pass.name != name);
+        self.passes.retain(|pass| pass.name() != name);
         self
     }
 
@@ -229,79 +175,131 @@ impl Pipeline {
         graph: &mut Graph,
         mut watch: impl FnMut(&PassStatistics, &Graph),
     ) -> Result<Statistics, PipelineError> {
-        let suits_hardware = |pass: &Pass| matches!(pass.name, "cne" | "dne");
+        let suits_hardware = |pass: &Pass| pass.habits.contains(Habits::SUITS_HARDWARE);
         if !(self.takes_hardware || self.passes.iter().all(suits_hardware)) && graph.is_hardware() {
             return Err(PipelineError::Hardware);
         }
+        graph.take_edits();
         let mut statistics = Statistics::default();
+        let own_rules = self.settings.rules.iter().flat_map(|set| set.0.names());
+        statistics.rules.extend(own_rules.map(|name| (name.to_owned(), 0)));
+        let (mut history, mut analyses) = (History::default(), Analyses::default());
+        let mut before = (!self.observers.is_empty()).then(|| graph.clone());
         for pass in &self.passes {
-            let before = statistics.passes.last().map_or_else(|| Size::of(graph), |p| p.after);
-            let (start, mut phases) = (Instant::now(), Phases::default());
-            match (&pass.run, self.inline_all.filter(|_| pass.name == "inline")) {
-                (_, Some(max_nodes)) => {
-                    inline::all(graph, max_nodes)
-                        .then_some(())
-                        .ok_or(PipelineError::TooBig { max_nodes })?;
+            let (record, edits) = self.run_pass(pass, graph, &history, &analyses)?;
+            history.record(pass, graph, edits.as_ref());
+            if let Some(edits) = edits {
+                analyses.forget_ranges();
+                if !pass.habits.contains(Habits::KEEPS_POINTERS) {
+                    analyses.forget_memory();
                 }
-                (Run::Plain(run), None) => run(graph),
-                (Run::Phased(run), None) => run(graph, &mut phases),
-                (Run::Costed(run), None) => run(graph, self.settings.model),
-                (Run::Configured(run), None) => run(graph, &self.settings),
-                (Run::Own(run), None) => run(graph).map_err(|error| PipelineError::Failed {
-                    pass: pass.name,
-                    error: error.into(),
-                })?,
+                self.check(pass.name(), &mut before, graph, &edits.symbols)?;
             }
-            let seconds = start.elapsed().as_secs_f64();
-            if self.verify_each {
-                verify(graph).map_err(|error| PipelineError::Broken {
-                    pass: pass.name,
-                    error: Box::new(error),
-                })?;
-            }
-            let (name, after, phases) = (pass.name, Size::of(graph), phases.into());
-            let record = PassStatistics { name, before, after, seconds, phases };
             watch(&record, graph);
+            for (rule, count) in &record.rules {
+                *statistics.rules.entry(rule.clone()).or_default() += count;
+            }
             statistics.passes.push(record);
         }
         Ok(statistics)
     }
+
+    fn run_pass(
+        &self,
+        pass: &Pass,
+        graph: &mut Graph,
+        history: &History,
+        analyses: &Analyses,
+    ) -> Result<(PassStatistics, Option<Edits>), PipelineError> {
+        let (name, before, start) = (pass.name(), Size::of(graph), Instant::now());
+        let is_idle = history.is_idle(pass);
+        let is_settled = |symbol: Node| is_idle || history.is_settled(pass, symbol);
+        let (skipped, functions): (Vec<Node>, Vec<Node>) =
+            functions(graph).into_iter().partition(|&function| is_settled(function));
+        let mut context = Context {
+            functions: &functions,
+            is_settled: &is_settled,
+            settings: &self.settings,
+            analyses,
+            phases: Phases::default(),
+            firings: Firings::default(),
+        };
+        if !is_idle {
+            self.call(pass, graph, &mut context)?;
+        }
+        let mut edits = graph.take_edits();
+        // A user's pass may have put another graph in this one's place.
+        if matches!(pass.run, Run::Own(_)) {
+            edits = Some(Edits { symbols: graph.symbol_nodes(), declarations: Vec::new() });
+        }
+        let record = PassStatistics {
+            name,
+            before,
+            seconds: start.elapsed().as_secs_f64(),
+            after: Size::of(graph),
+            phases: context.phases.into(),
+            changed: edits.is_some(),
+            skipped: skipped.len(),
+            rules: context.firings.into(),
+        };
+        Ok((record, edits))
+    }
+
+    fn call(
+        &self,
+        pass: &Pass,
+        graph: &mut Graph,
+        context: &mut Context,
+    ) -> Result<(), PipelineError> {
+        match (&pass.run, self.inline_all.filter(|_| pass.name() == INLINE.name())) {
+            (Run::Own(run), _) => run(graph).map_err(|error| PipelineError::Failed {
+                pass: pass.name(),
+                error: error.into(),
+            })?,
+            (_, Some(max_nodes)) => inline::all(graph, max_nodes)
+                .then_some(())
+                .ok_or(PipelineError::TooBig { max_nodes })?,
+            (Run::Plain(run), None) => run(graph),
+            (Run::Managed(run), None) => run(graph, context),
+        }
+        Ok(())
+    }
+
+    /// Has the verifier and the observers look at what `pass` changed, and brings `before` up to date.
+    fn check(
+        &self,
+        pass: &'static str,
+        before: &mut Option<Graph>,
+        after: &Graph,
+        symbols: &[Node],
+    ) -> Result<(), PipelineError> {
+        if self.verify_each {
+            verify(after)
+                .map_err(|error| PipelineError::Broken { pass, error: Box::new(error) })?;
+        }
+        let Some(before) = before else { return Ok(()) };
+        for Observer(observer) in &self.observers {
+            observer(&Change { pass, before, after, symbols })
+                .map_err(|error| PipelineError::Rejected { pass, error: error.into() })?;
+        }
+        before.clone_from(after);
+        Ok(())
+    }
 }
 
-/// Reads names separated by commas. `O0`, `O1` and `O2` stand for the passes of those levels.
+/// Reads names separated by commas. The name of a level, such as `O2`, stands for its passes.
 impl FromStr for Pipeline {
     type Err = UnknownPass;
 
     fn from_str(names: &str) -> Result<Pipeline, UnknownPass> {
         let mut passes = Vec::new();
         for name in names.split(',').map(str::trim).filter(|name| !name.is_empty()) {
-            match name {
-                "O0" => {}
-                "O1" => passes.extend(Pipeline::new(Level::O1).passes),
-                "O2" => passes.extend(Pipeline::new(Level::O2).passes),
-                _ => passes.push(name.parse()?),
+            match LEVELS.iter().find(|level| level.0 == name) {
+                Some((_, level)) => passes.extend_from_slice(level),
+                None => passes.push(name.parse()?),
             }
         }
         Ok(Pipeline { passes, ..Pipeline::default() })
-    }
-}
-
-/// A name that no pass has.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("there is no pass called `{0}`; {advice}", advice = self.advice())]
-pub struct UnknownPass(String);
-
-impl UnknownPass {
-    /// The name that was probably meant, or else all names.
-    fn advice(&self) -> String {
-        let (typed, names) = (self.0.to_lowercase(), PASSES.iter().map(Pass::name));
-        let distance = |name: &&str| strsim::osa_distance(&typed, &name.to_lowercase());
-        let nearest = names.clone().chain(["O1", "O2"]).min_by_key(distance);
-        match nearest.filter(|name| distance(name) <= typed.len().div_ceil(3)) {
-            Some(name) if name == self.0 => "that is a level".to_owned(),
-            Some(name) => format!("did you mean `{name}`?"),
-            None => format!("the passes are {}", names.collect::<Vec<_>>().join(", ")),
-        }
     }
 }
 
@@ -325,6 +323,15 @@ pub enum PipelineError {
         /// The pass's name.
         pass: &'static str,
         /// What it gave.
+        error: Arc<dyn Error + Send + Sync>,
+    },
+    /// An observer from [`Pipeline::observe`] gave an error. The graph is as the pass left it.
+    #[error("after the pass `{pass}`: {error}")]
+    #[non_exhaustive]
+    Rejected {
+        /// The pass's name.
+        pass: &'static str,
+        /// What the observer gave.
         error: Arc<dyn Error + Send + Sync>,
     },
     /// See [`Pipeline::inline_all`].

@@ -8,8 +8,8 @@ use crate::ir::{Def, Graph, Node, Op, TypeKind, Value, Values};
 /// The most that the arms together may cost, now that both always run.
 const MAX_COST: usize = 6;
 
-pub(super) fn run(graph: &mut Graph) {
-    for node in inside_out(graph) {
+pub(super) fn run(graph: &mut Graph, functions: &[Node]) {
+    for node in inside_out(graph, functions) {
         redirect(graph, node);
         if graph.is_gamma(node) && is_convertible(graph, node) {
             convert(graph, node);

@@ -4,14 +4,14 @@
 
 use hashbrown::HashMap;
 
-use super::motion::{add_undef, copy_constant, functions};
+use super::motion::{add_undef, copy_constant};
 use crate::ir::{Graph, Node, Op, Region, Use, Value};
 
 /// Finding the one arm takes a look at each, so wider gammas are left alone.
 const MAX_ARMS: usize = 64;
 
-pub(super) fn run(graph: &mut Graph) {
-    let mut pending: Vec<Region> = functions(graph).into_iter().map(|f| graph.body(f)).collect();
+pub(super) fn run(graph: &mut Graph, functions: &[Node]) {
+    let mut pending: Vec<Region> = functions.iter().map(|&f| graph.body(f)).collect();
     while let Some(region) = pending.pop() {
         if graph.nodes(region).any(|node| graph.is_gamma(node)) {
             let mut entries = HashMap::new();

@@ -7,22 +7,22 @@
 use super::branch::drop_progress;
 use super::effects::{callee_traits, state_before};
 use super::invariant::redirect;
-use super::motion::{add_undef, functions};
+use super::motion::add_undef;
 use crate::analysis::CountedLoop;
 use crate::ir::{Definition, Graph, Node, NodeKind, Op, Region, Traits, Type, Use, Value, deeper};
 
 const NO_MEMORY: Traits = Traits::NO_READ.union(Traits::NO_WRITE);
 
-pub(super) fn run(graph: &mut Graph) {
-    for function in functions(graph) {
+pub(super) fn run(graph: &mut Graph, functions: &[Node]) {
+    for &function in functions {
         let body = graph.body(function);
         let mut traits = visit(graph, body);
         let io = graph.results(body).next_back().expect("a function gives the I/O state");
         traits.set(Traits::NO_IO, graph.producer(io).is_none());
         let is_exact = graph.definition(function) == Definition::Exact;
-        let symbol = graph.symbol_mut(function).expect("a function has a symbol");
+        let symbol = graph.symbol(function).expect("a function has a symbol");
         if is_exact && !symbol.traits.contains(Traits::FIXED_FRAME) {
-            symbol.traits |= traits;
+            graph.add_traits(function, traits);
         }
     }
 }

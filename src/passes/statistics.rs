@@ -1,7 +1,10 @@
 //! What each pass did to the graph's size, and how long it took.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Instant;
 
+use hashbrown::HashMap;
 use serde::Serialize;
 
 use crate::ir::Graph;
@@ -12,6 +15,9 @@ use crate::ir::Graph;
 pub struct Statistics {
     /// An entry for each pass, in the order in which they ran.
     pub passes: Vec<PassStatistics>,
+    /// How often each rule fired in all of them. A rule from
+    /// [`Pipeline::rules`](super::Pipeline::rules) is here even if it never did.
+    pub rules: BTreeMap<String, u64>,
 }
 
 /// The record of one pass.
@@ -28,6 +34,13 @@ pub struct PassStatistics {
     pub seconds: f64,
     /// The parts of that time, if the pass has phases.
     pub phases: Vec<Phase>,
+    /// Whether the pass edited the graph. One from [`Pass::new`](super::Pass::new) is taken to.
+    pub changed: bool,
+    /// How many functions it was spared, since it would have found nothing new in them.
+    pub skipped: usize,
+    /// How often each rule fired: in `fold` by replacing a node, and in `rewrite` by adding a form
+    /// to choose from.
+    pub rules: BTreeMap<String, u64>,
 }
 
 /// How big a graph is.
@@ -77,5 +90,21 @@ impl Phases {
 impl From<Phases> for Vec<Phase> {
     fn from(phases: Phases) -> Vec<Phase> {
         phases.0
+    }
+}
+
+/// How often each rule has fired in a running pass.
+#[derive(Debug, Default)]
+pub(super) struct Firings(HashMap<Arc<str>, u64>);
+
+impl Firings {
+    pub(super) fn count(&mut self, rule: &Arc<str>) {
+        *self.0.entry(Arc::clone(rule)).or_default() += 1;
+    }
+}
+
+impl From<Firings> for BTreeMap<String, u64> {
+    fn from(firings: Firings) -> Self {
+        firings.0.into_iter().map(|(rule, count)| (rule.to_string(), count)).collect()
     }
 }

@@ -21,6 +21,7 @@ use super::memory::{Layout, Memories};
 use super::tidy;
 use super::timing::Clock;
 use crate::ir::{Graph, Location, Logic, Node, Op, Region, Symbol, Type, Value, Values, deeper};
+use crate::passes::catalog::*;
 
 /// The bits of a pointer's tag, and of its offset.
 const HALF: u32 = 32;
@@ -51,20 +52,23 @@ pub(super) fn lower(
     let lowered = lowering.function(function);
     tidy(
         &mut graph,
-        "invariant, fold, dne, cne, fold, sccp, fold, cne, dne, hoist, invariant, dne",
+        &[INVARIANT, FOLD, DNE, CNE, FOLD, SCCP, FOLD, CNE, DNE, HOIST, INVARIANT, DNE],
     );
     stores::run(&mut graph, lowered, memories);
-    tidy(&mut graph, "strength");
+    tidy(&mut graph, &[STRENGTH]);
     // Rewriting loses the promises about overflow that the dependence test needs, so it comes only
     // now.
-    tidy(&mut graph, if rewrites { "dne, rewrite, cne, dne" } else { "cne, dne" });
+    if rewrites {
+        tidy(&mut graph, &[DNE, REWRITE]);
+    }
+    tidy(&mut graph, &[CNE, DNE]);
     reduce::run(&mut graph, lowered, clock);
     order::cut_addresses(&mut graph, lowered, memories);
-    tidy(&mut graph, "dne, invariant, narrow, fold, cne, dne");
+    tidy(&mut graph, &[DNE, INVARIANT, NARROW, FOLD, CNE, DNE]);
     lookahead::run(&mut graph, lowered, clock);
     arithmetic::expand_intrinsics(&mut graph, lowered);
     arithmetic::expand_products(&mut graph, lowered, clock);
-    tidy(&mut graph, "cne, invariant, remat, dne");
+    tidy(&mut graph, &[CNE, INVARIANT, REMAT, DNE]);
     (graph, lowered)
 }
 

@@ -14,6 +14,7 @@ use super::{accept, symbol_name};
 use crate::analysis::closed::check_symbols;
 use crate::error::{Error, Result};
 use crate::ir::{Graph, Node, NodeKind, Op, Traits, Value};
+use crate::passes::catalog::*;
 use crate::passes::loops::cells;
 use crate::passes::{CostModel, Pass, Pipeline};
 
@@ -33,18 +34,12 @@ const LAZY_CELLS: Pass =
 
 /// The passes that suit [`compile`](super::compile), which is right after any others too.
 pub fn pipeline() -> Pipeline {
-    let steps = [
-        built_in(
-            "fields, O2, heads, cne, forward, dne, select, hoist, loop-cells, dse, fold, cne, dne",
-        ),
-        built_in(
-            "unroll, fold, dne, promote, sccp, fold, globals, cne, forward, hoist, fold, cne, dne",
-        ),
-        Pipeline::default().then(LAZY_CELLS),
-        built_in("promote, sccp, fold, forward, select, fold, cne, dne, carry, fold, cne, dne"),
-    ];
-    let passes = steps.iter().flat_map(Pipeline::passes).cloned();
-    let pipeline = passes.fold(Pipeline::default(), Pipeline::then);
+    let tidy = [HEADS, CNE, FORWARD, DNE, SELECT, HOIST, LOOP_CELLS, DSE, FOLD, CNE, DNE];
+    let unroll =
+        [UNROLL, FOLD, DNE, PROMOTE, SCCP, FOLD, GLOBALS, CNE, FORWARD, HOIST, FOLD, CNE, DNE];
+    let cells = [LAZY_CELLS, PROMOTE, SCCP, FOLD, FORWARD, SELECT, FOLD, CNE, DNE];
+    let carry = [CARRY, FOLD, CNE, DNE];
+    let pipeline = Pipeline::of(&[&[FIELDS], O2, &tidy, &unroll, &cells, &carry].concat());
     pipeline.cost_model(CostModel::Hardware).inline_all(MOST_NODES)
 }
 
@@ -69,7 +64,7 @@ pub fn isolate(program: &Graph, top: &str) -> Result<Graph> {
             symbol.traits.remove(Traits::DISCARDABLE);
         }
     }
-    built_in("dne").run(&mut graph)?;
+    Pipeline::of(&[DNE]).run(&mut graph)?;
     ports::decide(&mut graph, program, function, &exposure)?;
     Ok(graph)
 }
@@ -84,7 +79,7 @@ pub(super) fn finish(graph: &mut Graph, top: &str) -> Result<Node> {
 
 /// Inlines every call that can be, and gives the function `top`.
 fn inline(graph: &mut Graph, top: &str) -> Result<Node> {
-    let pipeline = built_in("inline, dne").inline_all(MOST_NODES);
+    let pipeline = Pipeline::of(&[INLINE, DNE]).inline_all(MOST_NODES);
     pipeline.run(graph)?;
     let function = find(graph, top)?;
     for _ in 0..MOST_INDIRECTIONS {
@@ -93,10 +88,6 @@ fn inline(graph: &mut Graph, top: &str) -> Result<Node> {
         }
     }
     Ok(function)
-}
-
-fn built_in(passes: &str) -> Pipeline {
-    passes.parse().expect("the passes are built in")
 }
 
 fn find(graph: &Graph, top: &str) -> Result<Node> {

@@ -2,15 +2,17 @@
 
 use hashbrown::HashSet;
 
+use super::outermost_address;
 use super::sharing::{Sharing, Survey};
 use super::variables::is_variable;
-use super::{built_in, outermost_address};
 use crate::analysis::Ranges;
 use crate::analysis::calls::lambdas;
 use crate::analysis::flow::passed_from;
 use crate::analysis::memory::Places;
 use crate::hls::memory::{Object, Objects};
 use crate::ir::{Def, Graph, Node, Op, Traits, Type, Value};
+use crate::passes::Pipeline;
+use crate::passes::catalog::*;
 
 /// The most pairs of pointers that are followed back for one pair of arguments.
 const MOST_PAIRS: usize = 256;
@@ -80,10 +82,10 @@ fn simplified(program: &Graph, top: Node) -> Graph {
     };
     graph.retain_results(graph.root(), |index| matters(program.result(program.root(), index)));
     graph.push_result(graph.root(), outermost_address(&graph, top));
-    built_in("dne").run(&mut graph).expect("nothing is verified or inlined");
+    Pipeline::of(&[DNE]).run(&mut graph).expect("nothing is verified or inlined");
     // Whatever is left at the limit is followed as a call.
-    _ = built_in("inline").inline_all(graph.node_count() + MOST_NODES).run(&mut graph);
-    built_in("dne, promote, fold, cne, merge, forward, dne")
+    _ = Pipeline::of(&[INLINE]).inline_all(graph.node_count() + MOST_NODES).run(&mut graph);
+    Pipeline::of(&[DNE, PROMOTE, FOLD, CNE, MERGE, FORWARD, DNE])
         .run(&mut graph)
         .expect("nothing is verified or inlined");
     graph

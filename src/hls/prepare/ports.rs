@@ -4,11 +4,13 @@ use hashbrown::HashSet;
 
 use super::sharing::{self, Context, Sharing, Survey};
 use super::variables::{Exposure, is_variable};
-use super::{built_in, inline, outermost_address, overlap};
+use super::{inline, outermost_address, overlap};
 use crate::error::Result;
 use crate::hls::memory::{Object, Reach, is_restricted};
 use crate::hls::symbol_name;
 use crate::ir::{Graph, Node, NodeKind, Type};
+use crate::passes::Pipeline;
+use crate::passes::catalog::*;
 
 /// The key of the module's note that says why there is a shared memory.
 const REASON: &str = "hls.shared";
@@ -56,9 +58,9 @@ fn settled_survey(kernel: &Graph, top: Node, context: &Context) -> Result<Survey
     let mut graph = kernel.clone();
     graph.restrict_parameters(top, &pointers(kernel, top).collect::<Vec<_>>());
     inline(&mut graph, symbol_name(kernel, top))?;
-    built_in("promote, sccp, fold, dne").run(&mut graph)?;
+    Pipeline::of(&[PROMOTE, SCCP, FOLD, DNE]).run(&mut graph)?;
     sharing::compare_differences(&mut graph, top);
-    built_in("dne").run(&mut graph)?;
+    Pipeline::of(&[DNE]).run(&mut graph)?;
     let mut shared = Vec::new();
     loop {
         let mut survey = sharing::survey(&graph, top, context)?;

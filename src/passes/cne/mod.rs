@@ -9,14 +9,13 @@ mod terms;
 
 use hashbrown::HashMap;
 
-use super::motion::functions;
 use super::statistics::Phases;
 use crate::ir::{Graph, Node, NodeKind};
 
-pub(super) fn run(graph: &mut Graph, phases: &mut Phases) {
+pub(super) fn run(graph: &mut Graph, functions: &[Node], phases: &mut Phases) {
     phases.time("mark", || merge_contexts(graph));
     let (mut term_of, mut levels) = (terms::TermOf::new(), divert::Levels::new());
-    for function in functions(graph) {
+    for &function in functions {
         let (terms, classes) = phases.time("mark", || {
             let terms = terms::Terms::of(graph, function, &mut term_of);
             let classes = partition::classes(&terms);

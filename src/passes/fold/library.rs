@@ -10,7 +10,9 @@ use crate::rules::{Atom, Build, Code, Instruction, library};
 
 pub(super) fn apply(at: &mut Site) -> Option<Value> {
     let (instruction, root) = (Instruction::of(at.graph, at.node)?, at.graph.output(at.node, 0));
-    Some(library::peepholes().matches(at, root, instruction, Break).break_value()?.build(at))
+    let found = library::peepholes().matches(at, root, instruction, Break).break_value()?;
+    at.firings.count(found.name());
+    Some(found.build(at))
 }
 
 impl Code for Site<'_> {

@@ -19,33 +19,33 @@ use hashbrown::HashSet;
 
 use self::site::Site;
 use super::calls::bounded;
-use super::motion::functions;
+use super::statistics::Firings;
 use super::{branch, invariant};
 use crate::ir::{Graph, Node, Region, Values, deeper};
 
-pub(super) fn run(graph: &mut Graph) {
+pub(super) fn run(graph: &mut Graph, functions: &[Node], firings: &mut Firings) {
     let bounded = bounded(graph);
-    for function in functions(graph) {
-        fold_region(graph, graph.body(function), &bounded);
+    for &function in functions {
+        fold_region(graph, graph.body(function), &bounded, firings);
     }
 }
 
 /// Folds everything in `region`. `bounded` holds the loops that must stay loops.
-pub(super) fn fold_region(graph: &mut Graph, region: Region, bounded: &HashSet<Node>) {
+fn fold_region(graph: &mut Graph, region: Region, bounded: &HashSet<Node>, firings: &mut Firings) {
     let mut pending = graph.bottom_up(region);
     while let Some(node) = pending.pop() {
         if !graph.has_node(node) {
             continue;
         }
         if graph.op(node).is_some() {
-            fold_node(graph, node);
+            fold_node(graph, node, firings);
             continue;
         }
         let mut freed = branch::dissolve(graph, node, bounded);
         if freed.is_none() {
             branch::inform(graph, node);
             for index in 0..graph.regions(node).len() {
-                deeper(|| fold_region(graph, graph.regions(node)[index], bounded));
+                deeper(|| fold_region(graph, graph.regions(node)[index], bounded, firings));
             }
             invariant::redirect(graph, node);
             freed = branch::dissolve(graph, node, bounded);
@@ -55,8 +55,8 @@ pub(super) fn fold_region(graph: &mut Graph, region: Region, bounded: &HashSet<N
 }
 
 /// What is replaced goes at once, so that the rules can tell which values have one user.
-fn fold_node(graph: &mut Graph, node: Node) {
-    let Some(outputs) = Site::simplify(graph, node) else { return };
+fn fold_node(graph: &mut Graph, node: Node, firings: &mut Firings) {
+    let Some(outputs) = Site::simplify(graph, node, firings) else { return };
     for (index, &output) in outputs.iter().enumerate() {
         let old = graph.output(node, index);
         if graph.name(output).is_none() && graph.constant(output).is_none() {

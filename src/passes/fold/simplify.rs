@@ -5,16 +5,17 @@ use smallvec::{SmallVec, smallvec};
 use super::site::Site;
 use super::{addresses, arithmetic, casts, choices, comparisons};
 use crate::ir::{Constant, Graph, Node, Op, Type, Use, Value, Values, eval};
+use crate::passes::statistics::Firings;
 
 impl Site<'_> {
     /// What the outputs of the simple `node` can be replaced by. It may also be tidied in place.
-    pub(super) fn simplify(graph: &mut Graph, node: Node) -> Option<Values> {
+    pub(super) fn simplify(graph: &mut Graph, node: Node, firings: &mut Firings) -> Option<Values> {
         if !graph.op(node)?.is_pure() || graph.inputs(node).len() == 0 {
             return None;
         }
         let (region, ty) = (graph.parent(node), graph.ty(graph.output(node, 0)));
         let (flags, location) = (graph.flags(node), graph.location(node));
-        let mut site = Site { graph, node, region, ty, flags, location };
+        let mut site = Site { graph, firings, node, region, ty, flags, location };
         site.evaluate().or_else(|| site.rewrite().map(|value| smallvec![value]))
     }
 

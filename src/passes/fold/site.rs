@@ -4,9 +4,11 @@ use crate::ir::{
     BinaryOp, CastOp, Condition, Flags, Graph, Location, Node, Op, Region, Type, Value, deeper,
     extremes,
 };
+use crate::passes::statistics::Firings;
 
 pub(super) struct Site<'a> {
     pub graph: &'a mut Graph,
+    pub firings: &'a mut Firings,
     pub node: Node,
     /// Where new nodes go.
     pub region: Region,
@@ -79,7 +81,7 @@ impl Site<'_> {
         let node = self.graph.add_op(self.region, op, operands);
         self.graph.set_flags(node, flags);
         self.graph.set_location(node, self.location);
-        match deeper(|| Site::simplify(self.graph, node)) {
+        match deeper(|| Site::simplify(self.graph, node, self.firings)) {
             Some(outputs) => {
                 self.graph.remove_node(node);
                 outputs[0]

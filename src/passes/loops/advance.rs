@@ -6,13 +6,13 @@
 
 use crate::analysis::paths::Paths;
 use crate::ir::{Constant, Graph, Node, Op, Region, Substitution, Value};
-use crate::passes::motion::inside_out;
+use crate::passes::motion::all_loops;
 
 /// The most operations in a row that a step may take.
 const DEEPEST_STEP: u32 = 4;
 
 pub(crate) fn run(graph: &mut Graph) {
-    for theta in inside_out(graph) {
+    for theta in all_loops(graph) {
         if graph.is_theta(theta) {
             steps(graph, theta)
                 .into_iter()

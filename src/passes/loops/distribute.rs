@@ -11,7 +11,7 @@ use super::judge::{Accesses, Gate, Judge, MAX_BODY, waits};
 use crate::analysis::{Ranges, ReduceKind, StageKind};
 use crate::ir::{Graph, Node, Op, Region, Substitution, Type, Value};
 use crate::passes::CostModel;
-use crate::passes::motion::{add_undef, inside_out, replace};
+use crate::passes::motion::{add_undef, all_loops, replace};
 
 /// The most pieces of work in a loop, since every pair is compared.
 const PIECES: usize = 64;
@@ -25,7 +25,7 @@ pub(crate) fn run(graph: &mut Graph, model: CostModel) {
         let is_innermost = !graph.nodes_within(graph.body(theta)).any(|it| graph.is_theta(it));
         is_innermost.then(|| Split::find(&mut judge, theta, |kind| waits(kind, model)))?
     };
-    let splits: Vec<Split> = inside_out(graph).into_iter().filter_map(choose).collect();
+    let splits: Vec<Split> = all_loops(graph).into_iter().filter_map(choose).collect();
     splits.iter().for_each(|split| _ = split.distribute(graph));
 }
 

@@ -7,7 +7,7 @@ use super::edit::Slice;
 use super::judge::{Gate, Judge};
 use crate::analysis::{Bound, CountedLoop, Operator, Ranges, ReduceKind};
 use crate::ir::{Flags, Graph, LoopVar, Node, Op, Region, Substitution, Type, Use, Value};
-use crate::passes::motion::{inside_out, replace, splice};
+use crate::passes::motion::{all_loops, replace, splice};
 
 /// A nest without I/O, whose inner loop has the same count in every iteration of the outer.
 pub(crate) struct Nest {
@@ -132,7 +132,7 @@ pub(super) fn reshape_each(
             && only(graph.nodes_within(graph.body(theta)).filter(|&it| graph.is_theta(it)))
                 .is_some()
     };
-    for theta in inside_out(graph).into_iter().filter(holds_one_loop).collect::<Vec<_>>() {
+    for theta in all_loops(graph).into_iter().filter(holds_one_loop).collect::<Vec<_>>() {
         found.push((theta, unswitch(graph, theta)));
     }
     if found.is_empty() {

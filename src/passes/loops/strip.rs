@@ -7,7 +7,7 @@ use super::judge::{Gate, Judge, MAX_BODY};
 use crate::analysis::{CountedLoop, Ranges};
 use crate::ir::{BinaryOp, Condition, Graph, Intrinsic, Logic, Node, Op, Words};
 use crate::passes::CostModel;
-use crate::passes::motion::inside_out;
+use crate::passes::motion::all_loops;
 
 /// Cuts each innermost loop that may be longer than a strip, and whose iterations need not wait.
 pub(crate) fn run(graph: &mut Graph, model: CostModel) {
@@ -24,7 +24,7 @@ pub(crate) fn run(graph: &mut Graph, model: CostModel) {
         let is_long = counted.count.is_none_or(|count| count > length);
         (is_innermost && is_long && !judge.waits(theta, model)).then_some(theta)
     };
-    let chosen: Vec<_> = inside_out(graph).into_iter().filter_map(choose).collect();
+    let chosen: Vec<_> = all_loops(graph).into_iter().filter_map(choose).collect();
     for theta in chosen {
         strip_mine(graph, theta, length);
     }

@@ -9,7 +9,7 @@ use super::to_logic;
 use crate::ir::{Graph, Node, Region, Value};
 use crate::passes::CostModel;
 use crate::passes::branch::drop_progress;
-use crate::passes::motion::{inside_out, replace};
+use crate::passes::motion::{all_loops, replace};
 
 /// What a loop costs beyond its body: the counter, its step, the test and two jumps.
 const OVERHEAD: usize = 5;
@@ -69,7 +69,7 @@ pub(crate) fn by_factor(graph: &mut Graph, theta: Node, count: Option<u64>, fact
 /// Calls `unroll` with each counted loop that may be copied, its count and its body's cost.
 fn for_each_counted(graph: &mut Graph, unroll: impl Fn(&mut Graph, Node, Option<u64>, usize)) {
     let gate = Gate::new(graph);
-    for theta in inside_out(graph) {
+    for theta in all_loops(graph) {
         if let Some((counted, cost)) = gate.admit(graph, theta, MAX_BODY) {
             unroll(graph, theta, counted.count, cost);
         }

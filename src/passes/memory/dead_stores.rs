@@ -3,9 +3,9 @@
 
 use super::edit::remove_access;
 use super::table::{Bytes, Fact, Ranges, Table, overlapping};
+use crate::analysis::Analyses;
 use crate::analysis::memory::{Effects, LoopFootprints, Places, Pointers, TargetSet, touches};
 use crate::ir::{Constant, Graph, Node, Op, Region, deeper};
-use crate::passes::motion::functions;
 
 #[derive(Clone)]
 struct Overwritten;
@@ -31,13 +31,12 @@ impl Future {
     }
 }
 
-pub(crate) fn run(graph: &mut Graph) {
-    let pointers = Pointers::new(graph);
-    let effects = Effects::new(graph, &pointers);
-    for function in functions(graph) {
+pub(crate) fn run(graph: &mut Graph, functions: &[Node], analyses: &Analyses) {
+    let (pointers, effects) = (analyses.pointers(graph), analyses.effects(graph));
+    for &function in functions {
         let body = graph.body(function);
-        let (loops, places) = (effects.of_loops(graph, &pointers, body), Places::default());
-        let mut sweeper = Sweeper { graph, pointers: &pointers, effects: &effects, loops, places };
+        let (loops, places) = (effects.of_loops(graph, pointers, body), Places::default());
+        let mut sweeper = Sweeper { graph, pointers, effects, loops, places };
         sweeper.region(body, &mut Future::default());
     }
 }

@@ -11,10 +11,10 @@ use super::edit::{remove_access, replace_load};
 use super::initializer::{self, constant_variable};
 use super::known::{Known, Recipes};
 use super::table::{Bytes, Fact, Ranges, Table, overlapping};
+use crate::analysis::Analyses;
 use crate::analysis::induction::known_int;
 use crate::analysis::memory::{Effects, LoopFootprints, Place, Places, Pointers, Touch, touches};
 use crate::ir::{Graph, Node, Op, Region, Type, deeper};
-use crate::passes::motion::functions;
 
 /// The most cells that one `memcpy` carries along.
 const COPIED: usize = 64;
@@ -36,15 +36,13 @@ impl Fact for Contents {
 
 type Memory = Table<Contents>;
 
-pub(crate) fn run(graph: &mut Graph) {
-    let pointers = Pointers::new(graph);
-    let effects = Effects::new(graph, &pointers);
-    for function in functions(graph) {
+pub(crate) fn run(graph: &mut Graph, functions: &[Node], analyses: &Analyses) {
+    let (pointers, effects) = (analyses.pointers(graph), analyses.effects(graph));
+    for &function in functions {
         let body = graph.body(function);
-        let loops = effects.of_loops(graph, &pointers, body);
+        let loops = effects.of_loops(graph, pointers, body);
         let (places, recipes) = (Places::default(), Recipes::new(function));
-        let mut forwarder =
-            Forwarder { graph, pointers: &pointers, effects: &effects, loops, places, recipes };
+        let mut forwarder = Forwarder { graph, pointers, effects, loops, places, recipes };
         forwarder.region(body, &mut Memory::default());
     }
 }

@@ -11,10 +11,10 @@ use hashbrown::{HashMap, HashSet};
 use super::edit::{remove_access, replace_load};
 use super::initializer::{self, Datum, variable};
 use super::table::Bytes;
+use crate::analysis::Analyses;
 use crate::analysis::calls::lambdas;
 use crate::analysis::memory::{Class, Places, Pointers, Target, Touch, touches};
 use crate::ir::{Graph, Node, Op, Router, Traits, Type};
-use crate::passes::motion::functions;
 
 /// An access, with its offsets in its object if those are known.
 struct Site {
@@ -26,15 +26,15 @@ struct Site {
 
 const EVERYWHERE: Range<i64> = i64::MIN..i64::MAX;
 
-pub(crate) fn run(graph: &mut Graph) {
-    let pointers = Pointers::new(graph);
-    let sites = sites(graph, &pointers);
-    let read = Usage::new(&pointers, sites.iter().filter(|site| site.touch.reads));
-    let open: HashSet<Node> = functions(graph).into_iter().collect();
+pub(crate) fn run(graph: &mut Graph, functions: &[Node], analyses: &Analyses) {
+    let pointers = analyses.pointers(graph);
+    let sites = sites(graph, pointers);
+    let read = Usage::new(pointers, sites.iter().filter(|site| site.touch.reads));
+    let open: HashSet<Node> = functions.iter().copied().collect();
     let changes = |site: &&Site| {
         site.touch.writes && !(open.contains(&site.function) && restores(graph, site))
     };
-    let changed = Usage::new(&pointers, sites.iter().filter(changes));
+    let changed = Usage::new(pointers, sites.iter().filter(changes));
 
     let mut router = Router::default();
     for site in sites.iter().filter(|site| !site.touch.ordered && open.contains(&site.function)) {
@@ -57,7 +57,7 @@ pub(crate) fn run(graph: &mut Graph) {
     for node in graph.symbol_nodes() {
         let address = graph.output(node, 0);
         if variable(graph, address).is_some() && !changed.includes(pointers.target(address), None) {
-            graph.symbol_mut(node).expect("a variable has a symbol").traits |= Traits::CONSTANT;
+            graph.add_traits(node, Traits::CONSTANT);
         }
     }
 }

@@ -8,10 +8,10 @@ use hashbrown::{HashMap, HashSet};
 use super::edit::{bring, extract, insert, remove_access, replace_load, without_poison};
 use super::slices::split;
 use crate::ir::{Graph, Name, Node, Op, Region, Router, Type, Value, Values, deeper};
-use crate::passes::motion::{add_undef, functions};
+use crate::passes::motion::add_undef;
 
-pub(crate) fn run(graph: &mut Graph) {
-    for function in functions(graph) {
+pub(crate) fn run(graph: &mut Graph, functions: &[Node]) {
+    for &function in functions {
         let is_alloca = |&node: &Node| matches!(graph.op(node), Some(Op::Alloca { .. }));
         let allocas: Vec<Node> =
             graph.nodes_within(graph.body(function)).filter(is_alloca).collect();

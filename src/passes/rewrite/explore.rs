@@ -4,15 +4,15 @@
 //! both depend on the same leaves. Any other is only a refinement. So no class ever comes to
 //! depend on a leaf that it did not depend on, and no choice can tie a knot through one.
 
-use std::cell::OnceCell;
 use std::ops::ControlFlow::{Break, Continue};
 
 use egg::Id;
 use smallvec::SmallVec;
 
 use super::space::{Space, Summary, Term};
-use crate::analysis::{Facts, Ranges};
+use crate::analysis::{Analyses, Facts};
 use crate::ir::{BinaryOp, Graph};
+use crate::passes::statistics::Firings;
 use crate::rules::{Atom, Build, CONSTANT, Code, Index, Instruction, Known, Match, Opcode, Shape};
 
 const ITERATIONS: usize = 4;
@@ -30,15 +30,16 @@ pub(super) fn grow(
     space: &mut Space,
     rules: &[&Index],
     graph: &Graph,
-    ranges: &OnceCell<Ranges>,
+    analyses: &Analyses,
+    firings: &mut Firings,
 ) -> bool {
     let limit = GROWTH * space.size() + SPARE_TERMS;
     let mut awake: Vec<Id> = space.members.iter().map(|member| member.class).collect();
     for iteration in 0..ITERATIONS {
         let (view, before, mut changed) =
-            (View::new(space, graph, ranges), space.size(), Vec::new());
+            (View::new(space, graph, analyses), space.size(), Vec::new());
         for &class in &awake {
-            if space.size() < limit && rewrite_class(space, &view, rules, class) {
+            if space.size() < limit && rewrite_class(space, &view, rules, class, firings) {
                 changed.push(class);
             }
         }
@@ -66,13 +67,22 @@ fn with_users(space: &Space, mut classes: Vec<Id>) -> Vec<Id> {
 }
 
 /// Whether that told anything new.
-fn rewrite_class(space: &mut Space, view: &View, rules: &[&Index], class: Id) -> bool {
+fn rewrite_class(
+    space: &mut Space,
+    view: &View,
+    rules: &[&Index],
+    class: Id,
+    firings: &mut Firings,
+) -> bool {
     let (mut is_changed, mut matches) = (false, 0);
     let mut own = view.class(class).ways.iter().filter(|way| way.0 == class);
     let _ = own.try_for_each(|&(_, instruction)| {
         rules.iter().try_for_each(|index| {
             index.matches(view, class, instruction, |found| {
-                is_changed |= record(space, class, &found);
+                if record(space, class, &found) {
+                    firings.count(found.name());
+                    is_changed = true;
+                }
                 matches += 1;
                 if matches < MOST_MATCHES { Continue(()) } else { Break(()) }
             })
@@ -165,8 +175,7 @@ impl Build<Id> for Adder<'_> {
 struct View<'a> {
     classes: Vec<Class>,
     graph: &'a Graph,
-    /// Computed when a rule first asks.
-    ranges: &'a OnceCell<Ranges>,
+    analyses: &'a Analyses,
 }
 
 #[derive(Clone, Default)]
@@ -178,7 +187,7 @@ struct Class {
 }
 
 impl<'a> View<'a> {
-    fn new(space: &Space, graph: &'a Graph, ranges: &'a OnceCell<Ranges>) -> Self {
+    fn new(space: &Space, graph: &'a Graph, analyses: &'a Analyses) -> Self {
         let mut classes = vec![Class::default(); space.size()];
         for class in space.egraph.classes() {
             let Class { summary, shape, ways } = &mut classes[usize::from(class.id)];
@@ -204,7 +213,7 @@ impl<'a> View<'a> {
                 all | way.1.opcode.set()
             });
         }
-        View { classes, graph, ranges }
+        View { classes, graph, analyses }
     }
 
     fn class(&self, id: Id) -> &Class {
@@ -216,7 +225,7 @@ impl<'a> View<'a> {
         let Class { summary: Summary { width, constant, value }, ref ways, .. } = *self.class(id);
         match (constant, value, ways.first()) {
             (Some(bits), ..) => Facts::exactly(&Known { width, bits }.int()),
-            (_, Some(value), _) => self.ranges.get_or_init(|| Ranges::new(self.graph)).facts(value),
+            (_, Some(value), _) => self.analyses.ranges(self.graph).facts(value),
             (_, _, Some(&(class, way))) if class == id && depth > 0 => {
                 let operand = |&id: &Id| {
                     self.facts_within(id, depth - 1).unwrap_or(Facts::any(self.width(id)))

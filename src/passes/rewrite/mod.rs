@@ -8,16 +8,14 @@ mod extract;
 mod model;
 mod space;
 
-use std::cell::OnceCell;
-
 use egg::{Id, Language};
 use hashbrown::HashMap;
 
 use self::extract::Choices;
 pub use self::model::CostModel;
 use self::space::{Space, Term};
-use super::motion::functions;
-use crate::analysis::Ranges;
+use super::statistics::Firings;
+use crate::analysis::Analyses;
 use crate::ir::{Graph, Location, Node, Region, Use, Value, Values};
 use crate::rules::{Index, RuleSet, library};
 
@@ -28,17 +26,22 @@ pub(super) struct Settings {
     pub rules: Vec<RuleSet>,
 }
 
-pub(super) fn run(graph: &mut Graph, settings: &Settings) {
+pub(super) fn run(
+    graph: &mut Graph,
+    functions: &[Node],
+    settings: &Settings,
+    analyses: &Analyses,
+    firings: &mut Firings,
+) {
     let mut rules: Vec<&Index> = settings.rules.iter().map(|set| &set.0).collect();
     rules.extend([library::peepholes(), library::alternatives()]);
     rules.extend((settings.model != CostModel::Instructions).then(library::for_back_ends));
     rules.extend((settings.model == CostModel::Hardware).then(library::for_circuits));
     // Facts on the old graph stay good, for a rewrite only turns poison into values.
-    let ranges = OnceCell::<Ranges>::new();
-    for function in functions(graph) {
+    for &function in functions {
         for region in graph.regions_within(graph.body(function)) {
             let Some(mut space) = Space::of(graph, region) else { continue };
-            if explore::grow(&mut space, &rules, graph, &ranges)
+            if explore::grow(&mut space, &rules, graph, analyses, firings)
                 && let Some(choices) = extract::improve(&space, settings.model)
             {
                 Writer::new(graph, region, &space, &choices).write();

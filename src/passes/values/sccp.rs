@@ -4,13 +4,12 @@
 //! known bits show to do nothing are bypassed. `fold` then removes the arms that are never picked.
 
 use crate::analysis::induction::extended;
-use crate::analysis::{Facts, Ranges};
+use crate::analysis::{Analyses, Facts, Ranges};
 use crate::ir::{BinaryOp, CastOp, Condition, Graph, Intrinsic, Node, Op, Use, Value, Values};
-use crate::passes::motion::functions;
 
-pub(crate) fn run(graph: &mut Graph) {
-    let ranges = Ranges::new(graph);
-    let mut pending: Vec<_> = functions(graph).into_iter().map(|f| graph.body(f)).collect();
+pub(crate) fn run(graph: &mut Graph, functions: &[Node], analyses: &Analyses) {
+    let ranges = analyses.ranges(graph);
+    let mut pending: Vec<_> = functions.iter().map(|&f| graph.body(f)).collect();
     while let Some(region) = pending.pop() {
         // Users come first, so that they still see the operands that the facts are about.
         for node in graph.bottom_up(region) {
@@ -19,16 +18,16 @@ pub(crate) fn run(graph: &mut Graph) {
                 continue;
             }
             for output in Values::from_slice(graph.outputs(node)) {
-                replace_constant(graph, &ranges, output);
+                replace_constant(graph, ranges, output);
             }
-            if let Some(same) = same_value(graph, &ranges, node) {
+            if let Some(same) = same_value(graph, ranges, node) {
                 graph.divert(graph.output(node, 0), same);
-            } else if let Some(op) = unsigned_division(graph, &ranges, node) {
+            } else if let Some(op) = unsigned_division(graph, ranges, node) {
                 graph.set_op(node, Op::Binary(op));
             }
         }
         for argument in graph.arguments(region).to_vec() {
-            replace_constant(graph, &ranges, argument);
+            replace_constant(graph, ranges, argument);
         }
     }
 }

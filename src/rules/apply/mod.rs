@@ -115,6 +115,11 @@ impl Index {
         Index { by_root: (0..Opcode::COUNT).map(ending_in).collect(), patterns }
     }
 
+    /// What the rules are called, with repeats.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.patterns.iter().map(Pattern::name)
+    }
+
     /// Shows `visit` each rule that may replace `root`, which `instruction` computes.
     pub(crate) fn matches<'a, C: Code, B>(
         &'a self,

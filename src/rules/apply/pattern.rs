@@ -1,6 +1,7 @@
 //! Finds a rule's source in code, and builds its target there.
 
 use std::ops::ControlFlow::{self, Continue};
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
@@ -50,6 +51,10 @@ impl Pattern {
         };
         let steps = rule.pattern().rev().map(step).collect();
         Pattern { rule, steps }
+    }
+
+    pub(super) fn name(&self) -> &str {
+        &self.rule.name
     }
 
     /// The root's opcode, and the shapes that its operands must have.
@@ -173,6 +178,11 @@ fn is_same<C: Code>(code: &C, a: C::Value, b: C::Value) -> bool {
 }
 
 impl<V: Copy + Eq> Match<'_, V> {
+    /// What the rule is called.
+    pub(crate) fn name(&self) -> &Arc<str> {
+        &self.rule.name
+    }
+
     pub(super) fn width(&self, id: Id) -> u32 {
         self.typing[self.rule.nodes[id].ty]
     }

@@ -3,10 +3,13 @@
 use std::fmt::Write;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 
 use rivus::ir::{Graph, Op};
-use rivus::passes::{Level, Pass, Pipeline, PipelineError};
+use rivus::passes::{Change, Level, Pass, Pipeline, PipelineError};
+use rivus::text::print;
 
+use super::program;
 use crate::common::parse;
 
 fn names(pipeline: &Pipeline) -> Vec<&str> {
@@ -84,4 +87,54 @@ fn a_back_end_can_inline_all_but_recursion_within_a_budget() {
 
     let error = pipeline.run(&mut doubling(60)).unwrap_err();
     assert!(matches!(error, PipelineError::TooBig { max_nodes: 1000, .. }), "{error}");
+}
+
+const TWO_FUNCTIONS: &str = "
+    lambda @busy(%a: i32) -> i32 { %x = mul %a, 1  %r = add %x, 0  yield %r, %mem, %io }
+    lambda @idle(%a: i32) -> i32 { %r = mul %a, %a  yield %r, %mem, %io }
+    export @busy  export @idle";
+
+#[test]
+fn a_pass_is_spared_the_functions_that_it_has_seen() {
+    let pipeline: Pipeline = "fold, dne, fold, dne, fold".parse().unwrap();
+    let statistics = pipeline.run(&mut parse(TWO_FUNCTIONS)).unwrap();
+    let rows: Vec<_> = statistics.passes.iter().map(|it| (it.changed, it.skipped)).collect();
+    assert_eq!(rows, [(true, 0), (false, 0), (false, 1), (false, 2), (false, 2)]);
+}
+
+/// A pipeline of one pass has no history, and so skips nothing.
+#[test]
+fn skipping_changes_no_result_and_no_edit_goes_unnoticed() {
+    for seed in 0..12 {
+        let (mut together, mut apart) = (program(seed).graph, program(seed).graph);
+        let pipeline: Pipeline = "O2, O1".parse().unwrap();
+        pipeline.run(&mut together).unwrap();
+        for pass in pipeline.passes() {
+            let before = print(&apart);
+            let statistics = Pipeline::default().then(pass.clone()).run(&mut apart).unwrap();
+            assert!(statistics.passes[0].changed || print(&apart) == before, "{pass:?}");
+        }
+        assert_eq!(together.node_count(), apart.node_count(), "seed {seed}");
+    }
+}
+
+#[test]
+fn an_observer_sees_each_change_and_can_stop_the_run() {
+    let seen = Arc::new(Mutex::new(Vec::new()));
+    let log = Arc::clone(&seen);
+    let observer = move |change: &Change| {
+        let symbol = |&node| change.after.text(change.after.symbol(node).unwrap().name);
+        let symbols: Vec<&str> = change.symbols.iter().map(symbol).collect();
+        let sizes = [change.before, change.after].map(Graph::node_count);
+        log.lock().unwrap().push(format!("{} {symbols:?} {sizes:?}", change.pass));
+        if change.pass == "own" { Err("not so") } else { Ok(()) }
+    };
+    let own = Pass::new("own", "does nothing", |_| Ok::<(), String>(()));
+    let pipeline = "dne, fold, fold".parse::<Pipeline>().unwrap().then(own.clone()).then(own);
+    let error = pipeline.observe(observer).run(&mut parse(TWO_FUNCTIONS)).unwrap_err();
+    assert_eq!(error.to_string(), "after the pass `own`: not so");
+    assert_eq!(
+        *seen.lock().unwrap(),
+        [r#"fold ["busy"] [7, 3]"#, r#"own ["busy", "idle"] [3, 3]"#]
+    );
 }

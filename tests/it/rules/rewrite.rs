@@ -93,3 +93,19 @@ fn rules_that_never_end_and_a_long_chain_stay_within_the_budget() {
     let [before, after] = rewritten(rules, &format!("{body} %r = add %v1000, %x"));
     assert_eq!(before, after);
 }
+
+#[test]
+fn statistics_count_how_often_each_rule_fired() {
+    let rules = "Name: mine\n%a = and i8 %p, %q\n%o = or %p, %q\n%r = sub %a, %o\n=>\n\
+        %d = xor %p, %q\n%r = sub 0, %d\n\nName: unused\n%r = udiv i8 %p, 1\n=>\n%r = %p";
+    let mut graph = parse(
+        "lambda @f(%x: i8, %y: i8) -> i8 {
+            %p = add %x, 0  %q = add %y, 0  %a = and %p, %q  %o = or %p, %q  %r = sub %a, %o
+            yield %r, %mem, %io
+        } export @f",
+    );
+    let pipeline = "fold, rewrite".parse::<Pipeline>().unwrap().rules(proved(rules));
+    let statistics = pipeline.run(&mut graph).unwrap();
+    assert_eq!(["add-zero", "mine", "unused"].map(|rule| statistics.rules[rule]), [2, 1, 0]);
+    assert_eq!(Vec::from_iter(statistics.passes[0].rules.keys()), ["add-zero"]);
+}
