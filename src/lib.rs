@@ -31,6 +31,7 @@ pub mod ir;
 pub mod llvm;
 pub mod mpc;
 pub mod passes;
+mod prove;
 pub mod report;
 pub mod rules;
 pub mod text;

@@ -5,8 +5,8 @@ use std::fmt;
 use super::meaning::{self, Meaning};
 use super::print::{Printer, literal};
 use super::rule::{Id, Kind, Rule};
-use super::solve::{Model, Terms};
-use super::words::Known;
+use crate::prove::solve::{Model, Terms};
+use crate::prove::words::Known;
 
 /// Why a rule is wrong. It displays as the rule's lines, each with its value.
 #[derive(Clone, Debug)]

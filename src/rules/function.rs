@@ -1,9 +1,9 @@
 //! The operators, functions and predicates of constant expressions and preconditions.
 
-use super::words::{Algebra, Operator};
 use crate::ir::BinaryOp::{self, *};
 use crate::ir::Condition::{self, *};
 use crate::ir::{CastOp, Flags};
+use crate::prove::words::{Algebra, Operator};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Function {

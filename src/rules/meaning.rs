@@ -8,10 +8,10 @@ use strum::VariantArray;
 use super::function::{Function, Predicate};
 use super::opcode::{FLAGS, Opcode};
 use super::rule::{Id, Kind, Operands, Rule};
-use super::solve::{Model, Term, Terms};
 use super::types::Typing;
-use super::words::Algebra;
 use crate::ir::{BinaryOp, Condition, Flags, Intrinsic, mask};
+use crate::prove::solve::{Model, Term, Terms};
+use crate::prove::words::Algebra;
 
 /// What the analyses behind a precondition are taken to say of a value that is not constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

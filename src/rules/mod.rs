@@ -17,16 +17,15 @@ mod function;
 pub(crate) mod library;
 mod meaning;
 mod opcode;
+mod open;
 mod parse;
 mod print;
 mod rule;
-mod solve;
 #[cfg(test)]
 mod tests;
 mod types;
 mod unify;
 mod verify;
-mod words;
 
 pub(crate) use self::apply::{Atom, Build, CONSTANT, Code, Index, Instruction, Match, Shape};
 pub use self::compose::Alignment;
@@ -36,9 +35,9 @@ pub use self::library::{Refusal, RuleSet};
 pub(crate) use self::opcode::Opcode;
 pub use self::parse::parse;
 pub use self::rule::Rule;
-pub use self::solve::Solver;
 pub use self::verify::{Options, Strength, Verdict};
-pub(crate) use self::words::Known;
+pub use crate::prove::solve::Solver;
+pub(crate) use crate::prove::words::Known;
 
 /// One rule of a file.
 #[derive(Clone, Debug)]

@@ -1,8 +1,8 @@
 //! The instructions that rules are about, and what they compute.
 
-use super::words::{Algebra, Expander, Known, Numbers, Operator};
 use crate::analysis::Facts;
 use crate::ir::{BinaryOp, CastOp, Condition, Flags, Intrinsic, Op, Type};
+use crate::prove::words::{Algebra, Expander, Known, Numbers, Operator};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Opcode {

@@ -8,8 +8,8 @@ use super::function::{COMPARISONS, FUNCTIONS, Function, OPERATORS, PREDICATES, P
 use super::opcode::{FLAGS, Opcode};
 use super::rule::{Id, Kind, Rule};
 use super::types::{self, Ty};
-use super::words::Known;
 use crate::ir::Flags;
+use crate::prove::words::Known;
 
 /// A rule, with a name of its own for each input, symbolic constant and instruction.
 pub(super) struct Printer<'a> {

@@ -8,11 +8,12 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::counterexample::Counterexample;
 use super::meaning::{self, Analyses, Meaning, Reading};
+use super::open;
 use super::rule::{Id, Kind, Rule};
-use super::solve::{Answer, Model, Prover, Solver, Term, Terms, open};
 use super::types::Typing;
-use super::words::Algebra;
 use crate::ir::{BinaryOp, Condition};
+use crate::prove::solve::{Answer, Model, Prover, Solver, Term, Terms};
+use crate::prove::words::Algebra;
 
 /// How many typings are still tried with random values once the budget is spent.
 const GUESSED_TYPINGS: u64 = 4096;
@@ -267,7 +268,7 @@ impl<'a> Proof<'a> {
         let failures = self.failures(&open::typing(&self.rule.types), &[]);
         let mut verbatim = std::mem::take(&mut self.prover.terms);
         let fails = any(&mut verbatim, &failures);
-        self.prover.check_open(&mut verbatim, fails, &self.rule.types)
+        open::check(&mut self.prover, &mut verbatim, fails, &self.rule.types)
     }
 
     /// The rule fails only on inputs that defeat every choice of the source's `undef`s. So this

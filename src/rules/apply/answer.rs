@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 use super::{Atom, Code, Match};
 use crate::analysis::Facts;
 use crate::ir::BinaryOp;
+use crate::prove::words::{Known, Numbers};
 use crate::rules::function::{Function, Predicate};
 use crate::rules::rule::{Id, Kind};
-use crate::rules::words::{Known, Numbers};
 
 pub(super) struct Answers<'a, 'r, C: Code> {
     pub code: &'a C,

@@ -9,13 +9,13 @@ use super::program::Program;
 use super::replay::{Replay, Round};
 use super::search::Candidate;
 use crate::ir::Condition;
+use crate::prove::solve::{Answer, Model, Prover, Term, Terms};
+use crate::prove::words::Algebra;
 use crate::rules::apply::Pattern;
 use crate::rules::compose::Composite;
 use crate::rules::meaning::{Analyses, Meaning, Reading};
 use crate::rules::rule::{Id, Kind, Rule};
-use crate::rules::solve::{Answer, Model, Prover, Term, Terms};
 use crate::rules::types::Typing;
-use crate::rules::words::Algebra;
 
 /// The work for one question at all its typings, in conflicts of the SAT solver.
 const BUDGET: u64 = 20_000;

@@ -6,13 +6,13 @@ use smallvec::SmallVec;
 
 use crate::analysis::Facts;
 use crate::ir::Flags;
+use crate::prove::solve::{Model, Term, Terms};
+use crate::prove::words::Known;
 use crate::rules::apply::{Atom, Build, Code, Instruction};
 use crate::rules::meaning::{self, Meaning};
 use crate::rules::opcode::{FLAGS, Opcode};
 use crate::rules::print::{head, literal};
 use crate::rules::rule::{Id, Kind, Rule};
-use crate::rules::solve::{Model, Term, Terms};
-use crate::rules::words::Known;
 
 /// More uses from outside count as this many, so that a program has only so many states.
 const MOST_USES: usize = 4;

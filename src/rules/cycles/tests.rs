@@ -9,13 +9,13 @@ use super::program::Program;
 use super::replay::Round;
 use super::search::Candidate;
 use crate::ir::Condition;
+use crate::prove::solve::{Answer, Prover};
+use crate::prove::words::Algebra;
 use crate::rules::apply::{Code, Pattern};
 use crate::rules::compose::Meeting;
 use crate::rules::meaning::{Analyses, Reading};
 use crate::rules::rule::{Id, Kind, Rule};
-use crate::rules::solve::{Answer, Prover};
 use crate::rules::tests::{config, read, refute};
-use crate::rules::words::Algebra;
 use crate::rules::{Verdict, library};
 
 /// Every composite of `first` with a rule of the library.

@@ -4,12 +4,12 @@ mod oracle;
 
 use proptest::prelude::*;
 use proptest::sample::Index;
-use proptest::test_runner::{Config, RngSeed};
 
-use super::solve::Answer;
 use super::verify::{Direction, Proof};
 use super::{Options, Rule, Verdict, library, parse};
 use crate::ir::mask;
+use crate::prove::solve::Answer;
+pub(super) use crate::prove::solve::tests::config;
 
 /// Words that can stand in each other's place.
 const KINDS: [&[&str]; 7] = [
@@ -52,19 +52,6 @@ const KINDS: [&[&str]; 7] = [
     &["0", "1", "-1", "2", "%x", "%y", "C", "C1", "C2"],
     &["+", "-", "*", "&", "|", "^", "<<", ">>", "u>>", "/", "%u"],
 ];
-
-pub(super) fn config(cases: u32) -> Config {
-    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
-    let rng_seed = RngSeed::Fixed(1);
-    Config {
-        cases,
-        rng_seed,
-        failure_persistence: None,
-        max_global_rejects: u32::MAX,
-        max_local_rejects: u32::MAX,
-        ..Config::default()
-    }
-}
 
 pub(super) fn refute(rule: &Rule, max_width: u32) -> Option<Verdict> {
     rule.refute(&Options { max_width, ..Options::default() }).unwrap()

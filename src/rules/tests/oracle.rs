@@ -4,11 +4,11 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use crate::ir::eval::{self, Fault};
 use crate::ir::{CastOp, Flags, Int};
+use crate::prove::words::{Known, Numbers};
 use crate::rules::function::Predicate;
 use crate::rules::opcode::Opcode;
 use crate::rules::rule::{Kind, Rule};
 use crate::rules::types::Typing;
-use crate::rules::words::{Known, Numbers};
 
 /// A number or poison.
 type Value = Option<Known>;

@@ -7,11 +7,11 @@
 
 use super::blast::Blaster;
 use super::term::{Cone, Form, Model, Term, Terms};
-use super::{Answer, Budget, lemmas, ring};
-use crate::ir::BinaryOp::{AShr, Add, And, LShr, Mul, SDiv, SRem, Shl, Sub, UDiv, URem, Xor};
+use super::{Answer, Budget, lemmas, lower, ring};
+use crate::ir::BinaryOp::{AShr, Add, And, LShr, Mul, Shl, Sub, UDiv, URem, Xor};
 use crate::ir::Condition::{Eq, Uge};
 use crate::ir::deeper;
-use crate::rules::words::{Algebra, Operator};
+use crate::prove::words::{Algebra, Operator};
 
 /// Up to this width gates decide anything quickly.
 const TINY: u32 = 3;
@@ -27,36 +27,8 @@ pub(super) fn decide(
     goal: Term,
 ) -> Answer {
     let cone = terms.cone(goal);
-    let goal = terms.rebuild(&cone, lower_division);
+    let goal = terms.rebuild(&cone, lower::division);
     Splitter { terms, blaster, budget }.decide(goal)
-}
-
-/// Makes a division unsigned, and as narrow as its operands.
-fn lower_division(terms: &mut Terms, term: Term, operands: &[Term]) -> Term {
-    let term = terms.with(term, operands);
-    let Form::Apply(Operator::Binary(op @ (UDiv | URem | SDiv | SRem)), [a, b, _]) = terms[term]
-    else {
-        return term;
-    };
-    if op.is_signed() {
-        let (mut is_negative, other) = (terms.is_negative(a), terms.is_negative(b));
-        if op == SDiv {
-            is_negative = terms.op(Xor, is_negative, other);
-        }
-        let (a, b) = (terms.magnitude(a), terms.magnitude(b));
-        let size = terms.op(if op == SDiv { UDiv } else { URem }, a, b);
-        return terms.negate_if(is_negative, size);
-    }
-    match (terms[a], terms[b], terms.width(term)) {
-        (Form::Apply(Operator::Resize, [x, ..]), Form::Apply(Operator::Resize, [y, ..]), width)
-            if terms.width(x) == terms.width(y) && terms.width(x) < width =>
-        {
-            let (narrow, by_zero) = (terms.op(op, x, y), terms.op_with(op, a, 0));
-            let (wide, is_zero) = (terms.convert(narrow, width, false), terms.test_with(Eq, y, 0));
-            terms.choose(is_zero, by_zero, wide)
-        }
-        _ => term,
-    }
 }
 
 /// A variable that is `side` or an operand of it, and what it is if `side` equals `value`.

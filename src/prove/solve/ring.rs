@@ -9,7 +9,7 @@ use super::term::{Cone, Form, Term, Terms};
 use crate::ir::BinaryOp::{Add, Mul, Shl, Sub, UDiv, URem};
 use crate::ir::Condition::Eq;
 use crate::ir::mask;
-use crate::rules::words::{Algebra, Operator};
+use crate::prove::words::{Algebra, Operator};
 
 /// A term whose polynomial has more monomials or factors than this counts as an unknown.
 const MOST: usize = 64;

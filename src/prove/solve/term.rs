@@ -8,17 +8,17 @@ use smallvec::SmallVec;
 use crate::ir::BinaryOp::{self, *};
 use crate::ir::Condition::{self, *};
 use crate::ir::mask;
-use crate::rules::words::{Algebra, Known, Operator};
+use crate::prove::words::{Algebra, Known, Operator};
 
 /// A term's place in its table. Operands come before their users.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(in crate::rules) struct Term(pub(super) u32);
+pub(crate) struct Term(pub(super) u32);
 
 /// The value of each variable. One that is missing is 0.
-pub(in crate::rules) type Model = HashMap<u32, u64>;
+pub(crate) type Model = HashMap<u32, u64>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(in crate::rules) enum Form {
+pub(crate) enum Form {
     Constant(u64),
     Variable(u32),
     /// The operands beyond the operator's own are the default.
@@ -26,7 +26,7 @@ pub(in crate::rules) enum Form {
 }
 
 #[derive(Default)]
-pub(in crate::rules) struct Terms {
+pub(crate) struct Terms {
     forms: Vec<(Form, u32)>,
     made: HashMap<(Form, u32), Term>,
     /// For each term, its place in the last cone that held it.
@@ -38,10 +38,10 @@ pub(in crate::rules) struct Terms {
 }
 
 /// The terms that one depends on, each after its operands and with their places here.
-pub(super) struct Cone(pub Vec<(Term, SmallVec<[usize; 3]>)>);
+pub(crate) struct Cone(pub Vec<(Term, SmallVec<[usize; 3]>)>);
 
 impl Cone {
-    pub(super) fn terms(&self) -> impl Iterator<Item = Term> + Clone {
+    pub(crate) fn terms(&self) -> impl Iterator<Item = Term> + Clone {
         self.0.iter().map(|entry| entry.0)
     }
 }
@@ -55,28 +55,28 @@ impl Index<Term> for Terms {
 }
 
 impl Terms {
-    pub(in crate::rules) fn verbatim() -> Terms {
+    pub(crate) fn verbatim() -> Terms {
         Terms { is_verbatim: true, ..Terms::default() }
     }
 
-    pub(in crate::rules) fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.forms.clear();
         self.made.clear();
     }
 
-    pub(in crate::rules) fn variable(&mut self, number: u32, width: u32) -> Term {
+    pub(crate) fn variable(&mut self, number: u32, width: u32) -> Term {
         self.make(Form::Variable(number), width)
     }
 
-    pub(in crate::rules) fn constant(&self, term: Term) -> Option<u64> {
+    pub(crate) fn constant(&self, term: Term) -> Option<u64> {
         if let Form::Constant(bits) = self[term] { Some(bits) } else { None }
     }
 
-    pub(super) fn operands(&self, term: Term) -> &[Term] {
+    pub(crate) fn operands(&self, term: Term) -> &[Term] {
         if let Form::Apply(operator, all) = &self[term] { &all[..operator.arity()] } else { &[] }
     }
 
-    pub(super) fn as_binary(&self, op: BinaryOp, term: Term) -> Option<(Term, Term)> {
+    pub(crate) fn as_binary(&self, op: BinaryOp, term: Term) -> Option<(Term, Term)> {
         match self[term] {
             Form::Apply(Operator::Binary(found), [a, b, _]) if found == op => Some((a, b)),
             _ => None,
@@ -84,12 +84,12 @@ impl Terms {
     }
 
     /// `x`, if `term` is its complement.
-    pub(super) fn as_not(&self, term: Term) -> Option<Term> {
+    pub(crate) fn as_not(&self, term: Term) -> Option<Term> {
         let (x, ones) = self.as_binary(Xor, term)?;
         (self.constant(ones) == Some(mask(self.width(x)))).then_some(x)
     }
 
-    pub(super) fn cone(&mut self, root: Term) -> Cone {
+    pub(crate) fn cone(&mut self, root: Term) -> Cone {
         self.places.resize(self.forms.len(), 0);
         let (mut cone, mut pending) = (Cone(Vec::with_capacity(64)), vec![root]);
         while let Some(&term) = pending.last() {
@@ -112,7 +112,7 @@ impl Terms {
     }
 
     /// Builds a cone again. `step` gets each term with its new operands, and gives the new term.
-    pub(super) fn rebuild(
+    pub(crate) fn rebuild(
         &mut self,
         cone: &Cone,
         mut step: impl FnMut(&mut Terms, Term, &[Term]) -> Term,
@@ -127,7 +127,7 @@ impl Terms {
     }
 
     /// `term` with other operands.
-    pub(super) fn with(&mut self, term: Term, operands: &[Term]) -> Term {
+    pub(crate) fn with(&mut self, term: Term, operands: &[Term]) -> Term {
         match self[term] {
             Form::Apply(operator, _) if self.operands(term) != operands => {
                 self.apply(operator, self.width(term), operands)
@@ -136,24 +136,19 @@ impl Terms {
         }
     }
 
-    pub(super) fn replace(&mut self, cone: &Cone, pairs: &[(Term, Term)]) -> Term {
+    pub(crate) fn replace(&mut self, cone: &Cone, pairs: &[(Term, Term)]) -> Term {
         self.rebuild(cone, |terms, term, operands| {
             let pair = pairs.iter().find(|pair| pair.0 == term);
             pair.map_or_else(|| terms.with(term, operands), |pair| pair.1)
         })
     }
 
-    pub(in crate::rules) fn mentions(&mut self, term: Term, others: &[Term]) -> bool {
+    pub(crate) fn mentions(&mut self, term: Term, others: &[Term]) -> bool {
         self.cone(term).terms().any(|inner| others.contains(&inner))
     }
 
     /// `term` with each variable that is not `kept` at its value in `model`.
-    pub(in crate::rules) fn fix_all_but(
-        &mut self,
-        term: Term,
-        model: &Model,
-        kept: &[Term],
-    ) -> Term {
+    pub(crate) fn fix_all_but(&mut self, term: Term, model: &Model, kept: &[Term]) -> Term {
         let cone = self.cone(term);
         self.rebuild(&cone, |terms, term, operands| match terms[term] {
             Form::Variable(number) if !kept.contains(&term) => {
@@ -163,12 +158,12 @@ impl Terms {
         })
     }
 
-    pub(in crate::rules) fn evaluate(&mut self, term: Term, model: &Model) -> Known {
+    pub(crate) fn evaluate(&mut self, term: Term, model: &Model) -> Known {
         let cone = self.cone(term);
         self.evaluate_cone(&cone, model)
     }
 
-    pub(super) fn evaluate_cone(&self, cone: &Cone, model: &Model) -> Known {
+    pub(crate) fn evaluate_cone(&self, cone: &Cone, model: &Model) -> Known {
         let mut values: Vec<Known> = Vec::with_capacity(cone.0.len());
         for (term, places) in &cone.0 {
             let operands: SmallVec<[Known; 3]> = places.iter().map(|&at| values[at]).collect();

@@ -1,4 +1,4 @@
-//! The operators that rules are explained in, on words of 1 to 64 bits.
+//! The operators that rules and programs are explained in, on words of 1 to 64 bits.
 //!
 //! They are total, as in SMT-LIB: a division by 0 and a shift by the width or more have a value.
 //! A truth value is a word of one bit.
@@ -47,7 +47,7 @@ impl Known {
 }
 
 impl Operator {
-    pub(super) fn arity(self) -> usize {
+    pub(crate) fn arity(self) -> usize {
         match self {
             Operator::Select => 3,
             Operator::Binary(_) | Operator::Compare(_) | Operator::ProductWraps => 2,
@@ -55,7 +55,7 @@ impl Operator {
         }
     }
 
-    pub(super) fn evaluate(self, width: u32, operands: &[Known]) -> Known {
+    pub(crate) fn evaluate(self, width: u32, operands: &[Known]) -> Known {
         let (a, b) = (operands[0], operands[1 % operands.len()]);
         let bits = match self {
             Operator::Binary(op) => binary(op, a, b),
@@ -101,7 +101,7 @@ fn binary(op: BinaryOp, a: Known, b: Known) -> u64 {
 /// Words of some kind: known ones for applying a rule, and terms for proving it.
 ///
 /// A term's width may be only a name, so nothing computes with one: `size` gives it as a word.
-pub(super) trait Algebra {
+pub(crate) trait Algebra {
     type Word: Copy;
 
     fn int(&mut self, width: u32, bits: u64) -> Self::Word;
@@ -230,7 +230,7 @@ pub(super) trait Algebra {
 }
 
 /// The algebra of [`Known`] words.
-pub(super) struct Numbers;
+pub(crate) struct Numbers;
 
 impl Algebra for Numbers {
     type Word = Known;
@@ -249,7 +249,7 @@ impl Algebra for Numbers {
 }
 
 /// Lets the IR's definitions of its intrinsics run in an algebra.
-pub(super) struct Expander<'a, A>(pub &'a mut A);
+pub(crate) struct Expander<'a, A>(pub &'a mut A);
 
 impl<A: Algebra> Words for Expander<'_, A> {
     type Word = A::Word;

@@ -4,14 +4,16 @@
 //! each open width becomes an unknown mask of low bits, and each word of that width a word of the
 //! greatest width whose other bits are clear.
 
+use std::io;
+
 use hashbrown::HashMap;
 
-use super::term::{Form, Model, Term, Terms};
-use crate::ir::BinaryOp::{self, *};
+use super::types::{Ty, Types, Typing};
+use crate::ir::BinaryOp::*;
 use crate::ir::Condition::{Eq, Ne, Uge, Ule, Ult};
 use crate::ir::mask;
-use crate::rules::types::{Ty, Types, Typing};
-use crate::rules::words::{Algebra, Operator};
+use crate::prove::solve::{Answer, Form, Model, Prover, Term, Terms, shift};
+use crate::prove::words::{Algebra, Operator};
 
 /// The open width of type variable 0. The others follow.
 const FIRST_OPEN: u32 = 65;
@@ -19,7 +21,7 @@ const FIRST_OPEN: u32 = 65;
 const FIRST_MASK: u32 = 1 << 15;
 
 /// A width for each type variable, which is open unless the variable has only one.
-pub(in crate::rules) fn typing(types: &Types) -> Typing {
+pub(super) fn typing(types: &Types) -> Typing {
     let width = |ty: Ty| {
         let is_ordered = types.narrower.iter().any(|&(narrow, wide)| narrow == ty || wide == ty);
         let is_fixed = types.widths[ty].is_power_of_two() || ty >= types.varying && !is_ordered;
@@ -28,12 +30,12 @@ pub(in crate::rules) fn typing(types: &Types) -> Typing {
     (0..types.widths.len()).map(width).collect()
 }
 
-pub(in crate::rules) fn is_open(width: u32) -> bool {
+pub(super) fn is_open(width: u32) -> bool {
     width >= FIRST_OPEN
 }
 
 /// The typing at which `model` answers a question that [`close`] made.
-pub(in crate::rules) fn typing_in(types: &Types, model: &Model) -> Typing {
+pub(super) fn typing_in(types: &Types, model: &Model) -> Typing {
     let found = |(ty, width): (u32, u32)| match model.get(&(FIRST_MASK + ty)) {
         Some(bits) if is_open(width) => bits.count_ones(),
         _ => width,
@@ -41,14 +43,20 @@ pub(in crate::rules) fn typing_in(types: &Types, model: &Model) -> Typing {
     (0..).zip(typing(types)).map(found).collect()
 }
 
-/// A goal in `terms` that can be true if `goal`, in `verbatim`, can at some typing. There is none
-/// if it has a product or a quotient, for which gates alone are hopeless.
-pub(super) fn close(
+/// Whether `goal`, which is in `verbatim` and has open widths, can be true at any typing.
+pub(super) fn check(
+    prover: &mut Prover,
     verbatim: &mut Terms,
     goal: Term,
     types: &Types,
-    terms: &mut Terms,
-) -> Option<Term> {
+) -> io::Result<Answer> {
+    let goal = close(verbatim, goal, types, &mut prover.terms);
+    goal.map_or(Ok(Answer::Unknown), |goal| prover.check_by_gates(goal))
+}
+
+/// A goal in `terms` that can be true if `goal`, in `verbatim`, can at some typing. There is none
+/// if it has a product or a quotient, for which gates alone are hopeless.
+fn close(verbatim: &mut Terms, goal: Term, types: &Types, terms: &mut Terms) -> Option<Term> {
     let (mut masks, mut words) = (Masks::new(types, terms), Vec::new());
     for (term, places) in verbatim.cone(goal).0 {
         let width = verbatim.width(term);
@@ -167,17 +175,4 @@ impl<'a> Masks<'a> {
             _ => self.terms.apply(operator, room, &Vec::from_iter(operands.iter().map(|w| w.term))),
         })
     }
-}
-
-/// A shift by any amount, as a shift by a constant for each bit of that.
-fn shift(terms: &mut Terms, op: BinaryOp, word: Term, amount: Term) -> Term {
-    let width = terms.width(word);
-    let within = (0..width.next_power_of_two().ilog2()).fold(word, |word, place| {
-        let bit = terms.op_with(And, amount, 1 << place);
-        let (is_set, moved) = (terms.test_with(Ne, bit, 0), terms.op_with(op, word, 1 << place));
-        terms.choose(is_set, moved, word)
-    });
-    let is_beyond = terms.test_with(Uge, amount, width.into());
-    let beyond = terms.op_with(op, word, width.into());
-    terms.choose(is_beyond, beyond, within)
 }

@@ -7,7 +7,7 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use super::term::{Form, Model, Term, Terms};
 use super::{Answer, Budget};
 use crate::ir::Condition;
-use crate::rules::words::{Algebra, Operator};
+use crate::prove::words::{Algebra, Operator};
 
 /// The steps that one unit of z3's own count of work stands for.
 const STEPS_PER_UNIT: u64 = 5;

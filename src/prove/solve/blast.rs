@@ -9,7 +9,7 @@ use super::term::{Cone, Form, Model, Term, Terms};
 use super::{Answer, Budget};
 use crate::bits::{Bit, Diagrams, Gates};
 use crate::ir::{BinaryOp, Condition};
-use crate::rules::words::{Algebra, Operator};
+use crate::prove::words::{Algebra, Operator};
 
 /// A diagram is given up after as many steps as the last search took, within these limits.
 const FEWEST_STEPS: u64 = 30_000;

@@ -6,7 +6,7 @@ use super::ring::{self, Ring};
 use super::term::{Form, Term, Terms};
 use crate::ir::BinaryOp::{LShr, Mul, Shl, Sub, UDiv, URem};
 use crate::ir::Condition::{Eq, Ne, Uge, Ugt, Ule, Ult};
-use crate::rules::words::{Algebra, Operator};
+use crate::prove::words::{Algebra, Operator};
 
 /// The number of the first variable that stands for an unknown. Those of a rule are lower.
 const FIRST_UNKNOWN: u32 = 1 << 16;

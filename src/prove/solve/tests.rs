@@ -1,14 +1,27 @@
 //! The laws that the prover assumes, and its answers, against trying every value.
 
 use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
 use strum::VariantArray;
 
 use super::lemmas::*;
 use super::{Answer, Model, Prover, Term, Terms};
 use crate::ir::BinaryOp::{self, Mul, UDiv, URem};
 use crate::ir::Condition;
-use crate::rules::tests::config;
-use crate::rules::words::{Algebra, Operator};
+use crate::prove::words::{Algebra, Operator};
+
+pub(crate) fn config(cases: u32) -> Config {
+    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
+    let rng_seed = RngSeed::Fixed(1);
+    Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        max_global_rejects: u32::MAX,
+        max_local_rejects: u32::MAX,
+        ..Config::default()
+    }
+}
 
 /// Whether some values of the variables 0 to `count`, of this width, make `goal` true.
 fn can_hold(terms: &mut Terms, goal: Term, count: u32, width: u32) -> bool {

@@ -3,12 +3,12 @@
 mod blast;
 mod cases;
 mod lemmas;
-pub(super) mod open;
+mod lower;
 mod ring;
 mod smt;
 mod term;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::io;
 
@@ -16,10 +16,9 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use self::blast::Blaster;
+pub(crate) use self::lower::shift;
 use self::smt::Z3;
-use self::term::Form;
-pub(super) use self::term::{Model, Term, Terms};
-use super::types::Types;
+pub(crate) use self::term::{Form, Model, Term, Terms};
 use super::words::Algebra;
 
 /// What decides the questions that a proof asks.
@@ -44,7 +43,7 @@ pub enum Solver {
     Z3,
 }
 
-pub(super) enum Answer {
+pub(crate) enum Answer {
     Never,
     When(Model),
     /// The budget ran out.
@@ -73,19 +72,19 @@ enum Engine {
 }
 
 /// A solver, with one budget for all the questions that it gets.
-pub(super) struct Prover {
+pub(crate) struct Prover {
     pub terms: Terms,
     engine: Engine,
     budget: Budget,
 }
 
 impl Prover {
-    pub(super) fn embedded(conflicts: u64) -> Prover {
+    pub(crate) fn embedded(conflicts: u64) -> Prover {
         let budget = Budget(conflicts.saturating_mul(Budget::CONFLICT));
         Prover { terms: Terms::default(), engine: Engine::Embedded(Box::default()), budget }
     }
 
-    pub(super) fn new(solver: Solver, conflicts: u64) -> io::Result<Prover> {
+    pub(crate) fn new(solver: Solver, conflicts: u64) -> io::Result<Prover> {
         Ok(match solver {
             Solver::Embedded => Prover::embedded(conflicts),
             Solver::Z3 => {
@@ -94,20 +93,12 @@ impl Prover {
         })
     }
 
-    pub(super) fn check(&mut self, goal: Term) -> io::Result<Answer> {
+    pub(crate) fn check(&mut self, goal: Term) -> io::Result<Answer> {
         self.check_by(goal, cases::decide)
     }
 
-    /// Whether `goal`, which is in `verbatim` and has open widths, can be true at any typing.
-    pub(super) fn check_open(
-        &mut self,
-        verbatim: &mut Terms,
-        goal: Term,
-        types: &Types,
-    ) -> io::Result<Answer> {
-        let Some(goal) = open::close(verbatim, goal, types, &mut self.terms) else {
-            return Ok(Answer::Unknown);
-        };
+    /// Splits no cases, so `goal` must have no signed division, and shift only by constants.
+    pub(crate) fn check_by_gates(&mut self, goal: Term) -> io::Result<Answer> {
         self.check_by(goal, |terms, blaster, budget, goal| {
             let cone = terms.cone(goal);
             blaster.check(terms, budget, &cone)
@@ -136,7 +127,7 @@ impl Prover {
     }
 
     /// Tries some values, many of them extreme, at no charge.
-    pub(super) fn guess(&mut self, goal: Term, seed: u64) -> Option<Model> {
+    pub(crate) fn guess(&mut self, goal: Term, seed: u64) -> Option<Model> {
         const TRIES: usize = 64;
         let (cone, mut random) = (self.terms.cone(goal), ChaCha8Rng::seed_from_u64(seed));
         let mut value = |width: u32| {
