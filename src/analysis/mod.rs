@@ -2,6 +2,7 @@
 //!
 //! - [`CountedLoop`]: a theta's thread id, step and count.
 //! - [`ForkJoins`]: counted loops as threads, and the plan of [`Stage`]s in which those can run.
+//! - [`Dependences`]: which pointers may alias, and which accesses may change places.
 //! - [`Ranges`]: the ranges and known bits of integers.
 //!
 //! ```
@@ -31,6 +32,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod accesses;
 pub(crate) mod affine;
 mod cache;
 pub(crate) mod calls;
@@ -50,6 +52,8 @@ pub(crate) mod remat;
 mod report;
 mod table;
 
+pub(crate) use accesses::Accesses;
+pub use accesses::Dependences;
 pub(crate) use cache::Analyses;
 pub use counted::{Bound, CountedLoop};
 pub(crate) use fork_join::Nested;

@@ -39,6 +39,8 @@ enum Format {
     Ll,
     /// The graph as text
     Rvsdg,
+    /// The same for comparing: in a fixed order, without lines, names and the target's strings
+    Canonical,
     /// A picture for Graphviz
     Dot,
     /// A picture
@@ -85,7 +87,7 @@ impl Opt {
         let path = self.output.as_deref().unwrap_or(Path::new("-"));
         let format = self.emit.map_or_else(|| Format::of(path), Ok)?;
         let mut graph = match format {
-            Format::Ll | Format::Rvsdg => self.input.load()?,
+            Format::Ll | Format::Rvsdg | Format::Canonical => self.input.load()?,
             Format::Dot | Format::Svg | Format::Html => self.input.load_with_lines()?,
         };
         let mut page = matches!(format, Format::Html).then(|| page::new(&self.input.path));
@@ -93,6 +95,7 @@ impl Opt {
         let text = match format {
             Format::Ll => llvm::write(&graph)?,
             Format::Rvsdg => text::print(&graph),
+            Format::Canonical => text::canonical(&graph),
             Format::Dot => report::dot(&graph),
             Format::Svg => report::svg(&graph),
             Format::Html => page.map(Page::html).unwrap_or_default(),

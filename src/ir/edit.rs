@@ -1,7 +1,7 @@
 //! The edits that keep origins and users in step. Every change to a graph goes through them.
 //!
 //! They trust their caller, which [`verify`](super::verify) checks after the fact. Code outside
-//! the crate edits through the [`Builder`](super::Builder), which checks first.
+//! the crate reaches them through the [`Builder`](super::Builder) and `checked.rs`, which check first.
 
 use slotmap::Key;
 use smallvec::SmallVec;

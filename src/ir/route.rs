@@ -3,15 +3,25 @@
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::{Graph, Node, Region, Value};
+use super::{Graph, Node, Region, Use, Value};
+
+/// How many of a value's users are looked at for an entry to share.
+const USERS: usize = 4;
 
 /// Adds the entries that carry a value inward, and remembers them so that each is added once.
 #[derive(Debug, Default)]
 pub(crate) struct Router {
     routed: HashMap<(Value, Region), Value>,
+    shares: bool,
 }
 
 impl Router {
+    /// A router that also takes the entries that are there already. It leaves those of a theta, which
+    /// may be about to vary.
+    pub(crate) fn sharing() -> Router {
+        Router { shares: true, ..Router::default() }
+    }
+
     /// What `value` is called in `region`, or `None` if `region` is not inside the value's own.
     pub(crate) fn route(
         &mut self,
@@ -54,7 +64,8 @@ impl Router {
         };
         for &inner in path.iter().rev() {
             let owner = graph.owner(inner)?;
-            let input = graph.add_entry(owner, carried);
+            let known = self.shares.then(|| shared_entry(graph, owner, carried)).flatten();
+            let input = known.unwrap_or_else(|| graph.add_entry(owner, carried));
             for &sibling in graph.regions(owner) {
                 self.routed.insert((value, sibling), graph.entry_argument(sibling, input));
             }
@@ -62,4 +73,13 @@ impl Router {
         }
         Some(carried)
     }
+}
+
+fn shared_entry(graph: &Graph, node: Node, value: Value) -> Option<usize> {
+    let first = u32::from(graph.is_gamma(node));
+    let entry = |user: &Use| match *user {
+        Use::Input(user, input) if user == node && input >= first => Some(input as usize),
+        _ => None,
+    };
+    graph.users(value).iter().take(USERS).find_map(entry).filter(|_| !graph.is_theta(node))
 }

@@ -123,6 +123,11 @@ impl Graph {
         matches!(self.kind(node), NodeKind::Theta)
     }
 
+    /// Whether `region` is the root or a phi's.
+    pub(crate) fn holds_symbols(&self, region: Region) -> bool {
+        self.owner(region).is_none_or(|owner| matches!(self.kind(owner), NodeKind::Phi))
+    }
+
     /// The argument of `region` that receives its owner's entry at `input`.
     pub fn entry_argument(&self, region: Region, input: usize) -> Value {
         let owner = self.owner(region).expect("the root has no entries");

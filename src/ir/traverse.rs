@@ -66,6 +66,18 @@ impl Graph {
         std::iter::successors(Some(node), |&node| self.owner(self.parent(node)))
     }
 
+    /// How many nodes are around `region`.
+    pub(super) fn depth(&self, region: Region) -> usize {
+        self.owner(region).map_or(0, |owner| self.ancestors(owner).count())
+    }
+
+    /// How deeply regions nest in `node`.
+    pub(super) fn height(&self, node: Node) -> usize {
+        let inner = self.regions(node).iter().flat_map(|&region| self.nodes(region));
+        let below = inner.map(|node| deeper(|| self.height(node))).max();
+        usize::from(!self.regions(node).is_empty()) + below.unwrap_or(0)
+    }
+
     /// The function or variable that `node` is part of.
     pub fn enclosing_symbol(&self, node: Node) -> Option<Node> {
         self.ancestors(node).find(|&node| self.symbol(node).is_some())

@@ -253,6 +253,11 @@ impl Types {
         (0..self.table.len() as u32).map(Type)
     }
 
+    /// How deeply types nest in `ty`.
+    pub(crate) fn depth(&self, ty: Type) -> usize {
+        self.table[ty.0 as usize].depth
+    }
+
     fn depth_of(&self, kind: &TypeKind) -> usize {
         kind.parts().map(|part| self.table[part.0 as usize].depth + 1).max().unwrap_or(0)
     }

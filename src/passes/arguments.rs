@@ -6,7 +6,7 @@
 
 use super::attributes::is_plain_call;
 use super::calls::{Callers, address_for};
-use super::motion::{constant_op, copy_constant};
+use super::motion::constant_op;
 use crate::ir::{Def, Definition, Graph, Node, Op, Router, Signature, Traits, Value};
 
 pub(super) fn run(graph: &mut Graph, functions: &[Node]) {
@@ -71,7 +71,7 @@ fn specialize(
     let symbol = graph.symbol_node(first).filter(|&symbol| is_independent(symbol));
     let known = match symbol.and_then(|_| address_for(graph, first, function)) {
         Some(address) => router.route(graph, address, body),
-        None => copy_constant(graph, first, body),
+        None => graph.copy_constant(first, body),
     };
     if let Some(known) = known {
         graph.divert(parameter, known);
@@ -90,7 +90,7 @@ fn forward_result(graph: &mut Graph, function: Node, calls: &[Node]) {
             Def::Argument(_, index) if graph.entry_input(result).is_none() => {
                 Some(graph.input(call, index as usize + 1))
             }
-            _ => copy_constant(graph, result, graph.parent(call)),
+            _ => graph.copy_constant(result, graph.parent(call)),
         };
         if let Some(known) = known {
             graph.divert(output, known);

@@ -3,7 +3,7 @@
 //! The copies may differ in one operand, which the gamma then gives instead of the result. Calls
 //! stay in their arms.
 
-use super::motion::{add_undef, constant_op, copy_constant, inside_out};
+use super::motion::{add_undef, constant_op, inside_out};
 use crate::ir::{Flags, Graph, Node, Op, Use, Value, Values};
 
 pub(super) fn run(graph: &mut Graph, functions: &[Node]) {
@@ -73,7 +73,7 @@ fn factor(graph: &mut Graph, gamma: Node, exit: usize, copies: &[Node]) {
     let mut operands: Values = graph.inputs(first).collect();
     for (index, operand) in operands.iter_mut().enumerate() {
         *operand = if is_shared(graph, copies, index) {
-            let shared = graph.outer(*operand).or_else(|| copy_constant(graph, *operand, outside));
+            let shared = graph.outer(*operand).or_else(|| graph.copy_constant(*operand, outside));
             shared.expect("a shared operand is known outside")
         } else {
             let results: Values = copies.iter().map(|&copy| graph.input(copy, index)).collect();

@@ -6,7 +6,7 @@
 
 use slotmap::SecondaryMap;
 
-use super::motion::{constant_op, copy_constant};
+use super::motion::constant_op;
 use crate::ir::{Graph, Node, Op, Region, Router, Substitution, Value, deeper};
 
 pub(super) fn run(graph: &mut Graph, functions: &[Node]) {
@@ -119,7 +119,7 @@ impl Hoister<'_> {
 
     fn route(&mut self, value: Value, region: Region) -> Value {
         if constant_op(self.graph, value).is_some() {
-            return copy_constant(self.graph, value, region).expect("it is a constant");
+            return self.graph.copy_constant(value, region).expect("it is a constant");
         }
         self.router.route(self.graph, value, region).expect("a home is outside its users")
     }

@@ -2,7 +2,7 @@
 //!
 //! States are treated like any value. A loop that may be endless changes its I/O state, so it stays.
 
-use super::motion::{constant_op, copy_constant, inside_out, is_undefined};
+use super::motion::{constant_op, inside_out, is_undefined};
 use crate::analysis::poison::may_stand_for;
 use crate::ir::{Constant, Graph, Node, Value};
 
@@ -49,7 +49,7 @@ fn final_value(graph: &mut Graph, theta: Node, index: usize) -> Option<Value> {
     if next == graph.repeat(theta) && graph.outer(next).is_none() {
         return Some(graph.add_int(outside, graph.ty(next), 0));
     }
-    graph.outer(next).or_else(|| copy_constant(graph, next, outside))
+    graph.outer(next).or_else(|| graph.copy_constant(next, outside))
 }
 
 /// An arm that leaves the output undefined agrees with any other that is no worse.
@@ -66,7 +66,7 @@ fn common_result(graph: &mut Graph, gamma: Node, index: usize) -> Option<Value> 
     if graph.region_of(first) == outside {
         Some(first)
     } else {
-        copy_constant(graph, first, outside)
+        graph.copy_constant(first, outside)
     }
 }
 

@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use slotmap::SecondaryMap;
 
 use super::cost::copy_cost;
-use super::motion::{copy_constant, known_arm, replace, splice};
+use super::motion::{known_arm, replace, splice};
 use crate::ir::{Def, Graph, Node, Region, Value, Values};
 
 /// How many nodes to look at to show that nothing stands between two gammas.
@@ -91,7 +91,7 @@ fn merge(graph: &mut Graph, first: Node, second: Node, picks: &[usize]) {
                 (None, Def::Output(node, index)) if node == first => {
                     graph.result(arm, index as usize)
                 }
-                _ => copy_constant(graph, origin, arm).expect("it is a constant"),
+                _ => graph.copy_constant(origin, arm).expect("it is a constant"),
             });
         }
     }

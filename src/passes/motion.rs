@@ -1,7 +1,7 @@
 //! Edits that carry nodes from one region to another, and others that several passes share.
 
 pub(super) use super::attributes::functions;
-use crate::ir::{Constant, Graph, Node, Op, Region, Type, Use, Value, Values};
+use crate::ir::{Constant, Graph, Node, Op, Region, Type, Value, Values};
 
 /// The nodes of the functions that passes may change, each before those that it holds.
 pub(super) fn all_nodes(graph: &Graph) -> Vec<Node> {
@@ -56,41 +56,9 @@ pub(super) fn replace(graph: &mut Graph, node: Node, outputs: &[Value]) {
     graph.remove_node(node);
 }
 
-/// Whether the operands of `node`, which stands in a gamma's arm, are all known outside it.
-pub(super) fn can_lift(graph: &Graph, node: Node) -> bool {
-    graph
-        .inputs(node)
-        .all(|input| graph.producer(input).is_none() || graph.constant(input).is_some())
-}
-
-/// Moves a node with one output, for which [`can_lift`] holds, ahead of its gamma. Returns the
-/// gamma's input that now carries the output.
-pub(super) fn lift(graph: &mut Graph, node: Node) -> usize {
-    let (arm, output) = (graph.parent(node), graph.output(node, 0));
-    let gamma = graph.owner(arm).expect("the node is in an arm");
-    let outside = graph.parent(gamma);
-    let inputs = graph.inputs(node).len();
-    for index in 0..inputs {
-        let input = graph.input(node, index);
-        let origin = graph.outer(input).or_else(|| copy_constant(graph, input, outside));
-        graph.set_origin(Use::Input(node, index as u32), origin.expect("the node can be lifted"));
-    }
-    graph.move_node(node, outside);
-    let input = graph.add_entry(gamma, output);
-    graph.divert(output, graph.entry_argument(arm, input));
-    graph.set_origin(Use::Input(gamma, input as u32), output);
-    input
-}
-
 /// The operation that defines `value`, if it is a constant of its own region.
 pub(super) fn constant_op(graph: &Graph, value: Value) -> Option<&Op> {
     graph.op(graph.producer(value)?).filter(|op| matches!(op, Op::Const(..)))
-}
-
-/// A copy in `region` of the constant that defines `value`, if one does.
-pub(super) fn copy_constant(graph: &mut Graph, value: Value, region: Region) -> Option<Value> {
-    let op = constant_op(graph, value)?.clone();
-    Some(graph.add_value(region, op, &[]))
 }
 
 /// Adds a value that may be anything.

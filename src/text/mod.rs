@@ -13,10 +13,12 @@
 //! # Ok::<(), Box<rivus::Diagnostic>>(())
 //! ```
 
+mod canonical;
 mod lex;
 mod parse;
 mod print;
 
+pub use canonical::canonical;
 pub use parse::{parse, parse_with_locations};
 pub(crate) use print::Brief;
 pub use print::print;

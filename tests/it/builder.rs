@@ -1,13 +1,12 @@
-//! The builder and the checked edits.
+//! The builder.
 
-use proptest::prelude::*;
 use rivus::ir::{
-    BinaryOp, BuildError, Builder, CastOp, Condition, Flags, Graph, Node, Op, StructType, Type,
-    TypeKind, Value, limits, verify,
+    BinaryOp, BuildError, Builder, CastOp, Condition, Graph, Op, StructType, Type, TypeKind, Value,
+    limits, verify,
 };
 use rivus::text::print;
 
-use crate::common::{parse, run, runner, snapshot};
+use crate::common::{run, snapshot};
 
 type Built<T> = Result<T, BuildError>;
 
@@ -127,82 +126,28 @@ fn regions_nest_up_to_the_limit() {
     assert!(build(limits::REGION_DEPTH + 1).is_err());
 }
 
-const EDITED: &str = "
-    import @g: i8
-    lambda @f(%a: i32, %c: i1) -> i32 {
-      %one = const i32 1
-      %x = add %a, %a
-      %y = gamma %c case 0 { yield %x } case 1 {
-        %field = gep {i8, i8}, @g, 0, %one
-        %inner = mul %x, %x
-        yield %inner
-      }
-      %z = sub %y, %a
-      yield %z, %mem, %io
-    }";
-
-fn values(graph: &Graph) -> Vec<Value> {
-    let arguments = graph.regions_within(graph.root()).into_iter().flat_map(|r| graph.arguments(r));
-    graph
-        .nodes_within(graph.root())
-        .flat_map(|node| graph.outputs(node))
-        .chain(arguments)
-        .copied()
-        .collect()
-}
-
 #[test]
-fn replacing_routes_and_refuses() {
-    let mut graph = parse(EDITED);
-    let named = |name: &str| {
-        values(&graph)
-            .into_iter()
-            .find(|&v| graph.name(v).is_some_and(|n| graph.text(n) == name))
-            .unwrap()
-    };
-    let [a, c, one, x, z, inner] = ["a", "c", "one", "x", "z", "inner"].map(named);
-    let before = print(&graph);
-    for (old, new, problem) in [
-        (x, c, "cannot replace"),
-        (x, z, "depends on the old one"),
-        (inner, z, "cannot be used here"),
-        (z, inner, "cannot be used here"),
-        (one, a, "names a struct's field"),
-    ] {
-        assert!(graph.replace(old, new).unwrap_err().to_string().contains(problem), "{problem}");
-    }
-    let product = graph.producer(inner).unwrap();
-    assert!(graph.remove(product).is_err());
-    assert_eq!(print(&graph), before);
-    graph.replace(inner, a).unwrap();
-    graph.remove(product).unwrap();
-    assert!(graph.remove(product).is_err());
-    assert!(print(&graph).contains("yield %a\n"));
-}
-
-/// Most of these edits make no sense. Whether each is done or refused, the graph stays valid.
-#[test]
-fn no_edit_corrupts_a_graph() {
-    let edits = prop::collection::vec((0..4u8, any::<[prop::sample::Index; 3]>()), 60);
-    let outcome = runner(40).run(&(0..1000u64, edits), |(seed, edits)| {
-        let mut options = rivus::generate::Options::default();
-        options.size = 6;
-        let mut graph = rivus::generate::program(seed, &options).graph;
-        let nodes: Vec<Node> = graph.nodes_within(graph.root()).collect();
-        let values = values(&graph);
-        for (kind, [i, j, k]) in edits {
-            let near = values[(i.index(values.len()) + j.index(9)) % values.len()];
-            let (node, x, y) = (*i.get(&nodes), *i.get(&values), *k.get(&values));
-            let _ = match kind {
-                0 => graph.replace(x, near).and(graph.replace(near, x)),
-                1 => graph.replace(x, y),
-                2 => graph.remove(node),
-                _ => Builder::beside(&mut graph, node)
-                    .and_then(|mut b| b.op(Op::Freeze, Flags::empty(), &[near]))
-                    .and_then(|frozen| graph.replace(x, frozen[0])),
-            };
+fn a_counted_loop_runs_once_for_each_number_of_its_range() -> Built<()> {
+    for (start, end, expected) in [(0, 4, 6), (-3, 2, -5), (2, 2, 0), (3, -3, 0), (126, 127, 126)] {
+        for is_hidden in [false, true] {
+            let mut graph = Graph::default();
+            Builder::new(&mut graph).function("main", &[], Some(Type::I8), |b, _| {
+                let pair = StructType { name: None, fields: vec![Type::I8; 2], packed: false };
+                let pair = b.ty(TypeKind::Struct(pair))?;
+                let (cell, zero) = (b.alloca(pair)?, b.int(Type::I8, 0)?);
+                let (start, end) = (b.int(Type::I8, start)?, b.int(Type::I8, end)?);
+                let end = if is_hidden { b.value(Op::Freeze, &[end])? } else { end };
+                let sum = b.counted(start..end, &[zero], |b, i, sum| {
+                    Ok(vec![b.binary(BinaryOp::Add, sum[0], i)?])
+                })?;
+                let (field, one) = (b.field(pair, cell, 1)?, b.int(Type::I64, 1)?);
+                b.store(field, sum[0])?;
+                assert!(b.field(pair, cell, 2).is_err());
+                let same = b.element(Type::I8, cell, one)?;
+                b.load(Type::I8, same).map(Some)
+            })?;
+            assert_eq!(run(&graph), format!("=> {expected}\n"));
         }
-        verify(&graph).map_err(|error| TestCaseError::fail(error.to_string()))
-    });
-    outcome.unwrap();
+    }
+    Ok(())
 }

@@ -3,8 +3,10 @@
 mod analysis;
 mod attributes;
 mod builder;
+mod canonical;
 mod cli;
 mod common;
+mod edits;
 mod files;
 mod generate;
 mod hls;

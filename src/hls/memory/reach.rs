@@ -32,8 +32,7 @@ impl Reach {
 
     /// Marks a variable, which the graph must also export or import.
     pub fn mark(self, graph: &mut Graph, variable: Node) {
-        let notes = graph.with_note(graph.notes(variable), NOTE, self.into());
-        graph.set_notes(variable, notes);
+        graph.set_note(variable, NOTE, self.into()).expect("the variable is in the graph");
     }
 }
 

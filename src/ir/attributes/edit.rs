@@ -22,6 +22,22 @@ impl Graph {
         self.set_owned_notes(node, &new);
     }
 
+    /// Drops the notes that differ between targets or versions of clang, for the same program.
+    pub(crate) fn keep_portable_notes(&mut self, node: Node) {
+        use Attribute::*;
+        self.remove_attributes(node, |it| {
+            matches!(it, Hint | Promise | Passing | NoUndef | NoSync | ArgumentMemory | Local)
+                || matches!(it, Features(_) | VectorWidth(_) | FramePointer | UnnamedAddress)
+                || matches!(it, Mode(_) | Restraint(_) | UnknownSetting(_))
+        });
+        let mut notes = self.owned_notes(node);
+        notes.retain(|(key, _)| {
+            let is_typed = key.ends_with(".type") && key.starts_with("param.");
+            !(is_typed || matches!(&**key, "type" | "result.type" | "attached" | "arity" | "tail"))
+        });
+        self.set_owned_notes(node, &notes);
+    }
+
     /// Makes exactly these parameters of `function` [`Attribute::NoAlias`].
     pub(crate) fn restrict_parameters(&mut self, function: Node, parameters: &[usize]) {
         self.remove_attributes(function, |it| it == Attribute::NoAlias);

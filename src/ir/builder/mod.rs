@@ -2,6 +2,8 @@
 //!
 //! Each node is added, given the verifier's checks, and removed again if it fails them.
 
+mod copy;
+mod idioms;
 mod structure;
 mod symbol;
 
@@ -10,7 +12,7 @@ use hashbrown::{HashMap, HashSet};
 use super::verify::check_node;
 use super::{
     Access, BinaryOp, CastOp, Condition, Constant, Flags, Graph, Int, Location, Name, Node, Op,
-    Region, Router, Type, TypeKind, Value, Values,
+    Region, Router, Type, TypeKind, Value, Values, limits,
 };
 
 /// A request that would have made the graph invalid, and so was not carried out.
@@ -86,12 +88,18 @@ impl<'g> Builder<'g> {
     /// A builder that adds to the region of `node`, with its location and its anchor, as a pass
     /// does. It has no states of its own, so effects must be given theirs.
     pub fn beside(graph: &'g mut Graph, node: Node) -> Result<Self> {
-        if !graph.has_node(node) {
-            return Err(BuildError::new("the node is not in the graph"));
-        }
-        let (region, depth) = (graph.parent(node), graph.ancestors(node).count() - 1);
-        let place = Place { region, depth, mem: None, io: graph.anchor(node) };
+        graph.check_node(node)?;
+        let (region, io) = (graph.parent(node), graph.anchor(node));
+        let place = Place { region, depth: graph.depth(region), mem: None, io };
         Ok(Builder { place, location: graph.location(node), ..Builder::new(graph) })
+    }
+
+    /// Like [`Builder::beside`], in a region that need hold no node, with the location of its owner.
+    pub fn inside(graph: &'g mut Graph, region: Region) -> Result<Self> {
+        graph.check_code(region)?;
+        let place = Place { region, depth: graph.depth(region), mem: None, io: None };
+        let location = graph.owner(region).and_then(|owner| graph.location(owner));
+        Ok(Builder { place, location, ..Builder::new(graph) })
     }
 
     /// The graph so far. The nodes whose closures are running are not complete.
@@ -229,8 +237,7 @@ impl<'g> Builder<'g> {
     }
 
     fn type_of(&self, value: Value) -> Result<Type> {
-        let known = self.graph.has_value(value).then(|| self.graph.ty(value));
-        known.ok_or_else(|| BuildError::new("the value is not in the graph"))
+        self.graph.check_value(value).map(|()| self.graph.ty(value))
     }
 
     fn check_type(&self, ty: Type) -> Result<()> {
@@ -291,6 +298,10 @@ impl<'g> Builder<'g> {
 
 pub(super) const OUT_OF_REACH: &str =
     "the value cannot be used here: it is in a region that has ended, or depends on this one";
+
+pub(super) fn too_deep() -> BuildError {
+    BuildError(format!("regions nest more than {} deep", limits::REGION_DEPTH))
+}
 
 impl Place {
     fn state(&mut self, ty: Type) -> &mut Option<Value> {

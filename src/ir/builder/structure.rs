@@ -3,7 +3,7 @@
 
 use slotmap::Key;
 
-use super::{BuildError, Builder, Place, Result};
+use super::{BuildError, Builder, Place, Result, too_deep};
 use crate::ir::verify::same_types;
 use crate::ir::{Flags, Node, Op, Region, Type, Value, Values, deeper, limits};
 
@@ -128,10 +128,7 @@ impl Builder<'_> {
         let (outer, owner) =
             (self.place, self.graph.owner(region).expect("the region is a node's"));
         if outer.depth >= limits::REGION_DEPTH {
-            return Err(BuildError(format!(
-                "regions nest more than {} deep",
-                limits::REGION_DEPTH
-            )));
+            return Err(too_deep());
         }
         if self.graph.arm_index(region) == 0 {
             self.graph.set_location(owner, self.location);

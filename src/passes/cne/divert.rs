@@ -9,7 +9,6 @@ use slotmap::SecondaryMap;
 use super::partition::Class;
 use super::terms::{TermOf, Terms};
 use crate::ir::{Flags, Graph, Node, Op, Region, Router, Value, deeper};
-use crate::passes::motion::{can_lift, lift};
 
 /// What marking found.
 #[derive(Clone, Copy)]
@@ -115,8 +114,12 @@ impl Diverter<'_> {
         first.retain(|&node| {
             let class = self.class(self.graph.output(node, 0)).expect("a leader has a class");
             let twins = twins.get(&class).filter(|twins| twins.len() == arms - 1);
-            let Some(twins) = twins.filter(|_| can_lift(self.graph, node)) else { return false };
-            let input = lift(self.graph, node);
+            let outside = self.graph.parent(gamma);
+            let Some(twins) = twins.filter(|_| self.graph.can_lift(node, outside)) else {
+                return false;
+            };
+            let argument = self.graph.lift(node, outside)[0];
+            let (_, input) = self.graph.entry_input(argument).expect("it is passed in");
             for &twin in twins {
                 let arm = self.graph.region_of(twin);
                 self.graph.divert(twin, self.graph.entry_argument(arm, input));

@@ -5,7 +5,7 @@ use super::{comparisons, library};
 use crate::analysis::poison::may_stand_for;
 use crate::ir::BinaryOp::Xor;
 use crate::ir::{Def, Flags, Node, Op, Type, Use, Value, Values};
-use crate::passes::motion::{add_undef, copy_constant, is_undefined, known_arm};
+use crate::passes::motion::{add_undef, is_undefined, known_arm};
 
 /// An operation is not copied into more arms than this.
 const MAX_ARMS: usize = 16;
@@ -116,7 +116,7 @@ fn apply(at: &mut Site, first: Value) -> Value {
     let mut operands: Values = at.graph.inputs(at.node).collect();
     operands[0] = first;
     for operand in &mut operands[1..] {
-        *operand = copy_constant(at.graph, *operand, at.region).expect("the others are constants");
+        *operand = at.graph.copy_constant(*operand, at.region).expect("the others are constants");
     }
     let op = at.graph.op(at.node).cloned().expect("the node is simple");
     at.make(op, at.flags, &operands)

@@ -7,8 +7,8 @@
 use hashbrown::HashSet;
 
 use super::edit::{Slice, add_loop_like, add_variable};
-use super::judge::{Accesses, Gate, Judge, MAX_BODY, waits};
-use crate::analysis::{Ranges, ReduceKind, StageKind};
+use super::judge::{Gate, Judge, MAX_BODY, waits};
+use crate::analysis::{Accesses, Ranges, ReduceKind, StageKind};
 use crate::ir::{Graph, Node, Op, Region, Substitution, Type, Value};
 use crate::passes::CostModel;
 use crate::passes::motion::{add_undef, all_loops, replace};
@@ -57,7 +57,7 @@ impl Split {
         for node in graph.top_down(graph.body(theta)) {
             match graph.inputs(node).filter(is_memory).count() {
                 0 => {}
-                1 => accessing.push((node, judge.accesses(&[node])?)),
+                1 => accessing.push((node, judge.dependences.accesses(&[node])?)),
                 _ => return None,
             }
         }
@@ -138,8 +138,8 @@ fn pieces(
     (work.len() <= PIECES).then_some(())?;
     let piece = |(values, waits): (Vec<Value>, bool)| {
         let slice = needs(graph, theta, values.iter().copied());
-        let own = judge.accesses(&Vec::from_iter(slice.nodes.iter().copied()))?;
-        let waits = waits || judge.must_follow(theta, [&own, &own], None);
+        let own = judge.dependences.accesses(&Vec::from_iter(slice.nodes.iter().copied()))?;
+        let waits = waits || judge.dependences.must_follow(theta, [&own, &own], None);
         Some(Piece { values, claims: claims(judge, theta, accessing, &slice), waits })
     };
     work.into_iter().map(piece).collect()
@@ -189,7 +189,8 @@ fn may_precede(
     let (first, second) = (of(first), of(second));
     first.iter().all(|&(own, a)| {
         second.iter().all(|&(other, b)| {
-            !((other < own && a.may_conflict(b)) || judge.must_follow(theta, [b, a], None))
+            !((other < own && a.may_conflict(b))
+                || judge.dependences.must_follow(theta, [b, a], None))
         })
     })
 }

@@ -62,8 +62,7 @@ pub(super) fn initial_values(graph: &Graph, theta: Node) -> Substitution {
 /// Adds an empty loop with the notes and the place of `model`.
 pub(super) fn add_loop_like(graph: &mut Graph, model: Node, region: Region) -> Node {
     let theta = graph.add_theta(region);
-    graph.set_notes(theta, graph.notes(model));
-    graph.set_location(theta, graph.location(model));
+    graph.inherit(theta, model).expect("both are in the graph");
     theta
 }
 

@@ -119,8 +119,7 @@ impl Fusion {
 
     /// Whether the first loop's iterations may overtake the earlier ones of the second.
     pub(crate) fn is_legal(&self, judge: &mut Judge) -> bool {
-        let [first, second] = self.parts.each_ref().map(|part| judge.accesses(part));
-        first.zip(second).is_some_and(|(a, b)| !judge.must_follow(self.fused, [&b, &a], None))
+        !judge.dependences.is_carried(self.fused, &self.parts[1], &self.parts[0])
     }
 
     pub(crate) fn commit(self, graph: &mut Graph) {

@@ -5,7 +5,7 @@ use super::judge::{Judge, MAX_BODY};
 use super::nest::{Nest, is_steady, reshape_each};
 use crate::ir::{Graph, LoopVar, Node, Op, Substitution, Use, Value};
 use crate::passes::CostModel;
-use crate::passes::motion::{copy_constant, replace, splice};
+use crate::passes::motion::{replace, splice};
 
 pub(crate) fn run(graph: &mut Graph, model: CostModel) {
     let choose = |judge: &mut Judge, nest: &Nest| {
@@ -46,7 +46,7 @@ pub(crate) fn interchange(graph: &mut Graph, nest: &Nest) {
     let mut counters: Vec<LoopVar> = starts.collect();
     for var in &mut counters {
         let outside = graph.parent(outer);
-        let start = graph.outer(var.initial).or_else(|| copy_constant(graph, var.initial, outside));
+        let start = graph.outer(var.initial).or_else(|| graph.copy_constant(var.initial, outside));
         var.initial = start.expect("the start is steady");
     }
 

@@ -72,12 +72,15 @@ impl Nest {
     /// inner loop, then each iteration of that, then what is behind it.
     pub(crate) fn may_interleave(&self, judge: &mut Judge) -> bool {
         let ahead: Vec<Node> = self.ahead.nodes.iter().copied().collect();
-        let parts = [&ahead[..], &[self.inner], &self.behind].map(|part| judge.accesses(part));
+        let parts =
+            [&ahead[..], &[self.inner], &self.behind].map(|part| judge.dependences.accesses(part));
         let [Some(ahead), Some(inner), Some(behind)] = &parts else { return false };
         let overtaken = [[inner, ahead], [behind, ahead], [behind, inner]];
         self.threaded.iter().all(|&[_, index]| self.commutes(judge, index))
-            && !overtaken.into_iter().any(|pair| judge.must_follow(self.outer, pair, None))
-            && !judge.must_follow(self.outer, [inner, inner], Some(self.inner))
+            && !overtaken
+                .into_iter()
+                .any(|pair| judge.dependences.must_follow(self.outer, pair, None))
+            && !judge.dependences.must_follow(self.outer, [inner, inner], Some(self.inner))
     }
 
     /// Whether a variable of the inner loop is memory, or a fold that may be taken in any order.

@@ -4,7 +4,6 @@ use crate::ir::{
     BinaryOp, CastOp, Constant, Graph, Name, Node, Op, Region, Router, Type, TypeKind, Value,
 };
 use crate::passes::effects::bypass_states;
-use crate::passes::motion::copy_constant;
 
 /// Takes an access out of its states, and out of the graph. Its value must have no users.
 pub(super) fn remove_access(graph: &mut Graph, access: Node) {
@@ -23,7 +22,8 @@ pub(super) fn bring(graph: &mut Graph, router: &mut Router, value: Value, region
     if graph.region_of(value) == region {
         return value;
     }
-    copy_constant(graph, value, region)
+    graph
+        .copy_constant(value, region)
         .or_else(|| router.route(graph, value, region))
         .expect("the value is in scope")
 }

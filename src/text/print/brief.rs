@@ -1,4 +1,4 @@
-//! Single operations and constants as the text spells them, for pictures.
+//! Single operations and constants as the text spells them.
 
 use std::fmt;
 
@@ -26,6 +26,21 @@ impl<'g> Brief<'g> {
                 printer.modes(op)?;
                 printer.details(op, &graph.inputs(node).collect::<Vec<_>>())
             })
+    }
+
+    /// All but the operands.
+    pub(crate) fn typed(&mut self, node: Node, op: &Op) -> String {
+        let (graph, full) = (self.0.graph, self.full(node, op));
+        let outputs =
+            graph.types().display_list(graph.outputs(node).iter().map(|&it| graph.ty(it)));
+        let own = match *op {
+            Op::Const(ty, ref constant) => self.constant(ty, constant),
+            Op::Gep(ty) | Op::Alloca { ty, .. } | Op::Call(ty) => {
+                graph.types().display(ty).to_string()
+            }
+            _ => String::new(),
+        };
+        format!("{full} {own} -> {outputs}")
     }
 
     pub(crate) fn constant(&mut self, ty: Type, constant: &Constant) -> String {

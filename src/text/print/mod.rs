@@ -24,8 +24,29 @@ const DEEPEST_INDENT: usize = 32;
 
 /// The text of `graph`.
 pub fn print(graph: &Graph) -> String {
-    let mut printer = Printer::new(graph);
-    printer.module().expect("a string accepts all text");
+    let mut header = format!("rvsdg {VERSION}");
+    if *graph.types().layout() != Layout::default() {
+        header += &format!("\nlayout {}", quoted(graph.types().layout().to_string().as_bytes()));
+    }
+    print_with(graph, header, graph.module_notes(), graph.types().iter())
+}
+
+/// The text without the layout and the module's notes, and with the types in an order of their own.
+pub(super) fn print_portable(graph: &Graph) -> String {
+    let types = graph.types();
+    let mut sorted: Vec<Type> = types.iter().collect();
+    sorted.sort_by_key(|&ty| (types.depth(ty), types.kind(ty).name()));
+    print_with(graph, format!("rvsdg {VERSION}"), Notes::NONE, sorted.into_iter())
+}
+
+fn print_with(
+    graph: &Graph,
+    out: String,
+    notes: Notes,
+    types: impl Iterator<Item = Type>,
+) -> String {
+    let mut printer = Printer { out, ..Printer::new(graph) };
+    printer.module(notes, types).expect("a string accepts all text");
     printer.out
 }
 
@@ -44,14 +65,10 @@ impl<'g> Printer<'g> {
         Printer { graph, out: String::new(), depth: 0, labels, symbol_types: HashMap::new() }
     }
 
-    fn module(&mut self) -> fmt::Result {
+    fn module(&mut self, notes: Notes, types: impl Iterator<Item = Type>) -> fmt::Result {
         let graph = self.graph;
-        write!(self.out, "rvsdg {VERSION}")?;
-        if *graph.types().layout() != Layout::default() {
-            write!(self.out, "\nlayout {}", quoted(graph.types().layout().to_string().as_bytes()))?;
-        }
-        self.notes(graph.module_notes(), '\n')?;
-        self.type_definitions()?;
+        self.notes(notes, '\n')?;
+        self.type_definitions(types)?;
         self.symbols(graph.root())?;
         for (index, export) in graph.results(graph.root()).enumerate() {
             self.out.write_str(if index == 0 { "\n\nexport " } else { "\nexport " })?;
@@ -60,9 +77,9 @@ impl<'g> Printer<'g> {
         self.out.write_char('\n')
     }
 
-    fn type_definitions(&mut self) -> fmt::Result {
+    fn type_definitions(&mut self, order: impl Iterator<Item = Type>) -> fmt::Result {
         let types = self.graph.types();
-        for (index, ty) in types.iter().filter(|&ty| types.kind(ty).name().is_some()).enumerate() {
+        for (index, ty) in order.filter(|&ty| types.kind(ty).name().is_some()).enumerate() {
             let gap = if index == 0 { "\n" } else { "" };
             write!(self.out, "{gap}\ntype {} = ", types.display(ty))?;
             match types.kind(ty) {
