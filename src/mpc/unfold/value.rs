@@ -81,7 +81,7 @@ impl Val {
     pub(super) fn with_part(&self, types: &Types, ty: Type, path: &[u32], part: &Val) -> Val {
         let Some((&at, rest)) = path.split_first() else { return part.clone() };
         let element = |index: u64| {
-            let (old, (ty, _)) = (self.element(types, index), types.element(ty, index)?);
+            let ((ty, _), old) = (types.element(ty, index)?, self.element(types, index));
             Some(if index == u64::from(at) { old.with_part(types, ty, rest, part) } else { old })
         };
         Val::Aggregate((0..).map_while(element).collect())
