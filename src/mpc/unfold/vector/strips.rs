@@ -63,8 +63,9 @@ impl Unfolder<'_> {
     }
 
     fn even_strips(&mut self, nest: Nest, values: &[Val], count: u64, most: u32) -> Flow<Vals> {
-        let trips = count.div_ceil(most.into());
-        let (lanes, rest) = ((count / trips) as u32, count % trips);
+        // A loop of strips runs to the fork-join's end, so what comes ahead of it is a single strip.
+        let lanes = (count / count.div_ceil(most.into())).max(2);
+        let (trips, rest, lanes) = (count / lanes, count % lanes, lanes as u32);
         let values = match rest {
             0 => values.into(),
             1 => self.iterate(nest.step, nest.body, values)?.1,
