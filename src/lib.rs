@@ -32,6 +32,7 @@ pub mod llvm;
 pub mod mpc;
 pub mod passes;
 mod prove;
+pub mod reduce;
 pub mod report;
 pub mod rules;
 pub mod text;

@@ -11,6 +11,7 @@ mod opt;
 mod output;
 mod page;
 mod passes;
+mod reduce;
 mod rules;
 mod run;
 mod scratch;
@@ -54,6 +55,7 @@ enum Command {
     Run(run::Run),
     Mpc(mpc::Mpc),
     Hls(hls::Hls),
+    Reduce(reduce::Reduce),
     Rules(rules::Rules),
     /// List the passes, and those of each level
     #[command(after_help = examples(&["rivus passes"]))]
@@ -76,6 +78,7 @@ pub fn main() -> ExitCode {
         Command::Run(run) => run.run(),
         Command::Mpc(mpc) => mpc.run(),
         Command::Hls(hls) => hls.run(),
+        Command::Reduce(reduce) => reduce.run(),
         Command::Rules(rules) => rules.run(),
         Command::Passes => passes::list(),
         Command::Completions { shell } => completions(shell),
