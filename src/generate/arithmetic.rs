@@ -6,7 +6,7 @@ use super::pool::{resize, width, with};
 use super::{Generator, Result};
 use crate::ir::BinaryOp::{self, *};
 use crate::ir::{
-    Builder, CastOp, Condition, Flags, FloatCondition, FloatKind, FloatOp, Intrinsic, Op,
+    Builder, CastOp, Condition, Constant, Flags, FloatCondition, FloatKind, FloatOp, Intrinsic, Op,
     StructType, Type, TypeKind, Value,
 };
 
@@ -14,7 +14,7 @@ impl Generator<'_> {
     pub(super) fn arithmetic(&mut self, b: &mut Builder) -> Result {
         let ty = self.int_type();
         let (x, y) = (self.integer(b, ty)?, self.integer(b, ty)?);
-        match self.below(20) {
+        match self.roll(22) {
             0 | 1 => self.shift(b, x, y),
             2 | 3 => self.divide(b, x, y),
             4 => self.checked(b, x, y),
@@ -106,9 +106,21 @@ impl Generator<'_> {
         ]);
         let promised = b.op(Op::Binary(op), flag, &[x, y])?[0];
         let wraps = b.op(Op::Intrinsic(check), Flags::empty(), &[x, y])?[1];
+        if self.one_in(4) {
+            return self.masked(b, promised, wraps, y);
+        }
         let plain = self.compute(b, Op::Binary(op), vec![x, y])?;
         let other = with(b, Op::Binary(Xor), plain, 1)?;
         b.select(wraps, other, promised)
+    }
+
+    /// `value`, but `undef` where it `is_poison`. A mask then sets every bit, as it cannot in poison.
+    fn masked(&mut self, b: &mut Builder, value: Value, is_poison: Value, bits: Value) -> Result {
+        let ty = b.graph().ty(value);
+        let (undef, ones) = (b.constant(ty, Constant::Undef)?, b.int(ty, -1)?);
+        let partial = self.pick(b, is_poison, &[undef], &[value])?[0];
+        let mask = b.select(is_poison, ones, bits)?;
+        b.binary(Or, partial, mask)
     }
 
     /// Flags that hold, because the operands are cut to size.

@@ -2,11 +2,10 @@
 
 use rand::RngExt;
 
-use super::pool::{reduce, resize, with};
-use super::{Context, Generator, Result};
-use crate::ir::{
-    BinaryOp, Builder, Condition, Constant, Flags, Int, MatchTable, Op, Type, TypeKind, Value,
-};
+use super::counting::Trip;
+use super::pool::{reduce, resize};
+use super::{Generator, Result};
+use crate::ir::{BinaryOp, Builder, Constant, Int, MatchTable, Op, Type, TypeKind, Value};
 
 /// What an output of a gamma is in each arm.
 #[derive(Clone, Copy)]
@@ -29,30 +28,9 @@ enum Update {
     Invariant,
 }
 
-/// How a loop counts.
-#[derive(Clone, Copy)]
-struct Counter {
-    trips: u64,
-    /// What decides the number of trips at run time, if anything does: at most `trips`.
-    limit: Option<Value>,
-    /// Whether a condition of the body can end the loop early.
-    breaks: bool,
-    is_secret: bool,
-}
-
 impl Generator<'_> {
-    fn inner(&self, trips: u64, is_secret: bool) -> Context {
-        let Context { depth, repeats, may_print, .. } = self.context;
-        Context {
-            depth: depth + 1,
-            repeats: repeats * trips,
-            may_print: may_print && !is_secret,
-            ..self.context
-        }
-    }
-
     /// An integer to decide something by, and whether it may be secret.
-    fn decider(&mut self, b: &mut Builder) -> Result<(Value, bool)> {
+    pub(super) fn decider(&mut self, b: &mut Builder) -> Result<(Value, bool)> {
         if self.options.secrets && !self.pool.public.is_empty() && self.one_in(2) {
             let index = self.below(self.pool.public.len() as u64) as usize;
             return Ok((self.pool.public[index], false));
@@ -62,6 +40,9 @@ impl Generator<'_> {
     }
 
     fn predicate(&mut self, b: &mut Builder) -> Result<(Value, bool)> {
+        if let Some(ended) = self.pool.ends.last().copied().filter(|_| self.one_in(2)) {
+            return Ok((ended, self.options.secrets));
+        }
         if self.one_in(2) {
             return Ok((self.condition(b)?, self.options.secrets));
         }
@@ -139,48 +120,40 @@ impl Generator<'_> {
         Ok(b.gamma(condition, read)?[0])
     }
 
-    /// A loop of a few trips, which tests at its end or, as restructured C does, at its start.
+    /// A loop of a few trips.
     pub(super) fn repetition(&mut self, b: &mut Builder, size: u32) -> Result<()> {
-        let (counter, (updates, mut initial)) = (self.counter(b)?, self.variables(b)?);
-        initial.insert(0, b.int(Type::I32, 0)?);
-        let (tests_first, is_finite) = (self.one_in(2), !self.one_in(3));
-        let body = |b: &mut Builder, variables: &[Value]| {
-            let mut trip = |b: &mut Builder| {
-                let context = self.inner(counter.trips, counter.is_secret);
-                self.scoped(context, |this| this.trip(b, size, counter, &updates, variables))
-            };
-            if !tests_first {
-                let mut next = trip(b)?;
-                let (goes_on, more) = (next.remove(0), counter.allows(b, next[0])?);
-                return Ok((
-                    if counter.breaks { b.binary(BinaryOp::And, goes_on, more)? } else { more },
-                    next,
-                ));
-            }
-            let more = counter.allows(b, variables[0])?;
-            let mut next = b.gamma(more, |b, arm| match arm {
-                0 => Ok([&[b.int(Type::I1, 0)?], variables].concat()),
-                _ => trip(b),
-            })?;
-            Ok((next.remove(0), next))
-        };
-        let outputs =
-            if is_finite { b.finite_theta(&initial, body) } else { b.theta(&initial, body) }?;
+        let trips = 1 + self.below(if self.context.repeats > 30 { 2 } else { 6 });
+        let (header, count) = (self.header(b, trips, 3)?, self.choose(&[0, 0, 1]));
+        let ((updates, own), (recurrences, others)) =
+            (self.variables(b)?, self.recurrences(b, count)?);
+        let outputs = self.count(b, header, &[own, others].concat(), |this, b, variables| {
+            let (own, others) = variables.split_at(updates.len());
+            this.pool.integers.extend(own);
+            this.walk_arrays(b)?;
+            let goes_on = this.until_exit(b, size, header.breaks)?;
+            let mut next = this.update(b, &updates, own)?;
+            next.extend(this.advance(b, &recurrences, others, Self::integer)?);
+            Ok(Trip { next, goes_on })
+        })?;
         self.pool.integers.extend(outputs);
         Ok(())
     }
 
-    fn counter(&mut self, b: &mut Builder) -> Result<Counter> {
-        let trips = 1 + self.below(if self.context.repeats > 30 { 2 } else { 6 });
-        let breaks = self.one_in(4);
-        let mut counter =
-            Counter { trips, limit: None, breaks, is_secret: breaks && self.options.secrets };
-        if self.one_in(3) {
-            let (value, is_secret) = self.decider(b)?;
-            counter.limit = Some(reduce(b, value, trips + 1)?);
-            counter.is_secret |= is_secret;
+    /// The statements of a loop. If it `breaks`, that is among them, and gives whether it goes on.
+    fn until_exit(&mut self, b: &mut Builder, size: u32, breaks: bool) -> Result<Option<Value>> {
+        let after = if breaks { self.below((size + 1).into()) as u32 } else { 0 };
+        self.statements(b, size - after)?;
+        if !breaks {
+            return Ok(None);
         }
-        Ok(counter)
+        let (value, exits) = (self.digest(b, Type::I32)?, [self.exit(b)?]);
+        let goes_on = self.goes_on(b, value)?;
+        let outputs = b.gamma(goes_on, |b, arm| {
+            let context = self.inner(1, self.options.secrets);
+            self.scoped(context, |this| this.arm(b, [0, after][arm], &exits))
+        })?;
+        self.pool.integers.extend(outputs);
+        Ok(Some(goes_on))
     }
 
     fn variables(&mut self, b: &mut Builder) -> Result<(Vec<Update>, Vec<Value>)> {
@@ -206,55 +179,26 @@ impl Generator<'_> {
         Ok((updates, initial))
     }
 
-    /// Whether to go on, and the next values of the counter and the other variables.
-    fn trip(
+    fn update(
         &mut self,
         b: &mut Builder,
-        size: u32,
-        counter: Counter,
         updates: &[Update],
         variables: &[Value],
     ) -> Result<Vec<Value>> {
-        if counter.is_secret {
-            let bound = b.int(Type::I32, counter.trips.into())?;
-            b.call(self.library.loop_bound, &[bound])?;
-        } else if self.context.may_print {
-            self.pool.public.push(variables[0]);
-        }
-        self.pool.integers.extend(variables);
-        self.walk_arrays(b, variables[0], counter.trips)?;
-        self.statements(b, size)?;
-        let goes_on = if counter.breaks { self.condition(b)? } else { b.int(Type::I1, 1)? };
-        let (one, flags) =
-            (b.int(Type::I32, 1)?, self.choose(&[Flags::NSW, Flags::NUW, Flags::empty()]));
-        let mut next =
-            vec![goes_on, b.op(Op::Binary(BinaryOp::Add), flags, &[variables[0], one])?[0]];
-        let shared = self.rng.random();
-        for (pair, &update) in variables.windows(2).zip(updates) {
-            let ty = b.graph().ty(pair[1]);
+        let (shared, mut next) = (self.rng.random(), Vec::new());
+        let earlier = variables.iter().cycle().skip(variables.len() - 1);
+        for ((&variable, &before), &update) in variables.iter().zip(earlier).zip(updates) {
+            let ty = b.graph().ty(variable);
             next.push(match update {
                 Update::Computed => self.digest(b, ty)?,
                 Update::Reduced(op) => {
                     let term = self.replaying(shared, |this| this.integer(b, ty))?;
-                    b.binary(op, pair[1], term)?
+                    b.binary(op, variable, term)?
                 }
-                Update::Swapped => resize(b, pair[0], ty, false)?,
-                Update::Invariant => pair[1],
+                Update::Swapped => resize(b, before, ty, false)?,
+                Update::Invariant => variable,
             });
         }
         Ok(next)
-    }
-}
-
-impl Counter {
-    /// Whether there is a trip with this index.
-    fn allows(self, b: &mut Builder, index: Value) -> Result {
-        match self.limit {
-            Some(limit) => b.compare(Condition::Ult, index, limit),
-            None if self.trips.is_multiple_of(3) => {
-                with(b, Op::Compare(Condition::Ne), index, self.trips)
-            }
-            None => with(b, Op::Compare(Condition::Slt), index, self.trips),
-        }
     }
 }

@@ -1,43 +1,26 @@
-//! The module: its imports, variables and functions, and the calls between them.
+//! Functions, and the calls between them.
 
-use super::memory::cells;
-use super::pool::{Place, reduce, resize, with};
+use super::attributes::Notes;
+use super::kernel::LONG;
+use super::memory::copy_all;
+use super::pool::{Place, reduce, with};
 use super::{Context, Generator, Result};
-use crate::interp::Inputs;
-use crate::ir::{BinaryOp, Builder, Condition, Constant, Flags, Op, Traits, Type, TypeKind, Value};
+use crate::ir::{
+    BinaryOp, Builder, Condition, Constant, Flags, Op, StructType, Traits, Type, TypeKind, Value,
+};
 
-/// How many values the volatile table holds.
-pub(super) const UNKNOWNS: u64 = 8;
 /// The most statements that one call site may run in one call of its function.
 const CALL_COST: u64 = 3000;
 /// How many calls deep a recursion goes at most.
 const RECURSION: u64 = 4;
 
-/// The addresses that every function can use.
-#[derive(Default)]
-pub(super) struct Library {
-    pub output: Value,
-    pub loop_bound: Value,
-    pub reveal: Option<Value>,
-    pub unknowns: Value,
-    pub parties: Vec<Party>,
-    functions: Vec<Function>,
-}
-
-/// A party's values all have one type, so they suit the program whichever path it takes.
-pub(super) struct Party {
-    pub input: Value,
-    pub reads: u64,
-    width: u32,
-    signed: bool,
-}
-
 #[derive(Clone)]
-struct Function {
+pub(super) struct Function {
     address: Value,
-    integers: Vec<Type>,
+    /// Integers, and structs of them.
+    values: Vec<Type>,
     /// What a last parameter points to.
-    pointee: Option<Place>,
+    pointee: Option<(Place, Passing)>,
     result: Option<Type>,
     /// Whether a first parameter says how much deeper to go.
     is_recursive: bool,
@@ -45,116 +28,49 @@ struct Function {
     cost: u64,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Passing {
+    Plain,
+    /// `byval`: the callee has a copy of its own.
+    Copied,
+    /// `noalias`: the caller makes a copy, and takes it back afterwards.
+    Restricted,
+}
+
 impl Function {
     fn params(&self) -> Vec<Type> {
         let depth = self.is_recursive.then_some(Type::I32);
-        depth
-            .into_iter()
-            .chain(self.integers.clone())
-            .chain(self.pointee.map(|_| Type::PTR))
-            .collect()
+        let pointer = self.pointee.map(|_| Type::PTR);
+        depth.into_iter().chain(self.values.clone()).chain(pointer).collect()
+    }
+
+    /// What the function, and each call of it, says of the pointer.
+    fn notes(&self, b: &Builder) -> Notes {
+        let key = format!("param.{}", self.params().len() - 1);
+        match self.pointee {
+            Some((place, Passing::Copied)) => {
+                let types = b.graph().types();
+                let size = place.count * types.size(place.ty);
+                let text = format!("byval([{size} x i8]) align {}", types.align(place.ty));
+                vec![(key.clone(), text), (key + ".byval", size.to_string())]
+            }
+            Some((_, Passing::Restricted)) => vec![(key, "noalias".into())],
+            _ => Vec::new(),
+        }
+    }
+
+    fn traits(&self) -> Traits {
+        match self.pointee {
+            Some((_, Passing::Copied)) => Traits::FIXED_FRAME,
+            _ => Traits::empty(),
+        }
     }
 }
 
 impl Generator<'_> {
-    pub(super) fn module(&mut self, b: &mut Builder) -> Result<Inputs> {
-        self.choose_palette(b)?;
-        self.imports(b)?;
-        for index in 0..if self.options.memory { self.below(4) } else { 0 } {
-            let global = self.global(b, &format!("g{index}"))?;
-            self.pool.places.push(global);
-        }
-        let mut size = self.options.size;
-        for index in 0..if self.options.calls { self.below(4) } else { 0 } {
-            let share = 1 + self.below((size / 3 + 1).into()) as u32;
-            size = size.saturating_sub(share);
-            self.functions(b, &format!("f{index}"), share)?;
-        }
-        let context = Context {
-            depth: 0,
-            repeats: 1,
-            may_print: true,
-            may_touch_memory: self.options.memory,
-        };
-        let main = b.function("main", &[], Some(Type::I32), |b, _| {
-            self.scoped(context, |this| this.main(b, size))
-        })?;
-        b.export(main)?;
-        let parties = std::mem::take(&mut self.library.parties);
-        let values = |party: &Party| {
-            let read = |_| self.number(party.width).resize(64, party.signed).to_i64().unwrap_or(0);
-            (0..party.reads).map(read).collect()
-        };
-        Ok(Inputs::from_values(&parties.iter().map(values).collect::<Vec<_>>()))
-    }
-
-    fn imports(&mut self, b: &mut Builder) -> Result<()> {
-        let import = |b: &mut Builder, name: &str, param: Type, result: Option<Type>| {
-            b.function_type(&[param], result).and_then(|ty| b.import(name, ty))
-        };
-        self.library.output = import(b, "rv_output", Type::I64, None)?;
-        if !self.options.secrets {
-            let ty = b.ty(TypeKind::Array(UNKNOWNS, Type::I64))?;
-            let contents = (0..UNKNOWNS).map(|_| Constant::Bits(self.number(64))).collect();
-            self.library.unknowns = b.global("unknowns", ty, |b| b.constant(ty, contents))?;
-            return Ok(());
-        }
-        self.library.loop_bound = import(b, "rv_loop_bound", Type::I32, None)?;
-        let reveal =
-            self.options.reveal.then(|| import(b, "rv_reveal", Type::I64, Some(Type::I64)));
-        self.library.reveal = reveal.transpose()?;
-        let mut kinds = vec![
-            (8, true),
-            (8, false),
-            (16, true),
-            (16, false),
-            (32, true),
-            (32, false),
-            (64, true),
-        ];
-        for _ in 0..2 + self.below(2) {
-            let (width, signed) = kinds.swap_remove(self.below(kinds.len() as u64) as usize);
-            let (name, ty) = (
-                format!("rv_input_{}{width}", if signed { 'i' } else { 'u' }),
-                b.ty(TypeKind::Int(width))?,
-            );
-            let input = import(b, &name, Type::I32, Some(ty))?;
-            self.library.parties.push(Party { input, reads: 0, width, signed });
-        }
-        Ok(())
-    }
-
-    fn main(&mut self, b: &mut Builder, size: u32) -> Result<Option<Value>> {
-        for _ in 0..3 + self.below(3) {
-            let unknown = self.unknown(b)?;
-            self.pool.integers.push(unknown);
-        }
-        let given = self.pool.integers.len();
-        self.locals(b)?;
-        let variables = self.pool.places.clone();
-        self.statements(b, size)?;
-        for value in self.pool.integers.split_off(given) {
-            if !self.one_in(4) {
-                self.print(b, value)?;
-            }
-        }
-        for variable in variables.into_iter().filter(|place| place.is_writable) {
-            if !self.one_in(4) {
-                let sum = checksum(b, variable)?;
-                self.print(b, sum)?;
-            }
-        }
-        b.int(Type::I32, 0).map(Some)
-    }
-
-    fn locals(&mut self, b: &mut Builder) -> Result<()> {
-        (0..if self.context.may_touch_memory { self.below(3) } else { 0 })
-            .try_for_each(|_| self.local(b))
-    }
-
     /// One function, or a recursive group of one or two.
-    fn functions(&mut self, b: &mut Builder, name: &str, size: u32) -> Result<()> {
-        let mut function = self.signature();
+    pub(super) fn functions(&mut self, b: &mut Builder, name: &str, size: u32) -> Result<()> {
+        let mut function = self.signature(b)?;
         let (params, result) = (function.params(), function.result);
         self.cost = 0;
         if function.is_recursive {
@@ -175,34 +91,79 @@ impl Generator<'_> {
                 self.body(b, &function, params, size)
             })?;
         }
-        let traits = self.choose(&[
-            Traits::empty(),
-            Traits::empty(),
-            Traits::NO_INLINE,
-            Traits::ALWAYS_INLINE,
-        ]);
-        b.set_traits(function.address, traits)?;
-        if self.one_in(4) {
-            b.export(function.address)?;
-        }
+        let remarks = (function.traits(), function.notes(b));
+        self.describe(b, function.address, function.context, remarks)?;
         function.cost = (self.cost + 1) * if function.is_recursive { RECURSION } else { 1 };
-        self.library.functions.push(function);
+        self.functions.push(function);
         Ok(())
     }
 
-    fn signature(&mut self) -> Function {
-        let may_touch_memory = self.options.memory && !self.one_in(3);
-        let may_print = !self.options.secrets && self.one_in(2);
-        let has_pointee = may_touch_memory && !self.pool.places.is_empty() && self.one_in(2);
-        Function {
+    fn signature(&mut self, b: &mut Builder) -> Result<Function> {
+        let context = Context {
+            may_touch_memory: self.options.memory && !self.one_in(3),
+            may_print: !self.options.secrets && self.one_in(2),
+            may_write: !self.one_in(4),
+            ..self.top()
+        };
+        let is_recursive = self.options.recursion && self.one_in(3);
+        let has_pointee =
+            context.may_touch_memory && !self.pool.places.is_empty() && !self.one_in(3);
+        let pointee = has_pointee.then(|| {
+            let place = self.place();
+            let is_plain = is_recursive || place.count >= LONG || !context.may_write;
+            match self.below(3) {
+                0 if self.options.structs && !is_plain => (place, Passing::Copied),
+                1 if self.options.attributes && !is_plain => (place, Passing::Restricted),
+                _ => (place, Passing::Plain),
+            }
+        });
+        Ok(Function {
             address: Value::default(),
-            integers: (0..=self.below(3)).map(|_| self.int_type()).collect(),
-            pointee: has_pointee.then(|| self.place()),
-            result: (!self.one_in(6)).then(|| self.int_type()),
-            is_recursive: self.options.recursion && self.one_in(3),
-            context: Context { depth: 0, repeats: 1, may_print, may_touch_memory },
+            values: (0..=self.below(3)).map(|_| self.value_type(b)).collect::<Result<_>>()?,
+            pointee,
+            result: (!self.one_in(6)).then(|| self.value_type(b)).transpose()?,
+            is_recursive,
+            context,
             cost: 0,
+        })
+    }
+
+    fn value_type(&mut self, b: &mut Builder) -> Result<Type> {
+        if !(self.options.structs && self.one_in(6)) {
+            return Ok(self.int_type());
         }
+        let fields = vec![self.int_type(), self.int_type()];
+        b.ty(TypeKind::Struct(StructType { name: None, fields, packed: false }))
+    }
+
+    /// An integer from `field`, or a struct of them.
+    fn assemble(
+        &mut self,
+        b: &mut Builder,
+        ty: Type,
+        field: fn(&mut Self, &mut Builder, Type) -> Result,
+    ) -> Result {
+        let TypeKind::Struct(record) = b.graph().types().kind(ty).clone() else {
+            return field(self, b, ty);
+        };
+        let mut whole = b.constant(ty, self.choose(&[Constant::Poison, Constant::Undef]))?;
+        for (index, ty) in (0..).zip(record.fields) {
+            let part = field(self, b, ty)?;
+            whole = b.value(Op::Insert([index].into()), &[whole, part])?;
+        }
+        Ok(whole)
+    }
+
+    /// Brings an integer into scope, or the fields of a struct.
+    fn take_apart(&mut self, b: &mut Builder, value: Value) -> Result<()> {
+        let Some(count) = b.graph().types().element_count(b.graph().ty(value)) else {
+            self.pool.integers.push(value);
+            return Ok(());
+        };
+        for index in 0..count as u32 {
+            self.pool.integers.push(b.value(Op::Extract([index].into()), &[value])?);
+        }
+        Ok(())
     }
 
     /// The body of a function like `like`, which it calls if that is recursive.
@@ -214,12 +175,15 @@ impl Generator<'_> {
         size: u32,
     ) -> Result<Option<Value>> {
         self.scoped(like.context, |this| {
-            let (integers, address) =
+            let (values, address) =
                 params.split_at(params.len() - usize::from(like.pointee.is_some()));
-            this.pool.integers.extend(integers);
-            this.pool
-                .places
-                .extend(like.pointee.map(|place| Place { address: address[0], ..place }));
+            values.iter().try_for_each(|&value| this.take_apart(b, value))?;
+            if let Some((place, passing)) = like.pointee {
+                let is_writable = place.is_writable || passing != Passing::Plain;
+                this.pool.places.push(Place { address: address[0], is_writable, ..place });
+                let value = this.access(b)?;
+                this.pool.integers.extend(value);
+            }
             this.locals(b)?;
             let before = this.below((size + 1).into()) as u32;
             this.statements(b, before)?;
@@ -227,32 +191,31 @@ impl Generator<'_> {
                 this.recurse(b, like, params[0])?;
             }
             this.statements(b, size - before)?;
-            like.result.map(|ty| this.digest(b, ty)).transpose()
+            like.result.map(|ty| this.assemble(b, ty, Self::digest)).transpose()
         })
     }
 
     fn recurse(&mut self, b: &mut Builder, callee: &Function, depth: Value) -> Result<()> {
         let goes_deeper = with(b, Op::Compare(Condition::Sgt), depth, 0)?;
         let results = b.gamma(goes_deeper, |b, arm| match arm {
-            0 => callee.result.iter().map(|&ty| self.integer(b, ty)).collect(),
+            0 => callee.result.iter().map(|&ty| self.assemble(b, ty, Self::integer)).collect(),
             _ => {
                 let depth = with(b, Op::Binary(BinaryOp::Sub), depth, 1)?;
-                let arguments = self.arguments(b, callee, Some(depth))?;
-                b.call(callee.address, &arguments).map(Vec::from_iter)
+                self.invoke(b, callee, Some(depth), false).map(Vec::from_iter)
             }
         })?;
-        self.pool.integers.extend(results);
-        Ok(())
+        results.into_iter().try_for_each(|result| self.take_apart(b, result))
     }
 
     pub(super) fn call(&mut self, b: &mut Builder) -> Result<Option<Value>> {
-        let Context { repeats, may_print, may_touch_memory, .. } = self.context;
+        let Context { repeats, may_print, may_touch_memory, may_write, .. } = self.context;
         let suits = |f: &&Function| {
             f.cost * repeats <= CALL_COST
                 && (may_print || !f.context.may_print)
-                && (may_touch_memory || !f.context.may_touch_memory)
+                && (!f.context.may_touch_memory
+                    || may_touch_memory && (may_write || !f.context.may_write))
         };
-        let callees: Vec<Function> = self.library.functions.iter().filter(suits).cloned().collect();
+        let callees: Vec<Function> = self.functions.iter().filter(suits).cloned().collect();
         if callees.is_empty() {
             return self.arithmetic(b).map(Some);
         }
@@ -265,42 +228,55 @@ impl Generator<'_> {
             }
             true => Some(self.integer(b, Type::I32).and_then(|value| reduce(b, value, RECURSION))?),
         };
-        let mut operands = self.arguments(b, &callee, depth)?;
-        if !(self.options.aliasing && self.one_in(6)) {
-            return b.call(callee.address, &operands);
-        }
-        let slot = b.alloca(Type::PTR)?;
-        b.store(slot, callee.address)?;
-        operands.insert(0, b.load(Type::PTR, slot)?);
-        let op = Op::Call(b.function_type(&callee.params(), callee.result)?);
-        Ok(b.op(op, Flags::empty(), &operands)?.pop())
+        let is_indirect = self.options.aliasing && self.one_in(6);
+        let result = self.invoke(b, &callee, depth, is_indirect)?;
+        result.into_iter().try_for_each(|result| self.take_apart(b, result)).map(|()| None)
     }
 
-    fn arguments(
+    fn invoke(
         &mut self,
         b: &mut Builder,
         callee: &Function,
         depth: Option<Value>,
-    ) -> Result<Vec<Value>> {
-        let mut arguments = Vec::from_iter(depth);
-        for &ty in &callee.integers {
-            arguments.push(self.integer(b, ty)?);
+        is_indirect: bool,
+    ) -> Result<Option<Value>> {
+        let mut operands = Vec::from_iter([callee.address].into_iter().chain(depth));
+        if is_indirect {
+            let slot = b.alloca(Type::PTR)?;
+            b.store(slot, callee.address)?;
+            operands[0] = b.load(Type::PTR, slot)?;
         }
-        if let Some(wanted) = callee.pointee {
-            let found = self.place_like(wanted.ty, wanted.count);
-            arguments.push(found.filter(|place| place.is_writable).unwrap_or(wanted).address);
+        for &ty in &callee.values {
+            operands.push(self.assemble(b, ty, Self::integer)?);
         }
-        Ok(arguments)
+        let pointer = callee.pointee.map(|(wanted, passing)| self.pointer(b, wanted, passing));
+        let pointer = pointer.transpose()?;
+        operands.extend(pointer.map(|(_, passed)| passed));
+        let op = Op::Call(b.function_type(&callee.params(), callee.result)?);
+        let result = b.op(op, Flags::empty(), &operands)?.pop();
+        let call = b.graph().nodes(b.region()).next_back().expect("the call is the newest node");
+        self.notes.push((call, callee.notes(b)));
+        if let Some((place, passed)) = pointer.filter(|it| it.0.address != it.1 && it.0.is_writable)
+        {
+            copy_all(b, place, passed)?;
+        }
+        Ok(result)
     }
-}
 
-fn checksum(b: &mut Builder, place: Place) -> Result {
-    let mut sum = b.int(Type::I64, 0)?;
-    for cell in cells(b, place)? {
-        let value = b.load(cell.ty, cell.address)?;
-        let (value, scaled) =
-            (resize(b, value, Type::I64, false)?, with(b, Op::Binary(BinaryOp::Mul), sum, 31)?);
-        sum = b.binary(BinaryOp::Add, scaled, value)?;
+    /// A place like `wanted`, and the pointer that is passed for it.
+    fn pointer(
+        &mut self,
+        b: &mut Builder,
+        wanted: Place,
+        passing: Passing,
+    ) -> Result<(Place, Value)> {
+        let found = self.place_like(wanted.ty, wanted.count).filter(|place| place.is_writable);
+        let place = Place { count: wanted.count, ..found.unwrap_or(wanted) };
+        if passing != Passing::Restricted {
+            return Ok((place, place.address));
+        }
+        let whole = b.ty(TypeKind::Array(place.count, place.ty))?;
+        let copy = b.alloca(whole)?;
+        copy_all(b, Place { address: copy, ..place }, place.address).map(|()| (place, copy))
     }
-    Ok(sum)
 }

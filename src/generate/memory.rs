@@ -1,14 +1,16 @@
 //! Variables, and accesses that stay inside them. Every byte is written before it is read.
 
-use super::pool::{Place, reduce, resize};
+use super::kernel::LONG;
+use super::pool::{Place, reduce};
 use super::{Generator, Result};
 use crate::ir::{
-    BinaryOp, Builder, CastOp, Constant, Flags, Op, StructType, Traits, Type, TypeKind, Value,
+    BinaryOp, Builder, CastOp, Condition, Constant, Flags, Op, StructType, Traits, Type, TypeKind,
+    Value,
 };
 
 impl Generator<'_> {
     /// The type and count of a new variable's elements.
-    fn shape(&mut self, b: &mut Builder) -> Result<(Type, u64)> {
+    pub(super) fn shape(&mut self, b: &mut Builder) -> Result<(Type, u64)> {
         let element = self.int_type();
         Ok(match self.below(6) {
             0 | 1 => (element, 1),
@@ -26,29 +28,34 @@ impl Generator<'_> {
         let types = b.graph().types();
         match types.width(ty) {
             Some(width) => Constant::Bits(self.number(width)),
-            None if self.one_in(5) => Constant::Zero,
+            None if types.element_count(ty) < Some(LONG) && self.one_in(5) => Constant::Zero,
             None => {
                 Constant::Zero.elements(types, ty).map(|(ty, _)| self.contents(b, ty)).collect()
             }
         }
     }
 
-    pub(super) fn global(&mut self, b: &mut Builder, name: &str) -> Result<Place> {
-        let (ty, count) = self.shape(b)?;
+    pub(super) fn global(
+        &mut self,
+        b: &mut Builder,
+        name: &str,
+        (ty, count): (Type, u64),
+        is_writable: bool,
+    ) -> Result<()> {
         let whole = if count == 1 { ty } else { b.ty(TypeKind::Array(count, ty))? };
         let contents = self.contents(b, whole);
-        let (address, is_writable) =
-            (b.global(name, whole, |b| b.constant(whole, contents))?, !self.one_in(4));
-        if !is_writable {
-            b.set_traits(address, Traits::CONSTANT)?;
-        }
-        if self.one_in(4) {
-            b.export(address)?;
-        }
-        Ok(Place { address, ty, count, is_writable })
+        let address = b.global(name, whole, |b| b.constant(whole, contents))?;
+        self.pool.places.push(Place { address, ty, count, is_writable });
+        let traits = if is_writable { Traits::empty() } else { Traits::CONSTANT };
+        self.link(b, address, (traits, Vec::new()))
     }
 
-    pub(super) fn local(&mut self, b: &mut Builder) -> Result<()> {
+    pub(super) fn locals(&mut self, b: &mut Builder) -> Result<()> {
+        (0..if self.context.may_touch_memory { self.below(3) } else { 0 })
+            .try_for_each(|_| self.local(b))
+    }
+
+    fn local(&mut self, b: &mut Builder) -> Result<()> {
         let (ty, count) = self.shape(b)?;
         let whole = if count == 1 { ty } else { b.ty(TypeKind::Array(count, ty))? };
         let place = Place { address: b.alloca(whole)?, ty, count, is_writable: true };
@@ -68,17 +75,24 @@ impl Generator<'_> {
         let count = self.pool.places.len() as u64;
         let reach = if self.one_in(2) { count } else { count.min(2) };
         let index = count - 1 - self.below(reach);
-        self.pool.places[index as usize]
+        self.as_allowed(self.pool.places[index as usize])
     }
 
-    /// Brings the elements at a loop's `index` into scope, of arrays that are long enough.
-    pub(super) fn walk_arrays(&mut self, b: &mut Builder, index: Value, trips: u64) -> Result<()> {
-        for _ in 0..self.pool.places.len().min(2) {
+    fn as_allowed(&self, place: Place) -> Place {
+        Place { is_writable: place.is_writable && self.context.may_write, ..place }
+    }
+
+    pub(super) fn places_where(&self, suits: impl Fn(&Place) -> bool) -> Vec<Place> {
+        self.pool.places.iter().map(|&place| self.as_allowed(place)).filter(suits).collect()
+    }
+
+    /// Brings into scope some elements that move with the counters.
+    pub(super) fn walk_arrays(&mut self, b: &mut Builder) -> Result<()> {
+        for _ in 0..if self.context.may_touch_memory { self.pool.places.len().min(2) } else { 0 } {
             let array = self.place();
-            if array.count >= trips {
-                let index = resize(b, index, Type::I64, true)?;
-                let address = b.op(Op::Gep(array.ty), Flags::INBOUNDS, &[array.address, index])?[0];
-                self.pool.places.push(Place { address, count: array.count - trips + 1, ..array });
+            if array.count > 1 {
+                let element = self.element(b, array, true)?;
+                self.pool.places.push(element);
             }
         }
         Ok(())
@@ -87,9 +101,10 @@ impl Generator<'_> {
     /// A load, a store or a copy, or a new pointer for later ones.
     pub(super) fn access(&mut self, b: &mut Builder) -> Result<Option<Value>> {
         let place = self.place();
-        match self.below(12) {
+        match self.roll(13) {
             0 | 1 if self.options.aliasing => return self.alias(b, place).map(|()| None),
             2 if place.is_writable => return self.copy(b, place).map(|()| None),
+            3 if self.options.aliasing => return self.test_pointer(b, place).map(Some),
             _ => {}
         }
         let cell = self.cell(b, place)?;
@@ -106,7 +121,7 @@ impl Generator<'_> {
     }
 
     /// One of the integers at `place`.
-    fn cell(&mut self, b: &mut Builder, place: Place) -> Result<Place> {
+    pub(super) fn cell(&mut self, b: &mut Builder, place: Place) -> Result<Place> {
         let (mut ty, mut operands) = (place.ty, vec![place.address, self.index(b, place.count)?]);
         while let Some(count) = b.graph().types().element_count(ty) {
             let field = self.below(count);
@@ -135,8 +150,7 @@ impl Generator<'_> {
 
     /// A place with elements of type `ty`, and at least `count` of them.
     pub(super) fn place_like(&mut self, ty: Type, count: u64) -> Option<Place> {
-        let suits = |place: &&Place| place.ty == ty && place.count >= count;
-        let places: Vec<Place> = self.pool.places.iter().filter(suits).copied().collect();
+        let places = self.places_where(|place| place.ty == ty && place.count >= count);
         (!places.is_empty()).then(|| self.choose(&places))
     }
 
@@ -145,10 +159,33 @@ impl Generator<'_> {
         let Some(from) = self.place_like(to.ty, to.count).filter(|_| !self.one_in(3)) else {
             return clear(b, to);
         };
+        if self.options.structs && to.count == 1 && self.one_in(2) {
+            return b.load(to.ty, from.address).and_then(|whole| b.store(to.address, whole));
+        }
         // One element is the same as another, or apart from it.
         let op = Op::MemCopy { overlap: to.count > 1 || self.one_in(2), volatile: false };
         let length = length(b, to)?;
         b.op(op, Flags::empty(), &[to.address, from.address, length]).map(drop)
+    }
+
+    /// Compares two pointers, or reads through one unless it is null.
+    fn test_pointer(&mut self, b: &mut Builder, place: Place) -> Result {
+        let cell = self.cell(b, place)?;
+        if self.one_in(2) {
+            let other = self.place_like(cell.ty, 1).unwrap_or(place);
+            return b.compare(
+                self.choose(&[Condition::Eq, Condition::Ne]),
+                cell.address,
+                other.address,
+            );
+        }
+        let (null, condition) = (b.constant(Type::PTR, Constant::Zero)?, self.condition(b)?);
+        let pointer = self.pick(b, condition, &[cell.address], &[null])?[0];
+        let is_set = b.compare(Condition::Ne, pointer, null)?;
+        let read = |b: &mut Builder, arm| {
+            Ok(vec![if arm == 1 { b.load(cell.ty, pointer)? } else { b.int(cell.ty, 1)? }])
+        };
+        Ok(b.gamma(is_set, read)?[0])
     }
 
     fn alias(&mut self, b: &mut Builder, place: Place) -> Result<()> {
@@ -193,13 +230,19 @@ fn step_to_last(b: &mut Builder, place: Place) -> Result {
     let outputs = b.finite_theta(&[place.address], |b, at| {
         let one = b.int(Type::I64, 1)?;
         let next = b.op(Op::Gep(place.ty), Flags::INBOUNDS, &[at[0], one])?;
-        Ok((b.compare(crate::ir::Condition::Ne, next[0], last)?, next))
+        Ok((b.compare(Condition::Ne, next[0], last)?, next))
     })?;
     Ok(outputs[0])
 }
 
 fn length(b: &mut Builder, place: Place) -> Result {
     b.int(Type::I64, (place.count * b.graph().types().size(place.ty)).into())
+}
+
+/// Fills `to` from another object.
+pub(super) fn copy_all(b: &mut Builder, to: Place, from: Value) -> Result<()> {
+    let operands = [to.address, from, length(b, to)?];
+    b.op(Op::MemCopy { overlap: false, volatile: false }, Flags::empty(), &operands).map(drop)
 }
 
 fn clear(b: &mut Builder, place: Place) -> Result<()> {

@@ -16,6 +16,15 @@ pub(super) struct Place {
     pub is_writable: bool,
 }
 
+/// An `i32` or `i64` that lies between two bounds.
+#[derive(Clone, Copy)]
+pub(super) struct Axis {
+    pub value: Value,
+    pub low: i64,
+    pub high: i64,
+    pub is_public: bool,
+}
+
 /// What later nodes may use. No integer here is ever poison or undefined.
 #[derive(Clone, Default)]
 pub(super) struct Pool {
@@ -25,11 +34,23 @@ pub(super) struct Pool {
     pub places: Vec<Place>,
     /// Operations that are safe to repeat, with their operands.
     pub recipes: Vec<(Op, Vec<Value>)>,
+    /// The counters of the loops around, outermost first.
+    pub axes: Vec<Axis>,
+    /// Parameters that can be the count of a loop.
+    pub counts: Vec<Axis>,
+    /// For each loop that may be left early, whether it ran to its end.
+    pub ends: Vec<Value>,
 }
 
 impl Generator<'_> {
     pub(super) fn below(&mut self, limit: u64) -> u64 {
         self.rng.random_range(0..limit)
+    }
+
+    /// Like [`Generator::below`], with a number that this program favours. What is rare in most
+    /// programs is thus common in some.
+    pub(super) fn roll(&mut self, limit: u64) -> u64 {
+        if self.one_in(4) { self.taste % limit } else { self.below(limit) }
     }
 
     pub(super) fn one_in(&mut self, count: u64) -> bool {
@@ -54,15 +75,9 @@ impl Generator<'_> {
         context: Context,
         generate: impl FnOnce(&mut Self) -> T,
     ) -> T {
-        let Pool { integers, public, places, recipes } = &self.pool;
-        let lengths = [integers.len(), public.len(), places.len(), recipes.len()];
-        let outer = std::mem::replace(&mut self.context, context);
+        let outer = (self.pool.clone(), std::mem::replace(&mut self.context, context));
         let generated = generate(self);
-        self.context = outer;
-        self.pool.integers.truncate(lengths[0]);
-        self.pool.public.truncate(lengths[1]);
-        self.pool.places.truncate(lengths[2]);
-        self.pool.recipes.truncate(lengths[3]);
+        (self.pool, self.context) = outer;
         generated
     }
 

@@ -37,13 +37,15 @@ impl Generator<'_> {
     fn statement(&mut self, b: &mut Builder, size: u32) -> Result<()> {
         self.cost += self.context.repeats;
         if size > 1 {
-            return if self.one_in(2) {
+            return if self.context.repeats == 1 && self.has_arrays() && self.one_in(4) {
+                self.kernel(b, size - 1)
+            } else if self.one_in(2) {
                 self.choice(b, size - 1)
             } else {
                 self.repetition(b, size - 1)
             };
         }
-        let value = match self.below(20) {
+        let value = match self.roll(21) {
             0..=5 if self.context.may_touch_memory && !self.pool.places.is_empty() => {
                 self.access(b)?
             }
@@ -87,7 +89,7 @@ impl Generator<'_> {
         }
         let ty = self.int_type();
         let index = self.integer(b, Type::I32)?;
-        let index = reduce(b, index, super::function::UNKNOWNS)?;
+        let index = reduce(b, index, super::entry::UNKNOWNS)?;
         let address = b.value(Op::Gep(Type::I64), &[self.library.unknowns, index])?;
         let loaded = b.value(
             Op::Load(Type::I64, Access { volatile: true, ..Access::plain(8) }),

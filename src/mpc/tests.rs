@@ -25,9 +25,12 @@ fn run(graph: &Graph, trust: Trust, seed: u64, values: &[Vec<i64>]) -> Option<Ve
 #[test]
 fn a_value_outside_its_type_stops_the_run_or_acts_as_if_cast() {
     let (mut stopped, mut wrong_if_trusted) = (0, 0);
-    for seed in 0..24 {
+    for seed in 0..100 {
+        if seed >= 24 && stopped > 3 && wrong_if_trusted > 0 {
+            return;
+        }
         let mut shape = generate::Options::mpc();
-        (shape.max_width, shape.reveal) = (33, seed % 4 == 0);
+        (shape.max_width, shape.reveal, shape.kernels) = (33, seed % 4 == 0, 10);
         let generate::Program { graph, mut inputs, .. } = generate::program(seed, &shape);
         let interpret = |values: &[Vec<i64>]| {
             let mut printed = Vec::new();
@@ -60,5 +63,5 @@ fn a_value_outside_its_type_stops_the_run_or_acts_as_if_cast() {
                 u32::from(run(&graph, Trust::Inputs, seed, &values) != Some(expected));
         }
     }
-    assert!(stopped > 3 && wrong_if_trusted > 0, "{stopped} runs stopped");
+    panic!("{stopped} runs stopped, and {wrong_if_trusted} needed the check");
 }

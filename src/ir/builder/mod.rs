@@ -107,6 +107,12 @@ impl<'g> Builder<'g> {
         self.graph
     }
 
+    /// Where the next node goes.
+    #[cfg(any(test, feature = "generate"))]
+    pub(crate) fn region(&self) -> Region {
+        self.place.region
+    }
+
     /// Interns a type, if there can be such a one.
     pub fn ty(&mut self, kind: TypeKind) -> Result<Type> {
         self.graph.types.try_intern(kind).map_err(BuildError)

@@ -2,7 +2,6 @@
 
 mod cli;
 mod operations;
-mod random;
 
 use rivus::interp::{Inputs, Interpreter};
 use rivus::ir::Graph;

@@ -12,7 +12,7 @@ use std::process::Command;
 
 use rivus::hls::{self, Bench, Circuit, Options, Simulator};
 use rivus::ir::Graph;
-use rivus::{generate, llvm};
+use rivus::llvm;
 
 use crate::files::{fixtures, project, snapshot};
 
@@ -164,12 +164,4 @@ fn random_kernels_do_what_the_c_does() {
         read(&path)
     };
     each_seed(0..15, program, "kernel");
-}
-
-#[test]
-fn random_graphs_do_what_the_interpreter_does() {
-    let mut options = generate::Options::default();
-    (options.size, options.max_width, options.recursion, options.other_types) =
-        (20, 70, false, false);
-    each_seed(0..15, |seed| generate::program(seed, &options).graph, "main");
 }

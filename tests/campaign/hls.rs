@@ -1,0 +1,60 @@
+//! Circuits do in Icarus what their programs do in the interpreter.
+
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+use rand_chacha::ChaCha8Rng;
+use rivus::generate::{self, Failure, Program};
+use rivus::hls::{self, Bench, Options, Simulator};
+
+use crate::{run, under};
+
+#[test]
+fn sample() {
+    run("hls", 30, trial);
+}
+
+#[test]
+#[ignore = "takes a release build and a quarter of an hour"]
+fn campaign() {
+    run("hls", 1_000, trial);
+}
+
+fn trial(seed: u64, rng: &mut ChaCha8Rng) -> Result<(), Failure> {
+    let mut shape = generate::Options::loops();
+    (shape.size, shape.max_width, shape.kernels) =
+        *[(6, 64, 100), (6, 64, 100), (16, 70, 0)].choose(rng).unwrap();
+    let (mut options, mut bench) = (Options::default(), Bench::default());
+    options.clock_period = *[8.0, 20.0, 100.0].choose(rng).unwrap();
+    options.memory_latency = *[1, 1, 2, 3, 5, 10].choose(rng).unwrap();
+    bench.simulator = Some(Simulator::Icarus);
+    bench.memory_latency = Some(rng.random_range(1..12));
+    bench.stalls = rng.random::<bool>().then(|| rng.random());
+    let is_optimized = rng.random_ratio(4, 5);
+    let outcome =
+        generate::program(seed, &shape).check(|it| simulate(it, is_optimized, &options, &bench));
+    outcome.map_err(|it| under(it, format!("{options:?}, {bench:?}, optimized: {is_optimized}")))
+}
+
+/// The top function is `kernel` if there is one, since its arrays are outside the circuit.
+fn simulate(
+    Program { graph, .. }: &Program,
+    is_optimized: bool,
+    options: &Options,
+    bench: &Bench,
+) -> Result<(), String> {
+    let top = if graph.find_symbol("kernel").is_some() { "kernel" } else { "main" };
+    let compile = || {
+        let mut kernel = hls::isolate(graph, top)?;
+        if is_optimized {
+            hls::pipeline().run(&mut kernel)?;
+        }
+        hls::compile(kernel, top, options)
+    };
+    let circuit = compile().map_err(|error| error.to_string())?;
+    match circuit.cosimulate(graph, bench, &mut std::io::sink()) {
+        Err(error) if error.message().contains("the circuit") => {
+            Err(format!("it is wrong: {error}"))
+        }
+        outcome => outcome.map(drop).map_err(|error| error.to_string()),
+    }
+}
