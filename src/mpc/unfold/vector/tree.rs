@@ -64,7 +64,7 @@ impl Unfolder<'_> {
         let (mut parts, mut left, mut levels) =
             (Vec::new(), all.count, (all.count - u32::from(is_slow)).ilog2() + 1);
         while left > 0 {
-            levels -= 1;
+            levels = levels.saturating_sub(1);
             let count = if is_slow && !parts.is_empty() { left } else { left.min(1 << levels) };
             left -= count;
             let part = self.rows(&all, left, count, 1);
