@@ -14,7 +14,7 @@ fn sample() {
 }
 
 #[test]
-#[ignore = "takes a release build and a quarter of an hour"]
+#[ignore = "takes minutes, with `--profile campaign`"]
 fn campaign() {
     run("hls", 1_000, trial);
 }

@@ -23,7 +23,7 @@ fn sample() {
 }
 
 #[test]
-#[ignore = "takes a release build and a quarter of an hour"]
+#[ignore = "takes minutes, with `--profile campaign`"]
 fn campaign() {
     run("opt", 20_000, trial);
 }
