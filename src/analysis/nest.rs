@@ -1,7 +1,7 @@
 //! What a loop holds, and what comes into it from outside.
 
 use super::affine::{Affine, Atom};
-use crate::ir::{Graph, LoopVar, Node, Op, Region, Type, Value};
+use crate::ir::{CastOp, Flags, Graph, LoopVar, Node, Op, Region, Type, Value};
 
 /// Whether `value` is computed inside `theta`, or is one of its variables.
 pub(crate) fn holds(graph: &Graph, theta: Node, value: Value) -> bool {
@@ -57,6 +57,17 @@ pub(crate) fn are_alike(graph: &Graph, a: Value, b: Value) -> bool {
 
 fn are_alike_within(graph: &Graph, a: Value, b: Value, depth: u32) -> bool {
     let (a, b) = (graph.source(a), graph.source(b));
+    // An index is read as signed, whatever its width.
+    let operand = |node: Node, value: Value| {
+        let cast = graph
+            .producer(graph.source(value))
+            .filter(|_| matches!(graph.op(node), Some(Op::Gep(_))));
+        let keeps_value = |&cast: &Node| match graph.op(cast) {
+            Some(Op::Cast(CastOp::ZExt, _)) => graph.flags(cast).contains(Flags::NNEG),
+            op => matches!(op, Some(Op::Cast(CastOp::SExt, _))),
+        };
+        cast.filter(keeps_value).map_or(value, |cast| graph.input(cast, 0))
+    };
     let have_same_parts = |(x, y): (Node, Node)| {
         graph.op(x).is_some_and(|op| op.is_pure() && *op != Op::Freeze && graph.op(y) == Some(op))
             && graph.outputs(x).len() == 1
@@ -64,7 +75,7 @@ fn are_alike_within(graph: &Graph, a: Value, b: Value, depth: u32) -> bool {
             && graph
                 .inputs(x)
                 .zip(graph.inputs(y))
-                .all(|(a, b)| are_alike_within(graph, a, b, depth - 1))
+                .all(|(a, b)| are_alike_within(graph, operand(x, a), operand(y, b), depth - 1))
     };
     a == b || (depth > 0 && graph.producer(a).zip(graph.producer(b)).is_some_and(have_same_parts))
 }

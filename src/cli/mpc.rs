@@ -161,10 +161,15 @@ impl Mpc {
         Ok(())
     }
 
-    /// A compile that fails loses nothing, so the user must learn that the tape is not this source's.
+    /// After a compile that fails, no party may take the old tape for this source's. It is not lost.
     fn disown_tape(&self) {
-        if let Some(path) = self.tape_files().iter().find(|path| path.exists()) {
-            output::warn(format_args!("{} is left from an earlier compile", path.display()));
+        let [_, schedule] = self.tape_files();
+        let aside = schedule.with_added_extension("stale");
+        if fs::rename(&schedule, &aside).is_ok() {
+            output::warn(format_args!(
+                "the schedule of an earlier compile is now {}",
+                aside.display()
+            ));
         }
     }
 }

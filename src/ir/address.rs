@@ -12,6 +12,8 @@ pub(crate) struct Address {
     pub offset: i64,
     /// Each index that is not a constant of the `gep`'s region, with its stride in bytes.
     pub terms: SmallVec<[(Value, u64); 2]>,
+    /// For each term, the length of the array that it is an index into. The first index has none.
+    pub lengths: SmallVec<[Option<u64>; 2]>,
 }
 
 impl Graph {
@@ -19,8 +21,10 @@ impl Graph {
     pub(crate) fn address(&self, node: Node) -> Option<Address> {
         let &Op::Gep(mut ty) = self.op(node)? else { return None };
         let types = self.types();
-        let mut address = Address { base: self.input(node, 0), offset: 0, terms: SmallVec::new() };
+        let (terms, lengths) = Default::default();
+        let mut address = Address { base: self.input(node, 0), offset: 0, terms, lengths };
         for (level, index) in self.inputs(node).skip(1).enumerate() {
+            let length = types.element_count(ty).filter(|_| level > 0);
             match *types.kind(ty) {
                 _ if level == 0 => {}
                 TypeKind::Array(_, element) | TypeKind::Vector(_, element) => ty = element,
@@ -35,7 +39,10 @@ impl Graph {
                 Some(count) => {
                     address.offset = address.offset.wrapping_add(count.wrapping_mul(stride as i64))
                 }
-                None => address.terms.push((index, stride)),
+                None => {
+                    address.terms.push((index, stride));
+                    address.lengths.push(length);
+                }
             }
         }
         Some(address)

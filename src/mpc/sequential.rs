@@ -25,7 +25,7 @@ pub struct SequentialLoop {
     pub help: &'static str,
 }
 
-/// The costly ones of `loops`, the costliest first. `path` has the rounds of each location.
+/// The costly ones of `loops`, the costliest first. `path` has the rounds of each line.
 pub(super) fn explain(
     graph: &Graph,
     plans: &ForkJoins,
@@ -36,7 +36,9 @@ pub(super) fn explain(
     let costly = |it: &Unjoined| {
         let (reason, help) = reason(graph, plans, it)?;
         let nodes = graph.nodes_within(graph.body(it.theta)).chain([it.theta]);
-        let inside: HashSet<Location> = nodes.filter_map(|node| graph.location(node)).collect();
+        let inside: HashSet<Location> = nodes
+            .filter_map(|node| Some(Location { column: 0, ..graph.location(node)? }))
+            .collect();
         let rounds = path
             .iter()
             .filter(|it| it.0.is_some_and(|at| inside.contains(&at)))

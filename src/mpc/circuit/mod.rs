@@ -175,7 +175,7 @@ impl Circuit {
     /// Adds an input, opening, output, access or marker. These are never shared.
     pub(crate) fn effect(&mut self, op: Op, range: Range, lanes: u32) -> Word {
         match op {
-            Op::If(_) | Op::Loop(_) => self.open_blocks.push(self.len()),
+            Op::If(..) | Op::Loop(_) => self.open_blocks.push(self.len()),
             Op::EndIf | Op::Repeat(_) => {
                 let start = self.open_blocks.pop().expect("a block is open");
                 self.unshare_from(start);

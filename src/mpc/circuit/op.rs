@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::{Range, View, Word};
 use crate::mpc::Error;
+use crate::mpc::tape::Rivals;
 
 /// What a node computes. Arithmetic is modulo 2^64, and the node's range picks the integer.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -86,7 +87,7 @@ pub(crate) enum Op {
         value: Word,
     },
     /// Skips to the matching `EndIf` unless a public bit is set.
-    If(Word),
+    If(Word, Rivals),
     EndIf,
     /// Starts a loop, with its number of trips if that is known.
     Loop(Option<u64>),
@@ -186,7 +187,7 @@ macro_rules! each_operand {
                 visit(a)
             }
             Op::View(a, _) | Op::Total(a) | Op::Load { index: a, .. } => visit(a),
-            Op::Print(a) | Op::If(a) | Op::Repeat(a) | Op::Stop(a, _) => visit(a),
+            Op::Print(a) | Op::If(a, _) | Op::Repeat(a) | Op::Stop(a, _) => visit(a),
             Op::Mul(a, b) | Op::Logic(_, a, b) | Op::Less(a, b) | Op::Equal(a, b) => {
                 [a, b].into_iter().for_each(visit)
             }
@@ -233,7 +234,7 @@ impl Op {
 
     /// Whether the node ends a basic block.
     pub(crate) fn is_marker(&self) -> bool {
-        matches!(self, Op::If(_) | Op::EndIf | Op::Loop(_) | Op::Repeat(_))
+        matches!(self, Op::If(..) | Op::EndIf | Op::Loop(_) | Op::Repeat(_))
     }
 
     /// Whether a party learns something by it.

@@ -41,7 +41,7 @@ impl Checks {
         let (mut exposed, mut open, mut last) = (HashSet::new(), Vec::new(), Word::ZERO);
         for word in circuit.words() {
             match circuit[word].op {
-                Op::If(_) | Op::Loop(_) => open.push(word),
+                Op::If(..) | Op::Loop(_) => open.push(word),
                 Op::EndIf => exposed.extend(open.pop().filter(|&start| start < last)),
                 Op::Repeat(_)
                     if let Some(start) = open.pop()
@@ -94,10 +94,18 @@ impl Emitter<'_> {
         let mut unchecked = Unchecked::new();
         while let Some(record) = pending.records.pop_front_if(is_ready) {
             self.tape.locate(circuit[record[0].0].location);
-            if self.plan.way(record[0].0, Domain::Ring) == Some(Way::Native) {
-                self.read_record(&record, &mut unchecked);
+            let (count, mut records) = (self.count_of(&record), vec![record]);
+            // Other parties read as many rows in the same rounds.
+            while let Some(other) = pending.records.pop_front_if(|other| {
+                let is_apart = |it: &Record| {
+                    it[0].1.party != other[0].1.party && it[0].1.rows == other[0].1.rows
+                };
+                count.is_some() && self.count_of(other) == count && records.iter().all(is_apart)
+            }) {
+                records.push(other);
             }
-            record.iter().for_each(|&(word, _)| self.word(word));
+            self.read_records(&records, &mut unchecked);
+            records.iter().flatten().for_each(|&(word, _)| self.word(word));
         }
         self.inspect_all(unchecked);
         if pending.is_exposed {
@@ -105,25 +113,27 @@ impl Emitter<'_> {
         }
     }
 
-    /// Reads inputs that take turns into the ring.
-    fn read_record(&mut self, record: &[(Word, Read)], unchecked: &mut Unchecked) {
-        let (first, Read { rows, .. }) = record[0];
-        let columns = match self.circuit[first].op {
-            Op::Input(_, Some(count)) => self.read_some_rows(record, count),
-            _ => self.read_rows(record, rows, unchecked),
+    /// The revealed number of its rows that are read, unless all are.
+    fn count_of(&self, record: &Record) -> Option<Word> {
+        self.circuit[record[0].0].op.operands().next()
+    }
+
+    /// Reads those of `records` that go into the ring. They have the same count.
+    fn read_records(&mut self, records: &[Record], unchecked: &mut Unchecked) {
+        let is_in_ring = |it: &&Record| self.plan.way(it[0].0, Domain::Ring) == Some(Way::Native);
+        let records: Vec<&Record> = records.iter().filter(is_in_ring).collect();
+        let Some(&first) = records.first() else { return };
+        let columns = match self.count_of(first) {
+            Some(count) => self.read_some_rows(&records, count),
+            None => self.read_rows(first, first[0].1.rows, unchecked),
         };
-        for (&(word, _), reg) in record.iter().zip(columns) {
+        for (&(word, _), reg) in records.into_iter().flatten().zip(columns) {
             self.ring[word.index()] = Some(Timed { reg, time: 1 });
         }
     }
 
     /// The values of each input in the next `rows` rows.
-    fn read_rows(
-        &mut self,
-        record: &[(Word, Read)],
-        rows: u32,
-        unchecked: &mut Unchecked,
-    ) -> Vec<Reg> {
+    fn read_rows(&mut self, record: &Record, rows: u32, unchecked: &mut Unchecked) -> Vec<Reg> {
         let circuit = self.circuit;
         let per_row = |&(word, read): &(Word, Read)| circuit[word].lanes / read.rows;
         let input = |read: Read| Input::new(read.party, read.field.width, read.field.signed);
@@ -146,10 +156,8 @@ impl Emitter<'_> {
             start += i64::from(per_row(member));
             // If no bit above its type matters, a value acts as if it were cast.
             if self.trust == Trust::Protocol && field.width < self.plan.demand(word) {
-                unchecked
-                    .entry(Source { party, field, location: circuit[word].location })
-                    .or_default()
-                    .push(column);
+                let source = Source { party, field, location: circuit[word].location };
+                unchecked.entry(source).or_default().push(column);
             }
             column
         };
@@ -158,9 +166,10 @@ impl Emitter<'_> {
 
     /// Reads as many rows as the public `count` says. A vector's length is fixed, so there is a
     /// branch for each bit of that number.
-    fn read_some_rows(&mut self, record: &[(Word, Read)], count: Word) -> Vec<Reg> {
-        let (rows, count) = (record[0].1.rows, self.operand(count, 1));
-        let lanes: Vec<u32> = record.iter().map(|member| self.circuit[member.0].lanes).collect();
+    fn read_some_rows(&mut self, records: &[&Record], count: Word) -> Vec<Reg> {
+        let (rows, count) = (records[0][0].1.rows, self.operand(count, 1));
+        let lanes: Vec<u32> =
+            records.iter().copied().flatten().map(|member| self.circuit[member.0].lanes).collect();
         let arrays: Vec<Array> =
             lanes.iter().map(|&lanes| self.tape.array(Class::Secret, lanes)).collect();
         for place in (0..=rows.ilog2()).rev() {
@@ -171,9 +180,11 @@ impl Emitter<'_> {
             let bit = self.tape.convert(bit, Class::Int);
             self.tape.begin_if(bit);
             let mut unchecked = Unchecked::new();
-            for (column, &array) in
-                self.read_rows(record, 1 << place, &mut unchecked).into_iter().zip(&arrays)
-            {
+            let columns: Vec<Reg> = records
+                .iter()
+                .flat_map(|record| self.read_rows(record, 1 << place, &mut unchecked))
+                .collect();
+            for (column, &array) in columns.into_iter().zip(&arrays) {
                 let done = self.tape.mul_constant(even, column.lanes().into());
                 let done = self.view(done, &View::run(0, column.lanes(), 0));
                 let (done, offsets) =

@@ -159,9 +159,9 @@ impl Emitter<'_> {
                     self.open_low_bits(of, width, signed, |tape, top| tape.open_to(party, top));
                 self.tape.print_at(party, value);
             }
-            Op::If(condition) => {
+            Op::If(condition, rivals) => {
                 let condition = self.int(condition);
-                self.tape.begin_if(condition);
+                self.tape.begin_rival(condition, rivals);
             }
             Op::EndIf => {
                 self.tape.begin_else(&[]);

@@ -184,7 +184,7 @@ fn cover(model: &Model, best: &[[Candidate; 2]]) -> Ways {
 /// The round that every output may wait for. With branches or loops on the tape, none waits.
 fn last_output(circuit: &Circuit, best: &[[Candidate; 2]]) -> f32 {
     let time = |word: Word| match circuit[word].op {
-        Op::If(_) | Op::Loop(_) => None,
+        Op::If(..) | Op::Loop(_) => None,
         Op::Print(value) => Some(best[value.index()][Domain::Ring as usize].time),
         _ => Some(0.0),
     };

@@ -40,7 +40,7 @@ pub(super) fn hoist(circuit: Circuit) -> Circuit {
                 records.insert(read.party, stretches[word.index()]);
             }
             Op::Stop(..) => (last_stop, floors.reveal) = (Some(stretch), stretch),
-            Op::If(_) | Op::Loop(_) => {
+            Op::If(..) | Op::Loop(_) => {
                 stretch += 1;
                 outer.push((floors, stretch));
                 floors = Floors { pure: stretch, reveal: stretch, input: stretch };

@@ -4,6 +4,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::num::NonZero;
 
 use hashbrown::HashMap;
 use indexmap::IndexMap;
@@ -38,6 +39,8 @@ pub(super) enum Item {
 pub(super) struct Counts {
     pub(super) items: BTreeMap<Item, u64>,
     rounds: BTreeMap<Site, u64>,
+    /// The dearest of each set of branches that exclude each other.
+    rivals: BTreeMap<NonZero<u32>, Counts>,
     /// Whether something counted lies in a loop of unknown length.
     pub(super) is_open_ended: bool,
 }
@@ -57,24 +60,36 @@ impl Counts {
                     .or_default() += 1;
             }
             match first.op {
-                Op::If | Op::Else | Op::Loop(_) => {
+                Op::If(_) | Op::Else | Op::Loop(_) => {
                     around.push((std::mem::take(&mut counts), first.op))
                 }
                 Op::EndIf | Op::EndLoop => {
-                    let (mut outer, opener) = around.pop().expect("scopes nest");
+                    let (mut outer, mut opener) = around.pop().expect("scopes nest");
+                    counts.settle();
                     if let Op::Loop(trips) = opener {
                         counts.repeat(trips);
                     } else {
+                        outer.settle();
                         counts.keep_dearer(outer);
-                        outer = around.pop().expect("scopes nest").0;
+                        (outer, opener) = around.pop().expect("scopes nest");
                     }
-                    outer.append(counts);
+                    match opener {
+                        Op::If(Some(set)) => {
+                            outer.rivals.entry(set).or_default().keep_dearer(counts)
+                        }
+                        _ => outer.append(counts),
+                    }
                     counts = outer;
                 }
                 _ => step.for_each(|index| counts.count(code.get(index))),
             }
         }
+        counts.settle();
         counts
+    }
+
+    fn settle(&mut self) {
+        std::mem::take(&mut self.rivals).into_values().for_each(|dearest| self.append(dearest));
     }
 
     fn count(&mut self, inst: Inst<'_>) {

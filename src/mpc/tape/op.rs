@@ -161,7 +161,7 @@ pub(super) enum Op {
 
     /// Sets a variable: a result of a branch, or a value that a loop carries.
     Assign,
-    If,
+    If(Rivals),
     Else,
     EndIf,
     /// Starts a body that runs this many times, if that is known.
@@ -209,7 +209,7 @@ impl Kind {
 impl Op {
     /// Whether this ends a basic block.
     pub(super) fn is_control(self) -> bool {
-        matches!(self, Op::If | Op::Else | Op::EndIf | Op::Loop(_) | Op::EndLoop)
+        matches!(self, Op::If(_) | Op::Else | Op::EndIf | Op::Loop(_) | Op::EndLoop)
     }
 
     /// Whether this shows a party something that it did not know.
@@ -228,3 +228,6 @@ impl Op {
         matches!(self, Op::Constant(_) | Op::Pattern(_))
     }
 }
+
+/// Names a set of branches of which at most one is taken, so that only the dearest is counted.
+pub(crate) type Rivals = Option<std::num::NonZero<u32>>;

@@ -95,6 +95,7 @@ impl Unfolder<'_> {
     /// apart for a shared object, and is an index like any other into a lane's own.
     fn checked(&mut self, guard: Word, pointer: Pointer, size: u64) -> Flow<Pointer> {
         self.check_index(guard, &pointer, size)?;
+        let pointer = pointer.straying(Word::ZERO);
         let is_secret = pointer.index().is_some_and(|index| !self.circuit[index.word].public);
         if !self.lanes.are_open() || (is_secret && self.is_shared(pointer.object)) {
             return Ok(pointer);

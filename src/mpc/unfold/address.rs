@@ -22,6 +22,8 @@ struct Motion {
     /// What is public, and differs from lane to lane.
     lanes: Option<Index>,
     index: Option<Index>,
+    /// A public bit that is set if a revealed index has left its array, though perhaps not the object.
+    stray: Option<Word>,
 }
 
 /// A word, times a positive number of bytes.
@@ -49,8 +51,23 @@ impl Pointer {
     }
 
     pub(super) fn with(&self, offset: i64, lanes: Option<Index>, index: Option<Index>) -> Pointer {
-        let motion = Some(Motion { lanes, index }).filter(|motion| *motion != Motion::default());
-        Pointer { object: self.object, offset, motion: motion.map(Rc::new) }
+        let motion = Motion { lanes, index, stray: None };
+        let motion = (motion != Motion::default()).then(|| Rc::new(motion));
+        Pointer { object: self.object, offset, motion }
+    }
+
+    pub(super) fn stray(&self) -> Word {
+        self.motion.as_ref().and_then(|motion| motion.stray).unwrap_or(Word::ZERO)
+    }
+
+    pub(super) fn straying(self, bit: Word) -> Pointer {
+        let stray = (bit != Word::ZERO).then_some(bit);
+        match self.motion.as_deref() {
+            Some(&motion) if motion.stray != stray => {
+                Pointer { motion: Some(Rc::new(Motion { stray, ..motion })), ..self }
+            }
+            _ => self,
+        }
     }
 
     pub(super) fn displaced(&self, bytes: i64) -> Pointer {

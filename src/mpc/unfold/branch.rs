@@ -5,7 +5,10 @@
 //! an arm that calls or loops is also jumped over on the tape; what it made reaches the selects
 //! through the machine's memory.
 
+use std::num::NonZero;
+
 use hashbrown::HashMap;
+use indexmap::IndexMap;
 
 use super::address::{Index, ObjectId, Pointer};
 use super::script::{Gamma, Step};
@@ -13,6 +16,7 @@ use super::value::{Cell, Choice, Field, Piece, Val};
 use super::{Flow, Frame, Stop, Unfolder, Vals};
 use crate::ir::{Int, deeper};
 use crate::mpc::circuit::{ArrayId, Op, Word};
+use crate::mpc::tape::Rivals;
 
 /// How many choices deep a predicate is taken apart.
 const REACH: u32 = 6;
@@ -23,6 +27,9 @@ pub(super) struct Outcome {
     pub results: Vals,
     pub writes: Vec<(ObjectId, Piece)>,
 }
+
+/// Where an arm that is jumped over has left the words that it made.
+type Saved = IndexMap<Word, ArrayId>;
 
 impl Unfolder<'_> {
     pub(super) fn gamma(&mut self, step: &Step, gamma: &Gamma, operands: &[Val]) -> Flow<Vals> {
@@ -77,6 +84,7 @@ impl Unfolder<'_> {
     ) -> Flow<Vals> {
         let outcomes = self.with_spills(|this| {
             let (mut outcomes, mut traps) = (Vec::new(), Vec::new());
+            let rivals = NonZero::new(this.circuit.len() as u32);
             for (index, &condition) in
                 conditions.iter().enumerate().filter(|&(_, &condition)| condition != Word::ZERO)
             {
@@ -84,9 +92,9 @@ impl Unfolder<'_> {
                 let jumps = is_heavy && this.circuit[condition].public && !this.lanes.are_open();
                 let body = |this: &mut Self| arm(this, index);
                 match if jumps {
-                    this.jumped_arm(condition, body)
+                    this.jumped_arm(condition, rivals, body)
                 } else {
-                    this.guarded_arm(condition, body)
+                    this.guarded_arm(condition, body).map(|outcome| (outcome, Saved::new()))
                 } {
                     Ok(outcome) => outcomes.push(outcome),
                     // Among many lanes, the arm may be sound in all that take it.
@@ -100,7 +108,11 @@ impl Unfolder<'_> {
                 }
             }
             match traps.into_iter().max_by_key(|trap| trap.breaks_bound) {
-                _ if !outcomes.is_empty() => Ok(outcomes),
+                // Taken up after the last arm, the values of all can share their rounds.
+                _ if !outcomes.is_empty() => outcomes
+                    .into_iter()
+                    .map(|(outcome, saved)| this.restored(outcome, saved))
+                    .collect(),
                 Some(trap) => Err(Stop::Trap(trap)),
                 None => Err(this.trap("no arm of a branch can be taken")),
             }
@@ -179,10 +191,11 @@ impl Unfolder<'_> {
     fn jumped_arm(
         &mut self,
         condition: Word,
+        rivals: Rivals,
         body: impl FnOnce(&mut Self) -> Flow<Vals>,
-    ) -> Flow<Outcome> {
+    ) -> Flow<(Outcome, Saved)> {
         let start = self.circuit.len();
-        self.circuit.statement(Op::If(condition));
+        self.circuit.statement(Op::If(condition, rivals));
         let mut outcome = match self.isolated(Frame::If, condition, body) {
             Ok(outcome) => outcome,
             Err(stop) => {
@@ -193,19 +206,25 @@ impl Unfolder<'_> {
                 return Err(stop);
             }
         };
-        let mut saved: Vec<(Word, ArrayId)> = Vec::new();
-        let mut seen = HashMap::new();
+        let mut saved = Saved::new();
         self.map_outcome(&mut outcome, &mut |this, word| {
-            if word.index() >= start && seen.insert(word, word).is_none() {
-                saved.push((word, this.save(word)));
+            if word.index() >= start {
+                saved.entry(word).or_insert_with(|| this.save(word));
             }
             word
         })?;
         self.circuit.statement(Op::EndIf);
-        for (word, array) in saved {
-            seen.insert(word, self.circuit.load(array, Word::ZERO, self.circuit[word].lanes));
+        Ok((outcome, saved))
+    }
+
+    fn restored(&mut self, mut outcome: Outcome, saved: Saved) -> Flow<Outcome> {
+        if saved.is_empty() {
+            return Ok(outcome);
         }
-        self.map_outcome(&mut outcome, &mut |_, word| *seen.get(&word).unwrap_or(&word))?;
+        let load =
+            |(word, array)| (word, self.circuit.load(array, Word::ZERO, self.circuit[word].lanes));
+        let loaded: HashMap<Word, Word> = saved.into_iter().map(load).collect();
+        self.map_outcome(&mut outcome, &mut |_, word| *loaded.get(&word).unwrap_or(&word))?;
         Ok(outcome)
     }
 

@@ -42,6 +42,12 @@ impl Unfolder<'_> {
             self.innermost_loop.replace(LoopState { runs, count: 1, ..LoopState::default() });
         let outcome = self.lower_loop(step, body, values);
         self.innermost_loop = outer;
+        if let Err(Stop::Endless) = outcome {
+            self.at(step);
+            return Err(
+                self.refuse("this loop never ends", "give it a condition that can become false")
+            );
+        }
         outcome
     }
 
@@ -196,7 +202,7 @@ impl Unfolder<'_> {
             },
         };
         match self.attempt(|this| this.roll_guarded(step, body, again, &last, copies)) {
-            Err(Stop::Error(_) | Stop::Trap(_)) => {
+            Err(Stop::Error(_) | Stop::Trap(_) | Stop::Endless) => {
                 self.unroll_to_bound(step, body, again, &last, false)
             }
             outcome => outcome,

@@ -107,6 +107,8 @@ enum Stop {
     Widen,
     /// Try the loop on the tape again, as one that a secret may end.
     Secret,
+    /// The loop on the tape never ends, so unrolling it would not either.
+    Endless,
     /// Try a loop that a secret may end on the tape, with so many iterations in a trip.
     Long {
         copies: u64,

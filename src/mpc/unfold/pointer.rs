@@ -7,12 +7,12 @@ use super::address::{Index, Pointer};
 use super::value::{Choice, Val};
 use super::{Flow, Unfolder};
 use crate::ir::{Address, BinaryOp, Condition, Graph, Int, deeper};
-use crate::mpc::circuit::{Op, Word};
+use crate::mpc::circuit::{Op, Range, Word};
 
-/// A constant offset, and the stride and width of each operand after the base.
+/// A constant offset, and the stride, width and array's length of each operand after the base.
 pub(super) struct Gep {
     offset: i64,
-    terms: SmallVec<[(i64, u32); 2]>,
+    terms: SmallVec<[(i64, u32, Option<u64>); 2]>,
 }
 
 impl Gep {
@@ -23,7 +23,11 @@ impl Gep {
             terms: address
                 .terms
                 .iter()
-                .map(|&(index, stride)| (stride as i64, width(index)))
+                .zip(&address.lengths)
+                // An array of one, or of none, is how C spells one of any length at a struct's end.
+                .map(|(&(index, stride), length)| {
+                    (stride as i64, width(index), length.filter(|&length| length > 1))
+                })
                 .collect(),
         }
     }
@@ -32,10 +36,32 @@ impl Gep {
 impl Unfolder<'_> {
     pub(super) fn gep(&mut self, gep: &Gep, operands: &[Val]) -> Flow<Val> {
         let mut value = self.displace(&operands[0], gep.offset)?;
-        for (index, &(stride, width)) in operands[1..].iter().zip(&gep.terms) {
+        for (index, &(stride, width, _)) in operands[1..].iter().zip(&gep.terms) {
             value = self.advance(&value, index, width, stride)?;
         }
-        Ok(value)
+        Ok(match value {
+            Val::Pointer(pointer) if self.has_revealed => {
+                Val::Pointer(pointer.straying(self.strays(gep, operands)?))
+            }
+            value => value,
+        })
+    }
+
+    /// Whether a revealed index has led out of an array, here or on the way to the base.
+    fn strays(&mut self, gep: &Gep, operands: &[Val]) -> Flow<Word> {
+        // A pointer past the end may come back.
+        let goes_inward = gep.offset >= 0 && gep.terms.iter().all(|term| term.2.is_some());
+        let base = self.as_pointer(&operands[0]).filter(|_| goes_inward);
+        let mut strays = base.map_or(Word::ZERO, |base| base.stray());
+        for (index, &(_, width, length)) in operands[1..].iter().zip(&gep.terms) {
+            let Some(length) = length else { continue };
+            let index = self.exact(index, width, true)?;
+            if self.circuit[index].public && !self.circuit[index].is_known {
+                let outside = self.is_outside(index, Range { lo: 0, hi: i128::from(length) - 1 });
+                strays = self.circuit.or(strays, outside);
+            }
+        }
+        Ok(strays)
     }
 
     pub(super) fn displace(&mut self, base: &Val, bytes: i64) -> Flow<Val> {

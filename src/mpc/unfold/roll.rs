@@ -197,9 +197,7 @@ impl<'a> Unfolder<'a> {
             return Err(Stop::Secret);
         }
         if again == Word::ONE {
-            return Err(
-                self.refuse("this loop never ends", "give it a condition that can become false")
-            );
+            return Err(Stop::Endless);
         }
         self.circuit.statement(Op::Repeat(again));
         Ok(self.get(carried, &cells, initial))

@@ -44,18 +44,24 @@ impl Unfolder<'_> {
         Ok(())
     }
 
-    /// Stops at a public index that leads out of its object, if `guard` is set.
+    /// Stops at a public index that leads out of its object or its array, if `guard` is set.
     pub(super) fn check_index(&mut self, guard: Word, pointer: &Pointer, size: u64) -> Flow<()> {
-        let Some(index) = self.whole_index(pointer).filter(|index| self.circuit[index.word].public)
-        else {
-            return Ok(());
+        let Some(index) = self.whole_index(pointer) else { return Ok(()) };
+        let outside = match self.circuit[index.word].public {
+            true => self.is_outside(index.word, self.indices_inside(pointer, index, size)),
+            false => Word::ZERO,
         };
-        let inside = self.indices_inside(pointer, index, size);
-        let [first, last] = [inside.lo, inside.hi].map(|end| self.circuit.constant(end));
-        let (below, above) =
-            (self.circuit.less(index.word, first), self.circuit.less(last, index.word));
-        let outside = self.circuit.or(below, above);
-        self.guarded(guard, |this| this.fault_if(outside, |this| this.outside(pointer.object)))
+        let stray = if pointer.stray() == outside { Word::ZERO } else { pointer.stray() };
+        self.guarded(guard, |this| {
+            this.fault_if(outside, |this| this.outside(pointer.object))?;
+            this.fault_if(stray, |_| "an index outside its array".into())
+        })
+    }
+
+    pub(super) fn is_outside(&mut self, word: Word, range: Range) -> Word {
+        let [first, last] = [range.lo, range.hi].map(|end| self.circuit.constant(end));
+        let (below, above) = (self.circuit.less(word, first), self.circuit.less(last, word));
+        self.circuit.or(below, above)
     }
 
     /// Runs `body`, which makes no access, as if under a branch on `guard`.

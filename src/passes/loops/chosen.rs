@@ -24,13 +24,13 @@ const MOST_LOADS: usize = 256;
 
 /// A variable that either stays or takes one of some candidates.
 #[derive(Clone)]
-struct Chosen {
-    theta: Node,
-    var: LoopVar,
+pub(super) struct Chosen {
+    pub theta: Node,
+    pub var: LoopVar,
     /// The outputs of selects and gammas that lead from it to its next value.
     choices: Vec<Value>,
     /// Each in the region in which it is taken.
-    candidates: Vec<Value>,
+    pub candidates: Vec<Value>,
 }
 
 /// The loads of one cell that moves with a variable.
@@ -78,7 +78,7 @@ pub(super) fn index_pointers(graph: &mut Graph) {
     }
 }
 
-fn chosen_variables(graph: &Graph) -> Vec<Chosen> {
+pub(super) fn chosen_variables(graph: &Graph) -> Vec<Chosen> {
     let thetas = graph.nodes_within(graph.root()).filter(|&node| graph.is_theta(node));
     let vars = thetas.flat_map(|theta| graph.loop_vars(theta).map(move |var| (theta, var)));
     let chosen = |(theta, var): (Node, LoopVar)| {
@@ -91,7 +91,7 @@ fn chosen_variables(graph: &Graph) -> Vec<Chosen> {
 }
 
 /// What a select or a gamma chooses `value` from.
-fn arms(graph: &Graph, value: Value) -> Values {
+pub(super) fn arms(graph: &Graph, value: Value) -> Values {
     match graph.producer(value) {
         Some(node) if graph.op(node) == Some(&Op::Select) => graph.inputs(node).skip(1).collect(),
         Some(node) if graph.is_gamma(node) => passed_from(graph, value),
@@ -122,7 +122,12 @@ impl Chosen {
     }
 
     /// Adds a variable that takes what `taken` has for a candidate whenever this one takes that.
-    fn add_follower(&self, graph: &mut Graph, initial: Value, taken: &[Value]) -> LoopVar {
+    pub(super) fn add_follower(
+        &self,
+        graph: &mut Graph,
+        initial: Value,
+        taken: &[Value],
+    ) -> LoopVar {
         let (index, argument) = add_variable(graph, self.theta, initial);
         let mut follows: HashMap<Value, Value> =
             self.candidates.iter().copied().zip(taken.to_vec()).collect();

@@ -13,6 +13,7 @@ pub(crate) mod fuse;
 pub(crate) mod interchange;
 pub(crate) mod jam;
 pub(crate) mod judge;
+mod keys;
 pub(crate) mod nest;
 mod speculate;
 pub(crate) mod strength;

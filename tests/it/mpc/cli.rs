@@ -60,3 +60,16 @@ fn bad_inputs_are_named_and_leave_no_stale_tape() {
     assert_eq!(auction(out, Path::new(AUCTION), &[]).0, Some(0));
     assert_eq!(after_failure, fs::read(tape).unwrap());
 }
+
+#[test]
+fn a_compile_that_fails_puts_the_old_schedule_aside() {
+    let folder = tempfile::tempdir().unwrap();
+    let (out, source) = (folder.path(), folder.path().join("auction.ll"));
+    assert_eq!(auction(out, Path::new(AUCTION), &[]).0, Some(0));
+    let schedule = out.join("Programs/Schedules/auction.sch");
+    let old = fs::read(&schedule).unwrap();
+    fs::write(&source, "define").unwrap();
+    let run = rivus(&["mpc", source.to_str().unwrap(), "-o", out.to_str().unwrap()]);
+    assert_eq!((run.status.code(), schedule.exists()), (Some(1), false));
+    assert_eq!(fs::read(schedule.with_added_extension("stale")).unwrap(), old);
+}

@@ -192,14 +192,14 @@ impl Scale {
         let initial = step.state[0].initial.unwrap_or(range).range(self.signed);
         let set = shapes.iter().flat_map(|shape| shape.bounds).flatten().try_fold(initial, hull)?;
         let each = shapes.iter().filter_map(|shape| shape.offset).try_fold((0, 0), hull)?;
-        let moved = (each.0.checked_mul(count.into())?, each.1.checked_mul(count.into())?);
+        let within =
+            |count: u64| each.0.checked_mul(count.into()).zip(each.1.checked_mul(count.into()));
+        let (moved, run) = (within(count)?, within(count.min(Recurrence::LONGEST_RUN))?);
         let (low, high) = range.range(self.signed);
         let (low, high) =
             (low.max(set.0.checked_add(moved.0)?), high.min(set.1.checked_add(moved.1)?));
-        let extremes = [
-            low.min(set.0).min(0).checked_add(moved.0)?,
-            high.max(set.1).max(0).checked_add(moved.1)?,
-        ];
+        let extremes =
+            [low.min(set.0).min(0).checked_add(run.0)?, high.max(set.1).max(0).checked_add(run.1)?];
         let fits = extremes.iter().all(|&extreme| i64::try_from(extreme).is_ok());
         (fits && low >= -ROOM && high <= ROOM).then_some((low, high))
     }

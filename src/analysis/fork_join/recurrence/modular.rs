@@ -41,7 +41,7 @@ pub(super) fn recognize(step: &mut Step, count: u64) -> Option<Recurrence> {
         terms.binary(Add, &scaled, &summary[0])
     };
     // A plain sum puts its remainder off to the end.
-    let most = terms.range(offset, false)?.1.checked_mul(count.into());
+    let most = terms.range(offset, false)?.1.checked_mul(count.min(Recurrence::LONGEST_RUN).into());
     let is_sum = factor == terms.int(64, 1) && most.is_some_and(|most| most < 1 << 62);
     let lift =
         if is_sum { vec![offset] } else { vec![reduced(terms, offset), reduced(terms, factor)] };

@@ -48,6 +48,9 @@ pub(crate) enum Family {
 }
 
 impl Recurrence {
+    /// The most iterations that one summary may stand for. A loop may have any number.
+    pub(crate) const LONGEST_RUN: u64 = 1 << 30;
+
     /// The summary of the iteration that has these operands.
     pub(crate) fn lift<W: Words>(&self, words: &mut W, operands: &[W::Word]) -> Vec<W::Word> {
         self.lift.run(words, [operands, &[]])

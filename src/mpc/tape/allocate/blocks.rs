@@ -51,7 +51,7 @@ pub(super) fn blocks(code: &Code) -> Vec<Block> {
         blocks[current].steps.push(step);
         let mut close = || openers.pop().expect("scopes nest");
         blocks.push(match op {
-            Op::If => block(smallvec![current], depth),
+            Op::If(_) => block(smallvec![current], depth),
             Op::Else => block(smallvec![close()], depth),
             Op::EndIf => block(smallvec![close(), current], depth),
             Op::Loop(_) => block(smallvec![current], depth + 1),

@@ -20,7 +20,7 @@ use super::op::{Kind, Op};
 use super::register::{Class, Reg};
 
 /// The words of bytecode that one round may spend on spelling vectors out, and all rounds together.
-const ROUND_BUDGET: u64 = 1 << 16;
+const ROUND_BUDGET: u64 = 1 << 13;
 const TAPE_BUDGET: u64 = 1 << 22;
 /// The lanes of ANDs that may be taken apart to save their padding.
 const UNPADDING_BUDGET: u32 = 1 << 14;

@@ -1,15 +1,20 @@
 //! Branches and loops. Code inside may read the registers of the code around it, not the reverse.
 
 use super::{Tape, expect};
-use crate::mpc::tape::op::Op;
+use crate::mpc::tape::op::{Op, Rivals};
 use crate::mpc::tape::register::Class::Int;
 use crate::mpc::tape::register::Reg;
 
 impl Tape {
     /// Starts the arm that runs if a single `ci` is not zero.
     pub(crate) fn begin_if(&mut self, condition: Reg) {
+        self.begin_rival(condition, None);
+    }
+
+    /// The same, for one of several branches that exclude each other.
+    pub(crate) fn begin_rival(&mut self, condition: Reg, rivals: Rivals) {
         expect(condition, Int, 1);
-        self.emit(Op::If, &[], &[condition]);
+        self.emit(Op::If(rivals), &[], &[condition]);
     }
 
     /// Ends the first arm with its `results`, and starts the second, which every branch has.

@@ -244,7 +244,7 @@ impl Encoder<'_> {
         let out = &mut self.out;
         match op {
             Op::Check => out.fixed(Check, 1, &[]),
-            Op::If => self.jumps.push(out.jump(Jmpeqz, condition)),
+            Op::If(_) => self.jumps.push(out.jump(Jmpeqz, condition)),
             Op::Loop(_) => self.loops.push(out.label()),
             Op::EndLoop => {
                 let back = out.jump(Jmpnz, condition);

@@ -51,7 +51,7 @@ pub(in crate::mpc::tape) fn check_allocation(
         let inst = after.code.get(step.start);
         run.step(step.clone()).map_err(|problem| fail(inst, problem))?;
         match inst.op {
-            Op::If => other_arms.push(run.state.clone()),
+            Op::If(_) => other_arms.push(run.state.clone()),
             Op::Else => std::mem::swap(other_arms.last_mut().expect("scopes nest"), &mut run.state),
             Op::EndIf => drop(meet(&mut run.state, &other_arms.pop().expect("scopes nest"))),
             Op::Loop(_) => {

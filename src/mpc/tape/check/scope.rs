@@ -72,12 +72,12 @@ impl Scopes {
 
     fn cross(&mut self, op: Op) -> Result<(), String> {
         let mut variables = std::mem::take(&mut self.pending);
-        if !matches!(op, Op::If | Op::Loop(_)) {
+        if !matches!(op, Op::If(_) | Op::Loop(_)) {
             let frame = self.around.pop().filter(|frame| {
                 let pair = (frame.opener, op);
                 matches!(
                     pair,
-                    (Op::If, Op::Else) | (Op::Else, Op::EndIf) | (Op::Loop(_), Op::EndLoop)
+                    (Op::If(_), Op::Else) | (Op::Else, Op::EndIf) | (Op::Loop(_), Op::EndLoop)
                 )
             });
             let frame = frame.ok_or_else(|| format!("{op:?} ends nothing"))?;

@@ -60,7 +60,7 @@ impl Trace {
         for step in code.steps() {
             let (first, (trips, is_in_branch)) = (code.get(step.start), scopes[scopes.len() - 1]);
             match first.op {
-                Op::If => scopes.push((trips, true)),
+                Op::If(_) => scopes.push((trips, true)),
                 Op::Loop(own) => {
                     let trips = trips.zip(own).map(|(outer, own)| outer.saturating_mul(own.into()));
                     scopes.push((trips, is_in_branch));

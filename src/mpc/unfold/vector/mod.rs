@@ -23,7 +23,7 @@ use self::stages::Nest;
 use super::script::{Action, Script, Step};
 use super::value::Val;
 use super::{Flow, Stop, Unfolder, Vals};
-use crate::analysis::{ForkJoin, StageKind};
+use crate::analysis::{ForkJoin, Operator, StageKind};
 use crate::ir::{Node, deeper};
 use crate::mpc::circuit::Word;
 
@@ -84,6 +84,7 @@ impl<'a> Unfolder<'a> {
             _ if count < 2 => false,
             false => {
                 self.heavy_loops.contains(&plan.theta)
+                    || (count >= SHORTEST_JOIN && has_slow_updates(plan))
                     || count.saturating_mul(self.breadth(body)) >= self.options.vector_threshold
             }
             true => {
@@ -116,4 +117,12 @@ fn has_lanes(plan: &ForkJoin) -> bool {
 
 fn is_proved(plan: &ForkJoin) -> bool {
     !plan.stages.iter().any(|stage| matches!(stage.kind, StageKind::Sequential(_)))
+}
+
+/// Whether it updates cells in a way that waits for each load when it is unrolled. Sums do not.
+fn has_slow_updates(plan: &ForkJoin) -> bool {
+    plan.stages.iter().any(|stage| match &stage.kind {
+        StageKind::Scatter(scatter) => scatter.operators.iter().any(|&it| it != Operator::Add),
+        _ => false,
+    })
 }

@@ -173,7 +173,7 @@ impl Unfolder<'_> {
         });
         match mask {
             Word::ONE => self.circuit.statement(Op::Print(value)),
-            _ => [Op::If(mask), Op::Print(value), Op::EndIf]
+            _ => [Op::If(mask, None), Op::Print(value), Op::EndIf]
                 .into_iter()
                 .for_each(|op| self.circuit.statement(op)),
         }

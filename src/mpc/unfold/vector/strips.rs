@@ -5,12 +5,13 @@
 //! leaves as many as are needed.
 
 use super::stages::Nest;
+use crate::analysis::Recurrence;
 use crate::mpc::circuit::{Extremum, Op, Range, Word};
 use crate::mpc::unfold::value::Val;
 use crate::mpc::unfold::{Flow, Stop, Unfolder, Vals};
 
 /// The most lanes in a nest, counting those that a matrix product never spells out.
-pub(super) const MOST_LANES: u64 = 1 << 30;
+pub(super) const MOST_LANES: u64 = Recurrence::LONGEST_RUN;
 const RUNG: usize = 4;
 const LOWEST_RUNG: u32 = 16;
 const HIGHEST_RUNG: u32 = 1 << 18;
@@ -63,8 +64,8 @@ impl Unfolder<'_> {
     }
 
     fn even_strips(&mut self, nest: Nest, values: &[Val], count: u64, most: u32) -> Flow<Vals> {
-        // A loop of strips runs to the fork-join's end, so what comes ahead of it is a single strip.
-        let lanes = (count / count.div_ceil(most.into())).max(2);
+        let lanes = count.div_ceil(count.div_ceil(most.into()));
+        // The short strip comes first, since the loop over the others runs to the end.
         let (trips, rest, lanes) = (count / lanes, count % lanes, lanes as u32);
         let values = match rest {
             0 => values.into(),

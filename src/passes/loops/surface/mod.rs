@@ -2,8 +2,8 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::chosen;
 use super::speculate::Speculator;
+use super::{chosen, keys};
 use crate::analysis::nest::arms_around;
 use crate::analysis::{Dependence, ForkJoins, Nested, Ranges, Recurrence, StageKind};
 use crate::ir::{Constant, Flags, Graph, Logic, Node, Op, Use, Value, Values, Words};
@@ -11,8 +11,8 @@ use crate::ir::{Constant, Flags, Graph, Logic, Node, Op, Use, Value, Values, Wor
 #[cfg(test)]
 mod tests;
 
-/// How often the plans are found anew. Loads move first, and then inner loops are detached.
-const MOST_EDITS: usize = 4;
+/// How often the plans are found anew. Loads move first, then keys, and then inner loops are detached.
+const MOST_EDITS: usize = 5;
 
 /// The plans, in which each reduce and scan is on integers of up to 64 bits, and has its operands
 /// in the body's own region. One for which that cannot be had is sequential.
@@ -21,7 +21,10 @@ pub(crate) fn run(graph: &mut Graph) -> ForkJoins {
     chosen::index_pointers(graph);
     let mut plans = ForkJoins::new(graph);
     for _ in 0..MOST_EDITS {
-        if !reveal_operands(graph, &plans) && !detach_inner_loops(graph, &plans) {
+        if !reveal_operands(graph, &plans)
+            && !keys::run(graph, &plans)
+            && !detach_inner_loops(graph, &plans)
+        {
             break;
         }
         plans = ForkJoins::new(graph);
