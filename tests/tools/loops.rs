@@ -32,7 +32,10 @@ fn bytes(seed: u64, count: u32) -> Vec<Vec<i64>> {
 }
 
 fn report(plain: &Graph, options: &Options) -> Report {
-    mpc::compile(&optimized(plain), options).unwrap().report()
+    // That checker follows every lane, and has its turn on the small sizes.
+    let mut options = options.clone();
+    options.check_allocation = false;
+    mpc::compile(&optimized(plain), &options).unwrap().report()
 }
 
 fn programs() -> impl Iterator<Item = std::path::PathBuf> {

@@ -57,6 +57,8 @@ pub struct ForkJoin {
     pub stages: Vec<Stage>,
     /// The nodes in it, at any depth: those that depend on the thread id, and the reduces' cycles.
     pub nodes: Vec<Node>,
+    /// The updates of memory that collide only with their like, even if other accesses keep their order.
+    pub(crate) updates: Vec<updates::Update>,
 }
 
 /// A variable that passes from thread to thread.
@@ -85,7 +87,15 @@ impl ForkJoins {
         let (effects, dependence) =
             (Effects::new(graph, &pointers), DependenceTest::new(graph, &ranges));
         let ranges = &ranges;
-        let memory = MemoryTest { graph, order: &order, ranges, pointers, effects, dependence };
+        let memory = MemoryTest {
+            graph,
+            order: &order,
+            ranges,
+            pointers,
+            effects,
+            dependence,
+            updates: Vec::new(),
+        };
         let mut planner = Planner { memory, inner: HashMap::new() };
         let mut found = ForkJoins::default();
         for &theta in order.thetas.iter().rev() {
@@ -162,7 +172,9 @@ impl ForkJoin {
     fn new(planner: &mut Planner, theta: Node, counted: CountedLoop) -> ForkJoin {
         let (graph, order) = (planner.memory.graph, planner.memory.order);
         let cones = cones(graph, order, theta, Some(counted.thread));
+        planner.memory.updates.clear();
         let (stages, kinds) = planner.plan(theta, Some(&counted), &cones);
+        let updates = std::mem::take(&mut planner.memory.updates);
         let reduces: Vec<Reduce> = std::iter::zip(&cones, kinds)
             .map(|((var, cone), kind)| {
                 let cycle = order.nodes(graph, theta, &cone.cycle);
@@ -172,7 +184,7 @@ impl ForkJoin {
         let mut nodes =
             order.nodes(graph, theta, &Cone::new(graph, order, theta, counted.thread).values);
         nodes.extend(reduces.iter().flat_map(|reduce| &reduce.cycle));
-        ForkJoin { theta, counted, reduces, stages, nodes: order.sorted(graph, nodes) }
+        ForkJoin { theta, counted, reduces, stages, nodes: order.sorted(graph, nodes), updates }
     }
 }
 

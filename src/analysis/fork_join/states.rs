@@ -58,6 +58,8 @@ pub(super) struct MemoryTest<'a> {
     pub pointers: Pointers,
     pub effects: Effects,
     pub dependence: DependenceTest<'a>,
+    /// The updates found since this was last emptied.
+    pub updates: Vec<Update>,
 }
 
 impl MemoryTest<'_> {
@@ -151,28 +153,37 @@ impl MemoryTest<'_> {
         if writes.clone().count() * sites.len() > PAIRS {
             return Err(Dependence::TooManyAccesses);
         }
-        let (mut known, mut found) = (HashMap::new(), Vec::<Update>::new());
+        let MemoryTest { graph, order, ranges, ref pointers, .. } = *self;
+        let updates = Updates { graph, order, ranges, pointers, theta };
+        let stores = writes.clone().filter_map(|(_, site)| updates.of(site.touch.node));
+        let known: HashMap<Node, Update> =
+            stores.flat_map(|it| [(it.load, it), (it.store, it)]).collect();
+        let (mut first, mut pairs, mut spoiled) = (None, Vec::new(), Vec::new());
         for (index, write) in writes {
             // A pair of writes is tested once. Reads come first: they explain more.
             let reads = sites.iter().filter(|other| !other.touch.writes);
             for other in reads.chain(sites[index..].iter().filter(|other| other.touch.writes)) {
-                let Some(dependence) = self.conflict(theta, write, other) else { continue };
-                let MemoryTest { graph, order, ranges, ref pointers, .. } = *self;
-                let updates = Updates { graph, order, ranges, pointers, theta };
-                let both = [write, other].map(|site| {
-                    *known.entry(site.touch.node).or_insert_with(|| updates.of(site.touch.node))
-                });
-                let [Some(a), Some(b)] = both else { return Err(dependence) };
-                if (a.operator, a.ty) != (b.operator, b.ty) {
-                    return Err(dependence);
-                }
-                for update in [a, b] {
-                    if !found.contains(&update) {
-                        found.push(update);
+                let both = [write, other].map(|site| known.get(&site.touch.node).copied());
+                let matters = first.is_none() || both != [None, None];
+                let Some(dependence) =
+                    matters.then(|| self.conflict(theta, write, other)).flatten()
+                else {
+                    continue;
+                };
+                match both {
+                    [Some(a), Some(b)] if (a.operator, a.ty) == (b.operator, b.ty) => {
+                        pairs.push([a, b])
+                    }
+                    _ => {
+                        spoiled.extend(both.into_iter().flatten());
+                        first = first.or(Some(dependence));
                     }
                 }
             }
         }
+        let found = unspoiled(pairs, spoiled);
+        self.updates.extend(&found);
+        first.map_or(Ok(()), Err)?;
         let Some(&Update { operator, .. }) = found.first() else { return Ok(ReduceKind::Parallel) };
         let (updates, operators) =
             found.iter().map(|it| ((it.load, it.store), it.operator)).unzip();
@@ -204,4 +215,13 @@ impl MemoryTest<'_> {
             orders.find(|order| self.dependence.may_meet(theta, order.0, &is_inside))?;
         Some(Dependence::Memory { earlier, later })
     }
+}
+
+/// The updates in colliding `pairs`, without those that are `spoiled` or collide with such a one.
+fn unspoiled(mut pairs: Vec<[Update; 2]>, mut spoiled: Vec<Update>) -> Vec<Update> {
+    while let Some(update) = spoiled.pop() {
+        spoiled.extend(pairs.extract_if(.., |pair| pair.contains(&update)).flatten());
+    }
+    let mut seen = HashSet::new();
+    pairs.into_iter().flatten().filter(|update| seen.insert(update.store)).collect()
 }

@@ -13,8 +13,8 @@ use crate::ir::{Graph, Node, Op, Type, Use};
 /// How many other accesses may stand between the load and the store.
 const FARTHEST: usize = 32;
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Update {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Update {
     pub load: Node,
     pub store: Node,
     pub operator: Operator,

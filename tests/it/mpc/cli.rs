@@ -32,7 +32,7 @@ fn compiles_runs_and_reports() {
 
     let report: serde_json::Value = serde_json::from_slice(&fs::read(report).unwrap()).unwrap();
     assert!(summary.starts_with(&format!("rounds: {}, ", report["rounds"])), "{summary}");
-    assert!(summary.contains("auction.c:17"), "{summary}");
+    assert!(summary.contains("auction.c:16"), "{summary}");
     assert!(report["registers"]["sb"].as_u64().unwrap() > 0);
     let schedule = fs::read_to_string(out.path().join("Programs/Schedules/auction.sch")).unwrap();
     assert!(schedule.contains(&format!("auction-0:{}\n", report["instructions"])), "{schedule}");

@@ -111,7 +111,7 @@ fn a_fork_join_takes_the_same_instructions_at_any_count() {
 #[test]
 fn a_loop_past_the_budget_stays_on_the_tape_with_iterations_sharing_rounds() {
     let (graph, mut options) = (inner_product(1_003), Options::default());
-    options.unroll_budget = 1_000;
+    (options.unroll_budget, options.vector_threshold) = (1_000, u64::MAX);
     let program = mpc::compile(&graph, &options).unwrap();
     assert!(program.listing().contains("jmpnz"));
     assert!(program.report().rounds < 200, "{}", program.report());

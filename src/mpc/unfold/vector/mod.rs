@@ -83,8 +83,10 @@ impl<'a> Unfolder<'a> {
         match self.lanes.are_open() {
             _ if count < 2 => false,
             false => {
+                // Unrolled, any update but a sum waits for the one before it.
+                let would_wait = plan.updates.iter().any(|it| it.operator != Operator::Add);
                 self.heavy_loops.contains(&plan.theta)
-                    || (count >= SHORTEST_JOIN && has_slow_updates(plan))
+                    || (count >= SHORTEST_JOIN && would_wait)
                     || count.saturating_mul(self.breadth(body)) >= self.options.vector_threshold
             }
             true => {
@@ -117,12 +119,4 @@ fn has_lanes(plan: &ForkJoin) -> bool {
 
 fn is_proved(plan: &ForkJoin) -> bool {
     !plan.stages.iter().any(|stage| matches!(stage.kind, StageKind::Sequential(_)))
-}
-
-/// Whether it updates cells in a way that waits for each load when it is unrolled. Sums do not.
-fn has_slow_updates(plan: &ForkJoin) -> bool {
-    plan.stages.iter().any(|stage| match &stage.kind {
-        StageKind::Scatter(scatter) => scatter.operators.iter().any(|&it| it != Operator::Add),
-        _ => false,
-    })
 }

@@ -71,13 +71,11 @@ impl Unfolder<'_> {
 
     fn open_level(&mut self, plan: &ForkJoin, count: u32) {
         let lanes = &mut self.lanes;
-        for stage in &plan.stages {
-            let StageKind::Scatter(scatter) = &stage.kind else { continue };
-            for (&(load, store), &operator) in scatter.updates.iter().zip(&scatter.operators) {
-                lanes
-                    .colliding
-                    .extend([load, store].map(|node| (node, operator, lanes.shape.len())));
-            }
+        for update in &plan.updates {
+            let level = lanes.shape.len();
+            lanes
+                .colliding
+                .extend([update.load, update.store].map(|node| (node, update.operator, level)));
         }
         lanes.started += 1;
         lanes.shape.push(count);

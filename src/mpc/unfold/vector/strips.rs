@@ -64,7 +64,12 @@ impl Unfolder<'_> {
     }
 
     fn even_strips(&mut self, nest: Nest, values: &[Val], count: u64, most: u32) -> Flow<Vals> {
-        let lanes = count.div_ceil(count.div_ceil(most.into()));
+        let even = count.div_ceil(count.div_ceil(most.into()));
+        // Strips that leave no rest halve the tape.
+        let lanes = (even - even / 8..=even)
+            .rev()
+            .find(|&lanes| count.is_multiple_of(lanes))
+            .unwrap_or(even);
         // The short strip comes first, since the loop over the others runs to the end.
         let (trips, rest, lanes) = (count / lanes, count % lanes, lanes as u32);
         let values = match rest {
