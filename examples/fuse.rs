@@ -149,3 +149,9 @@ fn a_loop_that_reads_ahead_stays_apart() -> Result<(), Box<dyn Error>> {
     assert_eq!(rivus::text::canonical(&graph).matches("theta").count(), 2);
     Ok(())
 }
+
+#[test]
+fn random_programs_print_the_same() {
+    use rivus::generate::{Options, check_pass};
+    check_pass(&Options::loops(), 200, fuse).unwrap();
+}

@@ -15,6 +15,8 @@ pub struct Diagnostic {
     excerpt: String,
     /// The offending bytes of `excerpt`.
     span: Range<usize>,
+    /// The place in the source that the text was compiled from.
+    origin: Option<String>,
 }
 
 impl Diagnostic {
@@ -36,7 +38,23 @@ impl Diagnostic {
             column: text[line_start..start].chars().count() + 1,
             excerpt: excerpt.to_owned(),
             span: within(start)..within(span.end),
+            origin: None,
         })
+    }
+
+    pub(crate) fn compiled_from(self, origin: Option<String>) -> Diagnostic {
+        Diagnostic { origin, ..self }
+    }
+
+    /// The name of the text.
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
+    /// The message and a place in the source, for a reader who has not seen the text because a compiler
+    /// made it.
+    pub fn in_source(&self) -> String {
+        format!("{}\n  --> {}", self.message, self.origin.as_ref().unwrap_or(&self.file))
     }
 
     /// What is wrong, without the place.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::interp;
-use crate::ir::{Graph, Node, SourceLine};
+use crate::ir::{Graph, LookupError, Node, SourceLine, is_library_file, with_source_names};
 use crate::passes::PipelineError;
 
 pub(crate) type Result<T = ()> = std::result::Result<T, Error>;
@@ -18,7 +18,7 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn new(message: impl Into<String>) -> Error {
-        Error { message: message.into(), line: None, help: None }
+        Error { message: with_source_names(message.into()), line: None, help: None }
     }
 
     /// A fault of rivus itself.
@@ -32,6 +32,13 @@ impl Error {
 
     pub(crate) fn at_node(self, graph: &Graph, node: Node) -> Error {
         self.at(graph.source_line(node))
+    }
+
+    /// Blames `call` for what went wrong in the library's code that it ran.
+    pub(crate) fn blame(&mut self, graph: &Graph, call: Node) {
+        if self.line.as_ref().is_some_and(|line| is_library_file(&line.file)) {
+            self.line = graph.source_line(call).or(self.line.take());
+        }
     }
 
     pub(crate) fn with_help(self, help: impl Into<String>) -> Error {
@@ -63,6 +70,12 @@ impl Error {
 impl From<PipelineError> for Error {
     fn from(error: PipelineError) -> Error {
         Error::new(error.to_string())
+    }
+}
+
+impl From<LookupError> for Error {
+    fn from(LookupError { problem, help }: LookupError) -> Error {
+        Error { message: problem, line: None, help: Some(help) }
     }
 }
 

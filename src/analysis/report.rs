@@ -14,7 +14,7 @@ use super::memory::Pointers;
 use super::{
     Dependence, ForkJoin, ForkJoins, Ranges, Recurrence, Reduce, ReduceKind, Stage, StageKind, Step,
 };
-use crate::ir::{Graph, Node, Op, Type, Value};
+use crate::ir::{Graph, Node, Op, Type, Value, source_name};
 
 /// What `rivus analyze` shows. Its [`Display`](fmt::Display) is the text, and it serializes to
 /// the JSON.
@@ -99,7 +99,7 @@ impl LoopReport {
                     let id = loops.len() + 1;
                     let kind = fork_joins.get(node).map_or("sequential", kind);
                     let depth = parent.map_or(0, |parent| loops[parent - 1].depth + 1);
-                    let function = function.to_owned();
+                    let function = source_name(function).into_owned();
                     loops.push(Loop { id, parent, depth, function, file, line, kind, threads });
                     parent = Some(id);
                 }

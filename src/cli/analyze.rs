@@ -24,7 +24,7 @@ pub struct Analyze {
 
 impl Analyze {
     pub fn run(self) -> Result {
-        let mut graph = self.input.load()?;
+        let mut graph = self.input.load_to_analyze()?;
         if graph.is_hardware() {
             return Err(PipelineError::Hardware.into());
         }

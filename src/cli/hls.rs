@@ -21,6 +21,7 @@ const LATENCIES: std::ops::RangeInclusive<i64> = 1..=Options::MAX_LATENCY as i64
 #[derive(clap::Args)]
 #[command(after_help = examples(&[
     "rivus hls fir.c --top fir -o out",
+    "rivus hls fir.cpp bench.cpp --top dsp::fir -o out --cosim --clang-arg -std=c++20",
     "rivus hls fir.c --top fir -o out --cosim --memory-latency 10 --vcd fir.vcd",
 ]))]
 pub struct Hls {
@@ -28,7 +29,7 @@ pub struct Hls {
     input: Input,
     #[command(flatten)]
     passes: Passes,
-    /// The function that becomes the top module
+    /// The function that becomes the top module; in C++, with as much of `ns::f<8>(int)` as tells it apart
     #[arg(long, value_name = "F")]
     top: String,
     /// The folder that gets F.v
@@ -93,7 +94,7 @@ impl Hls {
         if self.cosim.cosim {
             Inputs::files_in(&self.cosim.inputs).for_each(|path| output::protect(&path));
         }
-        let program = self.input.load_with_lines()?;
+        let program = self.input.load_to_execute()?;
         let mut kernel = hls::isolate(&program, &self.top)?;
         let mut page = self.html.is_some().then(|| page::new(&self.input.path));
         self.passes.run_or(hls::pipeline(), &mut kernel, page.as_mut())?;

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use rivus::ir::{Graph, limits};
+use rivus::llvm::Purpose;
 use rivus::{Diagnostic, llvm, text};
 
 use super::{Result, output, scratch};
@@ -17,6 +18,9 @@ pub struct Input {
     /// A .ll or .rvsdg file, `-` for either on standard input, or anything that clang reads
     #[arg(value_name = "IN")]
     pub path: PathBuf,
+    /// More such files, which are linked with it
+    #[arg(value_name = "MORE", allow_negative_numbers = true)]
+    pub more: Vec<PathBuf>,
     /// A folder in which clang looks for headers
     #[arg(short = 'I', value_name = "DIR", help_heading = "Clang")]
     include_dirs: Vec<PathBuf>,
@@ -26,41 +30,97 @@ pub struct Input {
     /// The clang to run [default: the one on the PATH]
     #[arg(long, value_name = "PATH", help_heading = "Clang")]
     clang: Option<PathBuf>,
+    /// A further argument for clang, such as -std=c++20 or --target=riscv32
+    #[arg(
+        long = "clang-arg",
+        value_name = "ARG",
+        allow_hyphen_values = true,
+        help_heading = "Clang"
+    )]
+    clang_arguments: Vec<String>,
+}
+
+/// The text of one file, in a format that rivus reads.
+struct Source {
+    name: String,
+    text: String,
+    is_rvsdg: bool,
+    /// Whether clang made it, so that the user has not seen it.
+    is_compiled: bool,
 }
 
 impl Input {
     /// The program's graph. Warnings go to standard error.
     pub fn load(&self) -> Result<Graph> {
-        self.load_by(text::parse)
+        self.load_by(text::parse, Purpose::Optimize)
     }
 
     /// Like [`Input::load`], but the nodes of a .rvsdg file know their lines, for later messages.
     pub fn load_with_lines(&self) -> Result<Graph> {
-        self.load_by(text::parse_with_locations)
+        self.load_by(text::parse_with_locations, Purpose::Optimize)
     }
 
-    fn load_by(&self, parse: Parse) -> Result<Graph> {
-        let (path, name) = (&self.path, self.path.display());
-        match extension(path).as_deref() {
-            Some("rvsdg") => Ok(parse(&name.to_string(), &read(path)?)?),
-            Some("ll") => read_llvm(&name.to_string(), &read(path)?),
-            _ if path == "-" => match read(path)? {
-                text if has_version_line(&text) => Ok(parse("<stdin>", &text)?),
-                text => read_llvm("<stdin>", &text),
-            },
-            _ => read_llvm(&format!("<clang's output for {name}>"), &self.compile()?),
+    /// The same, for a program that is run or compiled, and never written out.
+    pub fn load_to_execute(&self) -> Result<Graph> {
+        self.load_by(text::parse_with_locations, Purpose::Execute)
+    }
+
+    /// Like [`Input::load`], for a program that is looked at as a back end would see it.
+    pub fn load_to_analyze(&self) -> Result<Graph> {
+        self.load_by(text::parse, Purpose::Execute)
+    }
+
+    fn load_by(&self, parse: Parse, purpose: Purpose) -> Result<Graph> {
+        let paths = [&self.path].into_iter().chain(&self.more);
+        let mut sources: Vec<Source> =
+            paths.map(|it| self.source(it, purpose)).collect::<Result<_>>()?;
+        for source in sources.iter_mut().filter(|source| source.is_rvsdg) {
+            let graph = parse(&source.name, &source.text)?;
+            if self.more.is_empty() {
+                return Ok(graph);
+            }
+            (source.text, source.is_compiled) = (llvm::write(&graph)?, true);
         }
+        let shown = |problem: &Diagnostic| {
+            let is_compiled = sources.iter().any(|it| it.is_compiled && it.name == problem.file());
+            if is_compiled { problem.in_source() } else { problem.to_string() }
+        };
+        let files: Vec<(&str, &str)> = sources.iter().map(|it| (&*it.name, &*it.text)).collect();
+        let module = llvm::read_all(&files, purpose).map_err(|error| shown(&error))?;
+        module.warnings.iter().for_each(|warning| output::warn(shown(warning)));
+        Ok(module.graph)
     }
 
-    fn compile(&self) -> Result<String> {
-        fs::metadata(&self.path).map_err(|error| unreadable(&self.path, error))?;
+    fn source(&self, path: &Path, purpose: Purpose) -> Result<Source> {
+        let (name, extension) = (path.display().to_string(), extension(path));
+        Ok(match extension.as_deref() {
+            Some(format @ ("rvsdg" | "ll")) => {
+                Source { name, text: read(path)?, is_rvsdg: format == "rvsdg", is_compiled: false }
+            }
+            _ if path == "-" => {
+                let (name, text) = ("<stdin>".to_owned(), read(path)?);
+                Source { name, is_rvsdg: has_version_line(&text), text, is_compiled: false }
+            }
+            _ => Source {
+                name,
+                text: self.compile(path, purpose)?,
+                is_rvsdg: false,
+                is_compiled: true,
+            },
+        })
+    }
+
+    fn compile(&self, path: &Path, purpose: Purpose) -> Result<String> {
+        fs::metadata(path).map_err(|error| unreadable(path, error))?;
         let mut clang = llvm::Clang::default();
         clang.path.clone_from(&self.clang);
         clang.include_dirs.clone_from(&self.include_dirs);
         clang.defines.clone_from(&self.defines);
+        clang.arguments.clone_from(&self.clang_arguments);
+        clang.purpose = purpose;
         scratch::open()?;
-        let (text, headers) = clang.compile_with_headers(&self.path)?;
-        headers.iter().chain([&self.path]).for_each(|path| output::protect(path));
+        let (text, headers) = clang.compile_with_headers(path)?;
+        headers.iter().map(PathBuf::as_path).chain([path]).for_each(output::protect);
         Ok(text)
     }
 }
@@ -68,14 +128,6 @@ impl Input {
 /// In lower case, since some systems pay no heed to it.
 pub fn extension(path: &Path) -> Option<String> {
     Some(path.extension()?.to_string_lossy().to_lowercase())
-}
-
-fn read_llvm(name: &str, text: &str) -> Result<Graph> {
-    let module = llvm::read(name, text)?;
-    for warning in &module.warnings {
-        output::warn(warning);
-    }
-    Ok(module.graph)
 }
 
 /// Both formats have `;` comments, and no LLVM IR starts with this word.

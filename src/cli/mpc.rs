@@ -86,7 +86,7 @@ impl Mpc {
         if self.run {
             Inputs::files_in(&self.inputs).for_each(|path| output::protect(&path));
         }
-        let mut graph = self.input.load_with_lines().inspect_err(|_| self.disown_tape())?;
+        let mut graph = self.input.load_to_execute().inspect_err(|_| self.disown_tape())?;
         let (source, progress) = (self.run.then(|| graph.clone()), progress());
         let mut page = self.html.is_some().then(|| page::new(&self.input.path));
         let compiled = self.passes.run_or(mpc::pipeline(), &mut graph, page.as_mut());

@@ -6,13 +6,16 @@ use std::path::PathBuf;
 use rivus::interp::{ErrorKind, Inputs, Interpreter};
 use rivus::ir::{FloatKind, Graph, Int, Signature, Type, TypeKind};
 
-use super::input::Input;
+use super::input::{Input, extension};
 use super::{Result, examples, output, usage};
+
+/// The extensions by which a file to link is told from an argument.
+const PROGRAMS: [&str; 8] = ["c", "cc", "cpp", "cxx", "c++", "ll", "bc", "rvsdg"];
 
 /// Interpret a program, and report poison, traps and accesses out of bounds
 ///
 /// The result of any function but `main` is printed. If `main` gives anything but 0, the exit
-/// status is 1.
+/// status is 1. What follows the last file is taken for the function's arguments, as is all after `--`.
 #[derive(clap::Args)]
 #[command(after_help = examples(&[
     "rivus run auction.c --inputs Player-Data",
@@ -31,21 +34,23 @@ pub struct Run {
     #[arg(long, value_name = "N", default_value_t = Interpreter::DEFAULT_STEP_LIMIT)]
     max_steps: u64,
     /// The function's arguments: numbers, or the words of `argv`
-    #[arg(value_name = "ARG", allow_negative_numbers = true)]
+    #[arg(value_name = "ARG", last = true)]
     arguments: Vec<String>,
 }
 
 impl Run {
-    pub fn run(self) -> Result {
-        let graph = self.input.load_with_lines()?;
-        let symbol = graph.find_symbol(&self.entry).and_then(|node| graph.symbol(node));
-        let Some(signature) = symbol.and_then(|symbol| graph.types().signature(symbol.ty)) else {
-            return Err(format!(
-                "the program has no function `{}`; name one with --entry",
-                self.entry
-            )
-            .into());
-        };
+    pub fn run(mut self) -> Result {
+        let is_program =
+            |path: &&PathBuf| extension(path).is_some_and(|it| PROGRAMS.contains(&&*it));
+        let files = self.input.more.iter().take_while(is_program).count();
+        let words = self.input.more.drain(files..).map(|word| word.display().to_string());
+        self.arguments.splice(..0, words);
+        let graph = self.input.load_to_execute()?;
+        let function = graph
+            .find_function(&self.entry)
+            .map_err(|error| format!("{error}; name one with --entry"))?;
+        let symbol = graph.symbol(function).expect("a function has a symbol");
+        let signature = graph.types().signature(symbol.ty).expect("it has a signature");
         let arguments = self.arguments(&graph, signature)?;
         let program = self.input.path.display().to_string();
         let interpreter = Interpreter::new(&graph)
@@ -54,7 +59,7 @@ impl Run {
             .command_line([program].into_iter().chain(self.arguments.clone()).collect());
         let buffer = if io::stdout().is_terminal() { 0 } else { 1 << 16 };
         let mut out = BufWriter::with_capacity(buffer, io::stdout().lock());
-        let outcome = interpreter.run(&self.entry, &arguments, &mut out);
+        let outcome = interpreter.run(graph.text(symbol.name), &arguments, &mut out);
         let flushed = out.flush();
         let value = match outcome {
             Ok(exit) => {

@@ -8,7 +8,9 @@ use crate::passes::link;
 /// Makes the program whole, with the variables of `top` as its constructors leave them.
 pub(super) fn link(graph: &mut Graph, top: Node) -> Result {
     link::close(graph);
-    link::construct(graph, top).map_err(refused)
+    link::construct(graph, top).map_err(refused)?;
+    link::forget_exit_handlers(graph);
+    Ok(())
 }
 
 pub(super) fn refused(Refusal { what, line }: Refusal) -> Error {

@@ -32,6 +32,7 @@ mod accept;
 mod check;
 mod cosim;
 mod elastic;
+mod fields;
 mod library;
 mod lower;
 mod memory;
@@ -116,7 +117,7 @@ impl Circuit {
         &self.graph
     }
 
-    /// The name of the top module: the function's, made safe.
+    /// The name of the top module: that by which the function was asked for, made safe.
     pub fn name(&self) -> &str {
         &self.interface.module
     }
@@ -163,7 +164,7 @@ pub fn compile(mut kernel: Graph, top: &str, options: &Options) -> Result<Circui
     verify(&graph).map_err(Error::bug)?;
     check::check(&graph, circuit)?;
 
-    let interface = verilog::Interface::new(&kernel, function, (&graph, circuit), &memories);
+    let interface = verilog::Interface::new(top, &kernel, function, (&graph, circuit), &memories);
     let verilog = verilog::write(&graph, circuit, &memories, &interface, options);
     let mut report = Report::new((&graph, circuit), &memories, &interface, loops, options);
     report.shared_because = prepare::reason_for_sharing(&kernel).map(str::to_owned);

@@ -10,13 +10,11 @@ use indexmap::IndexSet;
 
 use super::Interpreter;
 use super::error::{Error, ErrorKind, fail};
+use super::image::little_endian;
 use super::machine::Machine;
 use super::memory::{Memory, Role};
 use super::start::with_machine;
 use crate::ir::{Graph, Node, NodeKind};
-
-/// How far an address moves when its object does by one place.
-const MOVE: u64 = 1 << 32;
 
 /// A variable that has changed, or a block of the heap that one leads to.
 pub(crate) struct Constructed {
@@ -111,25 +109,26 @@ impl Reader<'_, '_, '_> {
 
     fn object(&mut self, start: u64) -> Result<Constructed, Error> {
         let memory = &self.machine.memory;
-        let (mut own, other) = (bytes(memory, start), bytes(self.moved, start + MOVE));
+        let (stride, size) = (memory.stride(), memory.pointer_size());
+        let (mut own, other) = (bytes(memory, start), bytes(self.moved, start + stride));
         let unsettled =
             || fail(ErrorKind::Unsupported, "what it stores depends on where objects lie");
-        let word =
-            |bytes: &[u8], at: usize| Some(u64::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
+        let word = |bytes: &[u8], at: usize| bytes.get(at..at + size).map(little_endian);
         let (mut addresses, mut done) = (Vec::new(), 0);
         if own.len() != other.len() {
             return unsettled();
         }
-        // The first byte of an address that moves is its fifth.
         while let Some(differing) = (done..own.len()).find(|&at| own[at] != other[at]) {
-            let Some(at) = differing.checked_sub(4).filter(|&at| at >= done) else {
+            let Some(at) =
+                differing.checked_sub(stride.ilog2() as usize / 8).filter(|&at| at >= done)
+            else {
                 return unsettled();
             };
-            let moves = |&address: &u64| word(&other, at) == address.checked_add(MOVE);
+            let moves = |&address: &u64| word(&other, at) == address.checked_add(stride);
             let Some(address) = word(&own, at).filter(moves) else { return unsettled() };
-            let offset = address.wrapping_sub(Memory::start_of(address)) as i64;
+            let offset = address.wrapping_sub(memory.start_of(address)) as i64;
             addresses.extend(self.home(address)?.map(|home| Stored { at, home, offset }));
-            done = at + size_of::<u64>();
+            done = at + size;
             own[at..done].fill(0);
         }
         let variable = match memory.object_at(start) {
@@ -141,7 +140,7 @@ impl Reader<'_, '_, '_> {
 
     /// A dangling pointer has none, and may as well be null.
     fn home(&mut self, address: u64) -> Result<Option<Home>, Error> {
-        let start = Memory::start_of(address);
+        let start = self.machine.memory.start_of(address);
         let Some((role, _)) = self.machine.memory.object_at(start) else { return Ok(None) };
         Ok(Some(match role {
             Role::Free | Role::Stack | Role::Arguments => return Ok(None),

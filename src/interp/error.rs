@@ -2,7 +2,7 @@
 
 use std::{fmt, io};
 
-use crate::ir::{Graph, Node, Refusal, SourceLine};
+use crate::ir::{Graph, Node, Refusal, SourceLine, source_name, with_source_names};
 
 /// What went wrong in a run, and where.
 #[derive(Debug)]
@@ -48,7 +48,7 @@ impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
         Error(Box::new(Details {
             kind,
-            message: message.into(),
+            message: with_source_names(message.into()),
             function: None,
             line: None,
             cause: None,
@@ -72,7 +72,7 @@ impl Error {
 
     pub(super) fn at(mut self, graph: &Graph, node: Node) -> Error {
         let symbol = graph.enclosing_symbol(node).and_then(|node| graph.symbol(node));
-        self.0.function = symbol.map(|symbol| graph.text(symbol.name).to_owned());
+        self.0.function = symbol.map(|symbol| source_name(graph.text(symbol.name)).into_owned());
         self.0.line = graph.source_line(node);
         self
     }

@@ -102,8 +102,8 @@ impl Image {
     #[inline]
     pub fn word(&self, at: usize, size: usize) -> Word {
         Word {
-            bits: gather(&self.bytes[at..at + size]),
-            unknown: gather(&self.unknown[at..at + size]),
+            bits: little_endian(&self.bytes[at..at + size]),
+            unknown: little_endian(&self.unknown[at..at + size]),
         }
     }
 
@@ -206,8 +206,9 @@ pub(super) fn ones(width: u64) -> BigInt {
     (BigInt::from(1) << width) - 1
 }
 
+/// The number in up to 8 bytes.
 #[inline]
-fn gather(bytes: &[u8]) -> u64 {
+pub(crate) fn little_endian(bytes: &[u8]) -> u64 {
     match *bytes {
         [a] => a.into(),
         [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),

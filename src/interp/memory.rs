@@ -3,12 +3,14 @@
 //! An address is a plain 64-bit number that carries its provenance: the high half names the object,
 //! and the low half is an offset from the middle of its range. So provenance survives whatever a
 //! program does with the number, and an address up to 2 GiB astray still knows its object.
+//! Where pointers have 32 bits, the program sees those of `pages.rs`, which stand for these.
 
 use std::collections::VecDeque;
 
 use super::error::{Error, ErrorKind, Result, fail};
 use super::image::{Image, Word};
-use crate::ir::{Graph, Node};
+use super::pages::{PAGE, Pages};
+use crate::ir::{Graph, Node, Type};
 
 /// The low half of the address of an object's first byte, which is also the largest object.
 const MIDDLE: u64 = 1 << 31;
@@ -48,12 +50,31 @@ pub(super) struct Memory<'g> {
     objects: Vec<Object>,
     free: VecDeque<u32>,
     used: u64,
+    pages: Option<Box<Pages>>,
 }
 
 impl<'g> Memory<'g> {
     pub fn new(graph: &'g Graph) -> Self {
         let null = Object { name: 0, role: Role::Free, image: Image::default() };
-        Memory { graph, objects: vec![null], free: VecDeque::new(), used: 0 }
+        let pages = (graph.types().size(Type::PTR) < 8).then(Box::default);
+        Memory { graph, objects: vec![null], free: VecDeque::new(), used: 0, pages }
+    }
+
+    /// The bytes in a pointer.
+    pub fn pointer_size(&self) -> usize {
+        if self.pages.is_some() { 4 } else { 8 }
+    }
+
+    /// How far all later objects move if an empty one is made first.
+    pub fn stride(&self) -> u64 {
+        if self.pages.is_some() { PAGE } else { 1 << 32 }
+    }
+
+    /// The address with provenance that the program's `address` stands for.
+    #[inline]
+    fn widened(&self, address: u64) -> u64 {
+        let found = self.pages.as_ref().and_then(|pages| pages.find(address));
+        found.map_or(address, |(narrow, wide)| wide.wrapping_add(address).wrapping_sub(narrow))
     }
 
     /// The address of a new object. Its bytes are undefined on the stack and heap, and otherwise 0.
@@ -81,7 +102,11 @@ impl<'g> Memory<'g> {
             image.unknown.fill(0xff);
         }
         (*old, self.used) = (role, self.used + size);
-        Ok(u64::from(*name) << 32 | MIDDLE)
+        let wide = u64::from(*name) << 32 | MIDDLE;
+        match self.pages.as_mut().map_or(Some(wide), |pages| pages.place(wide, size)) {
+            Some(address) => Ok(address),
+            None => fail(ErrorKind::SpaceLimit, "the objects do not fit addresses of 32 bits"),
+        }
     }
 
     /// A new object that holds `bytes`.
@@ -92,8 +117,9 @@ impl<'g> Memory<'g> {
 
     /// Ends the life of an object that [`Memory::allocate`] gave.
     pub fn release(&mut self, address: u64) {
-        let index = (address >> 32) as u32 % INDICES;
+        let index = (self.widened(address) >> 32) as u32 % INDICES;
         let object = &mut self.objects[index as usize];
+        self.pages.iter_mut().for_each(|pages| pages.release(address, object.image.len() as u64));
         self.used -= object.image.len() as u64;
         let name = ((object.name + INDICES) % (1 << 31)).max(FIRST_COUNT * INDICES + index);
         (object.role, object.name) = (Role::Free, name);
@@ -105,16 +131,20 @@ impl<'g> Memory<'g> {
     }
 
     /// The address of the first byte of the object that `address` is derived from.
-    pub fn start_of(address: u64) -> u64 {
-        address >> 32 << 32 | MIDDLE
+    pub fn start_of(&self, address: u64) -> u64 {
+        match &self.pages {
+            Some(pages) => pages.find(address).map_or(0, |(start, _)| start),
+            None => wide_start_of(address),
+        }
     }
 
     /// Whether `number` looks like the address of a byte in an object, which may be gone.
     pub fn is_address(&self, number: u64) -> bool {
+        let number = self.widened(number);
         let name = (number >> 32) as u32;
         (FIRST_COUNT * INDICES..1 << 31).contains(&name)
             && (1..self.objects.len()).contains(&((name % INDICES) as usize))
-            && number.abs_diff(Memory::start_of(number)) <= MIDDLE / 2
+            && number.abs_diff(wide_start_of(number)) <= MIDDLE / 2
     }
 
     /// The role and size of the object that starts at `address`.
@@ -125,11 +155,13 @@ impl<'g> Memory<'g> {
 
     /// The contents of an object that [`Memory::allocate`] gave, even if they are constant.
     pub fn contents(&mut self, address: u64) -> &mut Image {
-        &mut self.objects[(address >> 32) as usize % INDICES as usize].image
+        let index = (self.widened(address) >> 32) as usize % INDICES as usize;
+        &mut self.objects[index].image
     }
 
     #[inline]
     fn locate(&self, address: u64, size: u64) -> Option<(usize, usize)> {
+        let address = self.widened(address);
         let (name, offset) = ((address >> 32) as u32, (address ^ MIDDLE) as u32 as u64);
         let index = (name % INDICES) as usize;
         let object = self.objects.get(index).filter(|object| object.name == name)?;
@@ -200,6 +232,14 @@ impl<'g> Memory<'g> {
         self.write_bytes(address, &number.to_le_bytes()[..size])
     }
 
+    pub fn read_pointer(&self, address: u64) -> Result<u64, Error> {
+        self.read_number(address, self.pointer_size() as u64)
+    }
+
+    pub fn write_pointer(&mut self, address: u64, pointer: u64) -> Result<(), Error> {
+        self.write_number(address, self.pointer_size(), pointer)
+    }
+
     /// The bytes before the first 0, or the first `limit` if that is fewer.
     pub fn read_string(&self, address: u64, limit: u64) -> Result<&[u8], Error> {
         let rest = self.get(address, 0).map_or(&[][..], |(image, at)| &image.bytes[at..]);
@@ -220,7 +260,8 @@ impl<'g> Memory<'g> {
 
     #[cold]
     fn refusal(&self, access: &str, address: u64, size: u64) -> Error {
-        let (name, offset) = ((address >> 32) as u32, (address ^ MIDDLE) as i32);
+        let wide = self.widened(address);
+        let (name, offset) = ((wide >> 32) as u32, (wide ^ MIDDLE) as i32);
         let symbol = |node: Node| self.graph.symbol(node).map_or("", |s| self.graph.text(s.name));
         let access = format!("{access} of {size} byte{}", if size == 1 { "" } else { "s" });
         let refuse = |problem: &str| Error::new(ErrorKind::Memory, format!("{access} {problem}"));
@@ -250,4 +291,9 @@ impl<'g> Memory<'g> {
         let length = object.image.len();
         refuse(&format!("is out of bounds: offset {offset} in {what} of size {length}"))
     }
+}
+
+/// The start of the object that an address of 64 bits is derived from.
+pub(super) fn wide_start_of(address: u64) -> u64 {
+    address >> 32 << 32 | MIDDLE
 }

@@ -23,6 +23,7 @@ mod inputs;
 mod intercept;
 mod machine;
 mod memory;
+mod pages;
 mod partial;
 mod quick;
 mod start;
@@ -41,6 +42,7 @@ pub(crate) use machine::initial_bytes;
 pub(crate) use watch::{Observed, Watch};
 
 use crate::ir::{Graph, Int};
+pub(crate) use image::little_endian;
 use intercept::Hook;
 
 /// A run of a valid graph, waiting to start.

@@ -122,15 +122,17 @@ impl Machine<'_, '_> {
 
     /// `argc`, `argv` and an empty environment.
     fn main_arguments(&mut self, command_line: &[String]) -> Result<Vec<Word>> {
-        let mut table = Vec::new();
+        let (mut table, size) = (Vec::new(), self.memory.pointer_size());
         for word in command_line {
             let string = [word.as_bytes(), &[0]].concat();
-            table.extend(self.memory.allocate_bytes(Role::Global(None), &string)?.to_le_bytes());
+            table.extend(
+                &self.memory.allocate_bytes(Role::Global(None), &string)?.to_le_bytes()[..size],
+            );
         }
         let count = command_line.len() as u64;
-        table.extend([0; 8]);
+        table.extend(&[0; 8][..size]);
         let table = self.memory.allocate_bytes(Role::Global(None), &table)?;
-        Ok([count, table, table + 8 * count].map(Word::known).into())
+        Ok([count, table, table + size as u64 * count].map(Word::known).into())
     }
 
     fn leave(&mut self) -> Result {
@@ -165,7 +167,7 @@ impl Machine<'_, '_> {
 
     /// The value that a part of the run ends with, or its error with the place.
     pub(super) fn conclude(&self, outcome: Result<Option<Int>>) -> Result<Option<Int>, Error> {
-        match (outcome, self.node()) {
+        match (outcome, self.blamed()) {
             (Ok(value), _) => Ok(value),
             (Err(Stop::Exit(status)), _) => Ok(Some(Int::new(32, status.into()))),
             (Err(Stop::Error(error)), Some(node)) => Err(error.at(self.graph, node)),

@@ -4,12 +4,15 @@ use hashbrown::DefaultHashBuilder;
 use indexmap::IndexMap;
 
 use super::error::{Error, Result};
-use super::image::Image;
-use super::memory::Memory;
+use super::image::{Image, little_endian};
+use super::memory::wide_start_of;
 use crate::ir::Node;
 
 /// How many bytes outside its object a number may lead, and still be taken for a pointer.
 const STRAY: i64 = 1 << 16;
+
+/// The most bytes of an object that may be a packed struct.
+const SMALL: usize = 256;
 
 /// Which calls to record, and who is told.
 pub(crate) struct Watch<'a> {
@@ -25,6 +28,8 @@ pub(crate) struct Watch<'a> {
 /// One call.
 #[derive(Default)]
 pub(crate) struct Observed {
+    /// The bytes in a pointer.
+    pub pointer_size: usize,
     pub arguments: Vec<Image>,
     /// The address of each of [`Watch::globals`], or 0.
     pub globals: Vec<u64>,
@@ -49,10 +54,11 @@ pub(crate) struct Printed {
 }
 
 impl Image {
-    /// The number in each run of eight bytes, with its offset. A pointer may lie at any.
-    pub(super) fn windows(&self) -> impl Iterator<Item = (usize, u64)> {
-        let number = |bytes: &[u8]| u64::from_le_bytes(bytes.try_into().expect("there are eight"));
-        self.bytes.windows(8).map(number).enumerate()
+    /// Each number of `size` bytes that may be a pointer, with its offset. Any other number may
+    /// look like one of 4 bytes, so in a large object those count only where they are aligned.
+    pub(super) fn windows(&self, size: usize) -> impl Iterator<Item = (usize, u64)> {
+        let all = self.bytes.windows(size).map(little_endian).enumerate();
+        all.step_by(if size == 8 || self.len() <= SMALL { 1 } else { size })
     }
 }
 
@@ -62,16 +68,22 @@ impl Observed {
         let is_near = |&(object, offset): &(usize, i64)| {
             (-STRAY..=self.objects[object].before.len() as i64 + STRAY).contains(&offset)
         };
-        let found =
-            image.windows().filter_map(|(at, n)| Some((at, self.locate(n).filter(is_near)?)));
+        let found = image
+            .windows(self.pointer_size)
+            .filter_map(|(at, n)| Some((at, self.locate(n).filter(is_near)?)));
         let mut pointers: Vec<_> = found.collect();
-        pointers.dedup_by(|later, earlier| later.0 < earlier.0 + 8);
+        pointers.dedup_by(|later, earlier| later.0 < earlier.0 + self.pointer_size);
         pointers
     }
 
     /// Which of the objects `address` is derived from, and its offset there.
     pub(crate) fn locate(&self, address: u64) -> Option<(usize, i64)> {
-        let start = Memory::start_of(address);
+        let holds = |(&start, it): (&u64, &Snapshot)| {
+            (start..=start + it.before.len() as u64).contains(&address).then_some(start)
+        };
+        let is_wide = self.pointer_size == 8;
+        let start =
+            if is_wide { wide_start_of(address) } else { self.objects.iter().find_map(holds)? };
         Some((self.objects.get_index_of(&start)?, address.wrapping_sub(start) as i64))
     }
 }

@@ -1,5 +1,7 @@
 //! The functions of the C and C++ libraries and of LLVM that rivus knows by name, and their effects.
 
+use std::ops::Range;
+
 use super::{Graph, Node, NodeKind};
 
 /// What an imported function does.
@@ -75,7 +77,9 @@ impl Library {
             "strlen" => Library::Length,
             "exp" | "memchr" | "pow" | "sqrt" | "strcat" | "strchr" | "strcpy" | "strncpy"
             | "strrchr" => Library::Plain,
-            "malloc" | "_Znwm" | "_Znam" | Library::EXIT_ENTRY => Library::Allocate,
+            "malloc" | "_Znwm" | "_Znam" | "_Znwj" | "_Znaj" | Library::EXIT_ENTRY => {
+                Library::Allocate
+            }
             "calloc" => Library::AllocateZeros,
             "realloc" | "aligned_alloc" | "posix_memalign" => Library::AllocateOtherwise,
             _ if name.starts_with("_Znw") || name.starts_with("_Zna") => Library::AllocateOtherwise,
@@ -89,9 +93,26 @@ impl Library {
             "atexit" | "__cxa_atexit" => Library::AtExit,
             "_ZNSt8ios_base4InitC1Ev" | "_ZNSt8ios_base4InitD1Ev" => Library::Streams,
             "exit" => Library::Exit,
-            "abort" | "__assert_fail" => Library::Abort,
+            "abort" | "__assert_fail" | "__assert_rtn" => Library::Abort,
             _ => return None,
         })
+    }
+
+    /// The function that a system's headers have turned into `name`, and the arguments that they have
+    /// added to check the size of a buffer.
+    pub(crate) fn plain(name: &str) -> (&str, Range<usize>) {
+        // Apple's give some functions a label in assembly, such as `_fputs$UNIX2003`.
+        let name = name.strip_prefix("\u{1}_").and_then(|it| it.split('$').next()).unwrap_or(name);
+        let plain = name.strip_prefix("__").and_then(|it| it.strip_suffix("_chk")).unwrap_or("");
+        match plain {
+            "printf" | "vprintf" => (plain, 0..1),
+            "fprintf" | "vfprintf" => (plain, 1..2),
+            "sprintf" | "vsprintf" => (plain, 1..3),
+            "snprintf" | "vsnprintf" => (plain, 2..4),
+            "strcpy" | "stpcpy" | "strcat" => (plain, 2..3),
+            "memcpy" | "memmove" | "memset" | "strncpy" | "strncat" => (plain, 3..4),
+            _ => (name, 0..0),
+        }
     }
 
     /// The function that `node` imports.

@@ -4,12 +4,17 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::{env, fs, io};
 
+use super::Purpose;
+
 const HEADER: &str = include_str!("../../include/rivus.h");
+const ALGORITHM: &str = include_str!("../../include/algorithm");
 
 /// `-O2` keeps clang from forbidding inlining and unrolling. The rest undoes all else that it
-/// brings: LLVM's passes, the cleanup blocks of lifetime markers, and libc's inline variants.
+/// brings: LLVM's passes, the cleanup blocks of lifetime markers, and libc's inline variants,
+/// which Apple's headers use unless they are told not to.
 const FLAGS: &str = "-S -emit-llvm -O2 -Xclang -disable-llvm-passes \
     -Xclang -disable-lifetime-markers -U__OPTIMIZE__ -D__NO_INLINE__ -U_FORTIFY_SOURCE \
+    -D_FORTIFY_SOURCE=0 -D_DONT_USE_CTYPE_INLINE_ \
     -fno-stack-protector -g -fdebug-compilation-dir=. -fno-discard-value-names \
     -Qunused-arguments -D__RIVUS__";
 
@@ -23,6 +28,10 @@ pub struct Clang {
     pub include_dirs: Vec<PathBuf>,
     /// The macros to define, as `NAME` or `NAME=VALUE`.
     pub defines: Vec<String>,
+    /// Further arguments, which follow rivus's own. A `-std=` goes only to files of its language.
+    pub arguments: Vec<String>,
+    /// For [`Purpose::Execute`], `std::sort` and its kin are sorting networks.
+    pub purpose: Purpose,
 }
 
 /// Why clang gave no IR.
@@ -79,8 +88,11 @@ impl Clang {
     }
 
     fn run(&self, program: &Path, file: &Path) -> io::Result<(Output, Vec<PathBuf>)> {
-        let headers = tempfile::tempdir()?;
+        let headers = tempfile::Builder::new().prefix("rivus-include").tempdir()?;
         fs::write(headers.path().join("rivus.h"), HEADER)?;
+        if self.purpose == Purpose::Execute {
+            fs::write(headers.path().join("algorithm"), ALGORITHM)?;
+        }
         let mut command = Command::new(program);
         let list = headers.path().join("included.txt");
         fs::write(&list, "")?;
@@ -92,12 +104,19 @@ impl Clang {
         for define in &self.defines {
             command.arg("-D").arg(define);
         }
+        let extension = file.extension().and_then(|extension| extension.to_str());
+        let is_c = matches!(extension, Some("c" | "h"))
+            && !self.arguments.iter().any(|it| it.starts_with("-x"));
+        let suits = |it: &&String| {
+            !it.starts_with("-std=") || if it.contains("++") { !is_c } else { !is_cpp(extension) }
+        };
         // Left to itself, clang precompiles a header.
-        match file.extension().and_then(|extension| extension.to_str()) {
+        match extension {
             Some("h") => _ = command.arg("-xc"),
             Some("hh" | "hpp" | "hxx") => _ = command.arg("-xc++"),
             _ => {}
         }
+        command.args(self.arguments.iter().filter(suits));
         // Clang would take these names for an option or a file of options.
         let is_odd = matches!(file.as_os_str().as_encoded_bytes(), [b'-' | b'@', ..]);
         let file = Path::new(if is_odd { "." } else { "" }).join(file);
@@ -105,6 +124,10 @@ impl Clang {
         let list = fs::read(list)?;
         Ok((output, String::from_utf8_lossy(&list).lines().map(PathBuf::from).collect()))
     }
+}
+
+fn is_cpp(extension: Option<&str>) -> bool {
+    matches!(extension, Some("cpp" | "cc" | "cxx" | "C" | "c++" | "hh" | "hpp" | "hxx"))
 }
 
 fn find() -> Option<PathBuf> {

@@ -13,12 +13,14 @@
 mod clang;
 mod flow;
 mod lex;
+mod link;
 mod notes;
+mod outline;
 mod quote;
 mod read;
 mod types;
 mod write;
 
 pub use clang::{Clang, ClangError};
-pub use read::{Module, read};
+pub use read::{Module, Purpose, read, read_all};
 pub use write::{WriteError, write};

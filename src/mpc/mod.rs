@@ -92,6 +92,7 @@ pub fn compile<'g>(graph: &'g Graph, options: &Options) -> Result<Program<'g>, E
 /// A copy of `graph` in the form that unfolding needs, whatever passes have run, and its loops' plans.
 fn prepared(graph: &Graph) -> Result<(Graph, ForkJoins), Error> {
     let mut graph = accept::linked(graph)?;
+    passes::link::heap::localize(&mut graph);
     passes::loops::advance::run(&mut graph);
     let plans = passes::loops::surface::run(&mut graph);
     Ok((graph, plans))

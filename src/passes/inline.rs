@@ -216,6 +216,7 @@ impl<'a> Inliner<'a> {
                 originals.map(|n| graph.copy_node(n, region, &mut copies)).collect();
             (graph.results(body).map(|result| copies[&result]).collect(), nodes)
         };
+        graph.blame_caller(&allocas, call);
         allocas.retain(|&node| is_static_alloca(graph, node));
         // With no state to order its uses, each run of the code needs an allocation of its own.
         let is_ordered =

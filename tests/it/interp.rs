@@ -152,9 +152,9 @@ fn a_hook_stands_in_for_a_function() {
 
 #[test]
 fn other_targets_are_refused() {
-    for layout in ["E", "e-p:32:32"] {
+    for layout in ["E", "e-p:16:16"] {
         let graph = parse(&format!("layout \"{layout}\" lambda @main() {{ yield %mem, %io }}"));
-        assert!(run(&graph).contains("little-endian targets with 64-bit pointers"));
+        assert!(run(&graph).contains("little-endian targets with 32-bit or 64-bit pointers"));
     }
 }
 

@@ -11,6 +11,7 @@ mod llvm;
 mod loops;
 mod mpc;
 mod parties;
+mod projects;
 mod readme;
 mod report;
 mod rules;

@@ -18,6 +18,7 @@ use self::record::{Call, Recorder, open_memories};
 pub use self::simulator::Simulator;
 use self::simulator::folder_error;
 use super::memory::Place;
+use super::prepare::with_ports;
 use super::{Circuit, Options, type_text};
 use crate::error::{Error, Result};
 use crate::interp::{self, Inputs, Interpreter, Watch};
@@ -140,18 +141,20 @@ impl Circuit {
         path: &Path,
         out: &mut dyn Write,
     ) -> Result<Recording> {
-        let find = |name: &str| {
-            program.find_symbol(name).ok_or_else(|| {
-                Error::new(format!("the simulation needs `{name}`, which the program lacks"))
-            })
+        let lacks = |name: &str| {
+            Error::new(format!("the simulation needs `{name}`, which the program lacks"))
         };
-        let (function, _) = (find(&self.top)?, find("main")?);
+        let function = program.find_function(&self.top).map_err(|_| lacks(&self.top))?;
+        program.find_symbol("main").ok_or_else(|| lacks("main"))?;
+        let is_spread = type_text(program, function) != self.signature;
+        let spread = is_spread.then(|| with_ports(program, &self.top)).transpose()?;
+        let (program, function) = spread.as_ref().map_or((program, function), |it| (&it.0, it.1));
         let open = open_memories(self).flat_map(|(_, memory)| &memory.variables);
         // What a constructor allocates is a variable only in the circuit.
-        let globals = open.map(|variable| program.find_symbol(&variable.name));
+        let globals = open.map(|variable| program.find_symbol(&variable.symbol));
         let private = self.memories.list.iter().filter(|m| m.place == Place::Chip && m.has_state());
         let keepers =
-            private.flat_map(|m| &m.variables).filter_map(|v| program.find_symbol(&v.name));
+            private.flat_map(|m| &m.variables).filter_map(|v| program.find_symbol(&v.symbol));
         if type_text(program, function) != self.signature {
             return Err(Error::new(format!(
                 "the program's `{}` has another type than the circuit's",

@@ -6,7 +6,7 @@ use num_bigint::BigUint;
 
 use super::space::{Fixed, Space};
 use crate::hls::Circuit;
-use crate::hls::memory::{Memory, Place, little_endian};
+use crate::hls::memory::{Memory, Numbering, Place, little_endian};
 use crate::interp::{Image, Observed};
 
 /// The flags of a cell of the bench: it is in an object, and the host must write it.
@@ -33,6 +33,7 @@ pub(super) struct Call {
     pub result: Option<Image>,
     /// The offset of each pointer in the result, with the numbers by which the circuit may give it.
     pub pointers: Vec<(usize, Vec<u64>)>,
+    pub pointer_size: usize,
     /// The writes to the console. A message that the circuit lacks has no address.
     pub printed: Vec<(Option<usize>, u64)>,
     /// The size of the bench's memory.
@@ -73,10 +74,11 @@ impl<'a, W: Write> Recorder<'a, W> {
     pub fn record(&mut self, mut observed: Observed) -> io::Result<Call> {
         let circuit = self.circuit;
         let starts = self.space.place(&observed, fixed(circuit, &observed).as_ref());
+        let numbering = Numbering::with_bytes(observed.pointer_size);
         let views = views(circuit, &observed, &starts);
         let pointers = observed.result.iter().flat_map(|result| observed.pointers(result));
         let spelled = |(at, (object, offset)): (_, (usize, _))| {
-            (at, spellings(circuit, &views, starts[object] as i64, offset))
+            (at, spellings(circuit, numbering, &views, starts[object] as i64, offset))
         };
         let pointers = pointers.map(spelled).chain(nulls(circuit, &observed)).collect();
         if circuit.memories.shared().is_some() {
@@ -92,7 +94,8 @@ impl<'a, W: Write> Recorder<'a, W> {
         });
         let (printed, bytes, steps) =
             (printed(circuit, &observed), cells.len() as u64, observed.steps);
-        Ok(Call { views, result: observed.result, pointers, printed, bytes, steps, is_poisoned })
+        let Observed { result, pointer_size, .. } = observed;
+        Ok(Call { views, result, pointers, pointer_size, printed, bytes, steps, is_poisoned })
     }
 
     /// For each byte: its flags, what it is, what it must become, and which bits of that matter.
@@ -168,10 +171,16 @@ fn views(circuit: &Circuit, observed: &Observed, starts: &[u64]) -> Vec<View> {
 }
 
 /// The pointers of the circuit that lead to `offset` in the object that starts at `first`.
-fn spellings(circuit: &Circuit, views: &[View], first: i64, offset: i64) -> Vec<u64> {
+fn spellings(
+    circuit: &Circuit,
+    numbering: Numbering,
+    views: &[View],
+    first: i64,
+    offset: i64,
+) -> Vec<u64> {
     let tagged = views.iter().filter(|view| view.first == first).filter_map(|view| {
         let tag = Some(circuit.memories.list[view.memory].tag).filter(|&tag| tag != 0)?;
-        Some((i64::from(tag) << 32) + first + offset - view.base)
+        Some(numbering.base(tag) as i64 + first + offset - view.base)
     });
     let plain = circuit.memories.shared().map(|_| first + offset);
     tagged.chain(plain).map(|number| number as u64).collect()
@@ -182,16 +191,19 @@ fn nulls(circuit: &Circuit, observed: &Observed) -> Vec<(usize, Vec<u64>)> {
     let is_null = |&index: &usize| little_endian(&observed.arguments[index].bytes) == 0;
     let absent =
         circuit.memories.list.iter().filter(|memory| memory.parameters.iter().any(is_null));
-    let spellings: Vec<u64> = absent.map(|memory| u64::from(memory.tag) << 32).chain([0]).collect();
-    let words = observed.result.iter().flat_map(|result| result.bytes.chunks_exact(8).enumerate());
+    let (size, numbering) = (observed.pointer_size, Numbering::with_bytes(observed.pointer_size));
+    let spellings: Vec<u64> = absent.map(|memory| numbering.base(memory.tag)).chain([0]).collect();
+    let words =
+        observed.result.iter().flat_map(|result| result.bytes.chunks_exact(size).enumerate());
     words
         .filter(|(_, word)| little_endian(word) == 0)
-        .map(|(at, _)| (8 * at, spellings.clone()))
+        .map(|(at, _)| (size * at, spellings.clone()))
         .collect()
 }
 
 /// Rewrites the interpreter's addresses, in the objects and the arguments, as the shared memory's.
 fn translate_pointers(observed: &mut Observed, starts: &[u64]) {
+    let size = observed.pointer_size;
     let objects = observed.objects.values().flat_map(|object| [&object.before, &object.after]);
     let edits: Vec<_> =
         objects.chain(&observed.arguments).map(|image| observed.pointers(image)).collect();
@@ -200,7 +212,7 @@ fn translate_pointers(observed: &mut Observed, starts: &[u64]) {
     for (image, edits) in objects.chain(&mut observed.arguments).zip(edits) {
         for (at, (object, offset)) in edits {
             let address = starts[object].wrapping_add_signed(offset);
-            image.bytes[at..at + 8].copy_from_slice(&address.to_le_bytes());
+            image.bytes[at..at + size].copy_from_slice(&address.to_le_bytes()[..size]);
         }
     }
 }

@@ -110,12 +110,13 @@ impl Judge<'_> {
             .ok_or("the result is unknown (X)")?;
         let mut bytes = given.to_bytes_le();
         bytes.resize(wanted.bytes.len(), 0);
-        let mut wanted = wanted.clone();
+        let (mut wanted, size) = (wanted.clone(), self.call.pointer_size);
         for (at, spellings) in &self.call.pointers {
-            let given = little_endian(&bytes[*at..at + 8]);
+            let given = little_endian(&bytes[*at..at + size]);
             let nearest = spellings.iter().min_by_key(|spelling| spelling.abs_diff(given));
-            nearest
-                .inspect(|number| wanted.bytes[*at..at + 8].copy_from_slice(&number.to_le_bytes()));
+            nearest.inspect(|number| {
+                wanted.bytes[*at..at + size].copy_from_slice(&number.to_le_bytes()[..size])
+            });
         }
         if bytes
             .iter()

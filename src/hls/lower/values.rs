@@ -1,7 +1,7 @@
 //! Pure operations, on values that have become lists of integers.
 
 use super::{HALF, Lowering};
-use crate::hls::memory::scalars;
+use crate::hls::memory::{Numbering, scalars};
 use crate::hls::timing::width;
 use crate::ir::{
     BinaryOp, CastOp, Condition, Constant, Node, Op, Type, Value, Values, Words, deeper,
@@ -110,14 +110,31 @@ impl Lowering<'_> {
         self.new.choose(same_memory, by_offset, by_tag)
     }
 
-    /// A pointer as 64 bits: its tag times 2 to the 32, plus its offset.
+    /// A pointer's tag and offset as one number; see [`Numbering`].
     pub(super) fn number(&mut self, pointer: &[Value]) -> Value {
+        if Numbering::of(self.old) == Numbering::Narrow {
+            let zero = self.new.int(HALF, 0);
+            let has_tag = self.new.compare(Condition::Ne, &pointer[0], &zero);
+            let marked = self.new.with(BinaryOp::Or, pointer[0], 1 << Numbering::TAG);
+            let base = self.new.with(BinaryOp::Shl, marked, Numbering::OFFSET);
+            let base = self.new.choose(has_tag, base, zero);
+            return self.new.op(BinaryOp::Add, base, pointer[1]);
+        }
         let high = self.new.placed(pointer[0], HALF, 2 * HALF);
         let low = self.new.resize(&pointer[1], 2 * HALF, true);
         self.new.op(BinaryOp::Add, high, low)
     }
 
     pub(super) fn pointer(&mut self, number: Value) -> [Value; 2] {
+        if Numbering::of(self.old) == Numbering::Narrow {
+            let (number, zero) = (self.new.fit(number, HALF), self.new.int(HALF, 0));
+            let rounded = self.new.with(BinaryOp::Add, number, 1 << (Numbering::OFFSET - 1));
+            let tag = self.new.bits(rounded, Numbering::OFFSET, Numbering::TAG);
+            let offset = self.new.fit(number, Numbering::OFFSET);
+            let (tag, offset) = (self.new.fit(tag, HALF), self.new.resize(&offset, HALF, true));
+            let has_tag = self.new.bits(number, HALF - 1, 1);
+            return [self.new.choose(has_tag, tag, zero), self.new.choose(has_tag, offset, number)];
+        }
         let number = self.new.fit(number, 2 * HALF);
         let (high, borrow) =
             (self.new.bits(number, HALF, HALF), self.new.bits(number, HALF - 1, 1));

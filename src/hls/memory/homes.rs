@@ -3,12 +3,12 @@
 use hashbrown::HashMap;
 use petgraph::unionfind::UnionFind;
 
-use super::{Layout, Memories, Memory, Object, Objects, Place, Reach, Variable, WIDEST};
+use super::{Layout, Memories, Memory, Numbering, Object, Objects, Place, Reach, Variable, WIDEST};
 use crate::analysis::memory::Touch;
 use crate::error::{Error, Result};
 use crate::hls::symbol_name;
 use crate::interp::initial_bytes;
-use crate::ir::{Constant, Graph, Node, NodeKind, Op, Traits, TypeKind};
+use crate::ir::{Constant, Graph, Node, NodeKind, Op, Traits, TypeKind, source_name};
 
 /// The most bytes in a memory on the chip, and in the shared one.
 const MOST_BYTES: u64 = 1 << 24;
@@ -48,6 +48,7 @@ pub(super) fn settle(
                 0
             }
         };
+        Numbering::of(graph).check(&memory.name, memory.tag, memory.size)?;
         memory.is_registers = !memory.is_outside() && is_register(graph, object);
         homes.push((number, memory.tag, start));
     }
@@ -104,7 +105,12 @@ fn admit(graph: &Graph, memory: &mut Memory, node: Node, name: String) -> Result
         let message = format!("`{name}` needs room in the shared memory, but has no size");
         return Err(Error::new(message).with_help("declare it with its length"));
     }
-    memory.variables.extend(variable.map(|_| Variable { name, start, size }));
+    memory.variables.extend(variable.map(|_| Variable {
+        name,
+        symbol: symbol_name(graph, node).into(),
+        start,
+        size,
+    }));
     Ok(start)
 }
 
@@ -136,14 +142,14 @@ pub(in crate::hls) fn has_initial_value(graph: &Graph, node: Node) -> bool {
 }
 
 pub(super) fn contents(graph: &Graph, layout: &Layout, delta: Node) -> Result<Vec<u8>> {
-    let address = |input| graph.symbol_node(input).map_or(0, |node| layout.number(node));
+    let address = |input| graph.symbol_node(input).map_or(0, |node| layout.number(graph, node));
     Ok(initial_bytes(graph, delta, address)?)
 }
 
 fn object_name(graph: &Graph, function: Node, object: Object) -> String {
     let (value, otherwise) = match object {
         Object::Node(node) if graph.symbol(node).is_some() => {
-            return symbol_name(graph, node).into();
+            return source_name(symbol_name(graph, node)).into();
         }
         Object::Node(node) => (graph.output(node, 0), "local".to_owned()),
         Object::Parameter(index) => {

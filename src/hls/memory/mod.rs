@@ -7,6 +7,7 @@
 
 mod hazards;
 mod homes;
+mod numbers;
 mod objects;
 mod reach;
 mod skew;
@@ -16,6 +17,7 @@ use hashbrown::{HashMap, HashSet};
 
 use self::homes::contents;
 pub(super) use self::homes::has_initial_value;
+pub(super) use self::numbers::Numbering;
 pub(super) use self::objects::{Object, Objects};
 pub(super) use self::reach::{Reach, is_restricted};
 use self::skew::Skews;
@@ -25,6 +27,7 @@ use crate::analysis::Ranges;
 use crate::analysis::dependence::Span;
 use crate::analysis::memory::{Touch, stated_alignment, touches};
 use crate::error::{Error, Result};
+pub(super) use crate::interp::little_endian;
 use crate::ir::{Graph, Node, NodeKind, Op, Traits, Type, TypeKind, Types, Value, deeper};
 
 /// The bytes in the widest word.
@@ -50,7 +53,9 @@ pub(super) enum Place {
 /// A global in a memory.
 #[derive(Clone, Debug)]
 pub(super) struct Variable {
+    /// What the source calls it, and what the graph does.
     pub name: String,
+    pub symbol: String,
     pub start: u64,
     pub size: u64,
 }
@@ -96,11 +101,6 @@ impl Memory {
     pub fn words(&self) -> impl Iterator<Item = u64> {
         self.contents.chunks(self.word as usize).map(little_endian)
     }
-}
-
-/// The number in up to 8 bytes.
-pub(super) fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
 }
 
 #[derive(Clone, Debug, Default)]
@@ -166,10 +166,10 @@ impl Layout {
         (tag, offset)
     }
 
-    /// The address of a symbol as a number: the tag times 2 to the 32, plus the offset.
-    fn number(&self, symbol: Node) -> u64 {
+    /// The address of a symbol as a number.
+    fn number(&self, graph: &Graph, symbol: Node) -> u64 {
         let home = self.objects.list.get_index_of(&Object::Node(symbol)).map(|o| self.homes[o]);
-        home.map_or(0, |(_, tag, offset)| (u64::from(tag) << 32) + offset)
+        home.map_or(0, |(_, tag, offset)| Numbering::of(graph).base(tag) + offset)
     }
 
     /// How well `pointer` is aligned in its memory, if C says that its address is to `stated`

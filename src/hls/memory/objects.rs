@@ -279,7 +279,7 @@ impl Objects {
 /// The part of its object that `touch` is in. Subscripts are trusted for what is narrower than a
 /// pointer: a wrong one would have to run into a pointer to matter.
 fn part(graph: &Graph, ranges: &Ranges, touch: &Touch) -> Extent {
-    let is_narrow = touch.size.is_some_and(|size| size < 8);
+    let is_narrow = touch.size.is_some_and(|size| size < graph.types().size(Type::PTR) as i64);
     let is_start = |&(base, _): &(Value, Extent)| {
         let op = graph.producer(base).and_then(|node| graph.op(node));
         graph.symbol_node(base).is_some() || matches!(op, Some(Op::Alloca { .. }))

@@ -10,11 +10,12 @@ mod variables;
 pub(super) use self::ports::reason_for_sharing;
 use self::variables::Exposure;
 use super::library::library;
-use super::{accept, symbol_name};
+use super::{accept, fields};
 use crate::analysis::closed::check_symbols;
 use crate::error::{Error, Result};
 use crate::ir::{Graph, Node, NodeKind, Op, Traits, Value};
 use crate::passes::catalog::*;
+use crate::passes::link::heap::HEAP;
 use crate::passes::loops::cells;
 use crate::passes::{CostModel, Pass, Pipeline};
 
@@ -39,7 +40,9 @@ pub fn pipeline() -> Pipeline {
         [UNROLL, FOLD, DNE, PROMOTE, SCCP, FOLD, GLOBALS, CNE, FORWARD, HOIST, FOLD, CNE, DNE];
     let cells = [LAZY_CELLS, PROMOTE, SCCP, FOLD, FORWARD, SELECT, FOLD, CNE, DNE];
     let carry = [CARRY, FOLD, CNE, DNE];
-    let pipeline = Pipeline::of(&[&[FIELDS], O2, &tidy, &unroll, &cells, &carry].concat());
+    let pipeline = Pipeline::of(
+        &[&[FIELDS], O2, &[HEAP, FOLD, PROMOTE], &tidy, &unroll, &cells, &carry].concat(),
+    );
     pipeline.cost_model(CostModel::Hardware).inline_all(MOST_NODES)
 }
 
@@ -49,8 +52,7 @@ pub fn pipeline() -> Pipeline {
 /// and so a memory of its own, unless `top` depends on its address or a call in `program` may let
 /// it overlap.
 pub fn isolate(program: &Graph, top: &str) -> Result<Graph> {
-    let function = find(program, top)?;
-    let mut graph = program.clone();
+    let (mut graph, function) = with_ports(program, top)?;
     accept::link(&mut graph, function)?;
     let program = &graph.clone();
     let exposure = Exposure::new(program, function);
@@ -69,10 +71,23 @@ pub fn isolate(program: &Graph, top: &str) -> Result<Graph> {
     Ok(graph)
 }
 
+/// A copy of `program`, and its function `top`, which there takes and gives what the circuit does.
+pub(super) fn with_ports(program: &Graph, top: &str) -> Result<(Graph, Node)> {
+    let (function, mut graph) = (find(program, top)?, program.clone());
+    let spread = fields::spread(&mut graph, function);
+    let function =
+        spread.map_err(|error| Error::new(error.to_string()).at_node(program, function))?;
+    Ok((graph, function))
+}
+
 /// Inlines what the passes have left, and refuses what no circuit can do.
 pub(super) fn finish(graph: &mut Graph, top: &str) -> Result<Node> {
     accept::link(graph, find(graph, top)?)?;
     let function = inline(graph, top)?;
+    if graph.nodes_within(graph.body(function)).any(|node| refuse::is_allocation(graph, node)) {
+        let settle = [PROMOTE, SCCP, FOLD, DNE, CNE, FORWARD, FOLD, DNE, HEAP, FOLD, DNE];
+        Pipeline::of(&[&settle[..], &settle].concat()).run(graph)?;
+    }
     check_symbols(graph, function).map_err(accept::refused)?;
     refuse::check(graph, function).map(|()| function)
 }
@@ -94,16 +109,12 @@ fn find(graph: &Graph, top: &str) -> Result<Node> {
     if graph.is_hardware() {
         return Err(Error::new(Graph::NOT_A_PROGRAM));
     }
-    let is_function = |&node: &Node| matches!(graph.kind(node), NodeKind::Lambda(_));
-    graph.find_symbol(top).filter(is_function).ok_or_else(|| {
-        let functions = graph.symbol_nodes().into_iter().filter(is_function);
-        let names: Vec<&str> = functions.map(|node| symbol_name(graph, node)).take(20).collect();
-        let error = Error::new(format!("the program defines no function `{top}`"));
-        match names.is_empty() {
-            true => error.with_help("a `static` function that nothing calls is left out"),
-            false => error.with_help(format!("it has {}", names.join(", "))),
-        }
-    })
+    let function = graph.find_function(top)?;
+    if let NodeKind::Lambda(_) = graph.kind(function) {
+        return Ok(function);
+    }
+    let problem = format!("`{top}` uses something that rivus cannot model, or is only an alias");
+    Err(Error::new(problem).at_node(graph, function))
 }
 
 /// What the root region calls the symbol of `node`, which may stand in a phi.

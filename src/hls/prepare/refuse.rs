@@ -13,9 +13,9 @@ const MOST_SCALARS: u64 = 4096;
 /// Refuses the first node of `function`, by its line, that hardware has no way to do.
 pub(super) fn check(graph: &Graph, function: Node) -> Result {
     let (types, body) = (graph.types(), graph.body(function));
-    if types.layout().is_big_endian() || types.layout().pointer_bits(0) != 64 {
+    if types.layout().is_big_endian() || !matches!(types.layout().pointer_bits(0), 32 | 64) {
         return Err(Error::new(
-            "hardware is made only for little-endian targets with 64-bit pointers",
+            "hardware is made only for little-endian targets with 32-bit or 64-bit pointers",
         ));
     }
     let faults = graph.nodes_within(body).filter_map(|node| Some((node, fault(graph, node)?)));
@@ -83,30 +83,29 @@ fn call_fault(graph: &Graph, call: Node) -> Option<Error> {
         (_, NodeKind::Lambda(_) | NodeKind::Foreign(_) | NodeKind::Alias(_)) => Error::new(
             format!("this call of `{name}` cannot be inlined, so it cannot become hardware"),
         ),
-        _ if allocates(name) => dynamic_allocation(),
+        _ if is_allocation(graph, call) => dynamic_allocation(),
         _ if graph.inputs(call).chain([result]).any(|v| is_float(graph.types(), graph.ty(v))) => {
             floats()
         }
         _ => {
             let error = Error::new(format!(
-                "`{name}` is not defined in this file, so it cannot become hardware"
+                "`{name}` is defined in none of the input files, so it cannot become hardware"
             ));
             if name == "__assert_fail" { error.with_help("pass -DNDEBUG") } else { error }
         }
     })
 }
 
-fn allocates(name: &str) -> bool {
+/// Whether `node` takes or gives back memory at run time.
+pub(super) fn is_allocation(graph: &Graph, node: Node) -> bool {
     use ir::Library::*;
-    matches!(
-        ir::Library::named(name),
-        Some(Allocate | AllocateZeros | AllocateOtherwise | Free | Stack)
-    )
+    let function = graph.callee(node).and_then(|callee| ir::Library::imported_by(graph, callee));
+    matches!(function, Some(Allocate | AllocateZeros | AllocateOtherwise | Free | Stack))
 }
 
 fn dynamic_allocation() -> Error {
     Error::new("dynamic allocation cannot become hardware")
-        .with_help("use an array of a fixed size")
+        .with_help("give it a constant size, and free it in the same call and iteration")
 }
 
 fn floats() -> Error {

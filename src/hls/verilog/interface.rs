@@ -2,7 +2,6 @@
 
 use super::names::{self, FIXED_PORTS, Names};
 use crate::hls::memory::{Memories, Memory, Place};
-use crate::hls::symbol_name;
 use crate::hls::timing::width;
 use crate::ir::{Graph, Hardware, Node};
 
@@ -40,14 +39,15 @@ pub(in crate::hls) struct Interface {
 }
 
 impl Interface {
-    /// `function` in `kernel` is what `circuit` in `graph` was made from.
+    /// `function` in `kernel`, asked for as `top`, is what `circuit` in `graph` was made from.
     pub fn new(
+        top: &str,
         kernel: &Graph,
         function: Node,
         (graph, circuit): (&Graph, Node),
         memories: &Memories,
     ) -> Interface {
-        let (module, mut names) = (names::module(symbol_name(kernel, function)), Names::default());
+        let (module, mut names) = (names::module(top), Names::default());
         FIXED_PORTS.into_iter().chain([&*module]).for_each(|name| _ = names.stem(name, &[""]));
         let port = |name: &str, is_input, width| Port { name: name.to_owned(), is_input, width };
         let mut ports: Vec<Port> = FIXED_PORTS

@@ -46,6 +46,7 @@ pub(super) fn plain(name: &str) -> String {
 
 /// The function's own name, if that can be a module's. Verilator lets no port share it.
 pub(super) fn module(name: &str) -> String {
+    let name = name.split('(').next().filter(|it| !it.is_empty()).unwrap_or(name).trim();
     let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     let is_fine =
         is_word && name.len() <= LONGEST && name.starts_with(|c: char| !c.is_ascii_digit());

@@ -4,7 +4,7 @@ use super::Machine;
 use crate::interp::code::aligned;
 use crate::interp::error::{Error, ErrorKind, Result, fail};
 use crate::interp::image::{Image, Word};
-use crate::interp::memory::{Memory, Role};
+use crate::interp::memory::Role;
 use crate::ir::eval::{self, Fault, float};
 use crate::ir::{
     Access, BinaryOp, Constant, Flags, FloatCondition, FloatOp, Int, Intrinsic, Node, Op, RmwOp,
@@ -74,7 +74,7 @@ impl Machine<'_, '_> {
         if aligned(address, align).is_some() || self.memory.get(address, size).is_none() {
             return Ok(());
         }
-        let offset = address - Memory::start_of(address);
+        let offset = address - self.memory.start_of(address);
         let message = format!("an access is misaligned: offset {offset} is no multiple of {align}");
         fail(ErrorKind::Memory, message)
     }

@@ -45,9 +45,11 @@ impl<'g> Program<'g> {
             return fail(ErrorKind::Unsupported, Graph::NOT_A_PROGRAM);
         }
         let layout = graph.types().layout();
-        let is_wide = |ty| !graph.types().is_pointer(ty) || graph.types().bits(ty) == Some(64);
-        if layout.is_big_endian() || !graph.types().iter().all(is_wide) {
-            let message = "only programs for little-endian targets with 64-bit pointers can be run";
+        let (types, bits) = (graph.types(), layout.pointer_bits(0));
+        let is_alike = |ty| !types.is_pointer(ty) || types.bits(ty) == Some(bits.into());
+        if layout.is_big_endian() || !matches!(bits, 32 | 64) || !types.iter().all(is_alike) {
+            let message =
+                "only programs for little-endian targets with 32-bit or 64-bit pointers can be run";
             return fail(ErrorKind::Unsupported, message);
         }
         let mut program = Program { graph, functions: Vec::new(), addresses: HashMap::new() };
@@ -145,7 +147,8 @@ fn initializer(
     address: impl Fn(Value) -> u64,
 ) -> Result<Constant, Error> {
     let body = graph.body(symbol);
-    let address = |input| Constant::Bits(Int::new(64, address(input).into()));
+    let bits = graph.types().layout().pointer_bits(0);
+    let address = |input| Constant::Bits(Int::new(bits, address(input).into()));
     let mut known: HashMap<Value, Constant> =
         graph.arguments(body).iter().copied().zip(graph.inputs(symbol).map(address)).collect();
     for node in graph.top_down(body) {

@@ -124,6 +124,14 @@ impl<'m> Machine<'m, '_> {
         self.frames.last().map(|frame| frame.code.nodes[frame.pc.saturating_sub(1)])
     }
 
+    /// The innermost node that is running and not part of a library, or else the innermost.
+    pub fn blamed(&self) -> Option<Node> {
+        let graph = self.graph;
+        let mut nodes = self.frames.iter().rev().map(|it| it.code.nodes[it.pc.saturating_sub(1)]);
+        let line = |node: Node| graph.ancestors(node).find_map(|it| graph.location(it));
+        nodes.find(|&node| !line(node).is_some_and(|at| graph.is_in_library(at))).or(self.node())
+    }
+
     /// Ends all calls but the oldest `depth`.
     pub fn unwind_to(&mut self, depth: usize) {
         if let Some(oldest) = self.frames.get(depth) {

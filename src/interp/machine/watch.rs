@@ -8,7 +8,6 @@ use super::link::Function;
 use crate::interp::code::{CallSite, Code};
 use crate::interp::error::{Error, Result};
 use crate::interp::image::{Image, Word, narrow_width, word_count};
-use crate::interp::memory::Memory;
 use crate::interp::watch::{Observed, Printed, Snapshot};
 use crate::ir::{Library, Node, Type, mask};
 
@@ -27,6 +26,7 @@ impl<'m> Machine<'m, '_> {
     ) -> Result<Vec<Word>> {
         let (signature, fuel) = (self.signature(function.ty), self.fuel);
         let (mut observed, mut rest) = (Observed::default(), passed);
+        observed.pointer_size = self.memory.pointer_size();
         let watch = self.watch.as_ref().expect("the call is watched");
         let address = |&node: &Node| self.program.address(self.graph.output(node, 0)).unwrap_or(0);
         observed.globals =
@@ -64,14 +64,15 @@ impl<'m> Machine<'m, '_> {
         let (mut objects, mut next) = (IndexMap::default(), 0);
         addresses.retain(|&address| address != 0);
         addresses.extend(keepers.into_iter().flatten());
-        while let Some(start) = addresses.get(next).copied().map(Memory::start_of) {
+        while let Some(start) = addresses.get(next).copied().map(|it| self.memory.start_of(it)) {
             next += 1;
             if let Some((image, _)) =
                 self.memory.get(start, 0).filter(|_| !objects.contains_key(&start))
             {
                 objects.insert(start, Snapshot { before: image.clone(), after: Image::default() });
                 if keepers.is_some() {
-                    let numbers = image.windows().map(|(_, number)| number);
+                    let numbers =
+                        image.windows(self.memory.pointer_size()).map(|(_, number)| number);
                     addresses.extend(numbers.filter(|&number| self.memory.is_address(number)));
                 }
             }
@@ -82,23 +83,25 @@ impl<'m> Machine<'m, '_> {
 
     /// A pointer that the call has left to one of its own locals has no value in C.
     fn forget_dangling(&self, Snapshot { before, after }: &mut Snapshot) {
+        let size = self.memory.pointer_size();
         let dangles = |&(at, number): &(usize, u64)| {
             self.memory.is_address(number)
-                && self.memory.get(Memory::start_of(number), 0).is_none()
-                && before.bytes[at..at + 8] != after.bytes[at..at + 8]
+                && self.memory.get(self.memory.start_of(number), 0).is_none()
+                && before.bytes[at..at + size] != after.bytes[at..at + size]
         };
-        for (at, _) in after.windows().filter(dangles).collect::<Vec<_>>() {
-            after.fill(at, 8, Word { bits: 0, unknown: u64::MAX });
+        for (at, _) in after.windows(size).filter(dangles).collect::<Vec<_>>() {
+            after.fill(at, size, Word { bits: 0, unknown: u64::MAX });
         }
     }
 
     /// Notes a call of the library function `name`, if it prints within a recorded call.
     pub(super) fn note_printing(&mut self, site: &CallSite, name: &str) -> Result<(), Error> {
+        let (name, added) = Library::plain(name);
         if self.observed.is_none() || Library::named(name) != Some(Library::Print) {
             return Ok(());
         }
         let mut printed = Printed { texts: vec![name.into()], numbers: Vec::new() };
-        for value in self.arguments(site) {
+        for value in self.arguments(site).skip(added.end) {
             let bits = self.word(value).bits;
             match self.graph.ty(value) {
                 Type::PTR => printed.texts.push(self.memory.read_string(bits, u64::MAX)?.to_vec()),

@@ -2,6 +2,7 @@
 
 use super::spelling::{attribute_words, meaning, subject};
 use super::{Attribute, Subject};
+use crate::ir::records::RECORDS;
 use crate::ir::{Graph, Node, Notes};
 
 impl Graph {
@@ -51,11 +52,18 @@ impl Graph {
         self.set_owned_notes(function, &notes);
     }
 
+    /// Says that these operands of a `memcpy` or `memset` are multiples of `bytes`.
+    pub(crate) fn state_alignment(&mut self, node: Node, operands: &[usize], bytes: u64) {
+        let note = |index| (format!("param.{index}"), format!("align {bytes}"));
+        self.set_owned_notes(node, &operands.iter().map(note).collect::<Vec<_>>());
+    }
+
     /// Follows a change of signature, on a function or a call. `kept` lists the old parameters.
     pub(crate) fn renumber_attributes(&mut self, node: Node, kept: &[usize], keeps_result: bool) {
         let rename = |(key, text): (String, String)| {
             let mut parts: Vec<String> = key.split('.').map(str::to_owned).collect();
             match (&*parts[0], parts.get(1).and_then(|index| index.parse().ok())) {
+                (RECORDS, _) => return None,
                 ("result", _) if !keeps_result => return None,
                 ("param", Some(old)) => parts[1] = kept.binary_search(&old).ok()?.to_string(),
                 _ => {}

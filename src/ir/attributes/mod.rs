@@ -155,6 +155,8 @@ pub(crate) struct Copied {
     pub argument: usize,
     pub size: u64,
     pub align: u64,
+    /// The alignment that the original is sure to have.
+    pub stated: u64,
 }
 
 /// The meaning of one list of notes.
@@ -181,8 +183,9 @@ impl Attributes {
         }
         for &part in &this.parts {
             if let (Subject::Parameter(argument), Attribute::ByVal(size)) = part {
-                let align = this.alignment(argument).unwrap_or(8);
-                this.copied.push(Copied { argument, size, align });
+                let stated = this.alignment(argument);
+                let (align, stated) = (stated.unwrap_or(8), stated.unwrap_or(1));
+                this.copied.push(Copied { argument, size, align, stated });
             }
         }
         this

@@ -156,7 +156,7 @@ impl<'a> Reader<'a> {
         loop {
             match (self.at.token, self.at.text) {
                 (Token::Group, _) => parts.push(self.group()?),
-                (Token::Word, word) if is_opcode(word) || is_clause(word) => break,
+                (Token::Word, word) if is_opcode(word) || is_clause(word) || word == "to" => break,
                 // After a call, this is more likely meant as the next instruction.
                 (Token::Word, word) if !is_attribute(word) && self.starts_line() => break,
                 (Token::Word | Token::String, _) => inline.push(self.known_attribute()?),

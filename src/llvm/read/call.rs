@@ -34,10 +34,12 @@ impl<'a> Parser<'_, 'a> {
         let (span, mut list) = (self.reader.at.span(), NoteList::default());
         match self.reader.at.text {
             "musttail" => return unmodelled(span, "`musttail`"),
-            "call" => {}
+            "call" | "invoke" => {}
             _ => list.add(notes::TAIL, self.reader.at.advance()),
         }
-        self.reader.at.expect("call")?;
+        if !self.reader.at.eat("invoke") {
+            self.reader.at.expect("call")?;
+        }
         let flags = self.reader.flags();
         let mut attributes = self.reader.attributes()?;
         let space = attributes.extract_if(.., |it| it.starts_with("addrspace(")).next();

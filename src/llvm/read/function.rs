@@ -3,10 +3,10 @@
 use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
 use indexmap::IndexSet;
 
-use super::Reader;
 use super::cfg::{Action, Block, Edge, Function, Instruction, Operand, Var};
 use super::constant::same_type;
 use super::lifetime::Frame;
+use super::{Purpose, Reader};
 use crate::ir::limits::ARMS;
 use crate::ir::{Location, MatchTable, Op, Signature, Traits, Type};
 use crate::llvm::flow::Flow;
@@ -228,7 +228,9 @@ impl<'r, 'a> Parser<'r, 'a> {
                     let kind = at.advance();
                     self.debug_record(&kind["#dbg_".len()..]);
                 }
-                (Token::Word, "ret" | "br" | "switch" | "unreachable") => return self.terminator(),
+                (Token::Word, "ret" | "br" | "switch" | "unreachable" | "to") => {
+                    return self.terminator();
+                }
                 _ => self.statement()?,
             }
         }
@@ -315,6 +317,7 @@ impl<'r, 'a> Parser<'r, 'a> {
     fn terminator(&mut self) -> Result<()> {
         let (span, count) =
             (self.reader.at.span(), self.function.blocks[self.block].instructions.len());
+        let is_invoke = self.reader.at.text == "to";
         let (predicate, edges) = match self.reader.at.advance() {
             "ret" => (None, vec![self.return_edge()?]),
             "br" if self.reader.at.text == "label" => (None, vec![Edge::to(self.target()?)]),
@@ -327,6 +330,7 @@ impl<'r, 'a> Parser<'r, 'a> {
                 (Some(condition), targets.iter().copied().map(Edge::to).collect())
             }
             "switch" => self.switch()?,
+            "to" => (None, vec![self.after_invoke(span.clone())?]),
             _ => {
                 let end = Instruction::new(Action::Op(Op::Unreachable), &[]);
                 self.function.blocks[self.block].instructions.push(end);
@@ -340,9 +344,23 @@ impl<'r, 'a> Parser<'r, 'a> {
             (added.span, added.location) = (span.clone(), location);
         }
         block.predicate = predicate.filter(|_| edges.len() > 1);
+        // An `invoke` has its attachments after its labels.
+        if let Some(call) = block.instructions.last_mut().filter(|_| is_invoke) {
+            call.location = location;
+        }
         (block.edges, block.location) = (edges.into_iter().collect(), location);
         block.hints = hints.unwrap_or_default();
         Ok(())
+    }
+
+    /// The labels of an `invoke` that has been read as a call. Nothing gets to the second.
+    fn after_invoke(&mut self, span: Span) -> Result<Edge> {
+        if self.reader.purpose != Purpose::Execute {
+            return invalid(span, "`to` is not an instruction");
+        }
+        let normal = self.target()?;
+        self.reader.at.expect("unwind")?;
+        self.target().map(|_| Edge::to(normal))
     }
 
     fn return_edge(&mut self) -> Result<Edge> {
@@ -436,7 +454,9 @@ impl<'r, 'a> Parser<'r, 'a> {
                 self.far_uses.push(FarUse { var, block: from, span: span.clone() });
             }
             let Some(&edge) = edges.get(&(from, to)) else {
-                if flow.reaches(from) {
+                if flow.reaches(from)
+                    && (flow.reaches(to) || self.reader.purpose != Purpose::Execute)
+                {
                     return invalid(span, "this value's block does not branch here");
                 }
                 continue;

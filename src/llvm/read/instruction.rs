@@ -1,5 +1,6 @@
 //! Parses the instructions that are neither phis, terminators nor calls.
 
+use super::Purpose;
 use super::attributes::NoteList;
 use super::cfg::{Action, Instruction, Operand, Operands};
 use super::constant::Term;
@@ -13,7 +14,7 @@ impl Parser<'_, '_> {
     /// An instruction up to its attachments, and whether it has a result.
     pub fn instruction(&mut self) -> Result<(Instruction, bool)> {
         let (span, word) = (self.reader.at.span(), self.reader.at.text);
-        if CALLS.contains(&word) {
+        if CALLS.contains(&word) || word == "invoke" && self.reader.purpose == Purpose::Execute {
             return self.call();
         }
         if UNMODELLED.contains(&word) {

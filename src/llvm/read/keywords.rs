@@ -52,7 +52,7 @@ impl Reader<'_> {
             None if is_compiled => {
                 let message =
                     format!("rivus does not know the attribute `{word}`, and passes it on");
-                self.warnings.push(Fault { span, message, unmodelled: false });
+                self.warnings.push((Fault { span, message, unmodelled: false }, None));
                 Ok(())
             }
             None => invalid(span, format_args!("`{word}` is neither an attribute nor a type")),

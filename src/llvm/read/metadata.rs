@@ -11,6 +11,9 @@ use crate::llvm::lex::{Cursor, Id, Result, Span, Token, invalid};
 use crate::llvm::notes;
 use crate::llvm::quote::{identifier, unescape};
 
+/// How many inlined calls are followed back. Debug information may have cycles.
+const DEEPEST_INLINING: usize = 100;
+
 #[derive(Default)]
 pub(super) struct Metadata<'a> {
     /// The file of each scope.
@@ -23,7 +26,7 @@ pub(super) struct Metadata<'a> {
 
 impl<'a> Reader<'a> {
     /// A cursor on the definition of `!12`, after any `distinct`.
-    fn node(&self, name: &str) -> Option<Cursor<'a>> {
+    pub(super) fn node(&self, name: &str) -> Option<Cursor<'a>> {
         let mut at = Cursor::new(self.text, self.outline.nodes.get(name)?.clone());
         at.eat("distinct");
         Some(at)
@@ -36,7 +39,11 @@ impl<'a> Reader<'a> {
     }
 
     /// The first token of each of these fields of a `!DIThing(...)`.
-    fn fields<const N: usize>(&self, node: &str, labels: [&str; N]) -> [Option<&'a str>; N] {
+    pub(super) fn fields<const N: usize>(
+        &self,
+        node: &str,
+        labels: [&str; N],
+    ) -> [Option<&'a str>; N] {
         let mut values = [None; N];
         let Some(mut at) = self.node(node) else { return values };
         while at.token != Token::End {
@@ -48,8 +55,20 @@ impl<'a> Reader<'a> {
         values
     }
 
-    /// Where a `!DILocation` or a `!DISubprogram` points.
-    pub(super) fn location(&mut self, node: &'a str) -> Option<Location> {
+    /// Where a `!DILocation` or a `!DISubprogram` points. What has been inlined from a library takes
+    /// the line of its call.
+    pub(super) fn location(&mut self, mut node: &'a str) -> Option<Location> {
+        let mut location = self.own_location(node);
+        for _ in 0..DEEPEST_INLINING {
+            let is_library = location.is_some_and(|it| self.graph.is_in_library(it));
+            let call = is_library.then(|| self.fields(node, ["inlinedAt:"])[0]).flatten();
+            let Some(call) = call else { break };
+            (node, location) = (call, self.own_location(call).or(location));
+        }
+        location
+    }
+
+    fn own_location(&mut self, node: &'a str) -> Option<Location> {
         let [line, column, scope, file] =
             self.fields(node, ["line:", "column:", "scope:", "file:"]);
         let line = line?.parse().ok().filter(|&line| line > 0)?;
@@ -108,7 +127,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The operands of the `!{...}` at the cursor.
-    fn operands(&self, mut at: Cursor) -> Vec<Span> {
+    pub(super) fn operands(&self, mut at: Cursor) -> Vec<Span> {
         let mut operands = Vec::new();
         if at.eat("!") && at.eat("{") {
             while !matches!(at.token, Token::Close | Token::End) {

@@ -19,8 +19,8 @@ mod loops;
 mod metadata;
 mod opcodes;
 mod open;
-mod outline;
 mod promote;
+mod records;
 mod share;
 mod structure;
 mod switch;
@@ -38,14 +38,18 @@ use self::constant::{Form, Term, is_value_word};
 use self::function::{Parsed, Parser};
 use self::link::Addresses;
 use self::loops::Loops;
-use self::outline::Outline;
 use self::symbol::{Body, Code, Header};
 use super::lex::{Cursor, Fault, Id, Result, Token, invalid, unmodelled};
+use super::link::link as link_texts;
 use super::notes;
+use super::outline::Outline;
 use super::types::TypeTable;
 use crate::Diagnostic;
 use crate::ir::limits::{INPUT_BYTES, REGION_DEPTH};
-use crate::ir::{Flags, Graph, Layout, Node, NodeKind, Op, Region, Traits, Type, Value, Values};
+use crate::ir::{
+    Flags, Graph, Layout, Node, NodeKind, Op, Region, SourceLine, Traits, Type, Value, Values,
+    with_source_names,
+};
 
 /// A module that has been read.
 #[derive(Debug)]
@@ -58,20 +62,60 @@ pub struct Module {
     pub warnings: Vec<Diagnostic>,
 }
 
+/// What a program is read for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Purpose {
+    /// To be written out again, so all that it may do is kept.
+    #[default]
+    Optimize,
+    /// For the interpreter or a back end. Nothing is caught there, so the code for unwinding is left
+    /// out. Functions get a note of the structs that they take and give.
+    Execute,
+}
+
 /// Reads the textual IR of LLVM 14 or later. `file` names the text in messages.
 pub fn read(file: &str, text: &str) -> std::result::Result<Module, Box<Diagnostic>> {
-    let locate = |fault: Box<Fault>| Diagnostic::new(file, text, fault.span, fault.message);
-    if text.len() > INPUT_BYTES {
-        return Err(Diagnostic::new(file, "", 0..0, "the input is longer than the limit of 1 GiB"));
+    read_all(&[(file, text)], Purpose::Optimize)
+}
+
+/// Reads several files, each a name and a text, and links them. A symbol that none defines stays an
+/// import; one that two define is an error.
+pub fn read_all(
+    files: &[(&str, &str)],
+    purpose: Purpose,
+) -> std::result::Result<Module, Box<Diagnostic>> {
+    let in_file = |index: usize, span, message| {
+        let (name, text) = files.get(index).copied().unwrap_or_default();
+        Diagnostic::new(name, text, span, with_source_names(message))
+    };
+    if files.iter().map(|file| file.1.len()).sum::<usize>() > INPUT_BYTES {
+        return Err(Diagnostic::new(
+            files[0].0,
+            "",
+            0..0,
+            "the input is longer than the limit of 1 GiB",
+        ));
     }
-    let mut reader = Reader::new(text).map_err(locate)?;
+    let linked = (files.len() != 1).then(|| link_texts(files)).transpose();
+    let linked = linked.map_err(|(file, fault)| in_file(file, fault.span, fault.message))?;
+    let locate = |fault: Box<Fault>| {
+        let Fault { span, message, .. } = *fault;
+        let (file, span) = linked.as_ref().map_or((0, span.clone()), |it| it.origin(span));
+        in_file(file, span, message)
+    };
+    let text = linked.as_ref().map_or_else(|| files[0].1, |it| &it.text);
+    let mut reader = Reader::new(text, purpose).map_err(locate)?;
     reader.read_module().map_err(locate)?;
-    let warnings = reader.warnings.into_iter().map(|fault| *locate(fault.into())).collect();
-    Ok(Module { graph: reader.graph, warnings })
+    let warning = |(fault, line): (Fault, Option<SourceLine>)| {
+        locate(fault.into()).compiled_from(line.map(|it| it.to_string()))
+    };
+    Ok(Module { warnings: reader.warnings.into_iter().map(warning).collect(), graph: reader.graph })
 }
 
 struct Reader<'a> {
     text: &'a str,
+    purpose: Purpose,
     at: Cursor<'a>,
     outline: Outline<'a>,
     graph: Graph,
@@ -83,18 +127,20 @@ struct Reader<'a> {
     groups: HashMap<&'a str, (Rc<Attributes<'a>>, Rc<Group>)>,
     metadata: metadata::Metadata<'a>,
     dialect: BTreeSet<&'static str>,
-    warnings: Vec<Fault>,
+    /// Each with the source of what it is about, if that is known.
+    warnings: Vec<(Fault, Option<SourceLine>)>,
     /// The attributes that have earned a warning.
     novelties: HashSet<&'a str>,
 }
 
 impl<'a> Reader<'a> {
-    fn new(text: &'a str) -> Result<Self> {
+    fn new(text: &'a str, purpose: Purpose) -> Result<Self> {
         let outline = Outline::of(text)?;
         let layout =
             outline.layout.clone().map(|span| layout(Cursor::new(text, span))).transpose()?;
         Ok(Reader {
             text,
+            purpose,
             at: Cursor::over(""),
             outline,
             graph: Graph::new(layout.unwrap_or_default()),
@@ -206,6 +252,9 @@ impl<'a> Reader<'a> {
 
     fn function(&mut self, addresses: &mut Addresses, index: usize, code: Code<'a>) -> Result<()> {
         let lambda = addresses.node(index);
+        if let (Some(subprogram), Purpose::Execute) = (code.subprogram, self.purpose) {
+            self.note_records(lambda, subprogram);
+        }
         let ty = self.graph.symbol(lambda).expect("the node is a lambda").ty;
         let signature = self.graph.types().signature(ty).expect("it has a signature").clone();
         self.at = code.blocks;
@@ -240,7 +289,7 @@ impl<'a> Reader<'a> {
         construct::construct(graph, addresses, lambda, function, &sequences, code.must_progress)
     }
 
-    /// Keeps a symbol as text. A definition earns a warning.
+    /// Keeps a symbol as text. A definition of the user's own earns a warning.
     fn make_foreign(
         &mut self,
         addresses: &mut Addresses,
@@ -271,13 +320,14 @@ impl<'a> Reader<'a> {
         }
         // A table of labels is covered by the warning about their function.
         let is_table = text.starts_with('@') && fault.message == "`blockaddress`";
-        if !text.starts_with("declare") && !is_table {
+        let is_library = location.is_some_and(|it| self.graph.is_in_library(it));
+        if !(text.starts_with("declare") || is_table || is_library) {
             let name = self.symbol_name(index);
             fault.message = format!(
                 "`{name}` uses {}, which rivus cannot model; it is left as it is",
-                fault.message
+                in_source_words(&fault.message)
             );
-            self.warnings.push(fault);
+            self.warnings.push((fault, self.graph.source_line(node)));
         }
         Ok(())
     }
@@ -337,6 +387,16 @@ impl<'a> Reader<'a> {
             Token::End => Ok(()),
             _ => self.at.expected("the end of the definition"),
         }
+    }
+}
+
+/// What the source has written for an instruction that cannot be modelled.
+fn in_source_words(construct: &str) -> &str {
+    match construct {
+        "`invoke`" | "`landingpad`" | "`resume`" => "exceptions",
+        "`indirectbr`" | "`blockaddress`" => "a computed `goto`",
+        "`callbr`" => "`asm goto`",
+        _ => construct,
     }
 }
 

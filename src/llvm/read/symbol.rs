@@ -38,6 +38,8 @@ pub(super) struct Code<'a> {
     pub params: Vec<Option<Id<'a>>>,
     pub blocks: Cursor<'a>,
     pub must_progress: bool,
+    /// Its debug information.
+    pub subprogram: Option<&'a str>,
 }
 
 /// Marks the definitions that no other module relies on. The linker takes or leaves a comdat as a
@@ -249,19 +251,24 @@ impl<'a> Reader<'a> {
         let group = self.function_attributes()?;
         list.add_group(&group, params.len());
         header.symbol.traits |= group.traits;
-        self.clauses(header, list)?;
+        let subprogram = self.clauses(header, list)?;
         if !is_definition {
             return self.expect_end();
         }
         self.at.expect("{")?;
-        let code = Code { params, blocks: self.at.clone(), must_progress: group.must_progress };
+        let code = Code {
+            params,
+            blocks: self.at.clone(),
+            must_progress: group.must_progress,
+            subprogram,
+        };
         header.body = Body::Function(Box::new(code));
         Ok(())
     }
 
-    /// What stands between a function's attributes and its body.
-    fn clauses(&mut self, header: &mut Header, list: &mut NoteList) -> Result<()> {
-        let (mut suffix, mut attached) = (Vec::new(), Vec::new());
+    /// What stands between a function's attributes and its body. Returns its debug information.
+    fn clauses(&mut self, header: &mut Header, list: &mut NoteList) -> Result<Option<&'a str>> {
+        let (mut suffix, mut attached, mut subprogram) = (Vec::new(), Vec::new(), None);
         loop {
             let (span, word) = (self.at.span(), self.at.text);
             match word {
@@ -292,7 +299,7 @@ impl<'a> Reader<'a> {
                     let node = self.at.text;
                     self.at.skip_metadata()?;
                     match word {
-                        "!dbg" => header.location = self.location(node),
+                        "!dbg" => (header.location, subprogram) = (self.location(node), Some(node)),
                         "!prof" => {}
                         _ => attached.push(self.carry(self.at.since(span.start))?),
                     }
@@ -302,6 +309,6 @@ impl<'a> Reader<'a> {
         }
         list.add(notes::SUFFIX, suffix.join(" "));
         list.add(notes::ATTACHED, attached.join(" "));
-        Ok(())
+        Ok(subprogram)
     }
 }

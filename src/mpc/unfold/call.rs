@@ -46,11 +46,22 @@ impl Unfolder<'_> {
             (NodeKind::Lambda(symbol), _)
                 if self.graph.op(step.node) == Some(&crate::ir::Op::Call(symbol.ty)) =>
             {
-                deeper(|| self.enter(function, arguments))
+                let outcome = deeper(|| self.enter(function, arguments));
+                outcome.map_err(|stop| self.blame(stop, step.node))
             }
             (NodeKind::Import(_), _) => self.library(name, arguments),
             _ => Err(self.unsupported(&format!("this call of `{name}`"))),
         }
+    }
+
+    /// Moves the blame for what went wrong in a library's code to its `call`.
+    fn blame(&self, mut stop: Stop, call: Node) -> Stop {
+        match &mut stop {
+            Stop::Error(error) => error.blame(self.graph, call),
+            Stop::Trap(trap) => trap.error.blame(self.graph, call),
+            _ => {}
+        }
+        stop
     }
 
     fn enter(&mut self, function: Node, arguments: &[Val]) -> Flow<Vals> {

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::bits::is_non_negative;
-use super::site::Site;
+use super::site::{Site, fits};
 use crate::ir::{
     Attribute, CastOp, Condition, Constant, Flags, Graph, Node, NodeKind, Op, Type, TypeKind,
     Value, Values,
@@ -64,6 +64,8 @@ pub(super) fn compare(at: &mut Site, condition: Condition, a: Value, b: Value) -
     let is_equality = matches!(condition, Condition::Eq | Condition::Ne);
     let order = if a == b {
         Ordering::Equal
+    } else if let Some(bytes) = distance(at.graph, a, b).filter(|_| is_equality) {
+        bytes.cmp(&0)
     } else if is_equality {
         let places = (place(at.graph, a)?, place(at.graph, b)?);
         match places {
@@ -75,6 +77,47 @@ pub(super) fn compare(at: &mut Site, condition: Condition, a: Value, b: Value) -
         return None;
     };
     Some(at.int(condition.holds(order).into()))
+}
+
+/// `a - b`, if both are pointers as numbers, and a constant apart. C++ measures its ranges so.
+pub(super) fn difference(at: &mut Site, a: Value, b: Value) -> Option<Value> {
+    let pointer = |number| match at.as_cast(at.graph.source(number))? {
+        (CastOp::PtrToInt | CastOp::PtrToAddr, pointer) => Some(pointer),
+        _ => None,
+    };
+    let (a, b, types) = (pointer(a)?, pointer(b)?, at.graph.types());
+    let bytes =
+        distance(at.graph, a, b).filter(|_| types.bits(at.ty) <= types.bits(at.graph.ty(a)))?;
+    Some(at.int(bytes.into()))
+}
+
+/// The bytes from `b` to `a`, if they differ only by constant indices, and by too little to wrap.
+fn distance(graph: &Graph, a: Value, b: Value) -> Option<i64> {
+    let ((a, near), (b, far)) = (displaced(graph, a), displaced(graph, b));
+    let bytes = near.checked_sub(far).filter(|_| a == b && graph.ty(a) == Type::PTR)?;
+    fits(bytes.into(), graph.types().layout().pointer_bits(0), true).then_some(bytes)
+}
+
+/// `pointer` as a number, if it is a constant way from null. MLIR and old C spell a size so.
+pub(super) fn number(at: &mut Site, pointer: Value) -> Option<Value> {
+    let (base, offset) = displaced(at.graph, pointer);
+    let is_null =
+        at.graph.ty(base) == Type::PTR && at.graph.constant(base) == Some(&Constant::Zero);
+    let is_exact =
+        offset >= 0 && fits(offset.into(), at.graph.types().layout().pointer_bits(0), true);
+    (is_null && is_exact && at.graph.types().width(at.ty).is_some()).then(|| at.int(offset.into()))
+}
+
+/// `pointer` as another, plus a constant number of bytes.
+fn displaced(graph: &Graph, pointer: Value) -> (Value, i64) {
+    /// How many `gep`s to look past.
+    const REACH: usize = 4;
+    let step = |&(pointer, offset): &(Value, i64)| {
+        let address = graph.address(graph.producer(pointer)?).filter(|it| it.terms.is_empty())?;
+        Some((graph.source(address.base), offset.checked_add(address.offset)?))
+    };
+    let start = (graph.source(pointer), 0);
+    std::iter::successors(Some(start), step).take(REACH).last().unwrap_or(start)
 }
 
 /// An address that is known.

@@ -1,5 +1,6 @@
 //! Rules for conversions.
 
+use super::addresses;
 use super::bits::{is_non_negative, possible_bits};
 use super::site::{Site, fits};
 use crate::ir::BinaryOp::{Add, And, Mul, Or, Shl, Sub, Xor};
@@ -22,6 +23,7 @@ pub(super) fn cast(at: &mut Site, op: CastOp, a: Value) -> Option<Value> {
             (types.bits(at.ty) <= types.bits(at.graph.ty(a))).then_some(x)
         }
         _ if !is_integer => None,
+        (PtrToInt, _) => addresses::number(at, a),
         (Trunc, Some((inner @ (Trunc | ZExt | SExt), x)))
         | (SExt, Some((inner @ (ZExt | SExt), x)))
         | (ZExt, Some((inner @ ZExt, x))) => Some(at.resize(x, at.ty, inner == SExt)),

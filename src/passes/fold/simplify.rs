@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::site::Site;
 use super::{addresses, arithmetic, casts, choices, comparisons};
-use crate::ir::{Constant, Graph, Node, Op, Type, Use, Value, Values, eval};
+use crate::ir::{BinaryOp, Constant, Graph, Node, Op, Type, Use, Value, Values, eval};
 use crate::passes::statistics::Firings;
 
 impl Site<'_> {
@@ -38,6 +38,8 @@ impl Site<'_> {
         let operands: Values = self.graph.inputs(self.node).collect();
         let is_scalar = self.width(operands[0]).is_some();
         let rewritten = match (self.graph.op(self.node)?, &operands[..]) {
+            (Op::Binary(BinaryOp::Sub), &[a, b]) if is_scalar => addresses::difference(self, a, b)
+                .or_else(|| arithmetic::binary(self, BinaryOp::Sub, a, b)),
             (&Op::Binary(op), &[a, b, ..]) if is_scalar => arithmetic::binary(self, op, a, b),
             (&Op::Compare(condition), &[a, b]) if is_scalar => {
                 comparisons::integers(self, condition, a, b)

@@ -5,7 +5,7 @@
 
 use hashbrown::HashMap;
 
-use crate::analysis::calls::lambdas;
+use crate::analysis::calls::{Callers, lambdas};
 use crate::ir::{Attribute, CastOp, Copied, Graph, Node, Op, Traits, Type, TypeKind, Use, Value};
 
 pub(super) fn spell_out(graph: &mut Graph) {
@@ -64,6 +64,12 @@ fn copy_parameter(graph: &mut Graph, function: Node, copied: Copied) {
     for (users, origin) in users.into_iter().zip(copy(graph, function, originals, copied)) {
         users.into_iter().for_each(|user| graph.set_origin(user, origin));
     }
+    share_arguments(graph, function);
+}
+
+/// Makes `function` work on what its `byval` parameters point to, and no longer on copies.
+pub(crate) fn share_arguments(graph: &mut Graph, function: Node) {
+    graph.remove_attributes(function, |it| matches!(it, Attribute::ByVal(_)));
     let symbol = graph.symbol_mut(function).expect("a function has a symbol");
     symbol.traits.remove(Traits::FIXED_FRAME | Traits::NO_READ | Traits::NO_WRITE);
 }
@@ -71,16 +77,29 @@ fn copy_parameter(graph: &mut Graph, function: Node, copied: Copied) {
 /// Adds a copy of what `original` points to, for `owner`. Returns its address and the new state.
 fn copy(graph: &mut Graph, owner: Node, [original, memory]: [Value; 2], it: Copied) -> [Value; 2] {
     let region = graph.region_of(original);
-    let ty = graph.types_mut().intern(TypeKind::Array(it.size, Type::I8));
+    let ty = passed_type(graph, owner, it);
+    let ty = ty.unwrap_or_else(|| graph.types_mut().intern(TypeKind::Array(it.size, Type::I8)));
     let mut copy = graph.add_value(region, Op::Alloca { ty, align: it.align.max(8) as u32 }, &[]);
     graph.set_name(copy, graph.name(original));
     let length = graph.add_int(region, Type::I64, it.size.into());
     let op = Op::MemCopy { overlap: false, volatile: false };
     let filling = graph.add_op(region, op, &[copy, original, length, memory]);
+    graph.state_alignment(filling, &[0, 1], it.stated);
     graph.set_location(filling, graph.location(owner));
     if graph.ty(original) != Type::PTR {
         copy =
             graph.add_value(region, Op::Cast(CastOp::AddrSpaceCast, graph.ty(original)), &[copy]);
     }
     [copy, graph.output(filling, 0)]
+}
+
+/// The type of a local that `owner`, or a call of it, passes. With it, `promote` keeps pointers whole.
+fn passed_type(graph: &Graph, owner: Node, it: Copied) -> Option<Type> {
+    let calls =
+        if graph.is_function(owner) { Callers::of(graph, owner).calls } else { vec![owner] };
+    calls.into_iter().find_map(|call| {
+        let local = graph.producer(graph.source(graph.input(call, it.argument + 1)))?;
+        let &Op::Alloca { ty, .. } = graph.op(local)? else { return None };
+        (graph.types().size(ty) == it.size).then_some(ty)
+    })
 }

@@ -2,14 +2,11 @@
 
 use num_bigint::{BigInt, Sign};
 
-use super::fresh_names;
+use super::{fresh_names, heap};
 use crate::interp::{Constructed, Home, Image};
 use crate::ir::{
     Constant, Graph, Int, Node, NodeKind, Op, StructType, Symbol, Type, TypeKind, Types, Value,
 };
-
-/// What `malloc` promises.
-const HEAP_ALIGN: u32 = 16;
 
 /// Within a [`Graph::relink`]. A block of the heap becomes a variable of its own.
 pub(super) fn install(graph: &mut Graph, objects: &[Constructed]) {
@@ -18,7 +15,7 @@ pub(super) fn install(graph: &mut Graph, objects: &[Constructed]) {
         object.variable.unwrap_or_else(|| {
             let name = graph.intern(&names.next().expect("the numbers do not run out"));
             let ty = bytes_type(graph, object.bytes.len());
-            let symbol = Symbol { align: HEAP_ALIGN, ..Symbol::new(name, ty) };
+            let symbol = Symbol { align: heap::ALIGN, ..Symbol::new(name, ty) };
             graph.add_symbol(graph.root(), NodeKind::Delta, symbol)
         })
     };
@@ -90,7 +87,7 @@ fn pieces(graph: &mut Graph, delta: Node, object: &Constructed, deltas: &[Node])
             pointer = graph.add_value(body, Op::Gep(Type::I8), &[pointer, offset]);
         }
         parts.push(pointer);
-        done = address.at + size_of::<u64>();
+        done = address.at + graph.types().size(Type::PTR) as usize;
     }
     parts.extend(bytes(graph, &object.bytes[done..]));
     if let [whole] = parts[..] {

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod control_flow;
+mod link;
 mod optimized;
 
 use rivus::ir::{Graph, verify};

@@ -15,9 +15,9 @@ use crate::files::{project, snapshot};
 
 const SOURCE: &str = "fixtures/hls/ports.c";
 
-fn program(defines: &[&str]) -> Graph {
+fn program(arguments: &[&str]) -> Graph {
     let mut clang = llvm::Clang::default();
-    clang.defines = defines.iter().map(|&define| define.into()).collect();
+    clang.arguments = arguments.iter().map(|&argument| argument.into()).collect();
     llvm::read("clang's output", &clang.compile(&project(SOURCE)).unwrap()).unwrap().graph
 }
 
@@ -43,7 +43,7 @@ fn interface(circuit: &Circuit) -> String {
 
 #[test]
 fn every_use_of_a_pointer_is_as_in_c() {
-    let (program, mut interfaces) = (program(&["BENCH"]), String::new());
+    let (program, mut interfaces) = (program(&["-DBENCH"]), String::new());
     let rough = Trial { optimized: false, built_for: 2, stalls: Some(5), ..Trial::PLAIN };
     for name in kernels() {
         let circuit = Trial::PLAIN.compile(&program, &name).unwrap();
@@ -56,8 +56,16 @@ fn every_use_of_a_pointer_is_as_in_c() {
 }
 
 #[test]
+fn so_it_is_with_pointers_of_32_bits() {
+    let program = program(&["-DBENCH", "-m32"]);
+    for name in kernels() {
+        Trial::PLAIN.run(&program, &name).unwrap_or_else(|error| panic!("{name}: {error}"));
+    }
+}
+
+#[test]
 fn a_test_bench_changes_the_module_only_by_the_overlap_that_it_shows() {
-    let programs = [program(&[]), program(&["BENCH"])];
+    let programs = [program(&[]), program(&["-DBENCH"])];
     for name in kernels() {
         let [alone, tested] = programs.each_ref().map(|p| Trial::PLAIN.compile(p, &name).unwrap());
         assert_eq!(alone.verilog() != tested.verilog(), name.starts_with("overlap"), "{name}");
@@ -66,7 +74,7 @@ fn a_test_bench_changes_the_module_only_by_the_overlap_that_it_shows() {
 
 #[test]
 fn shared_memories_and_host_ports_are_clean_and_run_in_verilator() {
-    let program = program(&["BENCH"]);
+    let program = program(&["-DBENCH"]);
     for name in ["rows", "flag", "tally"] {
         assert_clean(&Trial::PLAIN.compile(&program, name).unwrap());
     }

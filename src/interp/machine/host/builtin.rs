@@ -13,7 +13,7 @@ impl Machine<'_, '_> {
         name: &str,
         builtin: Builtin,
     ) -> Result {
-        let mut call = Call { machine: self, site, name };
+        let mut call = Call { machine: self, site, name, added: 0..0 };
         match builtin {
             Builtin::Input { width, signed } => {
                 let party = party(&call)?;

@@ -4,7 +4,7 @@ use super::Call;
 use super::variadic::Arguments;
 use crate::interp::error::{ErrorKind, Result, fail};
 use crate::ir::eval::float::reformat;
-use crate::ir::{Flags, FloatKind, Int};
+use crate::ir::{Flags, FloatKind, Int, Type};
 
 /// The greatest width or precision.
 const WIDEST: usize = 1 << 15;
@@ -78,20 +78,27 @@ impl<'f> Formatter<'f, '_, '_, '_> {
     }
 
     fn argument(&mut self, size: u64) -> Result<u64> {
-        let address = self.arguments.next(8, 8);
+        // Where a `double` is aligned less, so is a `long long`.
+        let align = if size == 8 { self.call.machine.graph.types().align(Type::I64) } else { 1 };
+        let address = self.arguments.next(size, align);
         let (image, at) = self.call.machine.memory.readable(address, size)?;
         Ok(self.call.defined(image.word(at, size as usize))?)
     }
 
     fn convert(&mut self, how: &Conversion) -> Result<Vec<u8>> {
+        let pointer = self.call.machine.memory.pointer_size() as u64;
         Ok(match (how.letter, how.length) {
             (b'%', _) => b"%".into(),
             (b'c', b"") => how.pad("", &[self.argument(1)? as u8], false),
             (b's', b"") => {
                 let limit = how.precision.map_or(u64::MAX, |precision| precision as u64);
-                how.pad("", self.call.machine.memory.read_string(self.argument(8)?, limit)?, false)
+                how.pad(
+                    "",
+                    self.call.machine.memory.read_string(self.argument(pointer)?, limit)?,
+                    false,
+                )
             }
-            (b'p', _) => match self.argument(8)? {
+            (b'p', _) => match self.argument(pointer)? {
                 0 => how.pad("", b"(nil)", false),
                 address => how.pad("0x", format!("{address:x}").as_bytes(), true),
             },
@@ -100,6 +107,7 @@ impl<'f> Formatter<'f, '_, '_, '_> {
                     b"hh" => 1,
                     b"h" => 2,
                     b"" => 4,
+                    b"l" | b"z" | b"t" => pointer,
                     _ => 8,
                 };
                 how.integer(&Int::new(size as u32 * 8, self.argument(size)?.into()))
@@ -120,7 +128,8 @@ impl<'f> Formatter<'f, '_, '_, '_> {
 
     /// An x87 number, at the precision of a `double`, which must hold it exactly.
     fn long_double(&mut self) -> Result<f64> {
-        let (address, memory) = (self.arguments.next(16, 16), &self.call.machine.memory);
+        let memory = &self.call.machine.memory;
+        let address = self.arguments.next(10, if memory.pointer_size() == 8 { 16 } else { 4 });
         let (low, high) = (memory.read_number(address, 8)?, memory.read_number(address + 8, 2)?);
         let long = Int::new(80, i128::from(high) << 64 | i128::from(low));
         let convert = |from, to, bits: &Int| reformat(Flags::empty(), from, to, bits).ok();

@@ -10,12 +10,14 @@ mod stdlib;
 mod string;
 mod variadic;
 
+use std::ops::Range;
+
 use super::Machine;
 use crate::interp::code::CallSite;
 use crate::interp::error::{Error, ErrorKind, Result, fail};
 use crate::interp::image::{Word, narrow_width};
 use crate::interp::memory::Memory;
-use crate::ir::{Graph, Op, Value, mask};
+use crate::ir::{self, Graph, Op, Value, mask};
 
 /// A function that takes and gives integers and addresses.
 type Plain = fn(&mut Call) -> Result<u64>;
@@ -52,6 +54,7 @@ pub(super) fn function(name: &str) -> Option<Host> {
     if let Some(name) = name.strip_prefix("llvm.") {
         return intrinsic::find(name);
     }
+    let (name, _) = ir::Library::plain(name);
     let plain = [stdio::find, stdlib::find, string::find, math::find_plain]
         .iter()
         .find_map(|find| find(name));
@@ -67,11 +70,14 @@ pub(in crate::interp) struct Call<'c, 'm, 'a> {
     machine: &'c mut Machine<'m, 'a>,
     site: &'c CallSite,
     name: &'c str,
+    /// The arguments that only a fortified variant of the function has.
+    added: Range<usize>,
 }
 
 impl Machine<'_, '_> {
     pub(super) fn call_host(&mut self, site: &CallSite, name: &str, host: Host) -> Result {
-        let mut call = Call { machine: self, site, name };
+        let (name, added) = ir::Library::plain(name);
+        let mut call = Call { machine: self, site, name, added };
         match host {
             Host::Plain(function) => function(&mut call).and_then(|bits| call.give(bits)),
             Host::Math(function) => function.call(&mut call),
@@ -81,8 +87,16 @@ impl Machine<'_, '_> {
 }
 
 impl<'m> Call<'_, 'm, '_> {
+    /// Where the plain function's argument at `index` is among those of the call.
+    fn position(&self, index: usize) -> usize {
+        index + if index >= self.added.start { self.added.len() } else { 0 }
+    }
+
     fn value(&self, index: usize) -> Result<Value> {
-        self.machine.arguments(self.site).nth(index).map_or_else(|| self.mistyped(), Ok)
+        self.machine
+            .arguments(self.site)
+            .nth(self.position(index))
+            .map_or_else(|| self.mistyped(), Ok)
     }
 
     /// The bits of an argument of one word, and their number.

@@ -45,8 +45,8 @@ pub(super) fn find(name: &str) -> Option<Plain> {
 
 /// The text for the format at `index` and the arguments after it.
 fn formatted(call: &mut Call, index: usize) -> Result<Vec<u8>> {
-    let area = call.machine.pack_arguments(call.site, index + 1)?;
-    let text = format::format(call, index, Arguments(area));
+    let area = call.machine.pack_arguments(call.site, call.position(index) + 1)?;
+    let text = format::format(call, index, Arguments::at(area, &call.machine.memory));
     call.machine.locals.pop();
     call.memory().release(area);
     text

@@ -7,7 +7,7 @@ use crate::interp::code::Instruction;
 use crate::interp::error::{ErrorKind, Result, Stop, fail};
 use crate::interp::image::{Image, Word};
 use crate::interp::memory::Role;
-use crate::ir::Library;
+use crate::ir::{Library, Type};
 
 pub(super) fn find(name: &str) -> Option<Plain> {
     Some(match name {
@@ -21,10 +21,10 @@ pub(super) fn find(name: &str) -> Option<Plain> {
         },
         "posix_memalign" => |c| {
             let (place, block) = (c.arg(0)?, allocate(c, c.arg(2)?)?);
-            Ok(c.memory().write_number(place, 8, block).map(|()| 0)?)
+            Ok(c.memory().write_pointer(place, block).map(|()| 0)?)
         },
         "realloc" => reallocate,
-        "free" | "_ZdlPv" | "_ZdaPv" | "_ZdlPvm" | "_ZdaPvm" => free,
+        _ if Library::named(name) == Some(Library::Free) => free,
         "abs" | "labs" | "llabs" => |c| Ok(c.signed(0)?.unsigned_abs()),
         "atoi" | "atol" | "atoll" => |c| Ok(number(&c.string(0)?, 10, true).0),
         "strtol" | "strtoll" | "__isoc23_strtol" | "__isoc23_strtoll" => |c| read_number(c, true),
@@ -39,7 +39,9 @@ pub(super) fn find(name: &str) -> Option<Plain> {
         "qsort" => sort,
         "bsearch" => search,
         "getenv" => |_| Ok(0),
-        "__errno_location" => |c| c.static_address("errno", |m| m.allocate(Role::Global(None), 4)),
+        "__errno_location" | "__error" => {
+            |c| c.static_address("errno", |m| m.allocate(Role::Global(None), 4))
+        }
         "atexit" => |c| at_exit(c, 0),
         "__cxa_atexit" => |c| at_exit(c, c.arg(1)?),
         "__cxa_guard_acquire" => |c| Ok((c.machine.memory.read_number(c.arg(0)?, 1)? == 0).into()),
@@ -49,8 +51,8 @@ pub(super) fn find(name: &str) -> Option<Plain> {
         },
         "exit" => |c| Err(Stop::Exit(c.arg(0)? as u32)),
         "abort" => |_| fail(ErrorKind::Trap, "the program aborts"),
-        "__assert_fail" => |c| {
-            let condition = c.string(0)?;
+        "__assert_fail" | "__assert_rtn" => |c| {
+            let condition = c.string(if c.name == "__assert_rtn" { 3 } else { 0 })?;
             fail(ErrorKind::Trap, format!("the assertion `{}` fails", condition.escape_ascii()))
         },
         "setjmp" | "_setjmp" | "sigsetjmp" | "__sigsetjmp" => set_jump,
@@ -98,9 +100,15 @@ fn read_number(call: &mut Call, signed: bool) -> Result<u64> {
     let [start, end, base] = call.args()?;
     let (value, length) = number(&call.string(0)?, base as u32, signed);
     if end != 0 {
-        call.memory().write_number(end, 8, start + length as u64)?;
+        call.memory().write_pointer(end, start + length as u64)?;
     }
-    Ok(value)
+    // A `long` may have 32 bits.
+    let is_short = call.machine.signature(call.site.ty).result == Some(Type::I32);
+    Ok(match (is_short, signed) {
+        (true, true) => (value as i64).clamp(i32::MIN.into(), i32::MAX.into()) as u64,
+        (true, false) if (value as i64).unsigned_abs() > u32::MAX.into() => u64::MAX,
+        _ => value,
+    })
 }
 
 /// What `strtol` or `strtoul` reads at the start of `text`, and how many bytes that takes.

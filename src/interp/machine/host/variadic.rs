@@ -8,7 +8,7 @@ use crate::interp::code::CallSite;
 use crate::interp::error::{Error, Result};
 use crate::interp::image::Image;
 use crate::interp::machine::Machine;
-use crate::interp::memory::Role;
+use crate::interp::memory::{Memory, Role};
 use crate::ir::{Attribute, Graph, Type};
 
 /// What a `va_list` is.
@@ -26,6 +26,7 @@ impl Convention {
             |it| if let Attribute::Triple(name) = it { Some(graph.text(name)) } else { None };
         let triple = graph.module_attributes().whole().find_map(triple).unwrap_or("x86_64");
         match triple.split('-').next() {
+            _ if graph.types().size(Type::PTR) == 4 => Convention { spent: &[0; 4], next: 0 },
             _ if triple.contains("windows") => Convention { spent: &[0; 8], next: 0 },
             Some("x86_64") => Convention { spent: &X86_64, next: 8 },
             Some("aarch64") if !triple.contains("apple") => Convention { spent: &[0; 32], next: 0 },
@@ -35,13 +36,22 @@ impl Convention {
 }
 
 /// Reads arguments in order.
-pub(super) struct Arguments(pub u64);
+pub(super) struct Arguments {
+    address: u64,
+    /// Each takes a multiple of so many bytes.
+    slot: u64,
+}
 
 impl Arguments {
+    pub fn at(address: u64, memory: &Memory) -> Arguments {
+        Arguments { address, slot: memory.pointer_size() as u64 }
+    }
+
     /// The address of the next argument.
     pub fn next(&mut self, size: u64, align: u64) -> u64 {
-        let address = self.0.wrapping_add(align.max(8) - 1) & !(align.max(8) - 1);
-        self.0 = address.wrapping_add(size);
+        let spare = align.max(self.slot) - 1;
+        let address = self.address.wrapping_add(spare) & !spare;
+        self.address = address.wrapping_add(size.next_multiple_of(self.slot));
         address
     }
 }
@@ -53,7 +63,8 @@ impl Machine<'_, '_> {
         site: &CallSite,
         first: usize,
     ) -> Result<u64, Error> {
-        let (types, mut end, mut parts) = (self.graph.types(), Arguments(0), Vec::new());
+        let (types, mut end, mut parts) =
+            (self.graph.types(), Arguments::at(0, &self.memory), Vec::new());
         for (index, value) in self.arguments(site).enumerate().skip(first) {
             let (image, align) = match site.copied.iter().find(|copied| copied.argument == index) {
                 Some(copied) => (
@@ -64,7 +75,7 @@ impl Machine<'_, '_> {
             };
             parts.push((end.next(image.len() as u64, align), image));
         }
-        let area = self.local(Role::Arguments, end.0.next_multiple_of(8), false)?;
+        let area = self.local(Role::Arguments, end.address, false)?;
         parts.iter().try_for_each(|(offset, image)| self.memory.write(area + offset, image))?;
         Ok(area)
     }
@@ -76,9 +87,9 @@ impl Machine<'_, '_> {
         ty: Type,
     ) -> Result<Image, Error> {
         let (types, place) = (self.graph.types(), list.wrapping_add(self.library.convention.next));
-        let mut arguments = Arguments(self.memory.read_number(place, 8)?);
-        let address = arguments.next(types.size(ty).next_multiple_of(8), types.align(ty));
-        self.memory.write_number(place, 8, arguments.0)?;
+        let mut arguments = Arguments::at(self.memory.read_pointer(place)?, &self.memory);
+        let address = arguments.next(types.size(ty), types.align(ty));
+        self.memory.write_pointer(place, arguments.address)?;
         self.memory.read(address, types.store_size(ty))
     }
 }
@@ -87,7 +98,7 @@ pub(super) fn start(call: &mut Call) -> Result<u64> {
     let (list, area) = (call.arg(0)?, call.machine.frame().arguments);
     let Convention { spent, next } = call.machine.library.convention;
     call.memory().write_bytes(list, spent)?;
-    call.memory().write_number(list + next, 8, area)?;
+    call.memory().write_pointer(list + next, area)?;
     Ok(0)
 }
 
@@ -100,8 +111,10 @@ pub(super) fn copy(call: &mut Call) -> Result<u64> {
 /// The arguments in the `va_list` that is the call's argument at `index`.
 pub(super) fn listed(call: &Call, index: usize) -> Result<Arguments> {
     let (list, Convention { spent, next }) = (call.arg(index)?, call.machine.library.convention);
-    if spent.len() == 8 {
-        return Ok(Arguments(list));
-    }
-    Ok(Arguments(call.machine.memory.read_number(list.wrapping_add(next), 8)?))
+    let memory = &call.machine.memory;
+    let is_plain = spent.len() == memory.pointer_size();
+    Ok(Arguments::at(
+        if is_plain { list } else { memory.read_pointer(list.wrapping_add(next))? },
+        memory,
+    ))
 }
