@@ -288,11 +288,28 @@ fn at(b: &mut Builder, slot: Value, offset: u64) -> Built<(Value, Access)> {
     Ok((b.element(Type::I8, slot, index)?, Access::plain(alignment(8, offset) as u32)))
 }
 
+/// The parts of an aggregate, with their offsets. Accessed one by one, they can stay in registers.
+fn parts(b: &Builder, ty: Type) -> Option<Vec<(Type, u64)>> {
+    let types = b.graph().types();
+    let is_whole = matches!(types.kind(ty), TypeKind::Struct(_) | TypeKind::Array(..));
+    is_whole.then(|| (0..).map_while(|index| types.element(ty, index)).collect())
+}
+
 fn get(b: &mut Builder, slot: Value, offset: u64, ty: Type) -> Built<Value> {
+    if let Some(parts) = parts(b, ty) {
+        let parts = parts.into_iter().map(|(ty, inner)| get(b, slot, offset + inner, ty));
+        return parts.collect::<Built<Vec<_>>>().and_then(|it| b.value(Op::Aggregate(ty), &it));
+    }
     at(b, slot, offset).and_then(|(address, access)| b.value(Op::Load(ty, access), &[address]))
 }
 
 fn put(b: &mut Builder, slot: Value, offset: u64, value: Value) -> Built {
+    if let Some(parts) = parts(b, b.graph().ty(value)) {
+        return parts.into_iter().zip(0..).try_for_each(|((_, inner), index)| {
+            let part = b.value(Op::Extract([index].into()), &[value])?;
+            put(b, slot, offset + inner, part)
+        });
+    }
     let (address, access) = at(b, slot, offset)?;
     b.op(Op::Store(access), Flags::empty(), &[address, value]).map(drop)
 }

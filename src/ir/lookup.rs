@@ -94,6 +94,25 @@ fn misfit(symbol: &str, wanted: &str) -> Option<(bool, usize)> {
         let is_whole = matches!(&*scopes, "" | "::");
         (is_whole || scopes.ends_with("::")).then_some((!is_whole, index))
     };
-    let usable = if wanted.contains('(') && name != signature { 0..3 } else { 3..5 };
-    forms.into_iter().enumerate().filter(|(index, _)| usable.contains(index)).filter_map(fit).min()
+    let first = if wanted.contains('(') { 0 } else { 3 };
+    forms.into_iter().enumerate().skip(first).filter_map(fit).min()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::misfit;
+
+    #[test]
+    fn a_name_fits_as_far_as_it_goes() {
+        let scale = "_ZN3dsp5scaleILi8EEEiPKi";
+        let names =
+            ["dsp::scale<8>(int const*)", "dsp::scale(const int *)", "::dsp::scale", "scale"];
+        let misfits = names.map(|name| misfit(scale, name).expect(name));
+        assert!(misfits.is_sorted());
+        assert_eq!(
+            ["cale", "::scale()", "sp::scale", "scale<9>"].map(|it| misfit(scale, it)),
+            [None; 4]
+        );
+        assert!(misfit("_ZNK3AccclEi", "operator()").is_some());
+    }
 }

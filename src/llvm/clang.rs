@@ -7,7 +7,7 @@ use std::{env, fs, io};
 use super::Purpose;
 
 const HEADER: &str = include_str!("../../include/rivus.h");
-const ALGORITHM: &str = include_str!("../../include/algorithm");
+const ALGORITHM: &str = include_str!("../../include/std/algorithm");
 
 /// `-O2` keeps clang from forbidding inlining and unrolling. The rest undoes all else that it
 /// brings: LLVM's passes, the cleanup blocks of lifetime markers, and libc's inline variants,
@@ -30,7 +30,7 @@ pub struct Clang {
     pub defines: Vec<String>,
     /// Further arguments, which follow rivus's own. A `-std=` goes only to files of its language.
     pub arguments: Vec<String>,
-    /// For [`Purpose::Execute`], `std::sort` and its kin are sorting networks.
+    /// For [`Purpose::Execute`], `std::sort` and its kin take as many steps whatever the data is.
     pub purpose: Purpose,
 }
 

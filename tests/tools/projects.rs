@@ -82,7 +82,7 @@ fn cpp_and_its_library_do_as_they_do_natively() {
 #[test]
 fn so_they_do_with_other_targets_and_libraries() {
     check_programs("--clang-arg -m32", |name| ["heap.cpp", "structs.cpp"].contains(&name));
-    check_programs("--clang-arg -stdlib=libc++ --clang clang-19", |name| name == "heap.cpp");
+    check_programs("--clang-arg -stdlib=libc++ --clang clang-19", |name| name == "sorts.cpp");
     check_programs("--clang clang-14 --clang-arg -std=c++17", |name| name == "structs.cpp");
 }
 
@@ -168,4 +168,17 @@ fn rust_functions_go_by_their_paths() {
     shell.run(&format!("rustc {flags} checksum.rs -o OUT/checksum.ll"));
     shell.run("rivus hls OUT/checksum.ll --top sums::weighted -o OUT");
     assert!(shell.ports("sums_weighted.v").contains("words_answer_data"));
+}
+
+#[test]
+fn our_algorithms_agree_with_the_librarys() {
+    let shell = Shell::new();
+    let printed = |options: &str| {
+        shell.run(&format!("clang++-19 {options} every_length.cpp -o OUT/native"));
+        shell.run("OUT/native")
+    };
+    let expected = printed("-std=c++11");
+    for options in ["-std=c++11", "-std=c++20 -stdlib=libc++"] {
+        assert!(printed(&format!("{options} -I../../include/std")) == expected, "{options}");
+    }
 }

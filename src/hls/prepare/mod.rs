@@ -1,5 +1,6 @@
 //! Cuts the top function out of its program, and optimizes it for hardware.
 
+mod heap;
 mod indirect;
 mod overlap;
 mod ports;
@@ -7,6 +8,7 @@ mod refuse;
 mod sharing;
 mod variables;
 
+use self::heap::HEAP;
 pub(super) use self::ports::reason_for_sharing;
 use self::variables::Exposure;
 use super::library::library;
@@ -15,7 +17,6 @@ use crate::analysis::closed::check_symbols;
 use crate::error::{Error, Result};
 use crate::ir::{Graph, Node, NodeKind, Op, Traits, Value};
 use crate::passes::catalog::*;
-use crate::passes::link::heap::HEAP;
 use crate::passes::loops::cells;
 use crate::passes::{CostModel, Pass, Pipeline};
 
@@ -84,10 +85,7 @@ pub(super) fn with_ports(program: &Graph, top: &str) -> Result<(Graph, Node)> {
 pub(super) fn finish(graph: &mut Graph, top: &str) -> Result<Node> {
     accept::link(graph, find(graph, top)?)?;
     let function = inline(graph, top)?;
-    if graph.nodes_within(graph.body(function)).any(|node| refuse::is_allocation(graph, node)) {
-        let settle = [PROMOTE, SCCP, FOLD, DNE, CNE, FORWARD, FOLD, DNE, HEAP, FOLD, DNE];
-        Pipeline::of(&[&settle[..], &settle].concat()).run(graph)?;
-    }
+    heap::settle(graph);
     check_symbols(graph, function).map_err(accept::refused)?;
     refuse::check(graph, function).map(|()| function)
 }

@@ -6,6 +6,9 @@ use super::calls::{calls_of, operands, settle};
 use crate::ir::{Access, CastOp, Condition, Graph, Library, Node, Op, Type};
 use crate::passes::motion::replace;
 
+/// The key of a note on the store that sets a guard.
+const ONCE: &str = "once";
+
 /// The first byte of a guard says whether its variable has been made.
 pub(super) fn spell_out_guards(graph: &mut Graph) {
     let acquires = |name: &str| match name {
@@ -30,7 +33,9 @@ pub(super) fn spell_out_guards(graph: &mut Graph) {
                 graph.output(load, 1),
             )
         } else {
-            (None, graph.add_value(region, Op::Store(Access::plain(1)), &[guard, byte, memory]))
+            let store = graph.add_op(region, Op::Store(Access::plain(1)), &[guard, byte, memory]);
+            graph.set_note(store, ONCE, "").expect("it has just been made");
+            (None, graph.output(store, 0))
         };
         settle(graph, call, result, [memory, io]);
     }
@@ -38,6 +43,13 @@ pub(super) fn spell_out_guards(graph: &mut Graph) {
         let nodes: Vec<Node> = graph.nodes_within(graph.root()).collect();
         nodes.into_iter().for_each(|node| relax(graph, node, &guards));
     }
+}
+
+/// Whether `node` is part of making a static local, and so runs at most once.
+pub(super) fn runs_once(graph: &Graph, node: Node) -> bool {
+    let sets_a_guard = |it: Node| graph.note(graph.notes(it), ONCE).is_some();
+    let mut around = graph.ancestors(node).take_while(|&it| it == node || graph.is_gamma(it));
+    around.any(|it| graph.nodes(graph.parent(it)).any(sets_a_guard))
 }
 
 /// Makes an atomic load of a guard a plain one.
