@@ -72,6 +72,32 @@ pub(crate) fn recursive(graph: &Graph) -> HashSet<Node> {
     cycles.into_iter().flatten().map(|number| functions[number]).collect()
 }
 
+/// Like [`lambdas`], and within a phi too each comes after those that it calls, but for recursion.
+pub(crate) fn callees_first(graph: &Graph) -> Vec<Node> {
+    let callees = |function: Node| {
+        let body = (graph.parent(function) != graph.root()).then(|| graph.body(function));
+        let callees = body
+            .into_iter()
+            .flat_map(|it| graph.nodes_within(it))
+            .filter_map(|it| graph.callee(it));
+        callees.filter(|&it| matches!(graph.kind(it), NodeKind::Lambda(_)))
+    };
+    let (mut order, mut seen, mut path) = (Vec::new(), HashSet::new(), Vec::new());
+    for start in lambdas(graph) {
+        path.extend(seen.insert(start).then(|| (start, callees(start))));
+        while let Some((function, rest)) = path.last_mut() {
+            match rest.find(|&callee| seen.insert(callee)) {
+                Some(callee) => path.push((callee, callees(callee))),
+                None => {
+                    order.push(*function);
+                    path.pop();
+                }
+            }
+        }
+    }
+    order
+}
+
 /// All functions, each after those that it calls unless they are recursive.
 pub(crate) fn lambdas(graph: &Graph) -> Vec<Node> {
     let mut nodes = graph.symbol_nodes();

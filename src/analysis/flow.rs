@@ -25,6 +25,19 @@ pub(crate) fn passed_to(graph: &Graph, user: Use) -> Values {
     }
 }
 
+/// Those of [`passed_to`] that are new and always what `user` reads. There are none if one may be
+/// something else, or if `user` is no port of a gamma or theta.
+pub(crate) fn handed_on(graph: &Graph, user: Use) -> Option<Values> {
+    let ports = passed_to(graph, user);
+    match (user, &ports[..]) {
+        (Use::Input(..), &[first, ..]) => graph.outer(first).map(|_| ports),
+        (Use::Result(..), &[output, argument]) if argument == graph.origin(user) => {
+            Some(Values::from_slice(&[output]))
+        }
+        _ => None,
+    }
+}
+
 /// The values that a port of a gamma or theta may get its own from. Other values have none.
 pub(crate) fn passed_from(graph: &Graph, value: Value) -> Values {
     match (graph.def(value), graph.entry_input(value)) {

@@ -53,8 +53,8 @@ enum Format {
 /// The arguments that choose and watch the passes.
 #[derive(clap::Args)]
 pub struct Passes {
-    /// How hard to optimize [default: 2]
-    #[arg(short = 'O', value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(0..=2))]
+    /// How hard to optimize; 3 is for speed on a processor, and is 2 for a back end [default: 2]
+    #[arg(short = 'O', value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(0..=3))]
     level: Option<u8>,
     /// The passes to run instead, with commas between them; `rivus passes` lists them
     #[arg(short, long = "passes", value_name = "PASSES", conflicts_with = "level", value_parser = pipeline)]
@@ -91,7 +91,8 @@ impl Opt {
             Format::Dot | Format::Svg | Format::Html => self.input.load_with_lines()?,
         };
         let mut page = matches!(format, Format::Html).then(|| page::new(&self.input.path));
-        self.passes.run_or(Pipeline::new(Level::O2), &mut graph, page.as_mut())?;
+        let level = if self.passes.level == Some(3) { Level::O3 } else { Level::O2 };
+        self.passes.run_or(Pipeline::new(level), &mut graph, page.as_mut())?;
         let text = match format {
             Format::Ll => llvm::write(&graph)?,
             Format::Rvsdg => text::print(&graph),
@@ -133,7 +134,7 @@ impl Passes {
         self.without.iter().any(|it| it == name)
     }
 
-    /// Runs the chosen passes, where `full` is what the command means by `-O2`. A `page` gets the
+    /// Runs the chosen passes, where `full` is what the command means by `-O2` or more. A `page` gets the
     /// graph before them, between them and after them.
     pub fn run_or(&self, full: Pipeline, graph: &mut Graph, mut page: Option<&mut Page>) -> Result {
         let mut pipeline = self.pipeline.clone().unwrap_or(match self.level {

@@ -1,5 +1,7 @@
 //! The arenas, and how to read them.
 
+use std::sync::OnceLock;
+
 use slotmap::{SlotMap, new_key_type};
 use smallvec::SmallVec;
 
@@ -104,6 +106,8 @@ pub(super) struct RegionData {
     pub gaps: usize,
     /// Whether the journal has the region.
     pub is_edited: bool,
+    /// The nodes top down, from when they are first asked for until the next edit.
+    pub order: OnceLock<Vec<Node>>,
 }
 
 #[derive(Clone, Debug)]

@@ -22,7 +22,9 @@ pub(crate) struct Edits {
 
 impl Graph {
     pub(super) fn note_region(&mut self, region: Region) {
-        if !std::mem::replace(&mut self.regions[region].is_edited, true) {
+        let data = &mut self.regions[region];
+        data.order.take();
+        if !std::mem::replace(&mut data.is_edited, true) {
             self.journal.regions.push(region);
         }
     }

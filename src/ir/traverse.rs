@@ -3,6 +3,7 @@
 //! Each returns a list, so the caller may edit the graph as it goes. The orders depend only on the
 //! edges and on the order in which nodes were made.
 
+use super::graph::RegionData;
 use super::{Graph, Node, Region};
 
 /// Runs one level of a recursion over nested regions, on a new piece of stack if need be.
@@ -13,6 +14,14 @@ pub(crate) fn deeper<T>(level: impl FnOnce() -> T) -> T {
 impl Graph {
     /// The nodes of `region`, each after those that it uses, and otherwise oldest first.
     pub fn top_down(&self, region: Region) -> Vec<Node> {
+        let RegionData { nodes, order, .. } = &self.regions[region];
+        if nodes.len() <= 1 {
+            return self.nodes(region).collect();
+        }
+        order.get_or_init(|| self.sorted(region)).clone()
+    }
+
+    fn sorted(&self, region: Region) -> Vec<Node> {
         let list = &self.regions[region].nodes;
         let mut seen = vec![false; list.len()];
         let mut first_visit = |node: Node| {

@@ -2,10 +2,11 @@
 
 use std::str::FromStr;
 
+use super::inline::Allowance;
 use super::pass::{Habits, Pass};
 use super::{
-    arguments, branch, cne, dne, exits, factor, fold, hoist, inline, invariant, invert, loops,
-    memory, merge, rewrite, select, sink, states, values,
+    arguments, branch, cne, dne, exits, factor, fold, hoist, inline, invariant, invert, library,
+    loops, memory, merge, order, rewrite, select, sink, states, tail_calls, values,
 };
 
 const WHOLE: Habits = Habits::empty();
@@ -37,7 +38,15 @@ passes! {
     STATES "states" "takes states around calls and finite loops that do not need them"
         WHOLE, |graph, cx| states::run(graph, cx.functions);
     INLINE "inline" "replaces calls by their callees, where that pays"
-        WHOLE, |graph, _| inline::run(graph);
+        WHOLE, |graph, _| inline::run(graph, Allowance::MODEST);
+    INLINE_MORE "inline-more" "also replaces calls by bigger callees, for a faster program"
+        WHOLE, |graph, _| inline::run(graph, Allowance::GENEROUS);
+    LIBRARY "library" "folds library calls on constants, and drops heap blocks that nothing reads"
+        LOCAL.union(COSTED), |graph, cx| library::run(graph, cx.for_processor());
+    TAIL_CALLS "tail-calls" "marks the calls that can be jumps"
+        LOCAL, |graph, cx| tail_calls::run(graph, cx.functions);
+    ORDER "order" "lists the nodes in an order that needs few registers"
+        LOCAL.union(COSTED), |graph, cx| order::run(graph, cx.for_processor());
     ARGUMENTS "arguments" "propagates constant arguments and results, and removes dead ones"
         WHOLE, |graph, cx| arguments::run(graph, cx.functions);
     INVERT "invert" "turns a loop that tests first into a guarded one that tests last"
@@ -49,17 +58,29 @@ passes! {
     FACTOR "factor" "moves what ends every arm of a gamma behind it"
         LOCAL, |graph, cx| factor::run(graph, cx.functions);
     EXITS "exits" "computes the final values of counted loops' counters"
-        LOCAL, |graph, cx| exits::run(graph, cx.functions);
+        LOCAL.union(COSTED), |graph, cx| exits::run(graph, cx.functions, cx.settings.model);
     ADVANCE "advance" "steps the counters of a loop ahead of its early exits"
         WHOLE, |graph, _| loops::advance::run(graph);
     MERGE "merge" "merges a gamma into an earlier one that settles its choice"
         LOCAL, |graph, cx| merge::run(graph, cx.functions);
     SELECT "select" "replaces gammas with cheap arms by selects"
         LOCAL, |graph, cx| select::run(graph, cx.functions);
+    SELECT_SHORT "select-short" "replaces only those gammas by selects for which that pays on a processor"
+        LOCAL, |graph, cx| select::run_short(graph, cx.functions);
     UNROLL "unroll" "unrolls short counted loops in full"
         COSTED, |graph, cx| loops::unroll::run(graph, cx.settings.model);
     UNROLL_PARTIAL "unroll-partial" "unrolls small counted loops four times"
         WHOLE, |graph, _| loops::unroll::run_partial(graph);
+    UNROLL_MORE "unroll-more" "unrolls longer counted loops in full, for a faster program"
+        LOCAL, |graph, cx| loops::unroll_fast::run_in_full(graph, cx.functions);
+    UNROLL_INNER "unroll-inner" "runs the iterations of small innermost loops in groups, with one test for each"
+        LOCAL, |graph, cx| loops::unroll_fast::run_by_factor(graph, cx.functions);
+    UNSWITCH "unswitch" "takes a branch that never changes out of its loop"
+        LOCAL, |graph, cx| loops::unswitch::run(graph, cx.functions);
+    WIDEN "widen" "makes the counters that index memory as wide as an address"
+        WHOLE, |graph, cx| loops::widen::run(graph, cx.functions, cx.analyses);
+    IDIOMS "idioms" "replaces loops that fill or copy an array by `memset` and `memcpy`"
+        WHOLE, |graph, cx| loops::idioms::run(graph, cx.functions, cx.analyses);
     UNROLL_AND_JAM "unroll-and-jam" "runs several iterations of an outer loop through one inner loop"
         COSTED, |graph, cx| loops::jam::run(graph, cx.settings.model);
     DISTRIBUTE "distribute" "parts the work of a loop that must wait from the rest"
@@ -83,7 +104,7 @@ passes! {
     GLOBALS "globals" "folds what is never written, and drops what is never read"
         Habits::KEEPS_POINTERS, |graph, cx| memory::globals::run(graph, cx.functions, cx.analyses);
     LOOP_CELLS "loop-cells" "keeps cells in variables while a loop runs"
-        WHOLE, |graph, _| loops::cells::run(graph);
+        WHOLE, |graph, cx| loops::cells::run(graph, cx.functions, cx.analyses);
     CARRY "carry" "passes cells from one iteration to a later one"
         WHOLE, |graph, _| loops::carry::run(graph);
     HEADS "heads" "moves a load that every arm makes ahead of them"
@@ -105,14 +126,25 @@ pub(crate) const O1: &[Pass] = &[FOLD, DNE, PROMOTE, STATES, CNE, FORWARD, SCCP,
 #[rustfmt::skip]
 pub(crate) const O2: &[Pass] = &[
     FOLD, DNE, PROMOTE, GLOBALS, INLINE, ARGUMENTS, FOLD, DNE, PROMOTE, MERGE, INVERT,
-    STATES, CNE, FORWARD, FOLD, DNE, GLOBALS, DSE, DNE, PROMOTE, INLINE, ARGUMENTS,
+    STATES, CNE, LIBRARY, FORWARD, FOLD, DNE, GLOBALS, DSE, DNE, PROMOTE, INLINE, ARGUMENTS,
     HOIST, LOOP_CELLS, SCCP, FOLD, DNE, STATES, EXITS, UNROLL,
-    CNE, FOLD, DNE, PROMOTE, FORWARD, SCCP, FOLD, DNE, GLOBALS, DSE,
-    MERGE, FACTOR, SELECT, FOLD, CNE, DNE, REWRITE, DNE, SINK, DNE,
+    CNE, FOLD, DNE, PROMOTE, FORWARD, SCCP, FOLD, DNE, LIBRARY, GLOBALS, DSE,
+    MERGE, FACTOR, SELECT, FOLD, CNE, DNE, REWRITE, DNE, SINK, DNE, ORDER,
+];
+
+#[rustfmt::skip]
+pub(crate) const O3: &[Pass] = &[
+    FOLD, DNE, PROMOTE, INLINE, ARGUMENTS, FOLD, DNE, PROMOTE, MERGE, INVERT,
+    STATES, CNE, LIBRARY, FORWARD, FOLD, DNE, GLOBALS, DSE, DNE, PROMOTE, INLINE_MORE, ARGUMENTS,
+    FOLD, DNE, PROMOTE, MERGE, CNE, HOIST, LOOP_CELLS, SCCP, FOLD, DNE, LIBRARY,
+    HOIST, UNSWITCH, FOLD, DNE, STATES, IDIOMS, EXITS, FOLD, DNE, UNROLL_MORE,
+    FOLD, CNE, DNE, PROMOTE, FORWARD, SCCP, FOLD, DNE, LIBRARY, GLOBALS, DSE, LOOP_CELLS,
+    MERGE, SELECT_SHORT, FOLD, DNE, UNROLL_INNER, FOLD, DNE, WIDEN, HOIST, FOLD, CNE, DNE,
+    REWRITE, DNE, SINK, DNE, ORDER, TAIL_CALLS,
 ];
 
 /// The names that stand for the passes of a level in a list.
-pub(super) const LEVELS: [(&str, &[Pass]); 3] = [("O0", &[]), ("O1", O1), ("O2", O2)];
+pub(super) const LEVELS: [(&str, &[Pass]); 4] = [("O0", &[]), ("O1", O1), ("O2", O2), ("O3", O3)];
 
 impl Pass {
     /// The built-in passes.

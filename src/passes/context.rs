@@ -1,6 +1,6 @@
 //! What a pipeline gives a built-in pass besides the graph.
 
-use super::rewrite::Settings;
+use super::rewrite::{CostModel, Settings};
 use super::statistics::{Firings, Phases};
 use crate::analysis::Analyses;
 use crate::ir::Node;
@@ -15,4 +15,11 @@ pub(crate) struct Context<'a> {
     pub(super) analyses: &'a Analyses,
     pub(super) phases: Phases,
     pub(super) firings: Firings,
+}
+
+impl Context<'_> {
+    /// The functions for a pass that only a processor gains from: none, for another target.
+    pub(super) fn for_processor(&self) -> &[Node] {
+        if self.settings.model == CostModel::Instructions { self.functions } else { &[] }
+    }
 }

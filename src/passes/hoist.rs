@@ -9,11 +9,14 @@ use slotmap::SecondaryMap;
 use super::motion::constant_op;
 use crate::ir::{Graph, Node, Op, Region, Router, Substitution, Value, deeper};
 
+/// Nothing leaves a gamma with more arms. Each is seldom picked, and all would get a port for it.
+const MAX_ARMS: usize = 16;
+
 pub(super) fn run(graph: &mut Graph, functions: &[Node]) {
     let mut homes = SecondaryMap::new();
     for &function in functions {
         let (body, router) = (graph.body(function), Router::default());
-        Hoister { graph, homes: &mut homes, loops: Vec::new(), router }.region(body, 0);
+        Hoister { graph, homes: &mut homes, loops: Vec::new(), floor: 0, router }.region(body, 0);
     }
 }
 
@@ -29,6 +32,8 @@ struct Hoister<'a> {
     homes: &'a mut SecondaryMap<Value, Home>,
     /// The loops around the current region, outermost first.
     loops: Vec<Node>,
+    /// How many of them are around a gamma that nothing leaves.
+    floor: usize,
     router: Router,
 }
 
@@ -58,6 +63,10 @@ impl Hoister<'_> {
 
     fn structure(&mut self, node: Node, depth: usize) {
         let is_loop = self.graph.is_theta(node);
+        let floor = self.floor;
+        if self.graph.regions(node).len() > MAX_ARMS {
+            self.floor = depth;
+        }
         self.loops.extend(is_loop.then_some(node));
         for index in 0..self.graph.regions(node).len() {
             let region = self.graph.regions(node)[index];
@@ -69,6 +78,7 @@ impl Hoister<'_> {
             self.region(region, self.loops.len());
         }
         self.loops.truncate(depth);
+        self.floor = floor;
     }
 
     /// The home of `value`, which is in a region with `depth` loops around it.
@@ -85,7 +95,7 @@ impl Hoister<'_> {
             return None;
         }
         let least = if graph.is_speculatable(node) {
-            0
+            self.floor
         } else {
             let comes_first =
                 graph.anchor(node).is_none_or(|anchor| graph.producer(anchor).is_none());

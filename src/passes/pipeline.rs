@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::catalog::{INLINE, LEVELS, O1, O2, UnknownPass};
+use super::catalog::{INLINE, LEVELS, O1, O2, O3, UnknownPass};
 use super::context::Context;
 use super::history::History;
 use super::inline;
@@ -29,6 +29,8 @@ pub enum Level {
     /// Everything that makes a program smaller or shallower.
     #[default]
     O2,
+    /// Also what makes a program faster on a processor, at the cost of its size and its loops' shape.
+    O3,
 }
 
 /// Passes to run in order.
@@ -85,6 +87,7 @@ impl Pipeline {
             Level::O0 => &[],
             Level::O1 => O1,
             Level::O2 => O2,
+            Level::O3 => O3,
         })
     }
 

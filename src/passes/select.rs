@@ -3,21 +3,61 @@
 use super::cost::cost;
 use super::invariant::redirect;
 use super::motion::{inside_out, replace, splice};
-use crate::ir::{Def, Graph, Node, Op, TypeKind, Value, Values};
+use crate::analysis::flow::passed_to;
+use crate::ir::{BinaryOp, Def, Graph, Node, Op, TypeKind, Use, Value, Values};
 
 /// The most that the arms together may cost, now that both always run.
 const MAX_COST: usize = 6;
+/// The same on a processor, where a select saves no more than a jump that is hard to predict.
+const MAX_SHORT: usize = 2;
 
 pub(super) fn run(graph: &mut Graph, functions: &[Node]) {
+    convert_each(graph, functions, |graph, gamma| is_convertible(graph, gamma, MAX_COST));
+}
+
+/// Leaves a gamma whose choice a later branch makes again, since its arms can jump straight there.
+pub(super) fn run_short(graph: &mut Graph, functions: &[Node]) {
+    convert_each(graph, functions, |graph, gamma| {
+        let outputs = graph.outputs(gamma).iter().filter(|&&it| !graph.users(it).is_empty());
+        let is_foretold =
+            |&output: &Value| is_selector(graph, output) && steers(graph, output, gamma, STEERING);
+        is_convertible(graph, gamma, MAX_SHORT)
+            && outputs.clone().count() <= MAX_SHORT
+            && !outputs.clone().any(is_foretold)
+            && !steers(graph, graph.input(gamma, 0), gamma, 1)
+    });
+}
+
+/// How many ports and tests may lie between a value and a branch that it steers.
+const STEERING: u32 = 6;
+
+/// Whether a branch other than `own` goes by `value`.
+fn steers(graph: &Graph, value: Value, own: Node, depth: u32) -> bool {
+    let onward = |value: Value| depth > 0 && steers(graph, value, own, depth - 1);
+    graph.users(value).iter().take(4).any(|&user| match user {
+        Use::Input(node, 0) if graph.is_gamma(node) => node != own,
+        Use::Result(body, 0) if graph.owner(body).is_some_and(|it| graph.is_theta(it)) => true,
+        Use::Input(node, _) => {
+            let is_test = matches!(
+                graph.op(node),
+                Some(Op::Match(_) | Op::Compare(_) | Op::Binary(BinaryOp::Xor))
+            );
+            is_test && onward(graph.output(node, 0))
+        }
+        Use::Result(..) => passed_to(graph, user).first().is_some_and(|&output| onward(output)),
+    })
+}
+
+fn convert_each(graph: &mut Graph, functions: &[Node], pays: impl Fn(&Graph, Node) -> bool) {
     for node in inside_out(graph, functions) {
         redirect(graph, node);
-        if graph.is_gamma(node) && is_convertible(graph, node) {
+        if graph.is_gamma(node) && pays(graph, node) {
             convert(graph, node);
         }
     }
 }
 
-fn is_convertible(graph: &Graph, gamma: Node) -> bool {
+fn is_convertible(graph: &Graph, gamma: Node, limit: usize) -> bool {
     let arms = graph.regions(gamma);
     // A choice among arms is best left as the jump that it stands for.
     let is_selectable = |&output: &Value| {
@@ -28,7 +68,7 @@ fn is_convertible(graph: &Graph, gamma: Node) -> bool {
     let mut total = 0;
     let is_harmless = |node: Node| {
         total += cost(graph, node);
-        graph.is_speculatable(node) && total <= MAX_COST
+        graph.is_speculatable(node) && total <= limit
     };
     arms.len() == 2
         && !is_selector(graph, graph.input(gamma, 0))

@@ -1,4 +1,4 @@
-//! The passes: as `-O2`, in any order, and alone. And the writer and reader of LLVM IR.
+//! The passes: as `-O2` and `-O3`, in any order, and alone. And the writer and reader of LLVM IR.
 
 use std::error::Error;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -42,6 +42,7 @@ fn trial(seed: u64, rng: &mut ChaCha8Rng) -> Result<(), Failure> {
     };
     let named = |names: &str| names.parse::<Pipeline>().unwrap().passes().to_vec();
 
+    check(&program, Pipeline::new(Level::O3).passes())?;
     let optimized = check(&program, Pipeline::new(Level::O2).passes())?;
     through_llvm(if rng.random() { &program } else { &optimized })?;
     let mut all = Pass::all().to_vec();

@@ -141,7 +141,7 @@ fn bad_usage_has_status_2() {
     folder.fails("opt half.ll -p nothing", 2, "no pass called `nothing`");
     folder.fails("opt half.ll -p dne --print-after cne", 2, "`cne`, which does not run");
     folder.fails("opt half.ll -O1 -p dne", 2, "cannot be used with");
-    folder.fails("opt half.ll -O7", 2, "0..=2");
+    folder.fails("opt half.ll -O7", 2, "0..=3");
     folder.fails("opt half.ll -o out.exe", 2, "ends in none of .ll, .rvsdg, .dot, .svg and .html");
     folder.fails("run half.ll --entry half", 2, "takes (i8), and is given 0");
     folder.fails("run half.ll --entry half 256", 2, "`256` is no number of type i8");

@@ -67,7 +67,7 @@ impl Bench {
         let before = self.tool(&format!("clang-{version} -w {flags} -S -emit-llvm -o -"), source);
         let expected = self.behaviour(version, &before);
         assert!(!expected.0.is_empty(), "{} prints nothing", source.display());
-        for level in [Level::O0, Level::O2] {
+        for level in [Level::O0, Level::O2, Level::O3] {
             let after = llvm::write(&optimized(&before, level)).unwrap();
             let case = format!("{}, clang-{version} {flags}, {level:?}", source.display());
             assert_eq!(self.behaviour(version, &after), expected, "{case}");

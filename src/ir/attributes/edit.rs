@@ -74,6 +74,14 @@ impl Graph {
         self.set_owned_notes(node, &notes);
     }
 
+    /// Promises that `call` leaves its caller's frame alone, unless it says something of that already.
+    pub(crate) fn mark_tail(&mut self, call: Node) {
+        if self.note(self.notes(call), "tail").is_none() {
+            let notes = self.with_note(self.notes(call), "tail", "tail");
+            self.set_notes(call, notes);
+        }
+    }
+
     /// `notes`, with `text` as the only one under `key`.
     pub(crate) fn with_note(&mut self, notes: Notes, key: &str, text: &str) -> Notes {
         let pairs = self.read_notes(notes).filter(|&(other, _)| other != key).chain([(key, text)]);

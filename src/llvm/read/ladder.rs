@@ -1,18 +1,49 @@
 //! Prepares a function whose ladders of branches must not nest all the way.
 //!
 //! A symbol has an argument in each region on the way to its use, so *n* early returns that each
-//! call a function of their own have *n*² of them. Structuring can cut a ladder into a row of short
+//! call a function of their own have *n*² of them, as do *n* that each leave a value for the end.
+//! Structuring can cut a ladder into a row of short
 //! ones, and does that best if all its rungs jump straight to its end.
 
 use super::cfg::{Edge, Function, Operand, Var};
 use crate::llvm::flow::Flow;
 
 /// With more symbols than this, a function has its ladders cut.
-pub(super) const MOST_SYMBOLS: usize = 512;
+const MOST_SYMBOLS: usize = 512;
+/// So does one with more values than this that are read more than so many blocks after their first write.
+const MOST_FAR_VALUES: usize = 64;
+const FAR: usize = 128;
 /// How deep each piece nests.
 pub(super) const RUNGS: usize = 32;
 /// A block that passes on more values than this stays, since each edge into it would copy them.
 const MOST_COPIES: usize = 16;
+
+/// Whether a function that names this many symbols might have too many ports with whole ladders.
+pub(super) fn needs_cutting(function: &Function, flow: &Flow, symbols: usize) -> bool {
+    symbols > MOST_SYMBOLS || flow.order.len() > FAR && far_values(function, flow) > MOST_FAR_VALUES
+}
+
+fn far_values(function: &Function, flow: &Flow) -> usize {
+    let mut spans = vec![(usize::MAX, 0); function.variables.len()];
+    for (rank, block) in flow.order.iter().map(|&it| &function.blocks[it]).enumerate() {
+        let copies = block.edges.iter().flat_map(|edge| &edge.copies);
+        let results = block.instructions.iter().filter_map(|it| Some((it.result?, rank)));
+        let phis = block
+            .edges
+            .iter()
+            .flat_map(|edge| edge.copies.iter().map(|copy| (copy.0, flow.rank[edge.target])));
+        for (written, rank) in results.chain(phis) {
+            spans[written.index()].0 = spans[written.index()].0.min(rank);
+        }
+        let operands = block.instructions.iter().flat_map(|it| &it.operands);
+        for read in operands.chain(copies.map(|copy| &copy.1)) {
+            if let Operand::Var(read) = read {
+                spans[read.index()].1 = rank;
+            }
+        }
+    }
+    spans.iter().filter(|&&(first, last)| last.saturating_sub(first) > FAR).count()
+}
 
 /// Leads edges past the blocks that only pass their phis on, such as the ends of an `else if`.
 pub(super) fn skip_empty_blocks(function: &mut Function, flow: &Flow) {

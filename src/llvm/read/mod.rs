@@ -270,7 +270,7 @@ impl<'a> Reader<'a> {
         if !resumes {
             promote::promote(graph, &mut function);
         }
-        let rungs = (symbols > ladder::MOST_SYMBOLS).then_some(ladder::RUNGS);
+        let rungs = ladder::needs_cutting(&function, &flow, symbols).then_some(ladder::RUNGS);
         if rungs.is_some() {
             ladder::skip_empty_blocks(&mut function, &flow);
         }

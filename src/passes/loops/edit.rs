@@ -3,20 +3,22 @@
 use hashbrown::HashSet;
 
 use crate::analysis::CountedLoop;
+use crate::analysis::induction::bit_width;
+use crate::analysis::nest::are_alike;
 use crate::ir::{
-    BinaryOp, Condition, Flags, Graph, Logic, Node, Op, Region, Substitution, Type, Use, Value,
-    Words,
+    BinaryOp, CastOp, Condition, Flags, Graph, Logic, Node, Op, Region, Substitution, Type, Use,
+    Value, Words,
 };
 
 /// The nodes and arguments of one region that some of its values are computed from.
 #[derive(Default)]
-pub(super) struct Slice {
+pub(crate) struct Slice {
     pub nodes: HashSet<Node>,
     pub arguments: HashSet<Value>,
 }
 
 impl Slice {
-    pub(super) fn of(graph: &Graph, values: impl IntoIterator<Item = Value>) -> Slice {
+    pub(crate) fn of(graph: &Graph, values: impl IntoIterator<Item = Value>) -> Slice {
         Slice::search(graph, values, |_| true, |_| None)
     }
 
@@ -41,8 +43,13 @@ impl Slice {
         slice
     }
 
+    /// Whether its nodes may run where they would not have.
+    pub(crate) fn is_speculatable(&self, graph: &Graph) -> bool {
+        self.nodes.iter().all(|&node| graph.is_speculatable(node))
+    }
+
     /// Copies its nodes from their region into another. `copies` must have its arguments.
-    pub(super) fn copy(
+    pub(crate) fn copy(
         &self,
         graph: &mut Graph,
         [from, into]: [Region; 2],
@@ -55,7 +62,7 @@ impl Slice {
 }
 
 /// What the arguments of a loop are in its first iteration.
-pub(super) fn initial_values(graph: &Graph, theta: Node) -> Substitution {
+pub(crate) fn initial_values(graph: &Graph, theta: Node) -> Substitution {
     graph.loop_vars(theta).map(|var| (var.argument, var.initial)).collect()
 }
 
@@ -87,14 +94,30 @@ pub(super) fn wrap(graph: &mut Graph, theta: Node, model: Node) -> Node {
     wrapper
 }
 
-/// Whether [`repeats`] can tell. The distance of two pointers would make their objects escape.
-pub(super) fn is_measurable(graph: &Graph, counted: &CountedLoop) -> bool {
+/// Adds a gamma beside `theta` with a copy of it in each of two arms. Returns those three.
+pub(super) fn duplicate(graph: &mut Graph, theta: Node, predicate: Value) -> (Node, [Node; 2]) {
+    let gamma = graph.add_gamma(graph.parent(theta), predicate);
+    let initial: Vec<Value> = graph.inputs(theta).collect();
+    initial.iter().for_each(|&value| _ = graph.add_entry(gamma, value));
+    let copies = [0, 1].map(|arm| {
+        let region = graph.regions(gamma)[arm];
+        let arguments = graph.arguments(region).iter().copied();
+        graph.copy_node(theta, region, &mut initial.iter().copied().zip(arguments).collect())
+    });
+    for index in 0..initial.len() {
+        graph.add_exit(gamma, &copies.map(|copy| graph.output(copy, index)));
+    }
+    (gamma, copies)
+}
+
+/// Whether [`repeats`] is harmless. The distance of two pointers makes their objects escape.
+pub(crate) fn is_measurable(graph: &Graph, counted: &CountedLoop) -> bool {
     counted.count.is_some() || graph.types().width(graph.ty(counted.start)).is_some()
 }
 
 /// How often `theta` repeats, as an `i64` ahead of it. That is one less than its count, which may
 /// not fit.
-pub(super) fn repeats(graph: &mut Graph, theta: Node, counted: &CountedLoop) -> Value {
+pub(crate) fn repeats(graph: &mut Graph, theta: Node, counted: &CountedLoop) -> Value {
     let region = graph.parent(theta);
     if let Some(count) = counted.count {
         return graph.add_int(region, Type::I64, i128::from(count) - 1);
@@ -103,16 +126,55 @@ pub(super) fn repeats(graph: &mut Graph, theta: Node, counted: &CountedLoop) -> 
     Slice::of(graph, counted.compared).copy(graph, [graph.body(theta), region], &mut copies);
     let [first, bound] = counted.compared.map(|value| copies[&value]);
 
+    let start = graph.input(theta, counted.thread);
+    let bits = bit_width(graph, first).expect("a counter is a number");
+    let is_entered = is_entered(graph, theta, counted);
+    let address = graph.types_mut().int(bits);
     let mut logic = Logic::new(graph, region);
+    let [first, bound] = [if is_entered { start } else { first }, bound].map(|it| {
+        match logic.graph.types().is_pointer(logic.graph.ty(it)) {
+            true => logic.value(Op::Cast(CastOp::PtrToInt, address), &[it]),
+            false => it,
+        }
+    });
     let (low, high) = if counted.step > 0 { (first, bound) } else { (bound, first) };
     let distance = logic.op(BinaryOp::Sub, high, low);
+    if counted.condition == Condition::Ne && counted.step.abs() == 1 && !is_entered {
+        return logic.fit(distance, 64);
+    }
     let is_strict = !counted.condition.holds(std::cmp::Ordering::Equal);
     let room = logic.with(BinaryOp::Sub, distance, u8::from(is_strict));
     let room = logic.fit(room, 64);
     let steps = logic.with(BinaryOp::UDiv, room, counted.step.unsigned_abs());
+    if is_entered {
+        return steps;
+    }
     let repeats = logic.with(BinaryOp::Add, steps, 1);
     let goes_on = logic.compare(counted.condition, &first, &bound);
     logic.gated(goes_on, repeats)
+}
+
+/// Whether the loop tests the next value of its counter, and a branch around it has made the same
+/// test of the first. That is how `invert` leaves a loop.
+pub(super) fn is_entered(graph: &Graph, theta: Node, counted: &CountedLoop) -> bool {
+    const REACH: usize = 8;
+    let (var, bound) = (graph.loop_var(theta, counted.thread), counted.compared[1]);
+    let is_guard = |node: Node| {
+        let (arm, gamma) = (graph.parent(node), graph.owner(graph.parent(node))?);
+        let predicate = graph.is_gamma(gamma).then(|| graph.source(graph.input(gamma, 0)))?;
+        let test = graph.producer(predicate)?;
+        let &Op::Compare(condition) = graph.op(test)? else { return None };
+        let condition = if graph.arm_index(arm) == 1 { condition } else { condition.negated() };
+        let [a, b] = [0, 1].map(|index| graph.input(test, index));
+        let is_test = |condition: Condition, a: Value, b: Value| {
+            condition == counted.condition
+                && are_alike(graph, a, var.initial)
+                && are_alike(graph, b, bound)
+        };
+        Some(is_test(condition, a, b) || is_test(condition.swapped(), b, a))
+    };
+    counted.compared[0] == var.next
+        && graph.ancestors(theta).take(REACH).any(|node| is_guard(node) == Some(true))
 }
 
 /// Makes `theta` repeat so many times, by a counter of its own. The old test is left unused.

@@ -44,11 +44,15 @@ impl Gate {
         node: Node,
         limit: usize,
     ) -> Option<(CountedLoop, usize)> {
-        let counted = CountedLoop::new(graph, node)?;
-        if graph.attributes(node).has(Attribute::Pragma) || self.bounded.contains(&node) {
+        Some((CountedLoop::new(graph, node)?, self.copy_cost(graph, node, limit)?))
+    }
+
+    /// The cost of the body of any loop that may be copied, unless that is over `limit`.
+    pub(crate) fn copy_cost(&self, graph: &Graph, theta: Node, limit: usize) -> Option<usize> {
+        if graph.attributes(theta).has(Attribute::Pragma) || self.bounded.contains(&theta) {
             return None;
         }
-        Some((counted, copy_cost(graph, graph.nodes(graph.body(node)), limit)?))
+        copy_cost(graph, graph.nodes(graph.body(theta)), limit)
     }
 }
 

@@ -3,10 +3,10 @@
 //! An inner loop of run-time count stands behind a guard. If the guard never changes, the nest is
 //! drafted once for each of its arms, and the draft is kept only if the nest is then reshaped.
 
-use super::edit::Slice;
+use super::edit::{Slice, duplicate};
 use super::judge::{Gate, Judge};
 use crate::analysis::{Bound, CountedLoop, Operator, Ranges, ReduceKind};
-use crate::ir::{Flags, Graph, LoopVar, Node, Op, Region, Substitution, Type, Use, Value};
+use crate::ir::{Flags, Graph, LoopVar, Node, Op, Region, Type, Use, Value};
 use crate::passes::motion::{all_loops, replace, splice};
 
 /// A nest without I/O, whose inner loop has the same count in every iteration of the outer.
@@ -171,22 +171,12 @@ fn unswitch(graph: &mut Graph, theta: Node) -> Option<(Node, Node)> {
     };
     let guard = guard_of(graph, theta).filter(|&guard| graph.regions(guard).len() == 2)?;
     let busy = usize::from(loops_in(graph, graph.regions(guard)[1]));
-    let gamma = graph.add_gamma(graph.parent(theta), graph.outer(graph.input(guard, 0))?);
-    let initial: Vec<Value> = graph.inputs(theta).collect();
-    initial.iter().for_each(|&value| _ = graph.add_entry(gamma, value));
-    let copies = [0, 1].map(|arm| {
-        let region = graph.regions(gamma)[arm];
-        let arguments = graph.arguments(region).iter().copied();
-        let mut copies: Substitution = initial.iter().copied().zip(arguments).collect();
-        let copy = graph.copy_node(theta, region, &mut copies);
+    let (gamma, copies) = duplicate(graph, theta, graph.outer(graph.input(guard, 0))?);
+    for (arm, copy) in copies.into_iter().enumerate() {
         let guard = guard_of(graph, copy).expect("the copy has the guard");
         let entries: Vec<Value> = graph.inputs(guard).skip(1).collect();
         let results = splice(graph, graph.regions(guard)[arm], graph.body(copy), &entries);
         replace(graph, guard, &results);
-        copy
-    });
-    for index in 0..initial.len() {
-        graph.add_exit(gamma, &copies.map(|copy| graph.output(copy, index)));
     }
     Some((gamma, copies[busy]))
 }

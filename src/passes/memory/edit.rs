@@ -6,7 +6,7 @@ use crate::ir::{
 use crate::passes::effects::bypass_states;
 
 /// Takes an access out of its states, and out of the graph. Its value must have no users.
-pub(super) fn remove_access(graph: &mut Graph, access: Node) {
+pub(crate) fn remove_access(graph: &mut Graph, access: Node) {
     bypass_states(graph, access);
     graph.remove_node(access);
 }
@@ -45,7 +45,7 @@ pub(crate) fn displace(graph: &mut Graph, pointer: Value, offset: i64) -> Value 
 }
 
 /// Whether `ty` is an integer or float that fills whole bytes, so that it is nothing but its bytes.
-pub(super) fn is_plain_bytes(graph: &Graph, ty: Type) -> bool {
+pub(crate) fn is_plain_bytes(graph: &Graph, ty: Type) -> bool {
     let types = graph.types();
     matches!(types.kind(ty), TypeKind::Int(_) | TypeKind::Float(_))
         && types.bits(ty) == Some(8 * types.store_size(ty))

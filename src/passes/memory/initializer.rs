@@ -27,7 +27,7 @@ pub(crate) fn variable(graph: &Graph, pointer: Value) -> Option<Node> {
 }
 
 /// Like [`variable`], if it is never written.
-pub(super) fn constant_variable(graph: &Graph, pointer: Value) -> Option<Node> {
+pub(crate) fn constant_variable(graph: &Graph, pointer: Value) -> Option<Node> {
     variable(graph, pointer)
         .filter(|&node| graph.symbol(node).is_some_and(|s| s.traits.contains(Traits::CONSTANT)))
 }
@@ -54,6 +54,19 @@ pub(super) fn read(graph: &Graph, delta: Node, offset: Option<i64>, ty: Type) ->
             from_bytes(graph, &bytes?, ty)
         }
     }
+}
+
+/// The bytes from `offset` on of the constant variable at `pointer`, for as long as they are known.
+pub(crate) fn constant_bytes(
+    graph: &Graph,
+    pointer: Value,
+    offset: i64,
+) -> impl Iterator<Item = u8> {
+    let delta = constant_variable(graph, pointer);
+    (offset..).map_while(move |at| match read(graph, delta?, Some(at), Type::I8)? {
+        Datum::Constant(_, byte) => Some(byte.as_bits()?.to_u64()? as u8),
+        Datum::Expression(_) => None,
+    })
 }
 
 /// The `ty` whose bytes are all `byte`.

@@ -3,6 +3,7 @@
 //! They read a region's accesses in one top-down order, which is one of the orders that the state
 //! edges allow. So they work alike on one memory state and on many.
 
+mod choices;
 pub(super) mod dead_stores;
 pub(super) mod edit;
 pub(super) mod fields;

@@ -5,6 +5,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
+use super::choices::separate;
 use super::edit::{bring, extract, insert, remove_access, replace_load, without_poison};
 use super::slices::split;
 use crate::ir::{Graph, Name, Node, Op, Region, Router, Type, Value, Values, deeper};
@@ -23,7 +24,9 @@ pub(crate) fn run(graph: &mut Graph, functions: &[Node]) {
 pub(crate) fn promote(graph: &mut Graph, function: Node, allocas: &[Node]) {
     let mut promoter = Promoter::default();
     for &alloca in allocas {
-        for slice in split(graph, alloca).into_iter().flatten() {
+        let slices = split(graph, alloca)
+            .or_else(|| separate(graph, alloca).then(|| split(graph, alloca))?);
+        for slice in slices.into_iter().flatten() {
             promoter.add(graph, alloca, slice.ty, &slice.accesses);
         }
     }

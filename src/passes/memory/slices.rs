@@ -6,7 +6,7 @@ use hashbrown::HashSet;
 
 use super::edit::{displace, is_plain_bytes, remove_access};
 use super::initializer::{Datum, filled};
-use crate::analysis::flow::passed_to;
+use crate::analysis::flow::handed_on;
 use crate::analysis::induction::known_int;
 use crate::analysis::memory::{stated_alignment, touches};
 use crate::ir::{Access, Graph, Node, Op, Type, TypeKind, Use, Value, Values};
@@ -58,11 +58,6 @@ fn sites(graph: &Graph, alloca: Node, size: i64) -> Option<Vec<Site>> {
     while let Some((pointer, offset)) = pending.pop() {
         for &user in graph.users(pointer) {
             match user {
-                Use::Input(node, _) if graph.op(node).is_none() => {
-                    for argument in passed_to(graph, user) {
-                        pending.push((graph.outer(argument).map(|_| argument)?, offset));
-                    }
-                }
                 Use::Input(node, _) if matches!(graph.op(node), Some(Op::Gep(_))) => {
                     let address = graph.address(node)?;
                     let moved = address.terms.iter().try_fold(
@@ -75,7 +70,7 @@ fn sites(graph: &Graph, alloca: Node, size: i64) -> Option<Vec<Site>> {
                     )?;
                     pending.push((graph.output(node, 0), moved));
                 }
-                Use::Input(node, operand) => {
+                Use::Input(node, operand) if graph.op(node).is_some() => {
                     let touch =
                         *touches(graph, node).get(operand as usize).filter(|t| !t.ordered)?;
                     let range = offset..offset.checked_add(touch.size?)?;
@@ -83,10 +78,7 @@ fn sites(graph: &Graph, alloca: Node, size: i64) -> Option<Vec<Site>> {
                     let suits = is_new && 0 <= offset && !range.is_empty() && range.end <= size;
                     sites.push(suits.then_some(Site { node, operand, range })?);
                 }
-                Use::Result(..) => match passed_to(graph, user)[..] {
-                    [output, argument] if argument == pointer => pending.push((output, offset)),
-                    _ => return None,
-                },
+                _ => pending.extend(handed_on(graph, user)?.into_iter().map(|it| (it, offset))),
             }
         }
     }

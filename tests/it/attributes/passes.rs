@@ -271,7 +271,7 @@ fn poison_does_not_take_the_place_of_undef() {
             define i32 @f(i1 %c, i32 %a, i32 %m) {{ entry: %x = add nsw i32 %a, 1\n{body}
               %r = or i32 %s, %m  ret i32 %r }}"
         ));
-        for names in ["", "O1", "O2"].into_iter().chain(Pass::all().iter().map(Pass::name)) {
+        for names in ["", "O1", "O2", "O3"].into_iter().chain(Pass::all().iter().map(Pass::name)) {
             let mut graph = original.clone();
             names.parse::<Pipeline>().unwrap().run(&mut graph).unwrap();
             let written = llvm::read("written.ll", &llvm::write(&graph).unwrap()).unwrap().graph;

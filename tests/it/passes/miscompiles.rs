@@ -22,7 +22,9 @@ fn check(symbols: &str, main: &str, inputs: [i64; 2], printed: &str, error: Opti
         }} export @main"
     ));
     let inputs = Inputs::from_values(&[inputs.to_vec()]);
-    for names in ["", "O1", "O2", "O2,O2"].into_iter().chain(Pass::all().iter().map(Pass::name)) {
+    for names in
+        ["", "O1", "O2", "O3", "O2,O2"].into_iter().chain(Pass::all().iter().map(Pass::name))
+    {
         let mut graph = original.clone();
         optimize(&mut graph, &format!("{names},dne"));
         let (found, end) = behaviour(&graph, &inputs);

@@ -1,6 +1,8 @@
 //! The passes and the pipeline.
 
+mod counters;
 mod fixtures;
+mod growth;
 mod loops;
 mod miscompiles;
 mod oracle;

@@ -13,33 +13,36 @@ mod lift;
 pub(super) use find::extent;
 
 use self::find::{Finder, Lazy};
-use crate::analysis::Ranges;
+use crate::analysis::Analyses;
 use crate::analysis::dependence::DependenceTest;
-use crate::analysis::memory::{Effects, Pointers};
 use crate::ir::{Graph, Node};
 use crate::passes::memory::promote::promote;
 use crate::passes::motion::functions;
 
-pub(crate) fn run(graph: &mut Graph) {
-    keep(graph, None);
+pub(crate) fn run(graph: &mut Graph, functions: &[Node], analyses: &Analyses) {
+    keep(graph, functions, analyses, None);
 }
 
 /// For a target on which an access costs far more than a flag: also keeps cells lazily, and asks the
 /// dependence test. `is_inert` tells the calls that touch no cell on that target.
 pub(crate) fn run_lazily(graph: &mut Graph, is_inert: fn(&Graph, Node) -> bool) {
-    keep(graph, Some(is_inert));
+    keep(graph, &functions(graph), &Analyses::default(), Some(is_inert));
 }
 
-fn keep(graph: &mut Graph, is_inert: Option<fn(&Graph, Node) -> bool>) {
-    let pointers = Pointers::new(graph);
-    let effects = Effects::new(graph, &pointers);
-    let ranges = is_inert.map(|_| Ranges::new(graph));
-    let find = |function: Node| {
-        let test = ranges.as_ref().map(|ranges| DependenceTest::new(graph, ranges));
+fn keep(
+    graph: &mut Graph,
+    functions: &[Node],
+    analyses: &Analyses,
+    is_inert: Option<fn(&Graph, Node) -> bool>,
+) {
+    let (pointers, effects) = (analyses.pointers(graph), analyses.effects(graph));
+    let ranges = is_inert.map(|_| analyses.ranges(graph));
+    let find = |&function: &Node| {
+        let test = ranges.map(|ranges| DependenceTest::new(graph, ranges));
         let lazy = is_inert.zip(test).map(|(is_inert, test)| Lazy { is_inert, test });
-        (function, Finder::new(graph, &pointers, &effects, lazy).cells(function))
+        (function, Finder::new(graph, pointers, effects, lazy).cells(function))
     };
-    for (function, cells) in functions(graph).into_iter().map(find).collect::<Vec<_>>() {
+    for (function, cells) in functions.iter().map(find).collect::<Vec<_>>() {
         let allocas = lift::lift(graph, &cells);
         promote(graph, function, &allocas);
     }

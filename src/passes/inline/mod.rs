@@ -1,25 +1,25 @@
 //! Inlining: replaces a direct call by the callee's body.
 //!
 //! A function with one call and no other use is moved there, callers first, so that a chain of them
-//! moves each node once. Other functions are copied, callees first, where the copy is expected to
-//! cost little more than the call once its constant arguments are folded in.
+//! moves each node once. Other functions are copied, callees first, where [`benefit`] says so.
+
+mod benefit;
 
 use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
 use indexmap::IndexSet;
 
+pub(super) use self::benefit::Allowance;
+use self::benefit::{Benefit, size};
 use super::attributes::{can_host, forbids_copies, is_plain_call};
 use super::calls::{Callers, address_for, bounded, is_discardable};
-use super::cost::cost;
 use super::effects::callee_traits;
 use super::motion::{add_undef, functions, replace, splice};
-use crate::analysis::calls::{lambdas, recursive};
+use crate::analysis::calls::{callees_first, lambdas, recursive};
 use crate::analysis::closed::may_inline;
-use crate::ir::{Attribute, Graph, Node, NodeKind, Op, Region, Router, Traits, Use, Value, Values};
+use crate::ir::{Attribute, Graph, Node, Op, Router, Substitution, Traits, Use, Value, Values};
 
-/// What a copy may cost beyond the call that it replaces.
-const ALLOWANCE: usize = 3;
-/// Bigger functions are not copied unless they ask for it.
-const MAX_COPY: usize = 200;
+/// How much a function may grow in one run by copies that do not ask for it.
+const MAX_GAIN: usize = 3000;
 /// How many nodes the pass may add for functions that ask to be inlined.
 const MAX_GROWTH: usize = 1 << 22;
 /// Calls in deeper regions stay, since each region on the way needs ports for what the callee uses.
@@ -29,42 +29,50 @@ const FRAME_GROWTH: u64 = 256 << 10;
 /// The same for a recursive function, whose frame may be on the stack many times.
 const RECURSIVE_FRAME_GROWTH: u64 = 256;
 
-pub(super) fn run(graph: &mut Graph) {
+pub(super) fn run(graph: &mut Graph, allowance: Allowance) {
     let limit = graph.node_count() + MAX_GROWTH;
-    Inliner::new(graph, false, limit).run();
+    Inliner::new(graph, false, limit, allowance).run();
 }
 
 /// Inlines every direct call that is not recursive and can be inlined, whatever the callee's
 /// linkage and wishes. Returns whether that took at most `max_nodes`.
 pub(super) fn all(graph: &mut Graph, max_nodes: usize) -> bool {
-    Inliner::new(graph, true, max_nodes).run()
+    Inliner::new(graph, true, max_nodes, Allowance::MODEST).run()
 }
 
 struct Inliner<'a> {
     graph: &'a mut Graph,
     is_forced: bool,
     max_nodes: usize,
+    benefit: Benefit,
     bounded: HashSet<Node>,
     /// The functions that may be inlined, callees first. Unless forced, only they take others in.
     open: IndexSet<Node, DefaultHashBuilder>,
     /// The bytes that each caller's frame has gained.
     gained: HashMap<Node, u64>,
+    /// The instructions that each caller has gained by copies.
+    grown: HashMap<Node, usize>,
     /// The functions that have moved to their only call.
     moved: HashSet<Node>,
     router: Router,
 }
 
 impl<'a> Inliner<'a> {
-    fn new(graph: &'a mut Graph, is_forced: bool, max_nodes: usize) -> Self {
+    fn new(graph: &'a mut Graph, is_forced: bool, max_nodes: usize, allowance: Allowance) -> Self {
         let (bounded, gained, moved) = (bounded(graph), HashMap::new(), HashSet::new());
         let open = match is_forced {
             true => {
                 let recursive = recursive(graph);
                 lambdas(graph).into_iter().filter(|it| !recursive.contains(it)).collect()
             }
-            false => functions(graph).into_iter().collect(),
+            false => {
+                let open: HashSet<Node> = functions(graph).into_iter().collect();
+                callees_first(graph).into_iter().filter(|it| open.contains(it)).collect()
+            }
         };
         Inliner {
+            benefit: Benefit::new(graph, allowance),
+            grown: HashMap::new(),
             graph,
             is_forced,
             max_nodes,
@@ -100,7 +108,7 @@ impl<'a> Inliner<'a> {
         for callee in callees.into_iter().rev() {
             match Callers::of(self.graph, callee) {
                 Callers { calls, escapes: false } if calls.len() == 1 => {
-                    self.inline(calls[0], callee, true);
+                    self.inline(calls[0], callee, None);
                 }
                 _ => shared.push(callee),
             }
@@ -133,9 +141,8 @@ impl<'a> Inliner<'a> {
     fn copy_to_callers(&mut self, callee: Node) -> bool {
         let graph = &*self.graph;
         let Callers { calls, escapes } = Callers::of(graph, callee);
-        if calls.is_empty()
-            || calls.iter().any(|&call| graph.enclosing_symbol(call) == Some(callee))
-        {
+        let is_own = |&call: &Node| graph.enclosing_symbol(call) == Some(callee);
+        if calls.is_empty() {
             return true;
         }
         let nodes: Vec<Node> = graph.nodes_within(graph.body(callee)).collect();
@@ -143,21 +150,34 @@ impl<'a> Inliner<'a> {
         if !self.is_forced && nodes.iter().any(|&it| is_call(it) && forbids_copies(graph, it)) {
             return true;
         }
-        let size: usize = nodes.iter().map(|&node| cost(graph, node)).sum();
-        let (mut chosen, others): (Vec<Node>, Vec<Node>) =
-            calls.into_iter().partition(|&call| self.must_inline(call, callee));
-        if size <= MAX_COPY {
-            let stays = escapes
-                || others.iter().any(|&call| graph.attributes(call).has(Attribute::NoInline));
-            chosen.extend(worthwhile(graph, callee, others, if stays { 0 } else { size }));
+        let own: Vec<Node> = calls.iter().copied().filter(is_own).collect();
+        if !own.is_empty() {
+            self.copy_to_itself(callee, &own);
+            return true;
         }
-        chosen.into_iter().all(|call| {
+        let (forced, others): (Vec<Node>, Vec<Node>) =
+            calls.into_iter().partition(|&call| self.must_inline(call, callee));
+        let stays =
+            escapes || others.iter().any(|&call| graph.attributes(call).has(Attribute::NoInline));
+        let chosen = self.benefit.choose(graph, callee, others, !stays);
+        forced.into_iter().map(|call| (call, 0)).chain(chosen).all(|(call, growth)| {
             let fits = self.graph.node_count() + nodes.len() <= self.max_nodes;
             if fits {
-                self.inline(call, callee, false);
+                self.inline(call, callee, Some(growth));
             }
             fits
         })
+    }
+
+    /// Gives each of a function's `calls` of itself a copy of the function as it is now.
+    fn copy_to_itself(&mut self, function: Node, calls: &[Node]) {
+        let size = size(self.graph, function);
+        if size * calls.len() <= 2 * self.benefit.allowance.recursive {
+            let (region, mut copies) = (self.graph.parent(function), Substitution::new());
+            let model = self.graph.copy_node(function, region, &mut copies);
+            calls.iter().for_each(|&call| self.inline(call, model, Some(size)));
+            self.graph.remove_node(model);
+        }
     }
 
     fn must_inline(&self, call: Node, callee: Node) -> bool {
@@ -189,9 +209,15 @@ impl<'a> Inliner<'a> {
             .then_some(caller)
     }
 
-    fn inline(&mut self, call: Node, callee: Node, is_last: bool) {
+    /// Copies the callee, which adds about `growth` instructions, or else moves it.
+    fn inline(&mut self, call: Node, callee: Node, growth: Option<usize>) {
         let frame = frame_size(self.graph, callee);
         let Some(caller) = self.host(call, callee, frame) else { return };
+        let (grown, added) = (self.grown.entry(caller).or_default(), growth.unwrap_or(0));
+        if *grown + added > MAX_GAIN {
+            return;
+        }
+        *grown += added;
         let graph = &mut *self.graph;
         let region = graph.parent(call);
         let context = graph.inputs(callee).map(|origin| address_for(graph, origin, caller));
@@ -203,7 +229,7 @@ impl<'a> Inliner<'a> {
             arguments.push(self.router.route(graph, address, region).expect("it is in scope"));
         }
         let body = graph.body(callee);
-        let (results, mut allocas) = if is_last {
+        let (results, mut allocas) = if growth.is_none() {
             let nodes = graph.nodes(body).collect();
             let results = splice(graph, body, region, &arguments);
             fill_with_nothing(graph, callee, &results);
@@ -257,48 +283,4 @@ fn fill_with_nothing(graph: &mut Graph, function: Node, results: &[Value]) {
         let nothing = add_undef(graph, graph.body(function), graph.ty(result));
         graph.push_result(graph.body(function), nothing);
     }
-}
-
-/// The calls to inline: all of them, if that saves `freed` and pays, and otherwise the cheap ones.
-fn worthwhile(graph: &Graph, callee: Node, calls: Vec<Node>, freed: usize) -> Vec<Node> {
-    let estimate = |&call: &Node| {
-        let is_known = |&(_, operand): &(&Value, Value)| graph.constant(operand).is_some();
-        let parameters = graph.arguments(graph.body(callee)).iter().zip(graph.inputs(call).skip(1));
-        let mut known = parameters.filter(is_known).map(|(&parameter, _)| parameter).collect();
-        remaining_cost(graph, graph.body(callee), &mut known)
-    };
-    let costs: Vec<usize> = calls.iter().map(estimate).collect();
-    let all_pay = costs.iter().sum::<usize>() <= freed + calls.len() * (1 + ALLOWANCE);
-    let cheap = calls.into_iter().zip(costs).filter(|&(_, cost)| all_pay || cost <= 1 + ALLOWANCE);
-    cheap.map(|(call, _)| call).collect()
-}
-
-/// What `region` is likely to cost once the `known` values are folded into it.
-fn remaining_cost(graph: &Graph, region: Region, known: &mut HashSet<Value>) -> usize {
-    let mut total = 0;
-    for node in graph.top_down(region) {
-        let is_known = |value: Value| known.contains(&value) || graph.ty(value).is_state();
-        let folds = match graph.kind(node) {
-            NodeKind::Simple(op) => op.is_pure() && graph.inputs(node).all(is_known),
-            NodeKind::Gamma => is_known(graph.input(node, 0)),
-            _ => false,
-        };
-        let arms = graph.regions(node);
-        let mut inside = 0;
-        for &arm in arms {
-            for &argument in graph.arguments(arm) {
-                if graph.outer(argument).is_some_and(|origin| known.contains(&origin)) {
-                    known.insert(argument);
-                }
-            }
-            inside += remaining_cost(graph, arm, known);
-        }
-        total += if folds { inside / arms.len().max(1) } else { inside + cost(graph, node) };
-        for (index, &output) in graph.outputs(node).iter().enumerate().filter(|_| folds) {
-            if arms.iter().all(|&arm| known.contains(&graph.result(arm, index))) {
-                known.insert(output);
-            }
-        }
-    }
-    total
 }
