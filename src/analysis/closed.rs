@@ -69,7 +69,8 @@ fn refused_word(graph: &Graph, node: Node, attribute: Attribute) -> Option<&str>
     use Attribute::*;
     match attribute {
         // These concern a processor's code, or promise what a back end need not use.
-        Hint | Promise | Passing | NoUndef | NoAlias | Align(_) | NoSync | ArgumentMemory => None,
+        Hint | Promise | Passing | NoUndef | NoAlias | Align(_) | NoSync | NoReturn
+        | ArgumentMemory => None,
         NoInline | AlwaysInline | OptNone | FramePointer | NoDuplicate | NoMerge | Pragma => None,
         Mode(_) | Restraint(_) | Licence(_) | Features(_) | VectorWidth(_) | Triple(_) => None,
         NoBuiltin | NoBuiltins(_) => None,

@@ -94,7 +94,11 @@ impl Hls {
         if self.cosim.cosim {
             Inputs::files_in(&self.cosim.inputs).for_each(|path| output::protect(&path));
         }
-        let program = self.input.load_to_execute()?;
+        let mut program = self.input.defining("__SYNTHESIS__").load_to_execute()?;
+        // That macro is also how a file hides its test bench from a synthesis tool.
+        if self.cosim.cosim && program.find_symbol("main").is_none() && self.input.path != *"-" {
+            program = self.input.load_to_execute()?;
+        }
         let mut kernel = hls::isolate(&program, &self.top)?;
         let mut page = self.html.is_some().then(|| page::new(&self.input.path));
         self.passes.run_or(hls::pipeline(), &mut kernel, page.as_mut())?;
@@ -145,9 +149,10 @@ impl Cosim {
         bench.inputs = Inputs::from_folder(&self.inputs);
 
         let mut printed = Vec::new();
-        let simulation = circuit.cosimulate(program, &bench, &mut printed)?;
-        (report.cycles, report.calls) = (Some(simulation.cycles), Some(simulation.calls));
+        let simulation = circuit.cosimulate(program, &bench, &mut printed);
         output::print(printed)?;
+        let simulation = simulation?;
+        (report.cycles, report.calls) = (Some(simulation.cycles), Some(simulation.calls));
         if simulation.wraps {
             output::warn(
                 "the program has a signed overflow, which C leaves undefined; here it wraps around",

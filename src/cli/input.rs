@@ -13,7 +13,7 @@ use super::{Result, output, scratch};
 type Parse = fn(&str, &str) -> std::result::Result<Graph, Box<Diagnostic>>;
 
 /// The arguments that name a program.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Input {
     /// A .ll or .rvsdg file, `-` for either on standard input, or anything that clang reads
     #[arg(value_name = "IN")]
@@ -63,6 +63,12 @@ impl Input {
     /// The same, for a program that is run or compiled, and never written out.
     pub fn load_to_execute(&self) -> Result<Graph> {
         self.load_by(text::parse_with_locations, Purpose::Execute)
+    }
+
+    /// The same program, with one more macro.
+    pub fn defining(&self, name: &str) -> Input {
+        let defines = [name.to_owned()].into_iter().chain(self.defines.clone()).collect();
+        Input { defines, ..self.clone() }
     }
 
     /// Like [`Input::load`], for a program that is looked at as a back end would see it.

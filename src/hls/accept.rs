@@ -7,7 +7,7 @@ use crate::passes::link;
 
 /// Makes the program whole, with the variables of `top` as its constructors leave them.
 pub(super) fn link(graph: &mut Graph, top: Node) -> Result {
-    link::close(graph);
+    link::close(graph, link::Objects::AreUnknown);
     link::construct(graph, top).map_err(refused)?;
     link::forget_exit_handlers(graph);
     Ok(())

@@ -1,31 +1,28 @@
-//! The few library functions that a circuit can call.
+//! The few calls that are left in a circuit once it is linked.
 
 use crate::ir::{self, Graph, Node};
+
+/// The function that is given the line at which a call has failed, or 0.
+pub(super) const REPORT: &str = "rivus.error";
+pub(super) const ERROR_BITS: u32 = 32;
 
 /// What a call of an imported function comes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Library {
     /// Nothing: it is a hint. Its result, if any, is 0.
     Hint,
-    /// Its first argument.
-    Identity,
-    /// The magnitude of its argument.
-    Abs,
     Print,
+    /// It ends the call. Before the lowering, all such become one [`Library::Report`].
+    Fail,
+    Report,
 }
 
 pub(super) fn library(graph: &Graph, call: Node) -> Option<Library> {
     let callee = graph.callee(call)?;
-    Some(match ir::Library::imported_by(graph, callee)? {
-        ir::Library::Print => Library::Print,
-        ir::Library::Abs if keeps_an_integer(graph, call) => Library::Abs,
-        ir::Library::Hint => Library::Hint,
-        ir::Library::Identity if graph.inputs(call).len() > 3 => Library::Identity,
-        _ => return None,
-    })
-}
-
-fn keeps_an_integer(graph: &Graph, call: Node) -> bool {
-    let ty = graph.ty(graph.output(call, 0));
-    graph.types().width(ty).is_some() && graph.ty(graph.input(call, 1)) == ty
+    match ir::Library::imported_by(graph, callee) {
+        Some(ir::Library::Print) => Some(Library::Print),
+        Some(ir::Library::Hint) => Some(Library::Hint),
+        Some(ir::Library::Fail) => Some(Library::Fail),
+        _ => (graph.symbol_name(callee) == REPORT).then_some(Library::Report),
+    }
 }

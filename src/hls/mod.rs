@@ -43,7 +43,7 @@ mod timing;
 mod verilog;
 
 pub use self::cosim::{Bench, Simulation, Simulator};
-pub use self::prepare::{isolate, pipeline};
+pub use self::prepare::{Failure, isolate, pipeline};
 pub use self::report::{LoopReport, MemoryReport, Report};
 pub use crate::error::Error;
 
@@ -152,7 +152,7 @@ impl Circuit {
 pub fn compile(mut kernel: Graph, top: &str, options: &Options) -> Result<Circuit, Error> {
     Options::check_latency(options.memory_latency)?;
     let clock = Clock::new(options.clock_period)?;
-    let function = prepare::finish(&mut kernel, top)?;
+    let (function, failures) = prepare::finish(&mut kernel, top)?;
     let (mut memories, layout) = memory::plan(&kernel, function)?;
     let (mut graph, lowered) =
         lower::lower(&kernel, function, &mut memories, &layout, clock, options.rewrites);
@@ -164,7 +164,8 @@ pub fn compile(mut kernel: Graph, top: &str, options: &Options) -> Result<Circui
     verify(&graph).map_err(Error::bug)?;
     check::check(&graph, circuit)?;
 
-    let interface = verilog::Interface::new(top, &kernel, function, (&graph, circuit), &memories);
+    let interface =
+        verilog::Interface::new(top, &kernel, function, (&graph, circuit), &memories, failures);
     let verilog = verilog::write(&graph, circuit, &memories, &interface, options);
     let mut report = Report::new((&graph, circuit), &memories, &interface, loops, options);
     report.shared_because = prepare::reason_for_sharing(&kernel).map(str::to_owned);

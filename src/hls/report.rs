@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::Options;
 use super::memory::{Memories, Place};
+use super::prepare::Failure;
 use super::schedule::{Cause, Limit, Schedule};
 use super::timing::{is_wiring, width};
 use super::verilog::Interface;
@@ -34,6 +35,8 @@ pub struct Report {
     pub memories: Vec<MemoryReport>,
     /// The first reason for which objects are in one shared memory, if any are.
     pub shared_because: Option<String>,
+    /// The places at which a call may fail. If there are any, the module has the port `error`.
+    pub failures: Vec<Failure>,
     /// How many there are of each operation of logic. Multipliers and dividers count as their
     /// parts.
     pub operators: BTreeMap<String, u64>,
@@ -198,6 +201,7 @@ impl Report {
             loops,
             memories: memory_reports(memories, interface, options),
             shared_because: None,
+            failures: interface.failures.clone(),
             operators,
             buffers,
             buffer_bits,
@@ -257,6 +261,7 @@ impl fmt::Display for Report {
         self.shared_because
             .iter()
             .try_for_each(|why| writeln!(f, "  one memory is shared: {why}"))?;
+        self.failures.iter().try_for_each(|failure| writeln!(f, "  error {failure}"))?;
         let operators: Vec<String> =
             self.operators.iter().map(|(name, count)| format!("{count} {name}")).collect();
         writeln!(

@@ -38,6 +38,8 @@ pub(crate) struct Observed {
     pub result: Option<Image>,
     pub printed: Vec<Printed>,
     pub steps: u64,
+    /// Whether it takes a path that never returns. Nothing is then known of what it leaves.
+    pub fails: bool,
 }
 
 /// An object around a call.

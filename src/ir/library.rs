@@ -2,16 +2,13 @@
 
 use std::ops::Range;
 
-use super::{Graph, Node, NodeKind};
+use super::{Attribute, Graph, Node, NodeKind, Op, source_name};
 
 /// What an imported function does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Library {
     /// Nothing: it is a hint. Its result, if any, may be 0.
     Hint,
-    /// It gives its first argument.
-    Identity,
-    Abs,
     /// `memcmp`.
     CompareBytes,
     /// `strcmp` and `strncmp`.
@@ -19,6 +16,8 @@ pub(crate) enum Library {
     Length,
     /// Any other function that works on its operands alone.
     Plain,
+    /// [`Library::OUTSIDE`].
+    Outside,
     /// `malloc` and `new`.
     Allocate,
     /// `calloc`.
@@ -41,7 +40,8 @@ pub(crate) enum Library {
     /// It sets up or ends C++'s streams, which any file that includes `<iostream>` does.
     Streams,
     Exit,
-    Abort,
+    /// It never returns, since the program has gone wrong.
+    Fail,
 }
 
 /// Which of the program's own code a library function may run.
@@ -57,26 +57,35 @@ impl Library {
     /// The name under which [`Library::Allocate`] gets room to record a call of `atexit`.
     pub(crate) const EXIT_ENTRY: &str = "atexit.entry";
 
+    /// The name of the test whether an address is past the end of its object, for those who know that.
+    /// To say no is always right.
+    pub(crate) const OUTSIDE: &str = "rivus.outside";
+
     /// The function called `name`.
     pub(crate) fn named(name: &str) -> Option<Library> {
         if let Some(intrinsic) = name.strip_prefix("llvm.") {
             return Some(match intrinsic.split('.').collect::<Vec<_>>()[..] {
-                ["assume" | "prefetch" | "donothing" | "lifetime" | "invariant", ..]
+                [
+                    "assume" | "prefetch" | "donothing" | "lifetime" | "invariant" | "sideeffect",
+                    ..,
+                ]
+                | ["var", "annotation", ..]
                 | ["experimental", "noalias", ..]
                 | ["is", "constant", ..] => Library::Hint,
-                ["expect" | "threadlocal", ..] => Library::Identity,
+                ["expect" | "threadlocal", ..] => Library::Plain,
+                ["trap" | "debugtrap" | "ubsantrap"] => Library::Fail,
                 ["stacksave" | "stackrestore", ..] => Library::Stack,
                 _ => return None,
             });
         }
         Some(match name {
             "rv_loop_bound" => Library::Hint,
-            "abs" | "labs" | "llabs" => Library::Abs,
+            _ if name.starts_with(Library::OUTSIDE) => Library::Outside,
             "memcmp" | "bcmp" => Library::CompareBytes,
             "strcmp" | "strncmp" => Library::CompareStrings,
             "strlen" => Library::Length,
-            "exp" | "memchr" | "pow" | "sqrt" | "strcat" | "strchr" | "strcpy" | "strncpy"
-            | "strrchr" => Library::Plain,
+            "abs" | "labs" | "llabs" | "exp" | "memchr" | "pow" | "sqrt" | "strcat" | "strchr"
+            | "strcpy" | "strncpy" | "strrchr" => Library::Plain,
             "malloc" | "_Znwm" | "_Znam" | "_Znwj" | "_Znaj" | Library::EXIT_ENTRY => {
                 Library::Allocate
             }
@@ -92,8 +101,12 @@ impl Library {
             "getenv" => Library::Environment,
             "atexit" | "__cxa_atexit" => Library::AtExit,
             "_ZNSt8ios_base4InitC1Ev" | "_ZNSt8ios_base4InitD1Ev" => Library::Streams,
-            "exit" => Library::Exit,
-            "abort" | "__assert_fail" | "__assert_rtn" => Library::Abort,
+            "exit" | "_exit" | "_Exit" | "quick_exit" => Library::Exit,
+            "abort"
+            | "__assert_fail"
+            | "__assert_rtn"
+            | "__cxa_allocate_exception"
+            | "__cxa_pure_virtual" => Library::Fail,
             _ => return None,
         })
     }
@@ -118,17 +131,48 @@ impl Library {
     /// The function that `node` imports.
     pub(crate) fn imported_by(graph: &Graph, node: Node) -> Option<Library> {
         let NodeKind::Import(symbol) = graph.kind(node) else { return None };
-        graph.types().signature(symbol.ty).and_then(|_| Library::named(graph.text(symbol.name)))
+        let name = graph.types().signature(symbol.ty).map(|_| graph.text(symbol.name))?;
+        let fails = || {
+            graph.attributes(node).has(Attribute::NoReturn)
+                && !name.contains("longjmp")
+                && !name.ends_with("_exit")
+        };
+        Library::named(name).or_else(|| fails().then_some(Library::Fail))
+    }
+
+    /// Whether `node` is a call of [`Library::Fail`].
+    pub(crate) fn fails(graph: &Graph, node: Node) -> bool {
+        matches!(graph.op(node), Some(Op::Call(_)))
+            && graph.callee(node).and_then(|callee| Library::imported_by(graph, callee))
+                == Some(Library::Fail)
+    }
+
+    /// What has happened if the [`Library::Fail`] of this name is called.
+    pub(crate) fn failure(name: &str) -> String {
+        let plain = source_name(name);
+        match &*plain {
+            "abort" => "the program aborts".into(),
+            _ if name.starts_with("__assert") => "an assertion fails".into(),
+            _ if name.starts_with("llvm.") => "the program traps".into(),
+            "__cxa_allocate_exception" | "__cxa_throw" | "__cxa_rethrow" => {
+                "an exception is thrown".into()
+            }
+            _ if let Some(kind) = plain.strip_prefix("std::__throw_") => {
+                format!("an exception is thrown: {kind}")
+            }
+            _ if name.contains("panic") => format!("the program panics in `{plain}`"),
+            _ => format!("`{plain}` is called, which never returns"),
+        }
     }
 
     pub(crate) fn callbacks(self) -> Callbacks {
         use Library::*;
         match self {
-            Hint | Identity | Abs | CompareBytes | CompareStrings | Length | Plain | Stack => {
+            Hint | CompareBytes | CompareStrings | Length | Plain | Outside | Stack => {
                 Callbacks::None
             }
             Allocate | AllocateZeros | AllocateOtherwise | Free | Print | Write => Callbacks::Hooks,
-            Random | Environment | AtExit | Streams | Exit | Abort => Callbacks::Any,
+            Random | Environment | AtExit | Streams | Exit | Fail => Callbacks::Any,
         }
     }
 }

@@ -9,6 +9,15 @@ use super::Purpose;
 const HEADER: &str = include_str!("../../include/rivus.h");
 const ALGORITHM: &str = include_str!("../../include/std/algorithm");
 
+/// The types of Vitis HLS, by the names under which they are included.
+const VENDOR: [(&str, &str); 10] = {
+    macro_rules! headers {
+        ($($name:literal)*) => { [$(($name, include_str!(concat!("../../include/vendor/", $name)))),*] };
+    }
+    headers!("ap_int.h" "ap_fixed.h" "ap_axi_sdata.h" "hls_stream.h" "hls_vector.h"
+        "ap/bits.h" "ap/int.h" "ap/parts.h" "ap/fixed.h" "ap/text.h")
+};
+
 /// `-O2` keeps clang from forbidding inlining and unrolling. The rest undoes all else that it
 /// brings: LLVM's passes, the cleanup blocks of lifetime markers, and libc's inline variants,
 /// which Apple's headers use unless they are told not to.
@@ -93,7 +102,14 @@ impl Clang {
         if self.purpose == Purpose::Execute {
             fs::write(headers.path().join("algorithm"), ALGORITHM)?;
         }
+        let vendor = headers.path().join("vendor");
+        fs::create_dir_all(vendor.join("ap"))?;
+        VENDOR.iter().try_for_each(|(name, text)| fs::write(vendor.join(name), text))?;
         let mut command = Command::new(program);
+        // Xilinx's own headers compute on 64-bit words, and are not meant for synthesis.
+        command.arg("-I").arg(vendor);
+        // Without this, glibc's `isdigit` and its kin read tables.
+        command.args((self.purpose == Purpose::Execute).then_some("-D__NO_CTYPE"));
         let list = headers.path().join("included.txt");
         fs::write(&list, "")?;
         command.args(FLAGS.split_whitespace());

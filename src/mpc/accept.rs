@@ -4,21 +4,23 @@
 use super::Error;
 use crate::analysis::closed::check_symbols;
 use crate::ir::{Graph, Refusal};
-use crate::passes::{Pass, link};
+use crate::passes::catalog::{DNE, SCALARIZE};
+use crate::passes::{Pass, Pipeline, link};
 
 /// Links ahead of the other passes, which then see through constructors and copied arguments. What
 /// is refused stays as it is, for [`linked`] to report.
 pub(super) const LINK: Pass =
     Pass::plain("link", "spells out constructors, aliases and `byval`", |graph| {
-        link::close(graph);
+        link::close(graph, link::Objects::AreKnown);
         _ = link::around_main(graph);
     });
 
 /// A copy of the program in which `main` is all that runs.
 pub(super) fn linked(graph: &Graph) -> Result<Graph, Error> {
     let mut graph = graph.clone();
-    link::close(&mut graph);
+    link::close(&mut graph, link::Objects::AreKnown);
     link::around_main(&mut graph)?;
+    Pipeline::of(&[SCALARIZE, DNE]).run(&mut graph)?;
     graph.find_symbol("main").map_or(Ok(()), |main| check_symbols(&graph, main))?;
     Ok(graph)
 }

@@ -62,6 +62,7 @@ const MOST_NODES: usize = 1 << 22;
 /// from the structure as it does.
 pub fn pipeline() -> Pipeline {
     Pipeline::new(Level::O2)
+        .after(passes::catalog::SCALARIZE)
         .after(accept::LINK)
         .without("unroll")
         .without("select")

@@ -83,6 +83,7 @@ fn binding(attribute: Attribute) -> Binding {
         | NoAlias
         | Align(_)
         | NoSync
+        | NoReturn
         | ArgumentMemory
         | NoInline
         | AlwaysInline

@@ -6,7 +6,7 @@ use super::inline::Allowance;
 use super::pass::{Habits, Pass};
 use super::{
     arguments, branch, cne, dne, exits, factor, fold, hoist, inline, invariant, invert, library,
-    loops, memory, merge, order, rewrite, select, sink, states, tail_calls, values,
+    loops, memory, merge, order, rewrite, scalarize, select, sink, states, tail_calls, values,
 };
 
 const WHOLE: Habits = Habits::empty();
@@ -111,6 +111,8 @@ passes! {
         WHOLE, |graph, _| memory::heads::run(graph);
     FIELDS "fields" "splits accesses of whole structs"
         WHOLE, |graph, _| memory::fields::run(graph);
+    SCALARIZE "scalarize" "replaces vectors by their lanes"
+        LOCAL, |graph, cx| scalarize::run(graph, cx.functions);
     SPLIT_STATES "split-states" "gives memory that cannot overlap separate states"
         WHOLE, |graph, _| memory::split_states::run(graph);
     SCCP "sccp" "propagates constants, ranges and known bits through gammas and thetas"

@@ -49,7 +49,7 @@ pub(super) fn splice(graph: &mut Graph, from: Region, into: Region, arguments: &
 }
 
 /// Removes `node`, and gives its users `outputs` instead.
-pub(super) fn replace(graph: &mut Graph, node: Node, outputs: &[Value]) {
+pub(crate) fn replace(graph: &mut Graph, node: Node, outputs: &[Value]) {
     for (index, &output) in outputs.iter().enumerate() {
         graph.divert(graph.output(node, index), output);
     }
@@ -57,17 +57,17 @@ pub(super) fn replace(graph: &mut Graph, node: Node, outputs: &[Value]) {
 }
 
 /// The operation that defines `value`, if it is a constant of its own region.
-pub(super) fn constant_op(graph: &Graph, value: Value) -> Option<&Op> {
+pub(crate) fn constant_op(graph: &Graph, value: Value) -> Option<&Op> {
     graph.op(graph.producer(value)?).filter(|op| matches!(op, Op::Const(..)))
 }
 
 /// Adds a value that may be anything.
-pub(super) fn add_undef(graph: &mut Graph, region: Region, ty: Type) -> Value {
+pub(crate) fn add_undef(graph: &mut Graph, region: Region, ty: Type) -> Value {
     graph.add_value(region, Op::Const(ty, Constant::Undef), &[])
 }
 
 /// Adds a value that nothing will read. Unlike `undef`, it gives way to any other.
-pub(super) fn add_unread(graph: &mut Graph, region: Region, ty: Type) -> Value {
+pub(crate) fn add_unread(graph: &mut Graph, region: Region, ty: Type) -> Value {
     graph.add_value(region, Op::Const(ty, Constant::Poison), &[])
 }
 

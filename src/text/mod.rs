@@ -19,6 +19,7 @@ mod parse;
 mod print;
 
 pub use canonical::canonical;
+pub(crate) use parse::append;
 pub use parse::{parse, parse_with_locations};
 pub(crate) use print::Brief;
 pub use print::print;

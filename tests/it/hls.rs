@@ -91,7 +91,7 @@ fn bad_requests_are_refused() {
         (options.clock_period, options.memory_latency) = (period, latency);
         compile(&parse(SUM), top, &options).map(drop).unwrap_err().to_string()
     };
-    assert_eq!(refusal("f", 20.0, 1), "the program defines no function `f`\n  help: it has sum");
+    assert_eq!(refusal("f", 20.0, 1), "the program defines no function `f`\n  help: it has `sum`");
     assert_eq!(refusal("sum", f64::NAN, 1), "a clock's period is 1 to 1000000 nanoseconds");
     assert_eq!(refusal("sum", 20.0, 0), "a memory's latency is 1 to 1000");
 }

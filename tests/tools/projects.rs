@@ -182,3 +182,87 @@ fn our_algorithms_agree_with_the_librarys() {
         assert!(printed(&format!("{options} -I../../include/std")) == expected, "{options}");
     }
 }
+
+#[test]
+fn a_test_bench_prints_with_cout() {
+    let (shell, file) = (Shell::new(), "../interp/streams/printing.cpp");
+    shell.run(&format!("clang++-19 {file} -o OUT/native"));
+    assert_eq!(shell.run(&format!("rivus run {file}")), shell.run("OUT/native"));
+}
+
+/// What the command prints, and its error.
+fn outcome(shell: &Shell, line: &str) -> String {
+    let (_, out, messages) = shell.attempt(&format!("rivus {line} -o OUT --inputs ."));
+    let error = messages.find("error: ").map_or("", |start| &messages[start..]);
+    format!("$ {line}\n{out}{error}\n")
+}
+
+#[test]
+fn a_path_that_never_returns_stops_both_back_ends_at_its_line() {
+    let (shell, mut log) = (Shell::new(), String::new());
+    for how in 0..=5 {
+        let level = if how % 2 == 0 { "" } else { " -O0" };
+        for command in ["mpc --run", "hls --top kernel --cosim --stalls 1"] {
+            log += &outcome(&shell, &format!("{command} failing/checks.cpp -DHOW={how}{level}"));
+        }
+    }
+    let verilog = fs::read_to_string(shell.0.path().join("kernel.v")).unwrap();
+    log.extend(verilog.split_inclusive('\n').filter(|line| line.contains(" error")));
+    snapshot("projects", "failures", &log);
+}
+
+#[test]
+fn rust_works_at_every_level_and_panics_at_its_line() {
+    let shell = Shell::new();
+    let compile = |options: &str| {
+        let flags = "--edition 2024 --crate-type=lib -Cpanic=abort -Cdebuginfo=1 --emit=llvm-ir";
+        shell.run(&format!("rustc {flags} {options} failing/ranks.rs -o OUT/ranks.ll"));
+    };
+    for level in ["0", "1", "2", "3", "z"] {
+        compile(&format!("-Copt-level={level}"));
+        // The magnitudes add up to 558, and 4 is above six of the numbers.
+        shell.check("OUT/ranks.ll", "145\n");
+    }
+    compile("-Copt-level=1 --cfg panics");
+    let commands = ["mpc --run", "hls --top kernel --cosim"];
+    snapshot(
+        "projects",
+        "panics",
+        &commands.map(|it| outcome(&shell, &format!("{it} OUT/ranks.ll"))).concat(),
+    );
+}
+
+#[test]
+fn the_types_of_vitis_give_the_bits_that_xilinx_headers_do() {
+    let shell = Shell::new();
+    shell.run("clang++-19 -I../../include/vendor ../vendor/numbers.cpp -o OUT/numbers");
+    assert_eq!(
+        shell.run("OUT/numbers"),
+        fs::read_to_string(project("fixtures/vendor/numbers.txt")).unwrap()
+    );
+}
+
+#[test]
+fn a_kernel_for_vitis_has_ports_of_its_widths() {
+    let shell = Shell::new();
+    shell.run("clang++-19 -I../../include/vendor ../vendor/filter.cpp -o OUT/native");
+    let printed =
+        shell.run("rivus hls ../vendor/filter.cpp --top kernel -o OUT --cosim --simulator icarus");
+    assert_eq!(printed, shell.run("OUT/native"));
+    snapshot("projects", "vitis-ports", &shell.ports("kernel.v"));
+}
+
+#[test]
+fn ap_int_takes_the_logic_of_bit_int() {
+    let shell = Shell::new();
+    for name in ["sum", "dot", "byte"] {
+        let [own, plain] = ["ap", "plain"].map(|kind| {
+            let line = format!("rivus hls ../vendor/twins.cpp --clang clang-19 --top {kind}_{name} -o OUT --report -");
+            serde_json::from_str::<serde_json::Value>(&shell.run(&line)).unwrap()["operators"].clone()
+        });
+        assert_eq!(own, plain, "{name}");
+    }
+    let wide =
+        shell.run("rivus hls ../vendor/twins.cpp --clang clang-19 --top ap_wide -o OUT --report -");
+    assert!(wide.contains("\"memories\": []") && wide.contains("\"add\": 1"), "{wide}");
+}

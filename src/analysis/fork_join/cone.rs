@@ -6,7 +6,7 @@ use hashbrown::HashSet;
 use slotmap::SecondaryMap;
 
 use crate::analysis::flow::{decider, passed_from, passed_to};
-use crate::ir::{Builtin, Def, Graph, Node, Op, Region, Type, Use, Value, deeper};
+use crate::ir::{Builtin, Def, Graph, Library, Node, Op, Region, Type, Use, Value, deeper};
 
 /// One order of all values of all functions, in which a value follows those that it is computed
 /// from, except along a loop's back edge.
@@ -196,4 +196,9 @@ fn push_dependents(
         matters(node, value, output)
             && (graph.op(node).is_some() || decider(graph, output).is_some())
     }));
+}
+
+/// Whether `node` is a call that needs nothing of other iterations but its place in their order.
+pub(super) fn is_orderly(graph: &Graph, node: Node) -> bool {
+    builtin(graph, node).is_some() || Library::fails(graph, node)
 }

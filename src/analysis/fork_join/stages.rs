@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use super::cone::{Cone, builtin};
+use super::cone::{Cone, is_orderly};
 use super::kind::{Dependence, Extremum, Fold, ReduceKind, Stage, StageKind};
 use super::recurrence::{Found, Group, Nested, Recurrence, Source, holder};
 use super::states::MemoryTest;
@@ -109,7 +109,7 @@ impl Loop<'_> {
         let steered = self.all.steered_input(group).map(Dependence::Effect);
         Some(match (group, &kinds[..], steered.or(dependence)) {
             ([_], [ReduceKind::Sequential(Dependence::Effect(node))], _)
-                if builtin(self.graph, *node).is_some() =>
+                if is_orderly(self.graph, *node) =>
             {
                 StageKind::Effects
             }

@@ -2,7 +2,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::cone::{Cone, Order, builtin};
+use super::cone::{Cone, Order, is_orderly};
 use super::kind::{Dependence, ReduceKind, Scatter};
 use super::updates::{Update, Updates};
 use crate::analysis::Ranges;
@@ -17,7 +17,7 @@ const PAIRS: usize = 1 << 17;
 /// The I/O state is sequential if the body has an effect on it.
 pub(super) fn io_kind(graph: &Graph, cone: &Cone) -> ReduceKind {
     let (builtins, others): (Vec<Node>, _) =
-        io_effects(graph, cone).into_iter().partition(|&node| builtin(graph, node).is_some());
+        io_effects(graph, cone).into_iter().partition(|&node| is_orderly(graph, node));
     let first = others.first().or(builtins.first());
     first.map_or(ReduceKind::Parallel, |&node| ReduceKind::Sequential(Dependence::Effect(node)))
 }

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::cone::{Cone, Order, Reach, builtin};
+use super::cone::{Cone, Order, Reach, builtin, is_orderly};
 use super::kind::ReduceKind;
 use super::states::{MemoryTest, io_effects, io_kind};
 use crate::analysis::Step;
@@ -186,7 +186,7 @@ fn alone(
         }
         Type::IO => {
             let mut effects = io_effects(graph, cone);
-            effects.retain(|&node| builtin(graph, node).is_none());
+            effects.retain(|&node| !is_orderly(graph, node));
             (io_kind(graph, cone), effects)
         }
         _ => {

@@ -26,6 +26,7 @@ pub(super) fn write(circuit: &Circuit, bench: &Bench, bytes: u64) -> String {
         .replace("/*PORTS*/", &ports(circuit))
         .replace("/*HOSTS*/", &hosts(circuit))
         .replace("/*MOVES*/", &format!("0{}", moves.collect::<String>()))
+        .replace("/*ERROR*/", if interface.failures.is_empty() { "0" } else { "error" })
         .replace("/*RESULT*/", if interface.has_result { "result" } else { "0" })
 }
 
@@ -62,6 +63,9 @@ fn unknowns(circuit: &Circuit) -> String {
     let outputs = outputs.filter(|port| !port.name.ends_with("_host_word"));
     let check = |name: &str| {
         let guard = match name.rsplit_once('_') {
+            None if name == "result" && !circuit.interface.failures.is_empty() => {
+                "done_valid && error == 0 && ".to_owned()
+            }
             None => "done_valid && ".to_owned(),
             Some((_, "valid" | "ready")) => String::new(),
             Some((channel, _)) => format!("{channel}_valid && "),

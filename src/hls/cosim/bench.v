@@ -177,7 +177,7 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
       idle = idle + 1;
       if (idle > 16) if (/*MOVES*/) idle = 0;
       if (done_valid && done_ready) begin
-        $display("@done %0d %0d", cycles, /*RESULT*/);
+        $display("@done %0d %0d %0d", cycles, /*ERROR*/, /*RESULT*/);
         enter(GETTING);
       end
       else if (idle > PATIENCE) begin $display("@stuck %0d", cycles - idle); fail; end

@@ -97,7 +97,12 @@ impl Circuit {
             recording = self.record_calls(&wrapping(program), bench, &path, &mut printed)?;
             wraps = poisoned(&recording) < first;
         }
-        let (calls, exit) = (recording.0, recording.1?);
+        let (calls, exit) = match recording {
+            (calls, Err(error)) if calls.last().is_none_or(|call| !call.fails) => {
+                return Err(error.into());
+            }
+            recording => recording,
+        };
         if calls.is_empty() {
             return Err(Error::new(format!(
                 "`main` never calls `{}`, so there is nothing to simulate",
@@ -123,7 +128,7 @@ impl Circuit {
             copied
                 .map_err(|error| Error::new(format!("cannot write {}: {error}", path.display())))?;
         }
-        let cycles = verdict::judge(self, &calls, &log).map_err(|error| match wraps {
+        let (cycles, error) = verdict::judge(self, &calls, &log).map_err(|error| match wraps {
             true if error.help().is_none() => {
                 error.with_help("the program has a signed overflow, which C leaves undefined")
             }
@@ -131,6 +136,9 @@ impl Circuit {
         })?;
         out.write_all(&printed)
             .map_err(|error| Error::new(format!("cannot write the output: {error}")))?;
+        let agrees =
+            || format!("so does call {} of the circuit, whose `error` is {error}", calls.len());
+        let exit = exit.map_err(|failure| Error::from(failure).with_help(agrees()))?;
         Ok(Simulation { calls: calls.len() as u64, cycles, exit, wraps })
     }
 

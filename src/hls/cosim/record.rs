@@ -41,6 +41,7 @@ pub(super) struct Call {
     pub steps: u64,
     /// Whether it leaves poison in its result or in memory.
     pub is_poisoned: bool,
+    pub fails: bool,
 }
 
 /// The memories whose variables other code can reach, with their numbers.
@@ -94,8 +95,18 @@ impl<'a, W: Write> Recorder<'a, W> {
         });
         let (printed, bytes, steps) =
             (printed(circuit, &observed), cells.len() as u64, observed.steps);
-        let Observed { result, pointer_size, .. } = observed;
-        Ok(Call { views, result, pointers, pointer_size, printed, bytes, steps, is_poisoned })
+        let Observed { result, pointer_size, fails, .. } = observed;
+        Ok(Call {
+            views,
+            result,
+            pointers,
+            pointer_size,
+            printed,
+            bytes,
+            steps,
+            is_poisoned,
+            fails,
+        })
     }
 
     /// For each byte: its flags, what it is, what it must become, and which bits of that matter.

@@ -7,18 +7,20 @@ use crate::error::{Error, Result};
 use crate::hls::Circuit;
 use crate::hls::memory::{Memory, little_endian};
 
-/// The cycles of all calls, if each did what it did in the interpreter.
-pub(super) fn judge(circuit: &Circuit, calls: &[Call], log: &str) -> Result<u64> {
+/// The cycles of all calls and the `error` of the last, if each did what it did in the interpreter.
+pub(super) fn judge(circuit: &Circuit, calls: &[Call], log: &str) -> Result<(u64, u32)> {
     let mut lines = log.lines().filter_map(|line| line.strip_prefix('@'));
-    let mut cycles = 0;
+    let (mut cycles, mut error) = (0, 0);
     for (number, call) in (1..).zip(calls) {
         let mut judge = Judge { circuit, call, help: None };
-        cycles += judge.call(&mut lines).map_err(|fault| {
+        let own;
+        (own, error) = judge.call(&mut lines).map_err(|fault| {
             let error = Error::new(format!("in call {number} of `{}`, {fault}", circuit.top));
             judge.help.into_iter().fold(error, Error::with_help)
         })?;
+        cycles += own;
     }
-    Ok(cycles)
+    Ok((cycles, error))
 }
 
 struct Judge<'a> {
@@ -32,7 +34,7 @@ impl Judge<'_> {
     fn call<'l>(
         &mut self,
         lines: &mut impl Iterator<Item = &'l str>,
-    ) -> std::result::Result<u64, String> {
+    ) -> std::result::Result<(u64, u32), String> {
         let (mut printed, mut done) = (self.call.printed.iter(), None);
         for line in lines {
             let (event, rest) = line.split_once(' ').unwrap_or((line, ""));
@@ -46,9 +48,15 @@ impl Judge<'_> {
                     }
                     _ => "the circuit prints a message that the C does not".to_owned(),
                 },
+                ("done", &[_, 0, ..]) if self.call.fails => {
+                    "the C fails, and the circuit does not".to_owned()
+                }
+                ("done", &[_, line, ..]) if line != 0 && !self.call.fails => {
+                    format!("the circuit fails at line {line}, and the C does not")
+                }
                 ("done", _) if printed.len() > 0 => "the circuit prints less than the C".to_owned(),
-                ("done", &[cycles, ..]) => {
-                    done = Some(self.result(rest).map(|()| cycles as u64));
+                ("done", &[cycles, error, ..]) => {
+                    done = Some(self.result(rest).map(|()| (cycles as u64, error as u32)));
                     continue;
                 }
                 ("same", _) if let Some(done) = done => return done,

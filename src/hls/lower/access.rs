@@ -7,9 +7,7 @@ use crate::hls::library::{Library, library};
 use crate::hls::memory::{Layout, Place, alignment, scalars};
 use crate::hls::timing::{levels, width};
 use crate::ir::BinaryOp::{AShr, Add, And, LShr, Mul, Or, Shl, Sub};
-use crate::ir::{
-    Condition, Constant, Graph, Int, Intrinsic, Node, Op, Type, TypeKind, Value, Words,
-};
+use crate::ir::{Condition, Constant, Graph, Int, Node, Op, Type, TypeKind, Value, Words};
 
 /// A table of up to this many words that is never written becomes logic, with no port to share.
 const SMALL_TABLE: usize = 64;
@@ -80,12 +78,8 @@ impl Lowering<'_> {
                 self.store(call, &at, word);
             }
         }
-        if kind == Library::Identity {
-            self.parts.insert(result, self.parts[&old.input(call, 1)].clone());
-        } else if kind == Library::Abs {
-            let magnitude =
-                self.new.value(Op::Intrinsic(Intrinsic::Abs), &[self.one(old.input(call, 1))]);
-            self.define(result, [magnitude].into_iter().collect());
+        if kind == Library::Report {
+            self.failure = Some(self.one(old.input(call, 1)));
         } else if !old.ty(result).is_state() {
             let zero = self.constant(old.ty(result), &Constant::Undef);
             self.parts.insert(result, zero.into());

@@ -17,6 +17,7 @@ mod values;
 use hashbrown::{HashMap, HashSet};
 
 use self::order::Earlier;
+use super::library::{ERROR_BITS, Library, library};
 use super::memory::{Layout, Memories};
 use super::tidy;
 use super::timing::Clock;
@@ -27,7 +28,7 @@ use crate::passes::catalog::*;
 const HALF: u32 = 32;
 
 /// A new graph with the lowered function. It takes the integer parameters and the addresses in the
-/// shared memory, and gives one integer.
+/// shared memory, and gives one integer: the result, with the line of a failure above it.
 pub(super) fn lower(
     old: &Graph,
     function: Node,
@@ -47,6 +48,7 @@ pub(super) fn lower(
         chains: Vec::new(),
         earlier: Vec::new(),
         guard: None,
+        failure: None,
         branching: branches::branching(old, function, memories, layout),
     };
     let lowered = lowering.function(function);
@@ -86,6 +88,8 @@ struct Lowering<'a> {
     earlier: Vec<Earlier>,
     /// Whether the arm being lowered runs, if it has become selects.
     guard: Option<Value>,
+    /// The line at which the call has failed, or 0.
+    failure: Option<Value>,
     /// The gammas that stay.
     branching: HashSet<Node>,
 }
@@ -101,7 +105,12 @@ impl Lowering<'_> {
         let params: Vec<Type> =
             numbers.iter().map(|&n| self.new.int_type(self.widths(old.ty(n))[0])).collect();
         let result = Some(old.result(body, 0)).filter(|&result| !old.ty(result).is_state());
-        let result_type = result.map(|result| self.new.int_type(self.packed_width(old.ty(result))));
+        let may_fail = old.nodes(body).any(|node| {
+            matches!(old.op(node), Some(Op::Call(_))) && library(old, node) == Some(Library::Report)
+        });
+        let own_bits = result.map_or(0, |result| self.packed_width(old.ty(result)));
+        let bits = own_bits + if may_fail { ERROR_BITS } else { 0 };
+        let result_type = (bits > 0).then(|| self.new.int_type(bits));
 
         let graph = &mut *self.new.graph;
         let name = graph.intern(super::symbol_name(old, function));
@@ -122,6 +131,11 @@ impl Lowering<'_> {
 
         self.region(body);
         let result = result.map(|result| self.pack(old.ty(result), &self.parts[&result].clone()));
+        let parts = [
+            result.map(|it| self.new.fit(it, bits)),
+            self.failure.map(|it| self.new.placed(it, own_bits, bits)),
+        ];
+        let result = parts.into_iter().flatten().reduce(|low, high| self.new.merge(low, high));
         let result = result.map(|result| self.new.here(result));
         let finished = self.new.value(Op::Join, &self.chains);
         for result in result.into_iter().chain([finished, arguments[params.len() + 1]]) {

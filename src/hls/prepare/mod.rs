@@ -1,5 +1,6 @@
 //! Cuts the top function out of its program, and optimizes it for hardware.
 
+mod failures;
 mod heap;
 mod indirect;
 mod overlap;
@@ -8,6 +9,7 @@ mod refuse;
 mod sharing;
 mod variables;
 
+pub use self::failures::Failure;
 use self::heap::HEAP;
 pub(super) use self::ports::reason_for_sharing;
 use self::variables::Exposure;
@@ -42,7 +44,8 @@ pub fn pipeline() -> Pipeline {
     let cells = [LAZY_CELLS, PROMOTE, SCCP, FOLD, FORWARD, SELECT, FOLD, CNE, DNE];
     let carry = [CARRY, FOLD, CNE, DNE];
     let pipeline = Pipeline::of(
-        &[&[FIELDS], O2, &[HEAP, FOLD, PROMOTE], &tidy, &unroll, &cells, &carry].concat(),
+        &[&[SCALARIZE, FIELDS], O2, &[HEAP, FOLD, PROMOTE], &tidy, &unroll, &cells, &carry]
+            .concat(),
     );
     pipeline.cost_model(CostModel::Hardware).inline_all(MOST_NODES)
 }
@@ -81,18 +84,23 @@ pub(super) fn with_ports(program: &Graph, top: &str) -> Result<(Graph, Node)> {
     Ok((graph, function))
 }
 
-/// Inlines what the passes have left, and refuses what no circuit can do.
-pub(super) fn finish(graph: &mut Graph, top: &str) -> Result<Node> {
+/// Inlines what the passes have left, and refuses what no circuit can do. Also lists where it may fail.
+pub(super) fn finish(graph: &mut Graph, top: &str) -> Result<(Node, Vec<Failure>)> {
     accept::link(graph, find(graph, top)?)?;
     let function = inline(graph, top)?;
     heap::settle(graph);
     check_symbols(graph, function).map_err(accept::refused)?;
-    refuse::check(graph, function).map(|()| function)
+    refuse::check(graph, function)?;
+    let failures = failures::confine(graph, function);
+    if !failures.is_empty() {
+        Pipeline::of(&[FOLD, DNE, CNE, SELECT, FOLD, DNE]).run(graph)?;
+    }
+    Ok((function, failures))
 }
 
 /// Inlines every call that can be, and gives the function `top`.
 fn inline(graph: &mut Graph, top: &str) -> Result<Node> {
-    let pipeline = Pipeline::of(&[INLINE, DNE]).inline_all(MOST_NODES);
+    let pipeline = Pipeline::of(&[INLINE, SCALARIZE, DNE]).inline_all(MOST_NODES);
     pipeline.run(graph)?;
     let function = find(graph, top)?;
     for _ in 0..MOST_INDIRECTIONS {

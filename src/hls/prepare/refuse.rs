@@ -87,12 +87,9 @@ fn call_fault(graph: &Graph, call: Node) -> Option<Error> {
         _ if graph.inputs(call).chain([result]).any(|v| is_float(graph.types(), graph.ty(v))) => {
             floats()
         }
-        _ => {
-            let error = Error::new(format!(
-                "`{name}` is defined in none of the input files, so it cannot become hardware"
-            ));
-            if name == "__assert_fail" { error.with_help("pass -DNDEBUG") } else { error }
-        }
+        _ => Error::new(format!(
+            "`{name}` is defined in none of the input files, so it cannot become hardware"
+        )),
     })
 }
 

@@ -15,6 +15,10 @@ pub(super) fn write(memories: &Memories, interface: &Interface, options: &Option
             lines.extend(describe(memory, usage, interface, options));
         }
     }
+    lines.extend(interface.failures.iter().map(|failure| {
+        let text = format!("error = {failure}.");
+        text.replace(|c: char| !(c.is_ascii_graphic() || c == ' '), "?")
+    }));
     lines.iter().map(|line| format!("// {line}\n")).collect()
 }
 

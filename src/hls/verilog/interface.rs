@@ -1,7 +1,9 @@
 //! The ports of the top module.
 
 use super::names::{self, FIXED_PORTS, Names};
+use crate::hls::library::ERROR_BITS;
 use crate::hls::memory::{Memories, Memory, Place};
+use crate::hls::prepare::Failure;
 use crate::hls::timing::width;
 use crate::ir::{Graph, Hardware, Node};
 
@@ -34,6 +36,8 @@ pub(in crate::hls) struct Interface {
     /// function's, and its port.
     pub numbers: Vec<(usize, Port)>,
     pub has_result: bool,
+    /// If there are any, it has the port `error`.
+    pub failures: Vec<Failure>,
     pub memories: Vec<Usage>,
     pub(super) names: Names,
 }
@@ -46,6 +50,7 @@ impl Interface {
         function: Node,
         (graph, circuit): (&Graph, Node),
         memories: &Memories,
+        failures: Vec<Failure>,
     ) -> Interface {
         let (module, mut names) = (names::module(top), Names::default());
         FIXED_PORTS.into_iter().chain([&*module]).for_each(|name| _ = names.stem(name, &[""]));
@@ -69,7 +74,10 @@ impl Interface {
         ports.extend(numbers.iter().map(|(_, port)| port.clone()));
         let result =
             Some(graph.ty(graph.result(graph.body(circuit), 0))).filter(|ty| !ty.is_state());
-        ports.extend(result.map(|ty| port("result", false, width(graph, ty))));
+        let error = if failures.is_empty() { 0 } else { ERROR_BITS };
+        let result = result.map_or(0, |ty| width(graph, ty)) - error;
+        let given = [("result", result), ("error", error)].into_iter().filter(|it| it.1 > 0);
+        ports.extend(given.map(|(name, bits)| port(name, false, bits)));
 
         let mut usages = usages(graph, circuit, memories);
         for (memory, usage) in memories.list.iter().zip(&mut usages) {
@@ -82,7 +90,15 @@ impl Interface {
                 port(&format!("{}{suffix}", usage.stem), is_input, width)
             }));
         }
-        Interface { module, ports, numbers, has_result: result.is_some(), memories: usages, names }
+        Interface {
+            module,
+            ports,
+            numbers,
+            has_result: result > 0,
+            failures,
+            memories: usages,
+            names,
+        }
     }
 
     /// The name of the file with the first contents of an outside memory, if they are not all 0.

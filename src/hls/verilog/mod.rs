@@ -137,8 +137,15 @@ impl Writer<'_> {
         emit!(self, "assign {start}_valid = {starting};");
         emit!(self, "assign done_valid = {done}_valid;");
         emit!(self, "assign {done}_ready = done_ready;");
-        if self.interface.has_result {
-            emit!(self, "assign result = {};", self.signal(graph.result(body, 0)));
+        let given = self.interface.ports.iter().map(|port| port.name.clone());
+        let given: Vec<String> = given.filter(|name| name == "result" || name == "error").collect();
+        if !given.is_empty() {
+            emit!(
+                self,
+                "assign {} = {};",
+                concatenation(&given),
+                self.signal(graph.result(body, 0))
+            );
         }
         emit!(self, "always @(posedge clock) begin");
         emit!(self, "  {busy} <= !reset && ({busy} ? !(done_valid && done_ready) : {starts});");

@@ -4,8 +4,8 @@
 
 use hashbrown::HashSet;
 
-pub(super) const FIXED_PORTS: [&str; 7] =
-    ["clock", "reset", "start_valid", "start_ready", "done_valid", "done_ready", "result"];
+pub(super) const FIXED_PORTS: [&str; 8] =
+    ["clock", "reset", "start_valid", "start_ready", "done_valid", "done_ready", "result", "error"];
 
 /// No stem is longer than this.
 const LONGEST: usize = 100;

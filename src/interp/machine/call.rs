@@ -7,7 +7,7 @@ use crate::interp::code::{CallSite, Code};
 use crate::interp::error::{Error, ErrorKind, Result, fail};
 use crate::interp::image::Word;
 use crate::interp::memory::Role;
-use crate::ir::{Copied, NodeKind, Signature, Type, Value, deeper};
+use crate::ir::{Copied, Library, NodeKind, Signature, Type, Value, deeper};
 
 /// The most calls in progress, and the most words in their frames.
 const DEPTH: usize = 1 << 20;
@@ -18,7 +18,7 @@ impl<'m> Machine<'m, '_> {
         let base = self.frame().base;
         let address = self.defined(self.stack[base + site.callee as usize], "the callee is")?;
         let function = self.function_at(address)?;
-        self.note_printing(site, function.name)?;
+        self.note_call(site, function)?;
         let code = match function.body {
             Body::Host(host) => return self.call_host(site, function.name, host),
             Body::Intercepted(hook) => return Ok(self.call_hook(site, hook)?),
@@ -116,6 +116,9 @@ impl<'m> Machine<'m, '_> {
             (Body::Defined(cell), _) if let Some(code) = cell.get() => return Ok(code),
             (Body::Defined(cell), _) => {
                 return compile(self.program, function.node).map(|code| cell.get_or_init(|| code));
+            }
+            _ if Library::imported_by(self.graph, function.node) == Some(Library::Fail) => {
+                return fail(ErrorKind::Trap, Library::failure(function.name));
             }
             (Body::Missing, NodeKind::Foreign(_)) => "uses something that rivus cannot model",
             (Body::Missing, _) => "is not defined, and is not in the interpreter's C library",

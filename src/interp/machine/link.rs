@@ -71,6 +71,14 @@ impl<'g> Program<'g> {
                         if is_constant { Role::Constant(node) } else { Role::Global(Some(node)) };
                     memory.allocate(role, graph.types().size(symbol.ty))
                 }
+                _ if let Some(stream) = host::ostream::stream(
+                    memory,
+                    graph.text(symbol.name),
+                    Role::Global(Some(node)),
+                ) =>
+                {
+                    stream
+                }
                 _ => match host::variable(graph.text(symbol.name)) {
                     Some(contents) => memory.allocate_bytes(Role::Global(Some(node)), &contents),
                     None if is_absent(graph, node) => Ok(0),

@@ -43,16 +43,23 @@ impl<'m> Machine<'m, '_> {
         observed.objects = self.snapshots(addresses, keepers.as_deref());
 
         self.observed = Some(observed);
-        let result = self.call_with(code, words)?;
+        let result = self.call_with(code, words);
         let mut observed = self.observed.take().unwrap_or_default();
+        if result.is_err() && !observed.fails {
+            return result;
+        }
         for (&address, object) in &mut observed.objects {
             object.after = self.memory.read(address, object.before.len() as u64)?;
             self.forget_dangling(object);
+            if observed.fails {
+                object.after.fill(0, object.before.len(), Word { bits: 0, unknown: u64::MAX });
+            }
         }
-        observed.result = signature.result.map(|ty| self.image_of(ty, &result));
+        observed.result =
+            signature.result.zip(result.as_ref().ok()).map(|(ty, it)| self.image_of(ty, it));
         observed.steps = fuel - self.fuel;
         (self.watch.as_mut().expect("the call is watched").report)(observed)?;
-        Ok(result)
+        result
     }
 
     /// The objects that `addresses` lead into, as they are now; see [`Watch::keepers`].
@@ -94,10 +101,12 @@ impl<'m> Machine<'m, '_> {
         }
     }
 
-    /// Notes a call of the library function `name`, if it prints within a recorded call.
-    pub(super) fn note_printing(&mut self, site: &CallSite, name: &str) -> Result<(), Error> {
-        let (name, added) = Library::plain(name);
-        if self.observed.is_none() || Library::named(name) != Some(Library::Print) {
+    /// Notes a call of `function`, if it fails or prints within a recorded call.
+    pub(super) fn note_call(&mut self, site: &CallSite, function: &Function) -> Result<(), Error> {
+        let Some(observed) = &mut self.observed else { return Ok(()) };
+        observed.fails = Library::imported_by(self.graph, function.node) == Some(Library::Fail);
+        let (name, added) = Library::plain(function.name);
+        if Library::named(name) != Some(Library::Print) {
             return Ok(());
         }
         let mut printed = Printed { texts: vec![name.into()], numbers: Vec::new() };

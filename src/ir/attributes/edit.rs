@@ -27,8 +27,10 @@ impl Graph {
     pub(crate) fn keep_portable_notes(&mut self, node: Node) {
         use Attribute::*;
         self.remove_attributes(node, |it| {
-            matches!(it, Hint | Promise | Passing | NoUndef | NoSync | ArgumentMemory | Local)
-                || matches!(it, Features(_) | VectorWidth(_) | FramePointer | UnnamedAddress)
+            matches!(
+                it,
+                Hint | Promise | Passing | NoUndef | NoSync | NoReturn | ArgumentMemory | Local
+            ) || matches!(it, Features(_) | VectorWidth(_) | FramePointer | UnnamedAddress)
                 || matches!(it, Mode(_) | Restraint(_) | UnknownSetting(_))
         });
         let mut notes = self.owned_notes(node);

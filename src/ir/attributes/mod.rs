@@ -34,6 +34,7 @@ pub(crate) enum Attribute {
 
     /// The function waits for no other thread.
     NoSync,
+    NoReturn,
     /// The function's accesses go through its arguments.
     ArgumentMemory,
     NoInline,

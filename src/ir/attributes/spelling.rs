@@ -32,7 +32,7 @@ const KEYWORDS: &[(Reading, &str)] = &[
         dead_on_unwind dereferenceable dereferenceable_or_null immarg \
         inaccessiblemem_or_argmemonly inaccessiblememonly initializes mustprogress nocallback \
         nocapture nocreateundeforpoison nodivergencesource nofpclass nofree nonnull norecurse \
-        noreturn nounwind range readnone readonly returned speculatable willreturn writable \
+        nounwind range readnone readonly returned speculatable willreturn writable \
         writeonly"),
     (Is(Attribute::Passing), "addrspace byref elementtype inreg nest noext signext sret \
         swiftasync swiftself zeroext"),
@@ -51,6 +51,7 @@ const KEYWORDS: &[(Reading, &str)] = &[
     (Is(Attribute::NoAlias), "noalias"),
     (Is(Attribute::NoBuiltin), "nobuiltin"),
     (Is(Attribute::NoDuplicate), "noduplicate"),
+    (Is(Attribute::NoReturn), "noreturn"),
     (Is(Attribute::NoInline), "noinline"),
     (Is(Attribute::NoMerge), "nomerge"),
     (Is(Attribute::NoSync), "nosync"),

@@ -98,7 +98,7 @@ impl Unfolder<'_> {
                 } {
                     Ok(outcome) => outcomes.push(outcome),
                     // Among many lanes, the arm may be sound in all that take it.
-                    Err(Stop::Trap(trap)) if this.lanes.shape.is_empty() || trap.breaks_bound => {
+                    Err(Stop::Trap(trap)) if this.lanes.shape.is_empty() || trap.is_checked => {
                         if !jumps {
                             this.rule_out(condition, &trap)?;
                         }
@@ -107,7 +107,7 @@ impl Unfolder<'_> {
                     Err(stop) => return Err(stop),
                 }
             }
-            match traps.into_iter().max_by_key(|trap| trap.breaks_bound) {
+            match traps.into_iter().max_by_key(|trap| trap.is_checked) {
                 // Taken up after the last arm, the values of all can share their rounds.
                 _ if !outcomes.is_empty() => outcomes
                     .into_iter()
@@ -300,9 +300,5 @@ impl Unfolder<'_> {
     /// The bits on which it depends whether the present place counts. It runs in any case.
     pub(super) fn guards(&self) -> impl Iterator<Item = Word> {
         self.frames.iter().filter_map(|frame| frame.guard())
-    }
-
-    pub(super) fn is_guarded(&self) -> bool {
-        self.guards().next().is_some()
     }
 }

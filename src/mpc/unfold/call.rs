@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::address::Pointer;
 use super::script::{Script, Step};
+use super::stop::Trap;
 use super::value::{Cell, Val};
 use super::{Flow, Stop, Unfolder, Vals};
 use crate::analysis::closed::check_call;
@@ -46,22 +47,16 @@ impl Unfolder<'_> {
             (NodeKind::Lambda(symbol), _)
                 if self.graph.op(step.node) == Some(&crate::ir::Op::Call(symbol.ty)) =>
             {
+                let is_own = step.location.is_some_and(|at| !self.graph.is_in_library(at));
+                let outer = self.own_call;
+                self.own_call = is_own.then_some(step.node).or(outer);
                 let outcome = deeper(|| self.enter(function, arguments));
-                outcome.map_err(|stop| self.blame(stop, step.node))
+                self.own_call = outer;
+                outcome
             }
-            (NodeKind::Import(_), _) => self.library(name, arguments),
+            (NodeKind::Import(_), _) => self.library(function, arguments),
             _ => Err(self.unsupported(&format!("this call of `{name}`"))),
         }
-    }
-
-    /// Moves the blame for what went wrong in a library's code to its `call`.
-    fn blame(&self, mut stop: Stop, call: Node) -> Stop {
-        match &mut stop {
-            Stop::Error(error) => error.blame(self.graph, call),
-            Stop::Trap(trap) => trap.error.blame(self.graph, call),
-            _ => {}
-        }
-        stop
     }
 
     fn enter(&mut self, function: Node, arguments: &[Val]) -> Flow<Vals> {
@@ -160,13 +155,20 @@ impl Unfolder<'_> {
     }
 
     /// The functions of the C library and of LLVM that mean something without a machine.
-    fn library(&mut self, name: &str, arguments: &[Val]) -> Flow<Vals> {
+    fn library(&mut self, function: Node, arguments: &[Val]) -> Flow<Vals> {
         use Library::*;
-        let result = match (Library::named(name), arguments) {
+        let name = self.graph.symbol_name(function);
+        let result = match (Library::imported_by(self.graph, function), arguments) {
             (Some(Hint | Free | Stack | Streams), _) => {
                 self.output_width().map_or(Val::Undef, |width| Val::Known(Int::new(width, 0)))
             }
-            (Some(Identity), [value, ..]) => value.clone(),
+            (Some(Outside), [address]) => self.is_past_end(address)?,
+            (Some(Fail), _) => {
+                return Err(Stop::Trap(Box::new(Trap {
+                    error: *self.error(Library::failure(name)),
+                    is_checked: true,
+                })));
+            }
             (Some(Allocate), [size]) if self.frames.is_empty() => {
                 Val::Pointer(self.allocate(self.length(size)?))
             }
@@ -180,16 +182,8 @@ impl Unfolder<'_> {
                 )?;
                 address
             }
-            (Some(CompareBytes), [a, b, length]) => {
-                self.compare_bytes([a, b], self.length(length)?, false)?
-            }
-            (Some(CompareStrings), [a, b]) => self.compare_texts([a, b], u64::MAX)?,
-            (Some(CompareStrings), [a, b, most]) => {
-                self.compare_texts([a, b], self.length(most)?)?
-            }
-            (Some(Length), [text]) => self.string_length(text)?,
             _ if self.lanes.are_open() => {
-                return Err(Stop::Scalar("it allocates memory, or may abort"));
+                return Err(Stop::Scalar("it allocates memory"));
             }
             (Some(Allocate), _) if name == Library::EXIT_ENTRY => {
                 let message = "an exit handler or a static object's destructor is registered under a condition that is not known at compile time";
@@ -200,13 +194,6 @@ impl Unfolder<'_> {
                     "`{name}` is called under a condition that is not known at compile time"
                 );
                 return Err(self.refuse(message, "allocate ahead of the branch or loop"));
-            }
-            (Some(Abort), _) if !self.is_guarded() => {
-                return Err(self.trap("an assertion fails, or the program aborts"));
-            }
-            (Some(Abort), _) => {
-                let message = "whether the program aborts here depends on a secret";
-                return Err(self.refuse(message, "make the condition public with `rv_reveal`"));
             }
             (Some(Exit), _) => {
                 let message = "`exit` is not supported in a secure computation";

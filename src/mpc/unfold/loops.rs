@@ -255,7 +255,7 @@ impl Unfolder<'_> {
             self.check_end(again, &meter, may_roll, counts)?;
             earlier.clone_from(&values);
             last = match self.attempt(|this| this.iterate_within_bound(step, body, &values)) {
-                Err(Stop::Trap(trap)) if self.lanes.shape.is_empty() || trap.breaks_bound => {
+                Err(Stop::Trap(trap)) if self.lanes.shape.is_empty() || trap.is_checked => {
                     self.rule_out(again, &trap)?;
                     break;
                 }
@@ -361,7 +361,7 @@ impl Unfolder<'_> {
             "the loop's body runs more than the {bound} times that `rv_loop_bound` promises"
         );
         let error = Error::new(message).at(call.and_then(|call| self.graph.source_line(call)));
-        Stop::Trap(Box::new(Trap { error: error.with_help("raise the bound"), breaks_bound: true }))
+        Stop::Trap(Box::new(Trap { error: error.with_help("raise the bound"), is_checked: true }))
     }
 
     pub(super) fn note_public_test(&mut self) {

@@ -26,7 +26,6 @@ mod roll;
 mod script;
 mod spill;
 mod stop;
-mod text;
 mod value;
 mod vector;
 
@@ -174,6 +173,8 @@ struct Unfolder<'a> {
 
     /// The node that is running.
     node: Node,
+    /// The innermost call in the user's own code, which is blamed for what goes wrong in a library's.
+    own_call: Option<Node>,
     steps: u64,
     call_depth: u32,
     calls: u64,
@@ -212,6 +213,7 @@ impl<'a> Unfolder<'a> {
             innermost_loop: None,
             lanes: Lanes::default(),
             node: main,
+            own_call: None,
             steps: 0,
             call_depth: 0,
             calls: 0,
@@ -396,11 +398,13 @@ impl<'a> Unfolder<'a> {
     }
 
     fn error(&self, message: impl Into<String>) -> Box<Error> {
-        Box::new(Error::new(message).at(self.graph.source_line(self.node)))
+        let mut error = Error::new(message).at(self.graph.source_line(self.node));
+        self.own_call.inspect(|&call| error.blame(self.graph, call));
+        Box::new(error)
     }
 
     fn trap(&self, message: impl Into<String>) -> Stop {
-        Stop::Trap(Box::new(Trap { error: *self.error(message), breaks_bound: false }))
+        Stop::Trap(Box::new(Trap { error: *self.error(message), is_checked: false }))
     }
 
     fn refuse(&self, message: impl Into<String>, help: &str) -> Stop {

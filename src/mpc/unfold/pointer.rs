@@ -145,7 +145,7 @@ impl Unfolder<'_> {
     }
 
     /// Applies `map` to both sides of a choice, and chooses between the results.
-    fn over_choice(
+    pub(super) fn over_choice(
         &mut self,
         choice: &Choice,
         mut map: impl FnMut(&mut Self, &Val) -> Flow<Val>,
@@ -193,6 +193,17 @@ impl Unfolder<'_> {
         a: &Val,
         b: &Val,
     ) -> Flow<Val> {
+        if let Some(choice) =
+            self.choice(a).filter(|_| op == BinaryOp::Sub && self.as_pointer(a).is_none())
+        {
+            // The distance from null, as of a search that has found nothing, has no meaning.
+            return self.over_choice(&choice, |this, a| {
+                match a.known().is_some_and(Int::is_zero) {
+                    true => Ok(Val::Undef),
+                    false => this.pointer_arithmetic(op, width, a, b),
+                }
+            });
+        }
         match (op, self.as_pointer(a), self.as_pointer(b)) {
             (BinaryOp::Add, Some(_), None) => self.advance(a, b, width, 1),
             (BinaryOp::Add, None, Some(_)) => self.advance(b, a, width, 1),

@@ -1,12 +1,13 @@
 //! Where the parties must stop, since the program has no meaning from there on.
 //!
-//! They stop at a broken loop bound, and at whatever goes wrong by revealed values. Under a secret
+//! They stop at a broken loop bound, on a path that never returns, and at whatever goes wrong by revealed values. Under a secret
 //! condition that shows one bit, which is 0 in every correct run. What goes wrong by secrets alone
 //! is not looked for: it would cost a comparison for nearly every operation.
 
 use std::rc::Rc;
 
 use super::address::Pointer;
+use super::value::Val;
 use super::{Flow, Frame, Stop, Unfolder};
 use crate::ir::eval::Fault;
 use crate::mpc::Error;
@@ -15,13 +16,14 @@ use crate::mpc::circuit::{Op, Range, Reason, Word};
 /// What a correct program does not do.
 pub(super) struct Trap {
     pub error: Error,
-    pub breaks_bound: bool,
+    /// Whether the parties look for it among secrets too: a broken bound, or a path that never returns.
+    pub is_checked: bool,
 }
 
 impl Unfolder<'_> {
     /// Leaves a way out that leads to `trap`, and is taken if `condition` is set.
     pub(super) fn rule_out(&mut self, condition: Word, trap: &Trap) -> Flow<()> {
-        if !trap.breaks_bound && !self.is_watched(condition) {
+        if !trap.is_checked && !self.is_watched(condition) {
             return Ok(());
         }
         self.stop_if(condition, Reason { error: trap.error.clone(), is_fence: true })
@@ -56,6 +58,21 @@ impl Unfolder<'_> {
             this.fault_if(outside, |this| this.outside(pointer.object))?;
             this.fault_if(stray, |_| "an index outside its array".into())
         })
+    }
+
+    /// Whether `address` is past the end of its object. That bounds a loop, as a public test does.
+    pub(super) fn is_past_end(&mut self, address: &Val) -> Flow<Val> {
+        self.note_public_test();
+        let Some(pointer) = self.as_pointer(address) else {
+            let choice = self.choice(address);
+            return choice.map_or(Ok(Val::Known(true.into())), |it| {
+                self.over_choice(&it, Self::is_past_end)
+            });
+        };
+        let (at, size) = (self.index_from(&pointer, 0, 1), self.memory[pointer.object].size);
+        let last = self.circuit.constant(i128::from(size) - 1);
+        let is_past = self.circuit.less(last, at);
+        Ok(self.of_word(is_past, 1))
     }
 
     pub(super) fn is_outside(&mut self, word: Word, range: Range) -> Word {

@@ -1,8 +1,8 @@
 //! The rules on binary operations that are not in the library.
 
 use super::site::{Site, fits};
-use super::{comparisons, library};
-use crate::ir::BinaryOp::{self, And, Mul, Or, Shl, Xor};
+use super::{comparisons, differences, library};
+use crate::ir::BinaryOp::{self, And, Mul, Or, Shl, Sub, Xor};
 use crate::ir::{Flags, Op, Value};
 
 pub(super) fn binary(at: &mut Site, op: BinaryOp, a: Value, b: Value) -> Option<Value> {
@@ -15,6 +15,7 @@ pub(super) fn binary(at: &mut Site, op: BinaryOp, a: Value, b: Value) -> Option<
         And | Or => library::apply(at)
             .or_else(|| comparisons::both(at, [(a, op == And), (b, op == And)], op == And)),
         Xor => library::apply(at).or_else(|| opposite_test(at, a, b)),
+        Sub => library::apply(at).or_else(|| differences::constant(at, a, b)),
         _ => library::apply(at),
     }
 }

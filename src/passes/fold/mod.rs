@@ -11,6 +11,7 @@ mod bits;
 mod casts;
 mod choices;
 mod comparisons;
+mod differences;
 mod library;
 mod simplify;
 mod site;

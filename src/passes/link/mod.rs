@@ -8,7 +8,9 @@ mod by_value;
 mod calls;
 mod construct;
 mod contents;
+mod failures;
 pub(crate) mod heap;
+mod library;
 mod statics;
 mod variants;
 
@@ -17,16 +19,19 @@ use hashbrown::HashSet;
 pub(crate) use self::around_main::around_main;
 pub(crate) use self::by_value::share_arguments;
 pub(crate) use self::construct::construct;
+pub(crate) use self::library::Objects;
 pub(crate) use self::statics::forget_exit_handlers;
 use crate::ir::{Attribute, Definition, Graph, Node, NodeKind, Traits};
 
 /// Takes the graph for the whole program: every definition is final, no symbol has a second name
-/// in use, and each copy of an argument and each guard of a static local is spelled out.
-pub(crate) fn close(graph: &mut Graph) {
+/// in use, and each copy of an argument, guard of a static local and function of the library is spelled out.
+pub(crate) fn close(graph: &mut Graph, objects: Objects) {
     aliases::resolve(graph);
     by_value::spell_out(graph);
     variants::make_plain(graph);
     statics::spell_out_guards(graph);
+    library::define(graph, objects);
+    failures::strip(graph);
     for node in graph.symbol_nodes() {
         if !matches!(graph.kind(node), NodeKind::Lambda(_) | NodeKind::Delta(_)) {
             continue;

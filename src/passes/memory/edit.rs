@@ -51,7 +51,8 @@ pub(crate) fn is_plain_bytes(graph: &Graph, ty: Type) -> bool {
         && types.bits(ty) == Some(8 * types.store_size(ty))
 }
 
-/// The `ty` that starts `offset` bytes into `whole`. Both are [plain bytes](is_plain_bytes).
+/// The `ty` that starts `offset` bytes into `whole`. Both are [plain bytes](is_plain_bytes), but
+/// `ty` may also be an integer that leaves some bits over.
 pub(super) fn extract(graph: &mut Graph, whole: Value, offset: i64, ty: Type) -> Value {
     if graph.ty(whole) == ty {
         return whole;
@@ -61,15 +62,15 @@ pub(super) fn extract(graph: &mut Graph, whole: Value, offset: i64, ty: Type) ->
     let shifted = with_constant(graph, BinaryOp::LShr, whole, shift);
     let narrow = integer_like(graph, ty);
     let part = cast(graph, CastOp::Trunc, shifted, narrow);
-    cast(graph, CastOp::BitCast, part, ty)
+    same_bytes(graph, part, ty)
 }
 
-/// `whole`, which has at most 8 bytes unless `part` is as big, with `part` at `offset` bytes.
+/// `whole`, which has at most 16 bytes unless `part` is as big, with `part` at `offset` bytes.
 pub(super) fn insert(graph: &mut Graph, whole: Value, offset: i64, part: Value) -> Value {
     let (ty, part_ty) = (graph.ty(whole), graph.ty(part));
     let part_size = graph.types().store_size(part_ty);
     if part_size == graph.types().store_size(ty) {
-        return cast(graph, CastOp::BitCast, part, ty);
+        return same_bytes(graph, part, ty);
     }
     let shift = shift_of(graph, ty, offset, part_ty);
     let (whole, part) = (as_integer(graph, whole), as_integer(graph, part));
@@ -77,7 +78,7 @@ pub(super) fn insert(graph: &mut Graph, whole: Value, offset: i64, part: Value) 
     let part = cast(graph, CastOp::ZExt, part, graph.ty(whole));
     let placed = with_constant(graph, BinaryOp::Shl, part, shift);
     let both = graph.add_value(graph.region_of(kept), Op::Binary(BinaryOp::Or), &[kept, placed]);
-    cast(graph, CastOp::BitCast, both, ty)
+    same_bytes(graph, both, ty)
 }
 
 /// `value`, or some number in its place if it is poison.
@@ -103,7 +104,14 @@ fn integer_like(graph: &mut Graph, ty: Type) -> Type {
 
 fn as_integer(graph: &mut Graph, value: Value) -> Value {
     let ty = integer_like(graph, graph.ty(value));
-    cast(graph, CastOp::BitCast, value, ty)
+    same_bytes(graph, value, ty)
+}
+
+/// `value` as another type that takes as many bytes. One of the two fills them.
+fn same_bytes(graph: &mut Graph, value: Value, ty: Type) -> Value {
+    let widths = graph.types().width(graph.ty(value)).zip(graph.types().width(ty));
+    let resizing = widths.and_then(|(from, to)| CastOp::resizing(from, to, false));
+    cast(graph, resizing.unwrap_or(CastOp::BitCast), value, ty)
 }
 
 fn cast(graph: &mut Graph, op: CastOp, value: Value, ty: Type) -> Value {

@@ -40,6 +40,12 @@ pub(super) fn split(graph: &mut Graph, alloca: Node) -> Option<Vec<Slice>> {
     let (scalar, bulk): (Vec<Site>, Vec<Site>) =
         sites.into_iter().partition(|site| scalar_type(graph, site.node).is_some());
     let mut slices = scalar_slices(graph, &scalar)?;
+    // A copy also moves the bits that an integer leaves over in its last byte.
+    for slice in slices.iter_mut().filter(|_| !bulk.is_empty()) {
+        if let TypeKind::Int(bits) = *graph.types().kind(slice.ty) {
+            slice.ty = graph.types_mut().int(bits.next_multiple_of(8));
+        }
+    }
     for site in bulk.iter().filter(|site| site.operand == 1) {
         fill_gaps(graph, ty, &mut slices, &bulk, site.range.clone())?;
     }
@@ -94,6 +100,10 @@ fn scalar_type(graph: &Graph, node: Node) -> Option<Type> {
     }
 }
 
+fn is_number(graph: &Graph, ty: Type) -> bool {
+    matches!(graph.types().kind(ty), TypeKind::Int(_)) || is_plain_bytes(graph, ty)
+}
+
 /// Groups overlapping loads and stores. If they differ, the slice is an integer that spans them.
 fn scalar_slices(graph: &mut Graph, sites: &[Site]) -> Option<Vec<Slice>> {
     let mut slices: Vec<Slice> = Vec::new();
@@ -107,7 +117,9 @@ fn scalar_slices(graph: &mut Graph, sites: &[Site]) -> Option<Vec<Slice>> {
         if (&slice.range, slice.ty) != (&site.range, ty) {
             slice.range.end = slice.range.end.max(site.range.end);
             let size = slice.range.end - slice.range.start;
-            let can_mix = is_plain_bytes(graph, slice.ty) && is_plain_bytes(graph, ty) && size <= 8;
+            // An integer of more than a word is made only where the program has one.
+            let fits = size as u64 <= graph.types().size(slice.ty).clamp(8, 16);
+            let can_mix = is_number(graph, slice.ty) && is_number(graph, ty) && fits;
             slice.ty = can_mix.then(|| graph.types_mut().int(8 * size as u32))?;
         }
         slice.accesses.push((site.node, site.range.start - slice.range.start));

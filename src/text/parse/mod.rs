@@ -31,6 +31,19 @@ pub fn parse_with_locations(file: &str, text: &str) -> std::result::Result<Graph
     Parser::new(file, text)?.module(true)
 }
 
+/// Adds the symbols of a valid `text` of rivus's own to `graph`, and gives them in order.
+pub(crate) fn append(graph: &mut Graph, text: &str) -> Vec<Node> {
+    let mut parser = Parser::new("rivus", text).expect("the text has a header");
+    parser.region = graph.root();
+    std::mem::swap(&mut parser.graph, graph);
+    let mut symbols = Vec::new();
+    while parser.tokens.next.kind != Kind::End {
+        symbols.push(parser.symbol(|_| true).unwrap_or_else(|fault| panic!("{fault}")).1);
+    }
+    *graph = parser.graph;
+    symbols
+}
+
 struct Parser<'a> {
     tokens: Cursor<'a>,
     graph: Graph,

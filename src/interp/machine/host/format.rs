@@ -11,13 +11,13 @@ const WIDEST: usize = 1 << 15;
 
 /// One `%...` of a format.
 #[derive(Default)]
-struct Conversion<'f> {
-    flags: &'f [u8],
-    left: bool,
-    width: usize,
-    precision: Option<usize>,
-    length: &'f [u8],
-    letter: u8,
+pub(super) struct Conversion<'f> {
+    pub flags: &'f [u8],
+    pub left: bool,
+    pub width: usize,
+    pub precision: Option<usize>,
+    pub length: &'f [u8],
+    pub letter: u8,
 }
 
 struct Formatter<'f, 'c, 'm, 'a> {
@@ -171,7 +171,7 @@ impl Conversion<'_> {
         }
     }
 
-    fn integer(&self, value: &Int) -> Vec<u8> {
+    pub(super) fn integer(&self, value: &Int) -> Vec<u8> {
         let value = value.to_big(matches!(self.letter, b'd' | b'i'));
         let (size, is_zero) = (value.magnitude(), value.bits() == 0);
         let (prefix, digits) = match self.letter {
@@ -187,7 +187,7 @@ impl Conversion<'_> {
         self.pad(prefix, format!("{digits:0>least$}").as_bytes(), self.precision.is_none())
     }
 
-    fn float(&self, value: f64) -> Vec<u8> {
+    pub(super) fn float(&self, value: f64) -> Vec<u8> {
         let (size, precision) = (value.abs(), self.precision.unwrap_or(6));
         let mut text = match self.letter.to_ascii_lowercase() {
             _ if size.is_nan() => "nan".to_owned(),

@@ -22,7 +22,6 @@ pub(super) fn find(name: &str) -> Option<Host> {
         ["scmp", ..] => |c| Ok(c.signed(0)?.cmp(&c.signed(1)?) as u64),
         ["ucmp", ..] => |c| Ok(c.arg(0)?.cmp(&c.arg(1)?) as u64),
         ["is", "fpclass", "f32" | "f64"] => float_class,
-        ["trap" | "debugtrap" | "ubsantrap"] => |_| fail(ErrorKind::Trap, "the program traps"),
         ["va_start", ..] => variadic::start,
         ["va_copy", ..] => variadic::copy,
         ["stacksave", ..] => save_stack,

@@ -5,6 +5,7 @@ mod builtin;
 mod format;
 mod intrinsic;
 mod math;
+pub(super) mod ostream;
 mod stdio;
 mod stdlib;
 mod string;
@@ -55,7 +56,7 @@ pub(super) fn function(name: &str) -> Option<Host> {
         return intrinsic::find(name);
     }
     let (name, _) = ir::Library::plain(name);
-    let plain = [stdio::find, stdlib::find, string::find, math::find_plain]
+    let plain = [stdio::find, ostream::find, stdlib::find, string::find, math::find_plain]
         .iter()
         .find_map(|find| find(name));
     plain.map(Host::Plain).or_else(|| math::find(name).map(Host::Math))

@@ -6,8 +6,8 @@ use super::variadic::{Arguments, listed};
 use super::{Call, Plain, format};
 use crate::interp::error::{Error, ErrorKind, Result, fail};
 
-const STDOUT: u64 = 1;
-const STDERR: u64 = 2;
+pub(super) const STDOUT: u64 = 1;
+pub(super) const STDERR: u64 = 2;
 
 /// What the `FILE *` variable called `name` holds.
 pub(super) fn stream(name: &str) -> Option<u64> {
@@ -56,7 +56,7 @@ fn from_list(call: &Call, index: usize) -> Result<Vec<u8>> {
     format::format(call, index, listed(call, index + 1)?)
 }
 
-fn put(call: &mut Call, stream: u64, bytes: &[u8]) -> Result<u64> {
+pub(super) fn put(call: &mut Call, stream: u64, bytes: &[u8]) -> Result<u64> {
     let written = match stream {
         STDOUT => call.machine.out.write_all(bytes),
         STDERR => io::stderr().write_all(bytes),

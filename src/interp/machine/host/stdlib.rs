@@ -13,6 +13,7 @@ pub(super) fn find(name: &str) -> Option<Plain> {
     Some(match name {
         _ if Library::named(name) == Some(Library::Allocate) => |c| allocate(c, c.arg(0)?),
         _ if Library::named(name) == Some(Library::Streams) => |_| Ok(0),
+        _ if Library::named(name) == Some(Library::Outside) => |_| Ok(0),
         "aligned_alloc" | "memalign" => |c| allocate(c, c.arg(1)?),
         "calloc" => |c| {
             let size = c.arg(0)?.saturating_mul(c.arg(1)?);
@@ -50,7 +51,6 @@ pub(super) fn find(name: &str) -> Option<Plain> {
             Ok(c.memory().write_number(guard, 1, 1).map(|()| 0)?)
         },
         "exit" => |c| Err(Stop::Exit(c.arg(0)? as u32)),
-        "abort" => |_| fail(ErrorKind::Trap, "the program aborts"),
         "__assert_fail" | "__assert_rtn" => |c| {
             let condition = c.string(if c.name == "__assert_rtn" { 3 } else { 0 })?;
             fail(ErrorKind::Trap, format!("the assertion `{}` fails", condition.escape_ascii()))
