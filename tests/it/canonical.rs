@@ -152,3 +152,32 @@ fn what_matters_shows() {
     };
     assert_eq!(std::collections::BTreeSet::from(bodies.map(text)).len(), bodies.len());
 }
+
+/// Which of two equal loads comes first must not reach the order of what is dead.
+#[test]
+fn twins_are_told_apart_once() {
+    let once = canonical(&parse(
+        "lambda @main() {
+          %io#1, %mem#1 = theta [%io, %mem#2 = %mem] {
+            %0 = const i1 0
+            %1 = const i16 0
+            %2 = const ptr null
+            %3, %mem#3 = load i16, %2, %mem#2, %io
+            %4, %mem#4 = load i16, %2, %mem#3, %io
+            %5 = add %4, %3
+            %mem#5 = store %2, %5, %mem#4, %io
+            _, %mem#6 = gamma %0 [%1, %6 = %1, %mem#5] case 0 {
+              %7 = add %1, %6
+              yield %7, %mem#5
+            } case 1 {
+              %8 = trunc %1 to i1
+              %9 = zext %8 to i16
+              yield %9, %mem#5
+            }
+            repeat %0 [%mem#2 = %mem#6]
+          }
+          yield %mem#1, %io#1
+        }",
+    ));
+    same(&canonical(&parse(&once)), &once);
+}

@@ -17,6 +17,9 @@ use crate::text::Brief;
 /// How often colours spread down and up again. Each time takes them once more around a loop.
 const ROUNDS: usize = 4;
 
+/// How far from twins a number may be, and still tell them apart.
+const NEAR: u32 = 6;
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Part {
     Node(Node),
@@ -218,17 +221,34 @@ impl Walk {
             }
             self.ranks[at] = Some(self.visited);
             self.visited += 1;
-            let key = |&it: &usize| (self.colours[it], self.ranks[it].unwrap_or(usize::MAX));
             if both_ways {
-                self.users[at].sort_by_key(key);
-                pending.extend(self.users[at].iter().rev());
+                pending.extend(self.sorted(&self.users[at]).into_iter().rev());
             }
-            let vertex = &mut self.vertices[at];
-            if vertex.commutes {
-                vertex.needs.sort_by_key(key);
+            if self.vertices[at].commutes {
+                self.vertices[at].needs = self.sorted(&self.vertices[at].needs);
             }
+            let vertex = &self.vertices[at];
             pending.extend(vertex.needs.iter().chain(&vertex.back).chain(&vertex.owner).rev());
         }
+    }
+
+    /// `parts` by their colours. Twins go by what has been numbered near them, so that a choice
+    /// between two is not made a second time, the other way.
+    fn sorted(&self, parts: &[usize]) -> SmallVec<[usize; 2]> {
+        let mut parts = SmallVec::from_slice(parts);
+        parts.sort_by_key(|&it| self.colours[it]);
+        let groups = parts.chunk_by_mut(|&a, &b| self.colours[a] == self.colours[b]);
+        for twins in groups.filter(|twins| twins.len() > 1) {
+            twins.sort_by_cached_key(|&it| self.nearby(it, NEAR));
+        }
+        parts
+    }
+
+    /// The number of `at` or else a hash of those that it needs, so many edges down.
+    fn nearby(&self, at: usize, depth: u32) -> u64 {
+        let needs = self.vertices[at].ports().filter(|_| depth > 0).take(NEAR as usize);
+        let hashes = needs.map(|(port, it)| mix(self.nearby(it, depth - 1), port));
+        self.ranks[at].map_or_else(|| hashes.fold(0, u64::wrapping_add), |rank| rank as u64)
     }
 
     /// Numbers the dead parts, which the numbers of the live ones help to tell apart.
