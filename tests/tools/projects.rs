@@ -82,7 +82,7 @@ fn cpp_and_its_library_do_as_they_do_natively() {
 #[test]
 fn so_they_do_with_other_targets_and_libraries() {
     check_programs("--clang-arg -m32", |name| ["heap.cpp", "structs.cpp"].contains(&name));
-    check_programs("--clang-arg -stdlib=libc++ --clang clang-19", |name| name == "sorts.cpp");
+    check_programs("--clang-arg -stdlib=libc++ --clang clang-19", |name| name == "heap.cpp");
     check_programs("--clang clang-14 --clang-arg -std=c++17", |name| name == "structs.cpp");
 }
 

@@ -62,9 +62,12 @@ fn selected_type(at: &Site, gep: Node, ty: Type) -> Option<Type> {
 
 pub(super) fn compare(at: &mut Site, condition: Condition, a: Value, b: Value) -> Option<Value> {
     let is_equality = matches!(condition, Condition::Eq | Condition::Ne);
+    // Within one object, addresses do not wrap.
+    let promise = if is_equality { Flags::empty() } else { Flags::INBOUNDS };
     let order = if a == b {
         Ordering::Equal
-    } else if let Some(bytes) = distance(at.graph, a, b).filter(|_| is_equality) {
+    } else if let Some(bytes) = distance(at.graph, a, b, promise).filter(|_| !condition.is_signed())
+    {
         bytes.cmp(&0)
     } else if is_equality {
         let places = (place(at.graph, a)?, place(at.graph, b)?);
@@ -86,21 +89,21 @@ pub(super) fn difference(at: &mut Site, a: Value, b: Value) -> Option<Value> {
         _ => None,
     };
     let (a, b, types) = (pointer(a)?, pointer(b)?, at.graph.types());
-    let bytes =
-        distance(at.graph, a, b).filter(|_| types.bits(at.ty) <= types.bits(at.graph.ty(a)))?;
+    let bytes = distance(at.graph, a, b, Flags::empty())
+        .filter(|_| types.bits(at.ty) <= types.bits(at.graph.ty(a)))?;
     Some(at.int(bytes.into()))
 }
 
 /// The bytes from `b` to `a`, if they differ only by constant indices, and by too little to wrap.
-fn distance(graph: &Graph, a: Value, b: Value) -> Option<i64> {
-    let ((a, near), (b, far)) = (displaced(graph, a), displaced(graph, b));
+fn distance(graph: &Graph, a: Value, b: Value, promise: Flags) -> Option<i64> {
+    let ((a, near), (b, far)) = (displaced(graph, a, promise), displaced(graph, b, promise));
     let bytes = near.checked_sub(far).filter(|_| a == b && graph.ty(a) == Type::PTR)?;
     fits(bytes.into(), graph.types().layout().pointer_bits(0), true).then_some(bytes)
 }
 
 /// `pointer` as a number, if it is a constant way from null. MLIR and old C spell a size so.
 pub(super) fn number(at: &mut Site, pointer: Value) -> Option<Value> {
-    let (base, offset) = displaced(at.graph, pointer);
+    let (base, offset) = displaced(at.graph, pointer, Flags::empty());
     let is_null =
         at.graph.ty(base) == Type::PTR && at.graph.constant(base) == Some(&Constant::Zero);
     let is_exact =
@@ -108,12 +111,13 @@ pub(super) fn number(at: &mut Site, pointer: Value) -> Option<Value> {
     (is_null && is_exact && at.graph.types().width(at.ty).is_some()).then(|| at.int(offset.into()))
 }
 
-/// `pointer` as another, plus a constant number of bytes.
-fn displaced(graph: &Graph, pointer: Value) -> (Value, i64) {
+/// `pointer` as another, plus a constant number of bytes, by `gep`s that make this `promise`.
+fn displaced(graph: &Graph, pointer: Value, promise: Flags) -> (Value, i64) {
     /// How many `gep`s to look past.
     const REACH: usize = 4;
     let step = |&(pointer, offset): &(Value, i64)| {
-        let address = graph.address(graph.producer(pointer)?).filter(|it| it.terms.is_empty())?;
+        let gep = graph.producer(pointer).filter(|&it| graph.flags(it).contains(promise))?;
+        let address = graph.address(gep).filter(|it| it.terms.is_empty())?;
         Some((graph.source(address.base), offset.checked_add(address.offset)?))
     };
     let start = (graph.source(pointer), 0);
