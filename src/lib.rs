@@ -2,7 +2,8 @@
 //!
 //! Read a program with [`llvm`] or [`text`], or build one with [`ir::Builder`]. Optimize it with
 //! [`passes`] and proved [`rules`], inspect it with [`analysis`], draw it with [`report`] and run it
-//! with [`interp`]. Compile it for MP-SPDZ with [`mpc`], or to Verilog with [`hls`].
+//! with [`interp`]. Check a change to it with [`prove`].
+//! Compile it for MP-SPDZ with [`mpc`], or to Verilog with [`hls`].
 //!
 //! ```
 //! use rivus::passes::{Level, Pipeline};
@@ -31,7 +32,7 @@ pub mod ir;
 pub mod llvm;
 pub mod mpc;
 pub mod passes;
-mod prove;
+pub mod prove;
 pub mod reduce;
 pub mod report;
 pub mod rules;

@@ -4,6 +4,7 @@
 //! the job is done, 1 for bad input or a failed check, and 2 for bad usage.
 
 mod analyze;
+mod check;
 mod hls;
 mod input;
 mod mpc;
@@ -53,6 +54,7 @@ enum Command {
     Opt(opt::Opt),
     Analyze(analyze::Analyze),
     Run(run::Run),
+    Check(check::Check),
     Mpc(mpc::Mpc),
     Hls(hls::Hls),
     Reduce(reduce::Reduce),
@@ -76,6 +78,7 @@ pub fn main() -> ExitCode {
         Command::Opt(opt) => opt.run(),
         Command::Analyze(analyze) => analyze.run(),
         Command::Run(run) => run.run(),
+        Command::Check(check) => check.run(),
         Command::Mpc(mpc) => mpc.run(),
         Command::Hls(hls) => hls.run(),
         Command::Reduce(reduce) => reduce.run(),

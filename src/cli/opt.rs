@@ -71,6 +71,9 @@ pub struct Passes {
     /// Verify the graph after every pass
     #[arg(long)]
     pub verify_each: bool,
+    /// Check that each pass keeps what the functions mean, and name the one that does not
+    #[arg(long)]
+    validate: bool,
     /// Print the graph to standard error after each run of these passes
     #[arg(long, value_name = "PASSES", value_delimiter = ',')]
     print_after: Vec<String>,
@@ -163,13 +166,18 @@ impl Passes {
             pipeline = pipeline.rules(super::rules::prove(path)?);
         }
         page.iter_mut().for_each(|page| page.graph("Input", graph));
-        let statistics =
-            pipeline.verify_each(self.verify_each).run_watched(graph, |pass, graph| {
+        let statistics = pipeline
+            .verify_each(self.verify_each)
+            .validate(self.validate)
+            .run_watched(graph, |pass, graph| {
                 page.iter_mut().for_each(|page| page.pass(pass, graph));
                 if self.print_after_all || self.print_after.iter().any(|name| name == pass.name) {
                     output::note(format_args!("; after {}\n{}\n", pass.name, text::print(graph)));
                 }
             })?;
+        if self.validate {
+            super::check::report_validation(&statistics);
+        }
         page.iter_mut().for_each(|page| page.graph("Optimized", graph));
         self.stats.iter().try_for_each(|path| output::write_json(path, &statistics))
     }

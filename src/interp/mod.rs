@@ -29,6 +29,7 @@ mod quick;
 mod start;
 #[cfg(test)]
 mod tests;
+mod trial;
 mod watch;
 
 use std::io::Write;
@@ -39,6 +40,7 @@ pub(crate) use image::Image;
 pub use inputs::{InputError, Inputs};
 pub use intercept::Intercepted;
 pub(crate) use machine::initial_bytes;
+pub(crate) use trial::{Argument, Block, Outcome, Trial, is_unknown};
 pub(crate) use watch::{Observed, Watch};
 
 use crate::ir::{Graph, Int};

@@ -121,7 +121,7 @@ impl Machine<'_, '_> {
     }
 
     /// `argc`, `argv` and an empty environment.
-    fn main_arguments(&mut self, command_line: &[String]) -> Result<Vec<Word>> {
+    pub(super) fn main_arguments(&mut self, command_line: &[String]) -> Result<Vec<Word>> {
         let (mut table, size) = (Vec::new(), self.memory.pointer_size());
         for word in command_line {
             let string = [word.as_bytes(), &[0]].concat();
@@ -135,7 +135,7 @@ impl Machine<'_, '_> {
         Ok([count, table, table + size as u64 * count].map(Word::known).into())
     }
 
-    fn leave(&mut self) -> Result {
+    pub(super) fn leave(&mut self) -> Result {
         self.call_exit_handlers()?;
         self.call_each(&self.graph.destructors().map_err(Error::from)?.functions)?;
         self.call_exit_handlers()

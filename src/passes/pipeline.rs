@@ -16,6 +16,7 @@ use super::rewrite::{CostModel, Settings};
 use super::statistics::{Firings, PassStatistics, Phases, Size, Statistics};
 use crate::analysis::Analyses;
 use crate::ir::{Edits, Graph, Node, VerifyError, verify};
+use crate::prove::{Finding, Validator, Verdict};
 use crate::rules::RuleSet;
 
 /// How hard to optimize.
@@ -47,6 +48,7 @@ pub enum Level {
 pub struct Pipeline {
     passes: Vec<Pass>,
     verify_each: bool,
+    validate: bool,
     inline_all: Option<usize>,
     takes_hardware: bool,
     settings: Settings,
@@ -113,6 +115,15 @@ impl Pipeline {
     #[must_use]
     pub fn verify_each(mut self, verify_each: bool) -> Pipeline {
         self.verify_each = verify_each;
+        self
+    }
+
+    /// Sets whether each function that a pass changes is [checked](crate::prove) against what it
+    /// was. One that is wrong stops the run, as [`PipelineError::Wrong`]. The other verdicts are in
+    /// the statistics.
+    #[must_use]
+    pub fn validate(mut self, validate: bool) -> Pipeline {
+        self.validate = validate;
         self
     }
 
@@ -187,16 +198,23 @@ impl Pipeline {
         let own_rules = self.settings.rules.iter().flat_map(|set| set.0.names());
         statistics.rules.extend(own_rules.map(|name| (name.to_owned(), 0)));
         let (mut history, mut analyses) = (History::default(), Analyses::default());
-        let mut before = (!self.observers.is_empty()).then(|| graph.clone());
+        let mut validator = (self.validate && !graph.is_hardware()).then(Validator::default);
+        let mut before = (self.validate || !self.observers.is_empty()).then(|| graph.clone());
         for pass in &self.passes {
-            let (record, edits) = self.run_pass(pass, graph, &history, &analyses)?;
+            let (mut record, edits) = self.run_pass(pass, graph, &history, &analyses)?;
             history.record(pass, graph, edits.as_ref());
             if let Some(edits) = edits {
                 analyses.forget_ranges();
                 if !pass.habits.contains(Habits::KEEPS_POINTERS) {
                     analyses.forget_memory();
                 }
-                self.check(pass.name(), &mut before, graph, &edits.symbols)?;
+                record.findings = self.check(
+                    pass.name(),
+                    &mut before,
+                    graph,
+                    &edits.symbols,
+                    validator.as_mut(),
+                )?;
             }
             watch(&record, graph);
             for (rule, count) in &record.rules {
@@ -244,6 +262,7 @@ impl Pipeline {
             changed: edits.is_some(),
             skipped: skipped.len(),
             rules: context.firings.into(),
+            findings: Vec::new(),
         };
         Ok((record, edits))
     }
@@ -268,25 +287,33 @@ impl Pipeline {
         Ok(())
     }
 
-    /// Has the verifier and the observers look at what `pass` changed, and brings `before` up to date.
+    /// Has the verifier, the validator and the observers look at what `pass` changed, and brings
+    /// `before` up to date.
     fn check(
         &self,
         pass: &'static str,
         before: &mut Option<Graph>,
         after: &Graph,
         symbols: &[Node],
-    ) -> Result<(), PipelineError> {
-        if self.verify_each {
+        validator: Option<&mut Validator>,
+    ) -> Result<Vec<Finding>, PipelineError> {
+        if self.verify_each || self.validate {
             verify(after)
                 .map_err(|error| PipelineError::Broken { pass, error: Box::new(error) })?;
         }
-        let Some(before) = before else { return Ok(()) };
+        let Some(before) = before else { return Ok(Vec::new()) };
+        let findings = validator.map_or(Ok(Vec::new()), |it| it.check(before, after));
+        let findings =
+            findings.map_err(|error| PipelineError::Rejected { pass, error: Arc::new(error) })?;
+        if let Some(wrong) = findings.iter().find(|it| matches!(it.verdict, Verdict::Wrong(_))) {
+            return Err(PipelineError::Wrong { pass, finding: Box::new(wrong.clone()) });
+        }
         for Observer(observer) in &self.observers {
             observer(&Change { pass, before, after, symbols })
                 .map_err(|error| PipelineError::Rejected { pass, error: error.into() })?;
         }
         before.clone_from(after);
-        Ok(())
+        Ok(findings)
     }
 }
 
@@ -319,6 +346,16 @@ pub enum PipelineError {
         /// What the verifier found.
         error: Box<VerifyError>,
     },
+    /// [`Pipeline::validate`] has found a function that a pass made wrong. The graph is as the pass
+    /// left it.
+    #[error("the pass `{pass}` changed what a function does\n{finding}")]
+    #[non_exhaustive]
+    Wrong {
+        /// The pass's name.
+        pass: &'static str,
+        /// The function, and the inputs that show it.
+        finding: Box<Finding>,
+    },
     /// A pass from [`Pass::new`] gave an error. The graph is as the pass left it.
     #[error("the pass `{pass}` failed: {error}")]
     #[non_exhaustive]
@@ -328,7 +365,8 @@ pub enum PipelineError {
         /// What it gave.
         error: Arc<dyn Error + Send + Sync>,
     },
-    /// An observer from [`Pipeline::observe`] gave an error. The graph is as the pass left it.
+    /// An observer from [`Pipeline::observe`] gave an error, or [`Pipeline::validate`] found that
+    /// the exported functions have changed. The graph is as the pass left it.
     #[error("after the pass `{pass}`: {error}")]
     #[non_exhaustive]
     Rejected {

@@ -8,6 +8,7 @@ use hashbrown::HashMap;
 use serde::Serialize;
 
 use crate::ir::Graph;
+use crate::prove::Finding;
 
 /// The record of one run of a pipeline.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -41,6 +42,10 @@ pub struct PassStatistics {
     /// How often each rule fired: in `fold` by replacing a node, and in `rewrite` by adding a form
     /// to choose from.
     pub rules: BTreeMap<String, u64>,
+    /// With [`Pipeline::validate`](super::Pipeline::validate), the verdict on each function that
+    /// it changed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
 }
 
 /// How big a graph is.

@@ -15,6 +15,7 @@ mod layers;
 mod llvm;
 mod mpc;
 mod passes;
+mod prove;
 mod reduce;
 mod report;
 mod rules;

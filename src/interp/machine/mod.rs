@@ -11,7 +11,7 @@ mod watch;
 
 use std::io::Write;
 
-pub(super) use self::host::Library;
+pub(super) use self::host::{Library, is_in_library};
 pub(super) use self::link::Program;
 pub(crate) use self::link::initial_bytes;
 use super::code::{Code, Instruction};

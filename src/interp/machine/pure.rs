@@ -45,6 +45,7 @@ impl Machine<'_, '_> {
             }
             Op::Freeze => {
                 let Image { bytes, unknown } = operand(0);
+                self.library.has_frozen |= unknown.iter().any(|&bits| bits != 0);
                 let bytes =
                     bytes.iter().zip(unknown).map(|(byte, unknown)| byte & !unknown).collect();
                 Image { bytes, unknown: vec![0; size] }

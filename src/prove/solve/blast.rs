@@ -40,6 +40,11 @@ struct Network {
 }
 
 impl Blaster {
+    /// Forgets how diagrams and searches have fared.
+    pub(super) fn start_afresh(&mut self) {
+        (self.failures, self.skips, self.last_search) = (0, 0, 0);
+    }
+
     pub(super) fn check(&mut self, terms: &Terms, budget: &mut Budget, cone: &Cone) -> Answer {
         if self.network.gates.len() + self.network.diagrams.len() > MOST_KEPT {
             self.network = Network::default();

@@ -1,7 +1,7 @@
 //! Operations that have no gates of their own, in terms of those that have.
 
 use super::term::{Form, Term, Terms};
-use crate::ir::BinaryOp::{self, And, SDiv, SRem, UDiv, URem, Xor};
+use crate::ir::BinaryOp::{self, AShr, And, LShr, SDiv, SRem, Shl, UDiv, URem, Xor};
 use crate::ir::Condition::{Eq, Ne, Uge};
 use crate::prove::words::{Algebra, Operator};
 
@@ -41,6 +41,19 @@ pub(super) fn division(terms: &mut Terms, term: Term, operands: &[Term]) -> Term
             let (narrow, by_zero) = (terms.op(op, x, y), terms.op_with(op, a, 0));
             let (wide, is_zero) = (terms.convert(narrow, width, false), terms.test_with(Eq, y, 0));
             terms.choose(is_zero, by_zero, wide)
+        }
+        _ => term,
+    }
+}
+
+/// Leaves only shifts by constants.
+pub(super) fn any_shift(terms: &mut Terms, term: Term, operands: &[Term]) -> Term {
+    let term = terms.with(term, operands);
+    match terms[term] {
+        Form::Apply(Operator::Binary(op @ (Shl | LShr | AShr)), [word, amount, _])
+            if terms.constant(amount).is_none() =>
+        {
+            shift(terms, op, word, amount)
         }
         _ => term,
     }

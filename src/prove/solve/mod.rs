@@ -105,6 +105,33 @@ impl Prover {
         })
     }
 
+    /// Gives the embedded prover a new budget, for a question that is unlike the last.
+    pub(crate) fn refill(&mut self, conflicts: u64) {
+        (self.budget, self.terms.work) = (Budget(conflicts * Budget::CONFLICT), 0);
+        if let Engine::Embedded(blaster) = &mut self.engine {
+            blaster.start_afresh();
+        }
+    }
+
+    /// The conflicts that are left.
+    pub(crate) fn left(&self) -> u64 {
+        self.budget.0 / Budget::CONFLICT
+    }
+
+    /// Like [`Prover::check_by_gates`], for any goal. Polynomials that are equal are merged first.
+    pub(crate) fn check_without_cases(&mut self, goal: Term) -> io::Result<Answer> {
+        self.check_by(goal, |terms, blaster, budget, goal| {
+            let goal = [lower::division, lower::any_shift].into_iter().fold(goal, |goal, step| {
+                let cone = terms.cone(goal);
+                terms.rebuild(&cone, step)
+            });
+            let cone = terms.cone(goal);
+            let goal = ring::normalize(terms, &cone);
+            let cone = terms.cone(goal);
+            blaster.check(terms, budget, &cone)
+        })
+    }
+
     fn check_by(
         &mut self,
         goal: Term,

@@ -7,12 +7,12 @@ use smallvec::SmallVec;
 
 use crate::ir::BinaryOp::{self, *};
 use crate::ir::Condition::{self, *};
-use crate::ir::mask;
+use crate::ir::{deeper, mask};
 use crate::prove::words::{Algebra, Known, Operator};
 
 /// A term's place in its table. Operands come before their users.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Term(pub(super) u32);
+pub(crate) struct Term(pub(in crate::prove) u32);
 
 /// The value of each variable. One that is missing is 0.
 pub(crate) type Model = HashMap<u32, u64>;
@@ -29,10 +29,12 @@ pub(crate) enum Form {
 pub(crate) struct Terms {
     forms: Vec<(Form, u32)>,
     made: HashMap<(Form, u32), Term>,
+    /// What each sum or product became when it was cut to a width.
+    narrowed: HashMap<(Term, u32), Term>,
     /// For each term, its place in the last cone that held it.
     places: Vec<u32>,
     /// How many terms were asked for, which the budget is charged with.
-    pub(super) work: u64,
+    pub work: u64,
     /// Whether nothing is folded, so that a width need not be a number.
     is_verbatim: bool,
 }
@@ -62,6 +64,11 @@ impl Terms {
     pub(crate) fn clear(&mut self) {
         self.forms.clear();
         self.made.clear();
+        self.narrowed.clear();
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.forms.len()
     }
 
     pub(crate) fn variable(&mut self, number: u32, width: u32) -> Term {
@@ -248,8 +255,12 @@ impl Terms {
                 Form::Apply(Operator::Resize, [x, ..]) => self.convert(x, width, false),
                 Form::Apply(Operator::SignExtend, [x, ..]) => self.convert(x, width, true),
                 Form::Apply(Operator::Binary(op @ (Add | Sub | Mul)), [x, y, _]) => {
-                    let (x, y) = (self.convert(x, width, false), self.convert(y, width, false));
-                    self.op(op, x, y)
+                    if let Some(&known) = self.narrowed.get(&(a, width)) {
+                        return Some(known);
+                    }
+                    let [x, y] = deeper(|| [x, y].map(|it| self.convert(it, width, false)));
+                    let narrow = self.op(op, x, y);
+                    *self.narrowed.entry((a, width)).or_insert(narrow)
                 }
                 _ => return None,
             },

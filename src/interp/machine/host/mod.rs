@@ -34,6 +34,10 @@ pub(in crate::interp) enum Host {
 /// What the C library remembers between calls.
 pub(in crate::interp) struct Library {
     pub exit_handlers: Vec<(u64, u64)>,
+    /// Whether `stderr` goes where `stdout` does.
+    pub has_one_stream: bool,
+    /// Whether a `freeze` has had a choice.
+    pub has_frozen: bool,
     convention: variadic::Convention,
     random: stdlib::Random,
     /// The addresses of the library's own variables, once they have been asked for.
@@ -44,6 +48,8 @@ impl Library {
     pub fn new(graph: &Graph) -> Library {
         Library {
             exit_handlers: Vec::new(),
+            has_one_stream: false,
+            has_frozen: false,
             convention: variadic::Convention::of(graph),
             random: stdlib::Random::new(1),
             statics: Vec::new(),
@@ -60,6 +66,10 @@ pub(super) fn function(name: &str) -> Option<Host> {
         .iter()
         .find_map(|find| find(name));
     plain.map(Host::Plain).or_else(|| math::find(name).map(Host::Math))
+}
+
+pub(in crate::interp) fn is_in_library(name: &str) -> bool {
+    function(name).is_some()
 }
 
 /// The contents of a variable of the C library.

@@ -59,6 +59,7 @@ fn from_list(call: &Call, index: usize) -> Result<Vec<u8>> {
 pub(super) fn put(call: &mut Call, stream: u64, bytes: &[u8]) -> Result<u64> {
     let written = match stream {
         STDOUT => call.machine.out.write_all(bytes),
+        STDERR if call.machine.library.has_one_stream => call.machine.out.write_all(bytes),
         STDERR => io::stderr().write_all(bytes),
         _ => return fail(ErrorKind::Memory, format!("`{}` is given no open stream", call.name)),
     };
