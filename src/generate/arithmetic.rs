@@ -15,7 +15,7 @@ impl Generator<'_> {
         let ty = self.int_type();
         let (x, y) = (self.integer(b, ty)?, self.integer(b, ty)?);
         match self.roll(22) {
-            0 | 1 => self.shift(b, x, y),
+            0 | 1 | 14 => self.shift(b, x, y),
             2 | 3 => self.divide(b, x, y),
             4 => self.checked(b, x, y),
             5 | 6 => self.promise(b, x, y),

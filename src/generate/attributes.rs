@@ -82,12 +82,13 @@ impl Generator<'_> {
         let mut functions = Vec::new();
         // LLVM leaves the order of equal priorities open.
         let priorities = self.choose(&[[65535, 200], [101, 65535]]);
-        for index in 0..=usize::from(is_before && self.one_in(2)) {
+        let count = 1 + usize::from(is_before && self.one_in(2));
+        for (index, &priority) in priorities[..count].iter().enumerate() {
             let size = 1 + self.below(4) as u32;
             let function = b.function(&format!("{list}.{index}"), &[], None, |b, _| {
                 self.scoped(context, |this| this.startup(b, size)).map(|()| None)
             })?;
-            functions.push((priorities[index], function));
+            functions.push((priority, function));
         }
         let fields = vec![Type::I32, Type::PTR, Type::PTR];
         let row = b.ty(TypeKind::Struct(StructType { name: None, fields, packed: false }))?;

@@ -21,6 +21,8 @@ enum Exit {
 #[derive(Clone, Copy)]
 enum Update {
     Computed,
+    /// It sums what the body has computed in every iteration.
+    Gathered,
     /// By this operation with a value that its twins share.
     Reduced(BinaryOp),
     /// It takes the value of the variable before it.
@@ -62,7 +64,8 @@ impl Generator<'_> {
         let arms = b.graph().types().arms(b.graph().ty(predicate)).unwrap_or(2);
         // Now and then a second gamma follows on the same predicate.
         for _ in 0..self.choose(&[1, 1, 1, 2]) {
-            let exits = (0..=self.below(3)).map(|_| self.exit(b)).collect::<Result<Vec<_>>>()?;
+            let mut exits = (0..self.below(3)).map(|_| self.exit(b)).collect::<Result<Vec<_>>>()?;
+            exits.push(Exit::Computed(self.int_type()));
             let outputs = b.gamma(predicate, |b, _| {
                 let size = self.below((2 * size / arms + 1).min(size + 1).into()) as u32;
                 self.scoped(self.inner(1, is_secret), |this| this.arm(b, size, &exits))
@@ -158,7 +161,7 @@ impl Generator<'_> {
 
     fn variables(&mut self, b: &mut Builder) -> Result<(Vec<Update>, Vec<Value>)> {
         let (mut updates, mut initial) = (Vec::new(), Vec::new());
-        for _ in 0..=self.below(3) {
+        for _ in 0..=self.below(2) {
             use BinaryOp::{Add, And, Mul, Or, Sub, Xor};
             let reduced = Update::Reduced(self.choose(&[Add, Add, Sub, Mul, And, Or, Xor]));
             let kinds = [
@@ -176,6 +179,11 @@ impl Generator<'_> {
                 initial.push(value);
             }
         }
+        if !self.one_in(4) {
+            let ty = self.int_type();
+            updates.push(Update::Gathered);
+            initial.push(self.literal(b, ty)?);
+        }
         Ok((updates, initial))
     }
 
@@ -191,6 +199,9 @@ impl Generator<'_> {
             let ty = b.graph().ty(variable);
             next.push(match update {
                 Update::Computed => self.digest(b, ty)?,
+                Update::Gathered => {
+                    self.digest(b, ty).and_then(|part| b.binary(BinaryOp::Add, variable, part))?
+                }
                 Update::Reduced(op) => {
                     let term = self.replaying(shared, |this| this.integer(b, ty))?;
                     b.binary(op, variable, term)?

@@ -223,9 +223,13 @@ impl Generator<'_> {
             None if arrays.is_empty() => {}
             None => self.kernel(b, self.options.size / 2)?,
         }
+        for _ in 0..self.functions.len() {
+            let value = self.call(b)?;
+            self.pool.integers.extend(value);
+        }
         self.statements(b, size - before)?;
         for value in self.pool.integers.split_off(given) {
-            if !self.one_in(5) {
+            if b.graph().users(value).is_empty() || self.one_in(2) {
                 self.print(b, value)?;
             }
         }

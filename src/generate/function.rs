@@ -31,6 +31,8 @@ pub(super) struct Function {
 #[derive(Clone, Copy, PartialEq)]
 enum Passing {
     Plain,
+    /// Beside a second pointer, which may be the same.
+    Paired,
     /// `byval`: the callee has a copy of its own.
     Copied,
     /// `noalias`: the caller makes a copy, and takes it back afterwards.
@@ -40,8 +42,15 @@ enum Passing {
 impl Function {
     fn params(&self) -> Vec<Type> {
         let depth = self.is_recursive.then_some(Type::I32);
-        let pointer = self.pointee.map(|_| Type::PTR);
-        depth.into_iter().chain(self.values.clone()).chain(pointer).collect()
+        depth
+            .into_iter()
+            .chain(self.values.clone())
+            .chain(vec![Type::PTR; self.pointers()])
+            .collect()
+    }
+
+    fn pointers(&self) -> usize {
+        self.pointee.map_or(0, |(_, passing)| 1 + usize::from(passing == Passing::Paired))
     }
 
     /// What the function, and each call of it, says of the pointer.
@@ -111,9 +120,10 @@ impl Generator<'_> {
         let pointee = has_pointee.then(|| {
             let place = self.place();
             let is_plain = is_recursive || place.count >= LONG || !context.may_write;
-            match self.below(3) {
+            match self.below(4) {
                 0 if self.options.structs && !is_plain => (place, Passing::Copied),
                 1 if self.options.attributes && !is_plain => (place, Passing::Restricted),
+                2 if self.options.aliasing => (place, Passing::Paired),
                 _ => (place, Passing::Plain),
             }
         });
@@ -175,14 +185,21 @@ impl Generator<'_> {
         size: u32,
     ) -> Result<Option<Value>> {
         self.scoped(like.context, |this| {
-            let (values, address) =
-                params.split_at(params.len() - usize::from(like.pointee.is_some()));
+            let (values, address) = params.split_at(params.len() - like.pointers());
             values.iter().try_for_each(|&value| this.take_apart(b, value))?;
             if let Some((place, passing)) = like.pointee {
-                let is_writable = place.is_writable || passing != Passing::Plain;
-                this.pool.places.push(Place { address: address[0], is_writable, ..place });
-                let value = this.access(b)?;
-                this.pool.integers.extend(value);
+                let is_own = matches!(passing, Passing::Copied | Passing::Restricted);
+                let is_writable = (place.is_writable || is_own) && like.context.may_write;
+                let places = Vec::from_iter(address.iter().map(|&address| Place {
+                    address,
+                    is_writable,
+                    ..place
+                }));
+                this.pool.places.extend(&places);
+                this.between_accesses(b, places[0], |this, b, _| {
+                    let cell = this.cell(b, Place { count: 1, ..places[places.len() - 1] })?;
+                    this.touch(b, cell, true)
+                })?;
             }
             this.locals(b)?;
             let before = this.below((size + 1).into()) as u32;
@@ -201,7 +218,8 @@ impl Generator<'_> {
             0 => callee.result.iter().map(|&ty| self.assemble(b, ty, Self::integer)).collect(),
             _ => {
                 let depth = with(b, Op::Binary(BinaryOp::Sub), depth, 1)?;
-                self.invoke(b, callee, Some(depth), false).map(Vec::from_iter)
+                self.scoped(self.context, |this| this.invoke(b, callee, Some(depth), false))
+                    .map(Vec::from_iter)
             }
         })?;
         results.into_iter().try_for_each(|result| self.take_apart(b, result))
@@ -249,34 +267,44 @@ impl Generator<'_> {
         for &ty in &callee.values {
             operands.push(self.assemble(b, ty, Self::integer)?);
         }
-        let pointer = callee.pointee.map(|(wanted, passing)| self.pointer(b, wanted, passing));
-        let pointer = pointer.transpose()?;
-        operands.extend(pointer.map(|(_, passed)| passed));
+        let Some((wanted, passing)) = callee.pointee else {
+            return self.call_with(b, callee, &operands);
+        };
+        let place = self.like(wanted);
+        if passing == Passing::Paired {
+            operands.push(if self.one_in(3) { self.like(wanted) } else { place }.address);
+        }
+        self.between_accesses(b, place, |this, b, _| {
+            if passing != Passing::Restricted {
+                return this.call_with(b, callee, &[&operands[..], &[place.address]].concat());
+            }
+            let whole = b.ty(TypeKind::Array(place.count, place.ty))?;
+            let copy = Place { address: b.alloca(whole)?, ..place };
+            copy_all(b, copy, place.address)?;
+            let result = this.call_with(b, callee, &[&operands[..], &[copy.address]].concat())?;
+            if place.is_writable {
+                copy_all(b, place, copy.address)?;
+            }
+            Ok(result)
+        })
+    }
+
+    fn call_with(
+        &mut self,
+        b: &mut Builder,
+        callee: &Function,
+        operands: &[Value],
+    ) -> Result<Option<Value>> {
         let op = Op::Call(b.function_type(&callee.params(), callee.result)?);
-        let result = b.op(op, Flags::empty(), &operands)?.pop();
+        let result = b.op(op, Flags::empty(), operands)?.pop();
         let call = b.graph().nodes(b.region()).next_back().expect("the call is the newest node");
         self.notes.push((call, callee.notes(b)));
-        if let Some((place, passed)) = pointer.filter(|it| it.0.address != it.1 && it.0.is_writable)
-        {
-            copy_all(b, place, passed)?;
-        }
         Ok(result)
     }
 
-    /// A place like `wanted`, and the pointer that is passed for it.
-    fn pointer(
-        &mut self,
-        b: &mut Builder,
-        wanted: Place,
-        passing: Passing,
-    ) -> Result<(Place, Value)> {
+    /// A place that can be passed instead of `wanted`, or else that itself.
+    fn like(&mut self, wanted: Place) -> Place {
         let found = self.place_like(wanted.ty, wanted.count).filter(|place| place.is_writable);
-        let place = Place { count: wanted.count, ..found.unwrap_or(wanted) };
-        if passing != Passing::Restricted {
-            return Ok((place, place.address));
-        }
-        let whole = b.ty(TypeKind::Array(place.count, place.ty))?;
-        let copy = b.alloca(whole)?;
-        copy_all(b, Place { address: copy, ..place }, place.address).map(|()| (place, copy))
+        self.as_allowed(Place { count: wanted.count, ..found.unwrap_or(wanted) })
     }
 }

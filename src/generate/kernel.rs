@@ -79,13 +79,14 @@ impl Generator<'_> {
             margin: self.choose(&[0, margin, margin]),
             odds: self.choose(&[2, 3, 5]),
             target: 0,
+            ring: self.one_in(4).then(|| self.below(u64::MAX)),
             is_regular,
         }
     }
 
     /// A nest with recurrences of its own. Gives their last values.
     fn whole_nest(&mut self, b: &mut Builder, headers: Headers) -> Result<Vec<Value>> {
-        let count = self.choose(&[0, 0, 0, 1, 1, 2]);
+        let count = self.choose(&[0, 0, 0, 1, 1, 2, 3]);
         let (recurrences, initial) = self.recurrences(b, count)?;
         self.nest(b, headers, &recurrences, &initial)
     }
@@ -241,6 +242,13 @@ impl Generator<'_> {
         let second = match self.below(4) {
             0 => return Ok(first),
             1 => self.term(b, ty)?,
+            2 => {
+                let value = self.scoped(self.context, |this| {
+                    this.pool.integers.push(first);
+                    this.arithmetic(b)
+                })?;
+                resize(b, value, ty, true)?
+            }
             _ => self.integer(b, ty)?,
         };
         b.binary(self.choose(&[Add, Add, Sub, Xor, Mul]), first, second)

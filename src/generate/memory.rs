@@ -78,7 +78,7 @@ impl Generator<'_> {
         self.as_allowed(self.pool.places[index as usize])
     }
 
-    fn as_allowed(&self, place: Place) -> Place {
+    pub(super) fn as_allowed(&self, place: Place) -> Place {
         Place { is_writable: place.is_writable && self.context.may_write, ..place }
     }
 

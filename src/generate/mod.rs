@@ -28,6 +28,7 @@ mod kernel;
 mod memory;
 mod pool;
 mod recurrence;
+mod revisit;
 mod statement;
 mod strategy;
 mod subscript;

@@ -143,11 +143,16 @@ impl Generator<'_> {
         Ok(result)
     }
 
-    /// A value of type `ty` that depends on the newest integers, and so keeps them alive.
+    /// A value of type `ty` that depends on the newest integers which nothing uses yet. So most of
+    /// what a program computes has a bearing on what it prints.
     pub(super) fn digest(&mut self, b: &mut Builder, ty: Type) -> Result {
         let mut sum = self.integer(b, ty)?;
-        for back in 1..=self.pool.integers.len().min(1 + self.below(3) as usize) {
-            let part = resize(b, self.pool.integers[self.pool.integers.len() - back], ty, true)?;
+        let is_unused = |&it: &Value| b.graph().users(it).is_empty();
+        let mut parts: Vec<Value> =
+            self.pool.integers.iter().rev().copied().filter(is_unused).take(5).collect();
+        parts.extend(self.pool.integers.last().filter(|_| parts.is_empty()));
+        for part in parts {
+            let part = resize(b, part, ty, true)?;
             sum =
                 b.binary(self.choose(&[BinaryOp::Add, BinaryOp::Add, BinaryOp::Xor]), sum, part)?;
         }

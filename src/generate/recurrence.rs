@@ -12,8 +12,6 @@ use crate::ir::{Builder, Flags, Intrinsic, Op, Type, Value};
 enum Kind {
     /// `s += x`, or another operator.
     Fold,
-    /// `if (c) s += x`.
-    GuardedFold,
     /// `if (x < s) s = x`.
     Extremum,
     /// `if (x < best) { best = x; at = i; }`.
@@ -47,7 +45,26 @@ enum Kind {
 pub(super) struct Recurrence {
     kind: Kind,
     ty: Type,
+    /// That of a fold.
+    operator: Operator,
 }
+
+/// An operator, and a start from which it does not soon forget its operands.
+type Operator = (&'static Op, i128);
+
+const OPERATORS: [Operator; 11] = [
+    (&Op::Binary(Add), 0),
+    (&Op::Binary(Add), 0),
+    (&Op::Binary(Sub), 0),
+    (&Op::Binary(Xor), 0),
+    (&Op::Binary(Mul), 1),
+    (&Op::Binary(And), -1),
+    (&Op::Binary(Or), 0),
+    (&Op::Intrinsic(Intrinsic::UMin), -1),
+    (&Op::Intrinsic(Intrinsic::UMax), 0),
+    (&Op::Intrinsic(Intrinsic::SMin), 100),
+    (&Op::Intrinsic(Intrinsic::SMax), -100),
+];
 
 impl Recurrence {
     fn variables(self) -> usize {
@@ -66,14 +83,15 @@ impl Generator<'_> {
         let (mut all, mut initial) = (Vec::new(), Vec::new());
         for _ in 0..count {
             let kinds = Kind::VARIANTS.len() as u64;
-            let kind = *Kind::VARIANTS.get(self.roll(kinds + 4) as usize).unwrap_or(&Kind::Fold);
+            let kind = *Kind::VARIANTS.get(self.roll(kinds + 8) as usize).unwrap_or(&Kind::Fold);
             let is_small = matches!(kind, Kind::Modular | Kind::Clamp | Kind::Automaton);
-            let recurrence =
-                Recurrence { kind, ty: if is_small { Type::I32 } else { self.int_type() } };
+            let ty = if is_small { Type::I32 } else { self.int_type() };
+            let recurrence = Recurrence { kind, ty, operator: self.choose(&OPERATORS) };
             for _ in 0..recurrence.variables() {
-                initial.push(match is_small || self.one_in(2) {
-                    true => b.int(recurrence.ty, self.below(4).into())?,
-                    false => self.integer(b, recurrence.ty)?,
+                initial.push(match kind {
+                    Kind::Fold if !self.one_in(4) => b.int(ty, recurrence.operator.1)?,
+                    _ if is_small || self.one_in(2) => b.int(ty, self.below(4).into())?,
+                    _ => self.integer(b, ty)?,
                 });
             }
             all.push(recurrence);
@@ -93,24 +111,23 @@ impl Generator<'_> {
         for &recurrence in recurrences {
             let own = variables.split_off(..recurrence.variables()).expect("each has its own");
             let x = operand(self, b, recurrence.ty)?;
-            next.extend(match *own {
+            let mut stepped = match *own {
                 [s, t] => self.step_pair(b, recurrence, [s, t], x)?,
                 _ => vec![self.step(b, recurrence, own[0], x)?],
-            });
+            };
+            if self.one_in(3) {
+                let counts = self.about(b, x)?;
+                stepped = self.pick(b, counts, &stepped, own)?;
+            }
+            next.extend(stepped);
         }
         Ok(next)
     }
 
     fn step(&mut self, b: &mut Builder, it: Recurrence, s: Value, x: Value) -> Result {
-        let fold = self.choose(&[Add, Add, Add, Sub, Mul, And, Or, Xor]);
         let (condition, changed) = match it.kind {
-            Kind::GuardedFold => (self.about(b, x)?, b.binary(fold, s, x)?),
             Kind::Last => (self.about(b, x)?, x),
-            Kind::Extremum if self.one_in(2) => (b.compare(self.order(), x, s)?, x),
-            Kind::Extremum => {
-                use Intrinsic::{SMax, SMin, UMax, UMin};
-                return b.value(Op::Intrinsic(self.choose(&[SMax, SMin, UMax, UMin])), &[s, x]);
-            }
+            Kind::Extremum => (b.compare(self.order(), x, s)?, x),
             Kind::Hash => {
                 let (op, by) = self.choose(&[(Mul, 31), (Mul, 3), (Mul, -1), (Add, 7)]);
                 let scaled = with(b, Op::Binary(op), s, by)?;
@@ -130,7 +147,15 @@ impl Generator<'_> {
                 let other = with(b, Op::Binary(Xor), s, 5)?;
                 return Ok(self.pick(b, fits, &[less], &[other])?[0]);
             }
-            _ => return b.binary(fold, s, x),
+            _ => {
+                // Without some bits set, these would soon be 0 whatever came before.
+                let kept = match it.operator.0 {
+                    Op::Binary(Mul) => with(b, Op::Binary(Or), x, 1)?,
+                    Op::Binary(And) => with(b, Op::Binary(Or), x, 0x55)?,
+                    _ => x,
+                };
+                return b.value(it.operator.0.clone(), &[s, kept]);
+            }
         };
         Ok(self.pick(b, condition, &[changed], &[s])?[0])
     }

@@ -36,6 +36,10 @@ impl Generator<'_> {
 
     fn statement(&mut self, b: &mut Builder, size: u32) -> Result<()> {
         self.cost += self.context.repeats;
+        if self.context.may_touch_memory && !self.pool.places.is_empty() && self.roll(6) == 0 {
+            self.revisit(b, (size - 1).min(4))?;
+            return self.statements(b, size.saturating_sub(5));
+        }
         if size > 1 {
             return if self.context.repeats == 1 && self.has_arrays() && self.one_in(4) {
                 self.kernel(b, size - 1)
@@ -49,7 +53,7 @@ impl Generator<'_> {
             0..=5 if self.context.may_touch_memory && !self.pool.places.is_empty() => {
                 self.access(b)?
             }
-            6 | 7 => self.call(b)?,
+            6 | 7 | 13 => self.call(b)?,
             8 | 9 if self.context.may_print => self.talk(b)?,
             10 | 11 => Some(self.recompute(b)?),
             12 if self.one_in(2) => Some(self.set_on_one_path(b)?),

@@ -20,6 +20,8 @@ pub(super) struct Habit {
     pub target: usize,
     /// Whether the nests are perfect, with nothing but assignments, as loop transforms like them.
     pub is_regular: bool,
+    /// If the arrays are rings, the seed of the one way in which their subscripts wrap.
+    pub ring: Option<u64>,
 }
 
 impl Generator<'_> {
@@ -39,9 +41,10 @@ impl Generator<'_> {
         let room = array.count as i64 - 1 - span;
         let index = self.affine(b, &terms, margin.min(room).max(0) - least)?;
         let is_odd = self.one_in(if self.context.habit.is_regular { 40 } else { 10 });
-        let address = match room < 0 || is_odd {
-            true => self.wrapped(b, array, index, room >= 0)?,
-            false => self.indexed(b, array, index)?,
+        let address = match self.context.habit.ring {
+            Some(seed) => self.replaying(seed, |this| this.wrapped(b, array, index, room >= 0))?,
+            None if room < 0 || is_odd => self.wrapped(b, array, index, room >= 0)?,
+            None => self.indexed(b, array, index)?,
         };
         Ok(Place { address, count: 1, ..array })
     }
@@ -114,9 +117,9 @@ impl Generator<'_> {
                 return b.value(Op::Gep(Type::I8), &[array.address, bytes]);
             }
             1 | 2 if bits > 0 => {
-                let ty = b.ty(TypeKind::Int(1 + self.below(bits.into()) as u32))?;
+                let ty = b.ty(TypeKind::Int(1 + self.below(bits.min(3).into()) as u32))?;
                 let narrow = resize(b, index, ty, false)?;
-                let narrow = shifted(b, narrow, self.below(3) as i64 - 1, Flags::empty())?;
+                let narrow = shifted(b, narrow, self.choose(&[0, 0, 0, 1, -1]), Flags::empty())?;
                 resize(b, narrow, Type::I64, false)?
             }
             3 => reduce(b, index, 1 + self.below(array.count))?,

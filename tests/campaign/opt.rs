@@ -9,7 +9,7 @@ use rand_chacha::ChaCha8Rng;
 use rivus::generate::{self, Failure, Options, Program};
 use rivus::ir::Graph;
 use rivus::llvm;
-use rivus::passes::{CostModel, Level, Pass, Pipeline};
+use rivus::passes::{CostModel, Pass, Pipeline};
 
 use crate::{run, under};
 
@@ -18,50 +18,76 @@ const ON_LOOPS: &str = "fuse, interchange, unroll-and-jam, distribute, carry, st
     unroll-partial, surface, strength";
 
 #[test]
-fn sample() {
-    run("opt", 80, trial);
+fn sample_of_levels() {
+    run("levels", 50, levels);
+}
+
+#[test]
+fn sample_of_passes() {
+    run("passes", 50, passes);
+}
+
+#[test]
+fn sample_of_loops() {
+    run("loops", 100, loops);
 }
 
 #[test]
 #[ignore = "takes minutes, with `--profile campaign`"]
 fn campaign() {
-    run("opt", 20_000, trial);
+    run("levels", 20_000, levels);
+    run("passes", 1_000, passes);
+    run("loops", 3_000, loops);
 }
 
-fn trial(seed: u64, rng: &mut ChaCha8Rng) -> Result<(), Failure> {
-    let mut options = if rng.random() { Options::loops() } else { Options::default() };
-    options.kernels = if options.kernels < 100 { 20 } else { 100 };
-    let program = generate::program(seed, &options);
-    let model =
-        *[CostModel::Instructions, CostModel::Hardware, CostModel::Mpc].choose(rng).unwrap();
-    let pipeline = |passes: &[Pass]| {
-        passes.iter().cloned().fold(Pipeline::default(), Pipeline::then).cost_model(model)
-    };
-    let check = |program: &Program, passes: &[Pass]| {
-        in_turn(program, passes, pipeline).map_err(|it| under(it, format!("--cost {model}")))
-    };
-    let named = |names: &str| names.parse::<Pipeline>().unwrap().passes().to_vec();
-
-    check(&program, Pipeline::new(Level::O3).passes())?;
-    let optimized = check(&program, Pipeline::new(Level::O2).passes())?;
-    through_llvm(if rng.random() { &program } else { &optimized })?;
-    let mut all = Pass::all().to_vec();
-    all.shuffle(rng);
-    check(&program, &all)?;
-    if options.kernels == 100 {
-        let tidy = check(&program, &named("invariant, dne"))?;
-        let tidy = if rng.random() { &tidy } else { &optimized };
-        named(ON_LOOPS).into_iter().try_for_each(|pass| check(tidy, &[pass]).map(drop))?;
+fn levels(seed: u64, rng: &mut ChaCha8Rng) -> Result<(), Failure> {
+    let program = generate::program(seed, &if rng.random() { Options::loops() } else { small() });
+    let optimized = in_turn(&program, &named("O2"), model(rng))?;
+    in_turn(&program, &named("O3"), CostModel::Instructions)?;
+    match rng.random_range(0..8) {
+        0 => through_llvm(&program),
+        1 => through_llvm(&optimized),
+        _ => Ok(()),
     }
-    Ok(())
+}
+
+/// Each pass alone, where no other hides what it does, and then all in a random order.
+fn passes(seed: u64, rng: &mut ChaCha8Rng) -> Result<(), Failure> {
+    let (program, model, mut all) =
+        (generate::program(seed, &small()), model(rng), Pass::all().to_vec());
+    all.chunks(1).try_for_each(|pass| in_turn(&program, pass, model).map(drop))?;
+    all.shuffle(rng);
+    in_turn(&program, &all, model).map(drop)
+}
+
+fn loops(seed: u64, rng: &mut ChaCha8Rng) -> Result<(), Failure> {
+    let (mut shape, model) = (Options::loops(), model(rng));
+    shape.size = 4;
+    let tidying = named(if rng.random_ratio(1, 4) { "O2" } else { "invariant, dne" });
+    let tidy = in_turn(&generate::program(seed, &shape), &tidying, model)?;
+    named(ON_LOOPS).chunks(1).try_for_each(|pass| in_turn(&tidy, pass, model).map(drop))
+}
+
+fn small() -> Options {
+    let mut options = Options::default();
+    (options.size, options.kernels) = (24, 5);
+    options
+}
+
+fn model(rng: &mut ChaCha8Rng) -> CostModel {
+    use CostModel::{Hardware, Instructions, Mpc};
+    *[Instructions, Instructions, Hardware, Mpc].choose(rng).unwrap()
+}
+
+fn named(names: &str) -> Vec<Pass> {
+    names.parse::<Pipeline>().unwrap().passes().to_vec()
 }
 
 /// The program after `passes`. If they go wrong, it is shrunk for the first pass that does.
-pub fn in_turn(
-    program: &Program,
-    passes: &[Pass],
-    pipeline: impl Fn(&[Pass]) -> Pipeline,
-) -> Result<Program, Failure> {
+fn in_turn(program: &Program, passes: &[Pass], model: CostModel) -> Result<Program, Failure> {
+    let pipeline = |passes: &[Pass]| {
+        passes.iter().cloned().fold(Pipeline::default(), Pipeline::then).cost_model(model)
+    };
     let mut after = program.clone();
     let all = |graph: &mut Graph| pipeline(passes).run(graph).map(|_| after.graph = graph.clone());
     if let Ok(Ok(_)) = catch_unwind(AssertUnwindSafe(|| program.try_pass(all))) {
@@ -71,19 +97,24 @@ pub fn in_turn(
     for pass in passes {
         let one = pipeline(std::slice::from_ref(pass));
         let outcome = before.check(|it| it.try_pass(|graph| one.run(graph)));
-        outcome.map_err(|failure| under(failure, format!("-p {}", pass.name())))?;
+        outcome.map_err(|failure| under(failure, format!("--cost {model} -p {}", pass.name())))?;
         one.run(&mut before.graph).unwrap();
     }
     // They go wrong only together.
     let outcome = program.check(|it| it.try_pass(|graph| pipeline(passes).run(graph)));
     let names: Vec<&str> = passes.iter().map(Pass::name).collect();
-    Err(under(outcome.expect_err("the passes repeat"), format!("-p {}", names.join(","))))
+    Err(under(
+        outcome.expect_err("the passes repeat"),
+        format!("--cost {model} -p {}", names.join(",")),
+    ))
 }
 
-fn through_llvm(program: &Program) -> Result<bool, Failure> {
+fn through_llvm(program: &Program) -> Result<(), Failure> {
     let trip = |graph: &mut Graph| {
         *graph = llvm::read("written.ll", &llvm::write(graph)?)?.graph;
         Ok::<(), Box<dyn Error>>(())
     };
-    program.check(|it| it.try_pass(trip)).map_err(|it| under(it, "a trip through LLVM IR"))
+    program
+        .check(|it| it.try_pass(trip).map(drop))
+        .map_err(|it| under(it, "a trip through LLVM IR"))
 }

@@ -24,7 +24,7 @@ use super::script::{Action, Script, Step};
 use super::value::Val;
 use super::{Flow, Stop, Unfolder, Vals};
 use crate::analysis::{ForkJoin, Operator, StageKind};
-use crate::ir::{Node, deeper};
+use crate::ir::{Graph, Node, deeper};
 use crate::mpc::circuit::Word;
 
 /// An inner reduce that is shorter than this is unrolled, which keeps each operand contiguous.
@@ -34,7 +34,7 @@ impl<'a> Unfolder<'a> {
     /// The plan of a theta, unless it is known not to run on vectors here.
     pub(super) fn lane_plan(&self, theta: Node) -> Option<&'a ForkJoin> {
         let has_failed = self.scalar_loops.contains_key(&(theta, self.lanes.shape.len()));
-        self.fork_joins.get(theta).filter(|plan| has_lanes(plan) && !has_failed)
+        self.fork_joins.get(theta).filter(|plan| has_lanes(self.graph, plan) && !has_failed)
     }
 
     /// Runs a theta on vectors, if its plan allows and that pays.
@@ -110,9 +110,11 @@ impl<'a> Unfolder<'a> {
 }
 
 /// Whether nothing but addresses, which are tested once they are known, may keep the lanes in order.
-fn has_lanes(plan: &ForkJoin) -> bool {
+/// A variable that passes through such memory has no recurrence in the plan, and so does too.
+fn has_lanes(graph: &Graph, plan: &ForkJoin) -> bool {
+    let is_state = |&var: &usize| graph.ty(graph.input(plan.theta, var)).is_state();
     plan.stages.iter().all(|stage| match &stage.kind {
-        StageKind::Sequential(dependence) => dependence.is_about_addresses(),
+        StageKind::Sequential(why) => why.is_about_addresses() && stage.vars.iter().all(is_state),
         _ => true,
     })
 }
