@@ -30,10 +30,10 @@ pub fn check(before: &Graph, after: &Graph) -> Result<Vec<Finding>, Mismatch> {
     let programs = Programs::new([before, after], false);
     let (mut oracle, mut found) = (Oracle::default(), Vec::<Finding>::new());
     for (budget, patience) in ROUNDS {
-        let wrong = found.iter().filter(|it| matches!(it.verdict, Verdict::Wrong(_)));
-        let wrong: HashMap<&str, &Verdict> = wrong.map(|it| (&*it.function, &it.verdict)).collect();
+        let wrong = found.into_iter().filter(|it| matches!(it.verdict, Verdict::Wrong(_)));
+        let wrong: HashMap<String, Verdict> = wrong.map(|it| (it.function, it.verdict)).collect();
         let proofs = prove_all(&programs, budget, &mut oracle, |name| wrong.contains_key(name));
-        found = findings(&programs, &proofs, patience, |name| wrong.get(name).copied().cloned());
+        found = findings(&programs, &proofs, patience, |name| wrong.get(name).cloned());
         if !found.iter().any(|it| matches!(it.verdict, Verdict::Tested(_))) {
             break;
         }
