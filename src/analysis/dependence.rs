@@ -68,6 +68,17 @@ impl<'a> DependenceTest<'a> {
     pub(crate) fn may_meet(
         &mut self,
         theta: Node,
+        spans: [&Span; 2],
+        is_inside: &dyn Fn(Atom) -> bool,
+    ) -> bool {
+        self.may_meet_after(1, theta, spans, is_inside)
+    }
+
+    /// The same, with `late` at least `lag` iterations after `early`.
+    pub(crate) fn may_meet_after(
+        &mut self,
+        lag: i128,
+        theta: Node,
         [early, late]: [&Span; 2],
         is_inside: &dyn Fn(Atom) -> bool,
     ) -> bool {
@@ -77,7 +88,7 @@ impl<'a> DependenceTest<'a> {
             context.iter().for_each(|form| system.require(&[(form, copy, 1)], 0));
         }
         let iteration = Affine::of(Atom::Iteration(theta), 1);
-        system.require(&[(&iteration, 1, 1), (&iteration, 0, -1)], -1);
+        system.require(&[(&iteration, 1, 1), (&iteration, 0, -1)], -lag);
 
         let offsets = [(&early.start.offset, 0, 1), (&late.start.offset, 1, -1)];
         let mut scales =

@@ -92,7 +92,7 @@ impl MemoryTest<'_> {
                     && (!self.order.precedes(graph, to, from)
                         || around.any(share_loop)
                         || (*kind != ReduceKind::Parallel
-                            && self.conflict(theta, write, read).is_some()))
+                            && self.conflict(theta, write, read, 1).is_some()))
             };
             if by_calls.may_overlap(read.target) || writes.iter().any(&mut feeds) {
                 fed.push(read.touch.node);
@@ -166,7 +166,7 @@ impl MemoryTest<'_> {
                 let both = [write, other].map(|site| known.get(&site.touch.node).copied());
                 let matters = first.is_none() || both != [None, None];
                 let Some(dependence) =
-                    matters.then(|| self.conflict(theta, write, other)).flatten()
+                    matters.then(|| self.conflict(theta, write, other, 1)).flatten()
                 else {
                     continue;
                 };
@@ -181,6 +181,17 @@ impl MemoryTest<'_> {
                 }
             }
         }
+        // Updates that collide are put off, so not even their own iteration may look at the cell.
+        let colliding: HashSet<Node> = pairs.iter().flatten().map(|it| it.store).collect();
+        for write in sites.iter().filter(|site| colliding.contains(&site.touch.node)) {
+            let own = known[&write.touch.node];
+            let is_like = |it: &Update| (it.operator, it.ty) == (own.operator, own.ty);
+            let others = sites.iter().filter(|it| !known.get(&it.touch.node).is_some_and(is_like));
+            if let Some(dependence) = { others }.find_map(|it| self.conflict(theta, write, it, 0)) {
+                spoiled.push(own);
+                first = first.or(Some(dependence));
+            }
+        }
         let found = unspoiled(pairs, spoiled);
         self.updates.extend(&found);
         first.map_or(Ok(()), Err)?;
@@ -190,7 +201,8 @@ impl MemoryTest<'_> {
         Ok(ReduceKind::Scatter(Scatter { operator, updates, operators }))
     }
 
-    fn conflict(&mut self, theta: Node, a: &Site, b: &Site) -> Option<Dependence> {
+    /// Why the two may meet, `lag` or more iterations apart.
+    fn conflict(&mut self, theta: Node, a: &Site, b: &Site, lag: i128) -> Option<Dependence> {
         if !a.target.may_overlap(b.target) {
             return None;
         }
@@ -212,7 +224,7 @@ impl MemoryTest<'_> {
         let mut orders =
             [([x, y], a, b), ([y, x], b, a)].into_iter().take(if x == y { 1 } else { 2 });
         let (_, earlier, later) =
-            orders.find(|order| self.dependence.may_meet(theta, order.0, &is_inside))?;
+            orders.find(|order| self.dependence.may_meet_after(lag, theta, order.0, &is_inside))?;
         Some(Dependence::Memory { earlier, later })
     }
 }

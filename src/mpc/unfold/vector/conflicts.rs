@@ -46,6 +46,7 @@ impl Unfolder<'_> {
         {
             objects.entry(touch.place.object).or_default();
         }
+        // A lane's stores through one pointer have been merged, so equal touches are one.
         for touch in touches {
             if let Some(all) =
                 objects.get_mut(&touch.place.object).filter(|all| !all.contains(touch))

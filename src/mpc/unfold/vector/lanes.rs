@@ -59,6 +59,23 @@ pub(super) struct Update {
     /// With none, the summary is a bit and a value to store if it is set.
     pub operator: Option<Operator>,
     pub summary: Vec<Word>,
+    /// The stores that it sums up, if it has no operator.
+    pub stores: Option<Stores>,
+}
+
+/// All that each lane has stored through one pointer with a secret index.
+#[derive(Clone)]
+pub(super) struct Stores {
+    pub pointer: Pointer,
+    pub path: Levels,
+    pub guard: Word,
+    pub value: Word,
+}
+
+impl Update {
+    pub(super) fn stores_through(&self, pointer: &Pointer, size: u64) -> Option<&Stores> {
+        self.stores.as_ref().filter(|it| (&it.pointer, self.size) == (pointer, size))
+    }
 }
 
 /// An access to memory that the lanes share.

@@ -1,6 +1,6 @@
 //! Stores in which lanes may collide. For each place, what the lanes bring to it is joined first.
 
-use super::lanes::{Levels, Update};
+use super::lanes::{Levels, Stores, Update};
 use super::tree::Join;
 use crate::analysis::Operator;
 use crate::ir::{Node, Type};
@@ -73,6 +73,7 @@ impl Unfolder<'_> {
             size,
             operator: Some(operator),
             summary,
+            stores: None,
         });
         Ok(())
     }
@@ -86,6 +87,8 @@ impl Unfolder<'_> {
         size: u64,
     ) -> Flow<()> {
         let (guard, value) = (self.guards_since(self.frame_of(0), guard), self.word(value)?);
+        let stores = self.with_earlier_stores(pointer, size, guard, value)?;
+        let (guard, value) = (stores.guard, stores.value);
         self.touch(pointer, size, Word::ONE, true);
         let places = self.places_in_lanes(pointer, size)?;
         let summary = match self.last_writers(pointer, guard) {
@@ -105,8 +108,32 @@ impl Unfolder<'_> {
             size,
             operator: None,
             summary,
+            stores: Some(stores),
         });
         Ok(())
+    }
+
+    /// A store, as one with those before it in each lane. Taken one after the other, an early
+    /// lane's second store would win over a late lane's first.
+    fn with_earlier_stores(
+        &mut self,
+        pointer: &Pointer,
+        size: u64,
+        mut guard: Word,
+        mut value: Word,
+    ) -> Flow<Stores> {
+        let path = self.lanes.path.clone();
+        match self.lanes.updates.iter().rev().find_map(|it| it.stores_through(pointer, size)) {
+            Some(earlier) if earlier.path != path => {
+                return Err(Stop::Scalar("several of its loops store at one secret index"));
+            }
+            Some(earlier) => {
+                value = self.circuit.select(guard, value, earlier.value);
+                guard = self.circuit.or(guard, earlier.guard);
+            }
+            None => {}
+        }
+        Ok(Stores { pointer: pointer.clone(), path, guard, value })
     }
 
     /// The lanes whose stores no later one replaces, if the index is a running count that tells that.
@@ -134,22 +161,27 @@ impl Unfolder<'_> {
     pub(super) fn apply_updates(&mut self, level: usize) -> Flow<()> {
         let due: Vec<Update> =
             self.lanes.updates.extract_if(.., |update| update.level == level).collect();
-        for Update { place, shape, size, operator, summary, .. } in due {
+        for (at, update) in due.iter().enumerate() {
+            let &Update { ref place, ref shape, size, operator, ref summary, .. } = update;
+            let is_part_of_later = |stores: &Stores| {
+                due[at + 1..].iter().any(|it| it.stores_through(&stores.pointer, size).is_some())
+            };
+            if update.stores.as_ref().is_some_and(is_part_of_later) {
+                continue;
+            }
             self.close_windows(|window| window.place.object == place.object)?;
             let (mask, new) = match operator {
                 Some(operator) => {
-                    let old = self.read_lanes(&place, &shape, size)?;
+                    let old = self.read_lanes(place, shape, size)?;
                     (
                         Word::ONE,
-                        self.join(Join::Operator(operator, 8 * size as u32), &[old], &summary)?[0],
+                        self.join(Join::Operator(operator, 8 * size as u32), &[old], summary)?[0],
                     )
                 }
                 None => (summary[0], summary[1]),
             };
-            [false, true]
-                .into_iter()
-                .for_each(|writes| self.touch(&place, size, Word::ONE, writes));
-            self.write_lanes(&place, &shape, size, new, mask, self.frames.len())?;
+            [false, true].into_iter().for_each(|writes| self.touch(place, size, Word::ONE, writes));
+            self.write_lanes(place, shape, size, new, mask, self.frames.len())?;
             self.lanes.closed += 1;
         }
         Ok(())
