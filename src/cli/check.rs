@@ -37,7 +37,7 @@ impl Check {
         if self.before.path == Path::new("-") && other.path == Path::new("-") {
             return Err(usage("only one of the programs can come from standard input"));
         }
-        let (before, after) = (self.before.load_with_lines()?, other.load_with_lines()?);
+        let (before, after) = (self.before.load_to_compare()?, other.load_to_compare()?);
         let findings = prove::check(&before, &after).map_err(|mismatch| {
             format!(
                 "cannot compare {} with {}: {mismatch}",
@@ -46,7 +46,7 @@ impl Check {
             )
         })?;
         if findings.is_empty() {
-            output::warn("the programs define no function");
+            output::warn("the programs define no function, and export the same variables");
         }
         if self.json {
             output::write_json(Path::new("-"), &findings)?;

@@ -60,6 +60,11 @@ impl Input {
         self.load_by(text::parse_with_locations, Purpose::Optimize)
     }
 
+    /// The same, for one side of a check.
+    pub fn load_to_compare(&self) -> Result<Graph> {
+        self.load_by(text::parse_with_locations, Purpose::Compare)
+    }
+
     /// The same, for a program that is run or compiled, and never written out.
     pub fn load_to_execute(&self) -> Result<Graph> {
         self.load_by(text::parse_with_locations, Purpose::Execute)

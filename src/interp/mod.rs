@@ -23,6 +23,7 @@ mod inputs;
 mod intercept;
 mod machine;
 mod memory;
+mod outside;
 mod pages;
 mod partial;
 mod quick;
@@ -40,7 +41,8 @@ pub(crate) use image::Image;
 pub use inputs::{InputError, Inputs};
 pub use intercept::Intercepted;
 pub(crate) use machine::initial_bytes;
-pub(crate) use trial::{Argument, Block, Outcome, Trial, is_unknown};
+pub(crate) use outside::is_unknown;
+pub(crate) use trial::{Argument, Block, Outcome, Trial, shared_variables};
 pub(crate) use watch::{Observed, Watch};
 
 use crate::ir::{Graph, Int};

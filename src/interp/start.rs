@@ -44,6 +44,7 @@ pub(super) fn with_machine<'a, T>(
         locals: Vec::new(),
         fuel: step_limit,
         step_limit,
+        depth_limit: 1 << 20,
         inputs,
         out,
         hooks,

@@ -3,19 +3,21 @@
 //! What the program imports and the C library lacks is stood in for. Addresses in the outcome do
 //! not depend on how the program is laid out, so that two programs can be compared.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::mem::take;
 
-use super::error::{Error, ErrorKind, Result, Stop, fail};
+use super::Interpreter;
+use super::error::{Error, ErrorKind, Result, Stop};
 use super::image::{Image, Word, narrow_width};
-use super::machine::{Machine, is_in_library};
+use super::machine::Machine;
 use super::memory::{Memory, Role};
+use super::outside::{Call, Outside, Printed, is_unknown};
 use super::start::with_machine;
-use super::{Intercepted, Interpreter};
-use crate::ir::{Builtin, Constant, Graph, Int, Node, NodeKind, Traits, Type};
+use crate::ir::{Constant, Graph, Linkage, Node, NodeKind, Traits, Type};
 
-/// The size of what an unknown function's pointer leads to.
-const UNKNOWN_BLOCK: u64 = 1 << 16;
+/// The most calls in progress.
+const DEPTH: usize = 1 << 14;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Argument {
@@ -42,8 +44,10 @@ pub(crate) struct Trial {
     pub repeats: bool,
     /// Decides what unknown functions and the parties give.
     pub seed: u64,
-    /// How many objects are made first, to move all others.
-    pub padding: usize,
+    /// Whether what is not specified, such as where objects lie, goes another way than usual.
+    pub is_contrary: bool,
+    /// Whether unknown functions look at all the memory that they can reach.
+    pub is_watched: bool,
     pub steps: u64,
 }
 
@@ -53,138 +57,123 @@ pub(crate) struct Outcome {
     pub status: Option<u32>,
     pub printed: Vec<u8>,
     /// The calls of unknown functions that may have effects.
-    pub calls: Vec<String>,
+    pub calls: Vec<Call>,
     /// What unknown functions gave.
     pub answers: Vec<String>,
     /// The blocks, then the exported variables, each with its name.
-    pub memory: Vec<(Option<String>, Image)>,
+    pub memory: Vec<(String, Image)>,
     /// Whether a `freeze` had a choice, so that another outcome would be as right.
     pub is_arbitrary: bool,
+    /// Whether the run was given up, so that only its calls and what it printed count.
+    pub is_cut_short: bool,
 }
 
 impl Trial {
-    /// Calls `function`. Also gives the steps that it took.
-    pub(crate) fn run(&self, graph: &Graph, function: Node) -> (Result<Outcome, Error>, u64) {
-        let (log, mut printed, steps) = (RefCell::default(), Vec::new(), Cell::new(0));
+    /// Calls `function`, or with none only starts the program. Also gives the steps that it took.
+    pub(crate) fn run(
+        &self,
+        graph: &Graph,
+        function: Option<Node>,
+    ) -> (Result<Outcome, Error>, u64) {
+        let outside = RefCell::new(Outside::new(self.seed, self.steps, self.is_watched));
+        let (mut printed, mut steps) = (Printed::default(), 0);
         let mut run = Interpreter::new(graph).step_limit(self.steps);
         for import in graph.nodes(graph.root()).filter(|&node| is_unknown(graph, node)) {
-            let log = &log;
+            let outside = &outside;
             run = run.intercept(graph.symbol_name(import), move |call| {
-                self.stand_in(graph, import, call, log)
+                outside.borrow_mut().stand_in(graph, import, call)
             });
         }
         let mut memory = Memory::new(graph);
-        let padded = (0..self.padding).try_for_each(|_| memory.allocate(Role::Heap, 0).map(drop));
+        let padded = (0..self.padding()).try_for_each(|_| memory.allocate(Role::Heap, 0).map(drop));
         let outcome = padded.and_then(|()| {
             with_machine(run, memory, &mut printed, |machine| {
                 machine.library.has_one_stream = true;
-                let outcome = machine.try_out(self, function);
-                steps.set(self.steps - machine.fuel);
+                machine.library.is_contrary = self.is_contrary;
+                machine.depth_limit = DEPTH;
+                let outcome = machine.try_out(self, function, &outside);
+                steps = self.steps - machine.fuel;
                 outcome
             })
         });
-        let Outcome { calls, answers, .. } = log.take();
-        (outcome.map(|it| Outcome { printed, calls, answers, ..it }), steps.get())
+        let steps = steps + outside.borrow().spent + printed.0.len() as u64;
+        (outcome.map(|it| Outcome { printed: printed.0, ..it }), steps)
     }
 
-    fn stand_in(
-        &self,
-        graph: &Graph,
-        import: Node,
-        call: &mut Intercepted,
-        log: &RefCell<Outcome>,
-    ) -> Result<Option<Int>, Error> {
-        let (symbol, mut log) = (graph.symbol(import).expect("it is imported"), log.borrow_mut());
-        let shown = call.arguments.iter().map(|argument| match argument.to_u64() {
-            Some(number) if call.memory.is_address(number) => "a pointer".to_owned(),
-            _ => argument.to_string(),
-        });
-        let text = format!("{}({})", graph.text(symbol.name), Vec::from_iter(shown).join(", "));
-        let is_visible = !symbol.traits.intersects(Traits::NO_IO | Traits::ALLOCATES);
-        let mut hasher = DefaultHasher::new();
-        (self.seed, &text, is_visible.then_some(log.calls.len())).hash(&mut hasher);
-        log.calls.extend(is_visible.then(|| text.clone()));
-        let Some(ty) = graph.types().signature(symbol.ty).and_then(|it| it.result) else {
-            return Ok(None);
-        };
-        let Some(width) = narrow_width(graph.types(), ty) else {
-            return fail(ErrorKind::Unsupported, "an unknown function can give only a scalar");
-        };
-        let bits = match self.seed % 3 {
-            _ if ty == Type::PTR => {
-                call.memory.allocate_bytes(Role::Heap, &[0; UNKNOWN_BLOCK as usize])?
-            }
-            0 => hasher.finish() % 8,
-            1 => hasher.finish() % 100,
-            _ => hasher.finish(),
-        };
-        let result = Int::new(width, bits.into());
-        log.answers.extend((ty != Type::PTR).then(|| format!("{text} gives {result}")));
-        Ok(Some(result))
+    /// How many objects are made first, to move all others.
+    fn padding(&self) -> usize {
+        if self.is_contrary { 3 } else { 0 }
     }
 }
 
-/// Whether `node` imports a function that a trial stands in for.
-pub(crate) fn is_unknown(graph: &Graph, node: Node) -> bool {
-    let name = graph.symbol_name(node);
-    match Builtin::imported_by(graph, node) {
-        Some(builtin) => matches!(builtin, Builtin::Input { .. } | Builtin::OutputTo),
-        None => {
-            matches!(graph.kind(node), NodeKind::Import(_))
-                && graph.is_function(node)
-                && !name.starts_with("llvm.")
-                && !is_in_library(name)
+/// The variables that other code can name, each with whether it is constant.
+pub(crate) fn shared_variables(graph: &Graph) -> impl Iterator<Item = (Node, bool)> {
+    let exports = graph.results(graph.root()).filter_map(|export| graph.symbol_node(export));
+    exports.filter_map(|node| match graph.kind(node) {
+        NodeKind::Delta(it) if graph.attributes(node).linkage() != Linkage::Appending => {
+            Some((node, it.traits.contains(Traits::CONSTANT)))
         }
-    }
+        _ => None,
+    })
 }
 
 impl Machine<'_, '_> {
-    fn try_out(&mut self, trial: &Trial, function: Node) -> Result<Outcome, Error> {
+    fn try_out(
+        &mut self,
+        trial: &Trial,
+        function: Option<Node>,
+        outside: &RefCell<Outside>,
+    ) -> Result<Outcome, Error> {
         let (mut outcome, mut blocks) = (Outcome::default(), Vec::new());
-        match self.call_on(trial, function, &mut blocks, &mut outcome.results) {
+        let ending = self.set_up(trial, &mut blocks).and_then(|()| {
+            outside.borrow_mut().places = self.places(trial, &blocks, function.is_none());
+            function.map_or(Ok(()), |it| self.call_on(trial, it, &blocks, &mut outcome.results))
+        });
+        let is_limit =
+            |kind| matches!(kind, ErrorKind::StepLimit | ErrorKind::SpaceLimit | ErrorKind::Output);
+        match ending {
             Err(Stop::Exit(status)) => outcome.status = Some(status),
+            Err(Stop::Error(error)) if is_limit(error.kind()) => outcome.is_cut_short = true,
             ending => _ = self.conclude(ending.map(|()| None))?,
         }
-        let graph = self.graph;
-        let exports = graph.results(graph.root()).filter_map(|export| graph.symbol_node(export));
-        let is_variable = |&node: &Node| match graph.kind(node) {
-            NodeKind::Delta(it) => !it.traits.contains(Traits::CONSTANT),
-            _ => false,
-        };
-        let variables = exports
-            .filter(is_variable)
-            .map(|node| (Some(graph.symbol_name(node).to_owned()), self.address_of(node)));
-        let own = blocks
-            .iter()
-            .zip(&trial.blocks)
-            .filter(|it| it.1.name.is_none())
-            .map(|it| (None, *it.0));
+        let outside = &mut *outside.borrow_mut();
+        (outcome.calls, outcome.answers) = (take(&mut outside.calls), take(&mut outside.answers));
         // Nothing sees what a program leaves when it ends.
-        if outcome.status.is_none() && graph.symbol_name(function) != "main" {
+        if outcome.status.is_none()
+            && function.is_none_or(|it| self.graph.symbol_name(it) != "main")
+        {
             let contents = |address: u64| {
                 self.memory.get(address, 0).map(|it| it.0.clone()).unwrap_or_default()
             };
             outcome.memory =
-                own.chain(variables).map(|(name, address)| (name, contents(address))).collect();
+                outside.places.iter().map(|it| (it.0.clone(), contents(it.1))).collect();
         }
-        let images =
-            outcome.results.iter_mut().chain(outcome.memory.iter_mut().map(|it| &mut it.1));
-        images.for_each(|image| self.rename_objects(image, &blocks));
+        let seen = outcome.calls.iter_mut().flat_map(|it| &mut it.memory);
+        for image in
+            outcome.memory.iter_mut().chain(seen).map(|it| &mut it.1).chain(&mut outcome.results)
+        {
+            self.rename_objects(image, &blocks);
+        }
         Ok(Outcome { is_arbitrary: self.library.has_frozen, ..outcome })
+    }
+
+    /// The names and addresses of the caller's blocks and of the exported variables.
+    fn places(&self, trial: &Trial, blocks: &[u64], has_constants: bool) -> Vec<(String, u64)> {
+        let graph = self.graph;
+        let variables = shared_variables(graph).filter(|it| has_constants || !it.1);
+        let variables =
+            variables.map(|(it, _)| (format!("@{}", graph.symbol_name(it)), self.address_of(it)));
+        let own = (0..blocks.len()).filter(|&it| trial.blocks[it].name.is_none());
+        own.map(|it| (format!("block {it}"), blocks[it])).chain(variables).collect()
     }
 
     fn address_of(&self, symbol: Node) -> u64 {
         self.program.address(self.graph.output(symbol, 0)).unwrap_or(0)
     }
 
-    fn call_on(
-        &mut self,
-        trial: &Trial,
-        function: Node,
-        blocks: &mut Vec<u64>,
-        results: &mut Vec<Image>,
-    ) -> Result {
-        let (graph, types) = (self.graph, self.graph.types());
+    /// Runs the constructors, and makes the blocks.
+    fn set_up(&mut self, trial: &Trial, blocks: &mut Vec<u64>) -> Result {
+        let graph = self.graph;
         self.call_each(&graph.constructors().map_err(Error::from)?.functions)?;
         for block in &trial.blocks {
             let variable = block.name.as_ref().and_then(|name| graph.find_symbol(name));
@@ -199,6 +188,17 @@ impl Machine<'_, '_> {
                 self.memory.write_pointer(address + offset as u64, blocks[to])?;
             }
         }
+        Ok(())
+    }
+
+    fn call_on(
+        &mut self,
+        trial: &Trial,
+        function: Node,
+        blocks: &[u64],
+        results: &mut Vec<Image>,
+    ) -> Result {
+        let types = self.graph.types();
         let function =
             self.program.functions.iter().find(|it| it.node == function).expect("it is linked");
         let (code, signature) = (self.code_of(function)?, self.signature(function.ty));

@@ -54,7 +54,8 @@ mod verify;
 
 pub(crate) use address::Address;
 pub(crate) use attributes::{
-    Attribute, Copied, Definition, Linkage, Section, Subject, attribute_keywords, attribute_words,
+    Attribute, Copied, Definition, Linkage, Section, Subject, UNMODELLED, attribute_keywords,
+    attribute_words,
 };
 pub use builder::{BuildError, Builder};
 pub(crate) use builtin::Builtin;

@@ -105,6 +105,12 @@ impl Graph {
         Name(NonZeroU32::MIN.saturating_add(index as u32))
     }
 
+    /// The name of a `text` that has been interned.
+    pub(super) fn interned(&self, text: &str) -> Name {
+        let index = self.names.strings.get_index_of(text).expect("it has been interned");
+        Name(NonZeroU32::MIN.saturating_add(index as u32))
+    }
+
     pub(super) fn has_name(&self, name: Name) -> bool {
         name.0.get() as usize <= self.names.strings.len()
     }

@@ -4,11 +4,12 @@ use hashbrown::{HashMap, HashSet};
 
 use super::judge::{Effort, Oracle};
 use super::programs::{AFTER, BEFORE, Programs, same_type};
-use super::proofs::{Budget, Proof, prove_all};
-use super::tester::{Patience, Tally, Tester};
+use super::proofs::{Budget, Proof, prove_all, uses_of};
+use super::tester::{Patience, Tally, Tester, compare_at_start};
 use super::verdict::{Finding, Mismatch, Tests, Verdict};
 use crate::analysis::calls::lambdas;
-use crate::ir::{Graph, Node, Traits};
+use crate::interp::is_unknown;
+use crate::ir::{Graph, Linkage, Node, NodeKind, Traits, Use};
 
 /// A quick round settles most functions, and spares the wrong ones a long search for a proof.
 const ROUNDS: [(Budget, Patience); 2] = [
@@ -24,9 +25,11 @@ const ROUNDS: [(Budget, Patience); 2] = [
 
 /// Tells for each function of `after` whether it refines that of `before`. Both must be valid.
 ///
-/// They must export the same functions, with the same types. Others may come and go.
+/// They must export the same functions, with the same types. Others may come and go. An
+/// exported variable gets a finding only if it has changed.
 pub fn check(before: &Graph, after: &Graph) -> Result<Vec<Finding>, Mismatch> {
     compare_interfaces([before, after])?;
+    compare_exports([before, after])?;
     let programs = Programs::new([before, after], false);
     let (mut oracle, mut found) = (Oracle::default(), Vec::<Finding>::new());
     for (budget, patience) in ROUNDS {
@@ -38,18 +41,44 @@ pub fn check(before: &Graph, after: &Graph) -> Result<Vec<Finding>, Mismatch> {
             break;
         }
     }
+    found.extend(changed_variables(&programs));
     Ok(found)
+}
+
+/// What other code can rely on being there. The tables that the loader reads are not that.
+fn exports(graph: &Graph) -> impl Iterator<Item = Node> {
+    graph.results(graph.root()).filter_map(|it| graph.symbol_node(it)).filter(|&node| {
+        graph.symbol(node).is_some_and(|it| !it.traits.contains(Traits::DISCARDABLE))
+            && graph.attributes(node).linkage() != Linkage::Appending
+    })
+}
+
+fn compare_exports([before, after]: [&Graph; 2]) -> Result<(), Mismatch> {
+    let kept: HashSet<&str> = exports(after).map(|it| after.symbol_name(it)).collect();
+    let lost = exports(before).map(|it| before.symbol_name(it)).find(|it| !kept.contains(it));
+    lost.map_or(Ok(()), |it| Err(Mismatch::Export { symbol: it.to_owned() }))
+}
+
+/// A verdict on each exported variable that is not as it was.
+fn changed_variables(programs: &Programs) -> Vec<Finding> {
+    let graph = programs.graphs[BEFORE];
+    let is_changed = |node: &Node| {
+        matches!(graph.kind(*node), NodeKind::Delta(_))
+            && programs.symbols[programs.numbers[BEFORE][node]].nodes[AFTER].is_none()
+    };
+    let finding = |node: Node| {
+        let name = graph.symbol_name(node);
+        Finding { function: name.to_owned(), verdict: compare_at_start(programs.graphs, name) }
+    };
+    exports(graph).filter(is_changed).map(finding).collect()
 }
 
 /// The functions that other code can call, or else those that nothing calls, by their names.
 fn interface(graph: &Graph) -> Vec<(&str, Node)> {
-    let exports: HashSet<Node> =
-        graph.results(graph.root()).filter_map(|it| graph.symbol_node(it)).collect();
-    let is_kept =
-        |node: Node| graph.symbol(node).is_some_and(|it| !it.traits.contains(Traits::DISCARDABLE));
-    let is_entry = |&node: &Node| match exports.is_empty() {
-        true => graph.users(graph.output(node, 0)).is_empty(),
-        false => exports.contains(&node) && is_kept(node),
+    let exports: HashSet<Node> = exports(graph).collect();
+    let is_entry = |&node: &Node| match graph.results(graph.root()).len() {
+        0 => graph.users(graph.output(node, 0)).is_empty(),
+        _ => exports.contains(&node),
     };
     lambdas(graph)
         .into_iter()
@@ -114,6 +143,7 @@ pub(super) fn findings(
         let shared = &programs.symbols[proof.symbol];
         let is_entry = shared.nodes[BEFORE].is_some_and(|it| {
             exports.contains(&it)
+                || proof.gap.is_some() && is_handed_out(graph, it, &exports)
                 || graph.users(graph.output(it, 0)).is_empty() && !called.contains(&proof.symbol)
         });
         let is_suspect = suspects.contains(&proof.symbol);
@@ -134,4 +164,13 @@ pub(super) fn findings(
     }
     findings.reverse();
     findings
+}
+
+/// Whether other code gets the address of `function`: as a result, an argument, or in a variable.
+fn is_handed_out(graph: &Graph, function: Node, exports: &HashSet<Node>) -> bool {
+    uses_of(graph, function).into_iter().any(|user| match user {
+        Use::Input(_, 0) => false,
+        Use::Input(call, _) => graph.callee(call).is_some_and(|it| is_unknown(graph, it)),
+        Use::Result(region, _) => graph.owner(region).is_some_and(|it| exports.contains(&it)),
+    })
 }

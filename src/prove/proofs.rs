@@ -9,7 +9,7 @@ use super::judge::{Effort, Lead, Oracle};
 use super::programs::{AFTER, BEFORE, Programs};
 use super::walk::{self, Plan, Stuck, Tactic, can_inline};
 use crate::analysis::flow::passed_to;
-use crate::ir::{Graph, Node, Op, Use};
+use crate::ir::{Graph, Node, Use};
 
 /// The steps that one try at a function gets, besides those for each of its nodes.
 #[derive(Clone, Copy)]
@@ -50,7 +50,15 @@ pub(super) fn prove_all(
     let live = live(programs, &callees);
     let functions =
         programs.functions(AFTER).filter(|it| !programs.is_edit || live.contains(&it.0));
-    let mut prover = Prover { callees, programs, budget, oracle, taken, opened: HashSet::new() };
+    let [constructors, destructors] = [graph.constructors(), graph.destructors()].map(|list| {
+        list.into_iter()
+            .flat_map(|it| it.functions)
+            .map(|it| programs.numbers[AFTER][&it])
+            .collect()
+    });
+    let opened = HashSet::new();
+    let mut prover =
+        Prover { callees, programs, budget, oracle, taken, constructors, destructors, opened };
     let mut proofs: Vec<Proof> = functions
         .map(|(symbol, node)| prover.prove(symbol, node, is_wrong(programs.symbols[symbol].name)))
         .collect();
@@ -65,6 +73,9 @@ struct Prover<'a> {
     oracle: &'a mut Oracle,
     /// The functions whose addresses are used as values.
     taken: Vec<usize>,
+    /// Those that run before any other, and after `main`.
+    constructors: Vec<usize>,
+    destructors: Vec<usize>,
     /// The functions that each calls by name.
     callees: HashMap<usize, Vec<usize>>,
     opened: HashSet<usize>,
@@ -90,10 +101,13 @@ impl Prover<'_> {
             _ if !programs.keeps_its_word(symbol) => {
                 Some("it may do more than its attributes now say".to_owned())
             }
+            _ if let Some(objection) = programs.new_claim_of(symbol, symbol) => Some(objection),
             _ if is_as_it_was => None,
             _ => self.walk(&mut proof).err().map(|stuck| explain(programs.graphs[AFTER], stuck)),
         };
         proof.lemmas.extend(self.taken.iter().filter(|_| shared.summary.calls_back));
+        proof.lemmas.extend(self.constructors.iter().filter(|_| shared.is_open));
+        proof.lemmas.extend(self.destructors.iter().filter(|_| shared.name == "main"));
         if proof.gap.is_some()
             && can_inline(programs, symbol)
             && !(shared.is_open && programs.is_edit)
@@ -111,7 +125,7 @@ impl Prover<'_> {
                 .filter_map(|even| Plan::new(programs, proof.symbol, &self.opened, even)),
         );
         plans.dedup_by(|a, b| a.inlined == b.inlined);
-        let mut last = Stuck { reason: "it is too large", node: None };
+        let mut last = Stuck { reason: "it is too large".into(), node: None };
         for effort in [Effort::Light, Effort::Fair, Effort::Full]
             .into_iter()
             .filter(|&it| it <= self.budget.effort)
@@ -167,7 +181,7 @@ fn live(programs: &Programs, callees: &HashMap<usize, Vec<usize>>) -> HashSet<us
 
 fn explain(graph: &Graph, Stuck { reason, node }: Stuck) -> String {
     let line = node.filter(|&it| graph.symbol(it).is_none()).and_then(|it| graph.source_line(it));
-    line.map_or_else(|| reason.to_owned(), |line| format!("{reason}, at {line}"))
+    line.map_or_else(|| reason.to_string(), |line| format!("{reason}, at {line}"))
 }
 
 /// The functions with bodies that a `function` of the second program calls by name.
@@ -185,21 +199,25 @@ fn callees(programs: &Programs, function: Node) -> Vec<usize> {
 
 /// Whether the address of `function` is used other than to call it or to export it.
 fn is_taken(graph: &Graph, function: Node) -> bool {
-    let (mut pending, mut seen) = (vec![graph.output(function, 0)], HashSet::new());
+    uses_of(graph, function).into_iter().any(|user| match user {
+        Use::Input(node, 0) => graph.callee(node).is_none(),
+        Use::Result(region, _) => region != graph.root(),
+        Use::Input(..) => true,
+    })
+}
+
+/// Where the address of `symbol` ends up, past the ports that pass it on.
+pub(super) fn uses_of(graph: &Graph, symbol: Node) -> Vec<Use> {
+    let (mut pending, mut seen) = (vec![graph.output(symbol, 0)], HashSet::new());
+    let mut uses = Vec::new();
     while let Some(address) = pending.pop() {
         for &user in graph.users(address) {
             let ports = passed_to(graph, user);
-            match user {
-                Use::Input(node, 0)
-                    if matches!(graph.op(node), Some(Op::Call(_)))
-                        && graph.callee(node).is_some() => {}
-                Use::Result(region, _) if region == graph.root() => {}
-                _ if ports.is_empty() => return true,
-                _ => pending.extend(ports.into_iter().filter(|&port| seen.insert(port))),
-            }
+            uses.extend(ports.is_empty().then_some(user));
+            pending.extend(ports.into_iter().filter(|&port| seen.insert(port)));
         }
     }
-    false
+    uses
 }
 
 /// Takes back each proof that rests on a function without one.

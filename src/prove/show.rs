@@ -32,8 +32,8 @@ pub(super) fn show_inputs(graph: &Graph, function: Node, trial: &Trial) -> Vec<S
         }
         inputs.push(text);
     }
-    let answers = trial.run(graph, function).0.map(|it| it.answers).unwrap_or_default();
-    inputs.extend(answers.into_iter().take(MOST_SHOWN / 4));
+    let answers = trial.run(graph, Some(function)).0.map(|it| it.answers).unwrap_or_default();
+    inputs.extend(answers);
     inputs
 }
 
@@ -63,7 +63,7 @@ fn known(bytes: &[u8]) -> Image {
     Image { bytes: bytes.to_vec(), unknown: vec![0; bytes.len()] }
 }
 
-pub(super) fn block_name(index: usize, name: Option<&str>) -> String {
+fn block_name(index: usize, name: Option<&str>) -> String {
     name.map_or_else(|| format!("block {index}"), |name| format!("@{name}"))
 }
 

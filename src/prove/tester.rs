@@ -3,12 +3,18 @@
 //! A run counts only if the first function has no undefined behaviour in it, and could not as well
 //! have done something else.
 
+use std::iter::zip;
+
+use hashbrown::HashSet;
+
 use super::inputs::{Inventor, reached};
 use super::judge::Lead;
-use super::show::{MOST_SHOWN, block_name, show, show_bytes, show_inputs};
-use super::verdict::Counterexample;
-use crate::interp::{Argument, Error, ErrorKind, Image, Outcome, Trial, is_unknown};
-use crate::ir::{Flags, Graph, Node, Signature, Type, TypeKind, Types, mask};
+use super::show::{MOST_SHOWN, show, show_bytes, show_inputs};
+use super::verdict::{Counterexample, Tests, Verdict};
+use crate::interp::{
+    Argument, Error, ErrorKind, Image, Outcome, Trial, is_unknown, shared_variables,
+};
+use crate::ir::{Attribute, Flags, Graph, Node, Signature, Subject, Type, TypeKind, Types, mask};
 
 /// The steps that making a trial and loading the programs count as.
 const STEPS_PER_TRIAL: u64 = 10_000;
@@ -41,6 +47,8 @@ pub(super) struct Tester<'g> {
     /// Whether the first function computes with floats, and whether it may round them as it likes.
     has_floats: bool,
     is_loose: bool,
+    /// Whether unknown functions may read all that they can reach.
+    is_watched: bool,
     steps: u64,
 }
 
@@ -62,7 +70,14 @@ impl<'g> Tester<'g> {
                 Flags::REASSOC | Flags::NSZ | Flags::ARCP | Flags::CONTRACT | Flags::AFN,
             );
         }
-        Tester { graphs, functions, signature, has_floats, is_loose, steps: 0 }
+        let [old, new] = graphs.map(|graph| {
+            HashSet::<_>::from_iter(
+                shared_variables(graph).filter(|it| !it.1).map(|it| graph.symbol_name(it.0)),
+            )
+        });
+        let is_watched = old == new
+            && !reached(graph, functions[0]).into_iter().any(|it| hides_memory(graph, it));
+        Tester { graphs, functions, signature, has_floats, is_loose, is_watched, steps: 0 }
     }
 
     pub fn run(mut self, leads: &[Lead], patience: Patience) -> Result<Tally, Counterexample> {
@@ -76,7 +91,7 @@ impl<'g> Tester<'g> {
             trial.repeats |= trials == 2
                 && tally.tried == 1
                 && self.graphs[0].symbol_name(self.functions[0]) != "main";
-            trial.steps = patience.steps / share;
+            (trial.steps, trial.is_watched) = (patience.steps / share, self.is_watched);
             tally.tried += 1;
             match self.compare(&trial) {
                 Comparison::Same => tally.agreed += 1,
@@ -97,27 +112,37 @@ impl<'g> Tester<'g> {
     }
 
     fn outcome(&mut self, side: usize, trial: &Trial) -> Result<Outcome, Error> {
-        let (outcome, steps) = trial.run(self.graphs[side], self.functions[side]);
+        let (outcome, steps) = trial.run(self.graphs[side], Some(self.functions[side]));
         self.steps += steps + STEPS_PER_TRIAL;
         outcome
     }
 
     fn compare(&mut self, trial: &Trial) -> Comparison {
         let Ok(before) = self.outcome(0, trial) else { return Comparison::Void };
+        if before.is_cut_short && before.calls.is_empty() && before.printed.is_empty() {
+            return Comparison::Void;
+        }
         let deeds = match self.outcome(1, &Trial { steps: 2 * trial.steps, ..trial.clone() }) {
-            Ok(after) => self.difference(&before, &after),
+            Ok(after) => match self.difference(&before, &after) {
+                None if before.is_cut_short || after.is_cut_short => return Comparison::Void,
+                deeds => deeds,
+            },
             Err(error)
-                if matches!(
-                    error.kind(),
-                    ErrorKind::Poison | ErrorKind::Trap | ErrorKind::Memory | ErrorKind::LoopBound
-                ) =>
+                if !before.is_cut_short
+                    && matches!(
+                        error.kind(),
+                        ErrorKind::Poison
+                            | ErrorKind::Trap
+                            | ErrorKind::Memory
+                            | ErrorKind::LoopBound
+                    ) =>
             {
                 Some(["runs to its end".to_owned(), format!("has undefined behaviour: {error}")])
             }
             Err(_) => return Comparison::Void,
         };
         let Some(deeds) = deeds else { return Comparison::Same };
-        let moved = self.outcome(0, &Trial { padding: 3, ..trial.clone() });
+        let moved = self.outcome(0, &Trial { is_contrary: true, ..trial.clone() });
         let is_settled = moved.is_ok_and(|moved| self.difference(&before, &moved).is_none());
         if is_settled && !before.is_arbitrary && !self.is_loose {
             Comparison::Different(deeds)
@@ -128,14 +153,26 @@ impl<'g> Tester<'g> {
 
     fn difference(&self, before: &Outcome, after: &Outcome) -> Option<[String; 2]> {
         let both = [before, after];
-        if let Some(at) = first_difference(&before.calls, &after.calls) {
-            return Some(both.map(|it| {
-                it.calls
-                    .get(at)
-                    .map_or("makes no further call".to_owned(), |it| format!("calls {it}"))
+        // What a run that was given up has not done, it may yet do.
+        let is_final = |at: usize, lengths: [usize; 2]| {
+            zip(both, lengths).all(|(it, length)| at < length || !it.is_cut_short)
+        };
+        let calls = both.map(|it| Vec::from_iter(it.calls.iter().map(|call| &call.text)));
+        if let Some(at) = first_difference(&calls[0], &calls[1])
+            && is_final(at, both.map(|it| it.calls.len()))
+        {
+            return Some(calls.map(|it| {
+                it.get(at).map_or("makes no further call".to_owned(), |it| format!("calls {it}"))
             }));
         }
-        if let Some(at) = first_difference(&before.printed, &after.printed) {
+        for (old, new) in zip(&before.calls, &after.calls) {
+            if let Some(parts) = self.difference_in(&old.memory, &new.memory) {
+                return Some(parts.map(|it| format!("calls {} with {it}", old.text)));
+            }
+        }
+        if let Some(at) = first_difference(&before.printed, &after.printed)
+            && is_final(at, both.map(|it| it.printed.len()))
+        {
             let start =
                 before.printed[..at].iter().rposition(|&it| it == b'\n').map_or(0, |it| it + 1);
             let start = start.max(at.saturating_sub(MOST_SHOWN / 2));
@@ -148,6 +185,9 @@ impl<'g> Tester<'g> {
             };
             let says_nan = both.iter().all(|it| line(it).contains("nan"));
             return (!says_nan).then(|| both.map(line));
+        }
+        if before.is_cut_short || after.is_cut_short {
+            return None;
         }
         if before.status != after.status {
             return Some(both.map(|it| {
@@ -163,30 +203,23 @@ impl<'g> Tester<'g> {
                 }));
             }
         }
-        before.memory.iter().enumerate().find_map(|(index, (name, old))| {
-            let new = if name.is_some() {
-                after.memory.iter().find(|it| it.0 == *name)
-            } else {
-                after.memory.get(index)
-            };
-            let (new, name) = (&new?.1, block_name(index, name.as_deref()));
-            let at = self.first_worse(old, new, None)? / 4 * 4;
-            Some([old, new].map(|it| {
-                format!(
-                    "leaves {} at byte {at} of {name}",
-                    show_bytes(&it.part(at, 4.min(it.len() - at)))
-                )
-            }))
+        self.difference_in(&before.memory, &after.memory)
+            .map(|parts| parts.map(|it| format!("leaves {it}")))
+    }
+
+    fn difference_in(
+        &self,
+        before: &[(String, Image)],
+        after: &[(String, Image)],
+    ) -> Option<[String; 2]> {
+        before.iter().find_map(|(name, old)| {
+            let new = &after.iter().find(|it| it.0 == *name)?.1;
+            Some(parts_at([old, new], self.first_worse(old, new, None)?, name))
         })
     }
 
     /// The first byte of `after` that may not stand for that of `before`. All NaNs are alike.
     fn first_worse(&self, before: &Image, after: &Image, ty: Option<Type>) -> Option<usize> {
-        let is_worse = |&at: &usize| {
-            let (known, poison) = (!before.unknown[at], before.unknown[at] & before.bytes[at]);
-            let differs = (before.bytes[at] ^ after.bytes[at] | after.unknown[at]) & known != 0;
-            poison == 0 && (differs || after.unknown[at] & after.bytes[at] != 0)
-        };
         let are_nan = |at: usize, size: usize| {
             let (at, is_nan) = (at / size * size, |bits: u64| {
                 if size == 4 {
@@ -204,7 +237,7 @@ impl<'g> Tester<'g> {
         let types = self.graphs[0].types();
         let may_be_float = self.has_floats && ty.is_none_or(|ty| types.width(ty).is_none());
         let mut worse = (0..before.len().min(after.len()))
-            .filter(is_worse)
+            .filter(|&at| is_worse(before, after, at))
             .filter(|&at| !ty.is_some_and(|ty| is_padding(types, ty, at as u64)));
         worse.find(|&at| !(may_be_float && (are_nan(at, 4) || are_nan(at, 8))))
     }
@@ -254,6 +287,69 @@ impl<'g> Tester<'g> {
             after,
         }
     }
+}
+
+/// The verdict on what the exported variable `name` holds once the constructors have run.
+pub(super) fn compare_at_start(graphs: [&Graph; 2], name: &str) -> Verdict {
+    let (trial, name) =
+        (Trial { steps: 1000 * STEPS_PER_TRIAL, ..Trial::default() }, format!("@{name}"));
+    let images = graphs.map(|graph| {
+        let outcome =
+            trial.run(graph, None).0.ok().filter(|it| !it.is_cut_short && !it.is_arbitrary)?;
+        outcome.memory.into_iter().find(|it| it.0 == name).map(|it| it.1)
+    });
+    if let [Some(old), Some(new)] = &images
+        && let Some(at) = (0..old.len().min(new.len())).find(|&at| is_worse(old, new, at))
+    {
+        let [before, after] = parts_at([old, new], at, &name).map(|it| format!("starts with {it}"));
+        return Verdict::Wrong(Counterexample { inputs: Vec::new(), before, after });
+    }
+    let agreed = usize::from(images.iter().all(Option::is_some));
+    Verdict::Tested(Tests {
+        reason: "the variable is defined in another way".to_owned(),
+        tried: 1,
+        agreed,
+    })
+}
+
+/// Whether an attribute of `symbol`, or of a call in it, keeps a callee from some of memory.
+fn hides_memory(graph: &Graph, symbol: Node) -> bool {
+    const WORDS: [&str; 8] = [
+        "argmemonly",
+        "byval",
+        "captures",
+        "inaccessible",
+        "initializes",
+        "memory",
+        "nocapture",
+        "readnone",
+    ];
+    let limits = |node: Node| {
+        graph.spelled_attributes(node).any(|(subject, word, attribute)| {
+            word == "writeonly"
+                || WORDS.iter().any(|it| word.starts_with(it))
+                || attribute == Attribute::NoAlias && subject != Subject::Result
+        })
+    };
+    let is_known = |callee: Node| graph.regions(callee).is_empty() && !is_unknown(graph, callee);
+    let mut nodes = graph.regions(symbol).iter().flat_map(|&body| graph.nodes_within(body));
+    !is_known(symbol) && limits(symbol)
+        || nodes.any(|it| !graph.callee(it).is_some_and(is_known) && limits(it))
+}
+
+/// Whether a byte of `after` may not stand for that of `before`.
+fn is_worse(before: &Image, after: &Image, at: usize) -> bool {
+    let (known, poison) = (!before.unknown[at], before.unknown[at] & before.bytes[at]);
+    let differs = (before.bytes[at] ^ after.bytes[at] | after.unknown[at]) & known != 0;
+    poison == 0 && (differs || after.unknown[at] & after.bytes[at] != 0)
+}
+
+/// The four bytes around `at` in each image of the object `name`.
+fn parts_at(images: [&Image; 2], at: usize, name: &str) -> [String; 2] {
+    let at = at / 4 * 4;
+    images.map(|it| {
+        format!("{} at byte {at} of {name}", show_bytes(&it.part(at, 4.min(it.len() - at))))
+    })
 }
 
 fn first_difference<T: PartialEq>(a: &[T], b: &[T]) -> Option<usize> {

@@ -64,6 +64,13 @@ pub enum Mismatch {
         /// Those that only the second defines.
         after: Vec<String>,
     },
+    /// The second program keeps to itself, or lacks, what the first one exports.
+    #[error("only the first program exports `{symbol}`")]
+    #[non_exhaustive]
+    Export {
+        /// Its name.
+        symbol: String,
+    },
     /// An exported function has another type.
     #[error("`{function}` has the type {before} in the first program, but {after} in the second")]
     #[non_exhaustive]

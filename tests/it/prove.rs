@@ -116,6 +116,10 @@ fn functions_that_differ_in_name_or_type_are_refused() {
         refusal(function("f", "i16")),
         "`f` has the type fn(i8) in the first program, but fn(i16) in the second"
     );
+    assert_eq!(
+        refusal(function("f", "i8").replace("define", "define internal")),
+        "only the first program exports `f`"
+    );
 }
 
 #[test]

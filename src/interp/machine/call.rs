@@ -9,8 +9,7 @@ use crate::interp::image::Word;
 use crate::interp::memory::Role;
 use crate::ir::{Copied, Library, NodeKind, Signature, Type, Value, deeper};
 
-/// The most calls in progress, and the most words in their frames.
-const DEPTH: usize = 1 << 20;
+/// The most words in the frames of all calls in progress.
 const STACK_WORDS: usize = 1 << 26;
 
 impl<'m> Machine<'m, '_> {
@@ -160,7 +159,7 @@ impl<'m> Machine<'m, '_> {
     fn new_frame(&mut self, code: &'m Code, result: Option<usize>) -> Result<Frame<'m>, Error> {
         let base = self.frames.last().map_or(0, |frame| frame.base + frame.code.frame_words);
         let end = base + code.frame_words;
-        if end > STACK_WORDS || self.frames.len() == DEPTH {
+        if end > STACK_WORDS || self.frames.len() == self.depth_limit {
             let message = format!("the stack overflows after {} nested calls", self.frames.len());
             return fail(ErrorKind::SpaceLimit, message);
         }

@@ -34,6 +34,8 @@ pub(super) struct Machine<'m, 'a> {
     pub locals: Vec<Local>,
     pub fuel: u64,
     pub step_limit: u64,
+    /// The most calls in progress.
+    pub depth_limit: usize,
     pub inputs: Inputs,
     pub out: &'m mut dyn Write,
     pub hooks: Vec<Hook<'a>>,

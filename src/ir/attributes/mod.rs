@@ -11,6 +11,9 @@ pub(super) use self::spelling::decode;
 pub(crate) use self::spelling::{attribute_keywords, attribute_words};
 use super::{Graph, Name, Node, Traits};
 
+/// The key of a note for each promise that the reader has left out of a node or a function.
+pub(crate) const UNMODELLED: &str = "unmodelled";
+
 /// Something that is said of a symbol, a call, a parameter, a loop or the whole program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Attribute {
@@ -259,6 +262,24 @@ impl Graph {
     /// What the notes on `node` mean.
     pub(crate) fn attributes(&self, node: Node) -> &Attributes {
         self.meaning(self.notes(node))
+    }
+
+    /// Each attribute of `node`, with what it is said of and the word that says it.
+    pub(crate) fn spelled_attributes(
+        &self,
+        node: Node,
+    ) -> impl Iterator<Item = (Subject, &str, Attribute)> {
+        let words = self.read_notes(self.notes(node)).flat_map(|(key, text)| {
+            let subject = spelling::subject(key).or((key == "cc").then_some(Subject::Whole));
+            subject
+                .into_iter()
+                .flat_map(move |it| attribute_words(text).map(move |word| (it, key, word)))
+        });
+        let pairs = Vec::from_iter(self.read_notes(self.notes(node)));
+        words.map(move |(subject, key, word)| match key {
+            "cc" => (subject, word, Attribute::Passing),
+            _ => (subject, word, spelling::meaning(&pairs, key, word, &mut |it| self.interned(it))),
+        })
     }
 
     /// What the notes on the program as a whole mean.

@@ -61,6 +61,7 @@ impl<'a> Parser<'_, 'a> {
                 return unmodelled(self.reader.at.span(), "an operand bundle");
             }
             self.reader.at.skip_tree();
+            self.omit("llvm.assume");
             return Ok((Instruction::new(Action::Nothing, &[]), false));
         }
         let (result, spelled) = match *self.reader.types.shape(written) {
@@ -158,6 +159,7 @@ impl<'a> Parser<'_, 'a> {
             ("lifetime.start" | "lifetime.end", &[ref size @ .., slot], None) => {
                 let size = size.first().and_then(|&it| self.function.data(it)?.as_bits()?.to_u64());
                 let is_kept = self.frame.keeps_markers(slot, size);
+                self.omit(format_args!("llvm.{name}"));
                 return (!is_kept).then(|| Instruction::new(Action::Lifetime, &[slot]));
             }
             ("expect" | "expect.with.probability", &[value, ..], Some(_)) => {

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use super::cfg::{Action, Block, Edge, Function, Instruction, Operand, Var};
 use super::constant::same_type;
 use super::lifetime::Frame;
-use super::{Purpose, Reader};
+use super::{Purpose, Reader, omissions};
 use crate::ir::limits::ARMS;
 use crate::ir::{Location, MatchTable, Op, Signature, Traits, Type};
 use crate::llvm::flow::Flow;
@@ -19,6 +19,8 @@ pub(super) struct Parsed {
     pub traits: Traits,
     /// Whether it calls something like `setjmp`.
     pub resumes: bool,
+    /// The promises that were left out, and that no node has a note of.
+    pub omissions: Vec<String>,
 }
 
 /// What one operand of a phi says.
@@ -41,6 +43,7 @@ pub(super) struct Parser<'r, 'a> {
     pub function: Function,
     pub traits: Traits,
     pub resumes: bool,
+    omissions: Vec<String>,
     pub frame: Frame,
     /// The block being parsed.
     pub block: usize,
@@ -74,6 +77,7 @@ impl<'r, 'a> Parser<'r, 'a> {
             function: Function::new(signature.result),
             traits: Traits::empty(),
             resumes: false,
+            omissions: Vec::new(),
             frame: Frame::new(is_recursive),
             block: 0,
             values,
@@ -98,8 +102,15 @@ impl<'r, 'a> Parser<'r, 'a> {
         }
         parser.reader.expect_end()?;
         let flow = parser.check()?;
-        let Parser { function, traits, resumes, .. } = parser;
-        Ok(Parsed { function, flow, traits, resumes })
+        let Parser { function, traits, resumes, omissions, .. } = parser;
+        Ok(Parsed { function, flow, traits, resumes, omissions })
+    }
+
+    /// Records a promise that the graph will not have.
+    pub fn omit(&mut self, promise: impl std::fmt::Display) {
+        if self.reader.purpose == Purpose::Compare {
+            self.omissions.push(promise.to_string());
+        }
     }
 
     fn numbered(&mut self, id: Option<Id<'a>>) -> Id<'a> {
@@ -274,14 +285,19 @@ impl<'r, 'a> Parser<'r, 'a> {
         } else if is_named {
             return invalid(name_span, "this instruction has no result to name");
         }
+        let first = self.omissions.len();
         (instruction.span, instruction.location) = (span, self.attachments()?.0);
+        if let Action::Op(Op::Load(..) | Op::Store(_) | Op::Call(_)) = instruction.action {
+            let own = self.omissions.split_off(first);
+            instruction.notes = omissions::noted(&mut self.reader.graph, instruction.notes, &own);
+        }
         self.function.blocks[self.block].instructions.push(instruction);
         Ok(())
     }
 
     /// Reads `, !kind !12` and returns the location and the loop's node.
     fn attachments(&mut self) -> Result<(Option<Location>, Option<&'a str>)> {
-        let (mut location, mut loop_node) = (None, None);
+        let (mut location, mut loop_node, text) = (None, None, self.reader.text);
         while self.reader.at.eat(",") {
             let kind = self.reader.at.take(Token::Metadata, "a metadata attachment")?;
             let node = self.reader.at.text;
@@ -289,6 +305,10 @@ impl<'r, 'a> Parser<'r, 'a> {
             match kind {
                 "!dbg" => location = self.reader.location(node),
                 "!llvm.loop" => loop_node = Some(node),
+                _ if self.reader.purpose == Purpose::Compare && omissions::is_promise(kind) => {
+                    let span = self.reader.outline.nodes.get(node).cloned();
+                    self.omit(format_args!("{kind} {}", span.map_or(node, |it| text[it].trim())));
+                }
                 _ => {}
             }
         }
@@ -299,7 +319,9 @@ impl<'r, 'a> Parser<'r, 'a> {
         if self.block == 0 || !self.function.blocks[self.block].instructions.is_empty() {
             return invalid(span, "a phi must stand at the start of a block other than the entry");
         }
-        self.reader.flags();
+        for (name, _) in self.reader.flags().iter_names() {
+            self.omit(format_args!("phi {}", name.to_lowercase()));
+        }
         let ty = self.reader.data_type()?;
         self.give_type(var, ty, span.clone())?;
         self.phis.push((self.block, span));
@@ -318,6 +340,8 @@ impl<'r, 'a> Parser<'r, 'a> {
         let (span, count) =
             (self.reader.at.span(), self.function.blocks[self.block].instructions.len());
         let is_invoke = self.reader.at.text == "to";
+        let is_branch = self.reader.at.text == "switch"
+            || self.reader.at.text == "br" && self.reader.at.ahead().text == "i1";
         let (predicate, edges) = match self.reader.at.advance() {
             "ret" => (None, vec![self.return_edge()?]),
             "br" if self.reader.at.text == "label" => (None, vec![Edge::to(self.target()?)]),
@@ -337,6 +361,9 @@ impl<'r, 'a> Parser<'r, 'a> {
                 (None, Vec::new())
             }
         };
+        if is_branch && edges.len() == 1 {
+            self.omit("a branch with one target");
+        }
         let (location, loop_node) = self.attachments()?;
         let hints = loop_node.map(|node| self.reader.loop_hints(node)).transpose()?;
         let block = &mut self.function.blocks[self.block];

@@ -17,6 +17,7 @@ mod lifetime;
 mod link;
 mod loops;
 mod metadata;
+mod omissions;
 mod opcodes;
 mod open;
 mod promote;
@@ -72,6 +73,9 @@ pub enum Purpose {
     /// For the interpreter or a back end. Nothing is caught there, so the code for unwinding is left
     /// out. Functions get a note of the structs that they take and give.
     Execute,
+    /// For [`prove::check`](crate::prove::check). The promises that a graph has no place for, such as
+    /// `!range`, leave notes.
+    Compare,
 }
 
 /// Reads the textual IR of LLVM 14 or later. `file` names the text in messages.
@@ -259,13 +263,15 @@ impl<'a> Reader<'a> {
         let signature = self.graph.types().signature(ty).expect("it has a signature").clone();
         self.at = code.blocks;
         let is_recursive = self.graph.parent(lambda) != self.graph.root();
-        let Parsed { mut function, mut flow, traits, resumes } =
+        let Parsed { mut function, mut flow, traits, resumes, omissions } =
             Parser::parse(self, &signature, code.params, is_recursive)?;
         if let Some(span) = self.outline.addressed.get(&self.outline.symbols[index].id) {
             return unmodelled(span.clone(), "`blockaddress`");
         }
         let (symbols, graph) = (self.mentions(index).len(), &mut self.graph);
         graph.symbol_mut(lambda).expect("the node is a lambda").traits |= traits;
+        let notes = omissions::noted(graph, graph.notes(lambda), &omissions);
+        graph.set_notes(lambda, notes);
         // After a second return from `setjmp`, only memory holds what was written since the first.
         if !resumes {
             promote::promote(graph, &mut function);

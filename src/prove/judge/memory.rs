@@ -23,8 +23,12 @@ impl Judge<'_> {
 
     fn agree_on(&mut self, cell: Cell, before: Term, after: Term) -> bool {
         if cell.sort != Sort::Memory {
-            let [before, after] = [before, after].map(|memory| self.model.load(memory, cell));
-            if self.refines(before, after) {
+            let [old, new] = [before, after].map(|memory| self.model.load(memory, cell));
+            // One byte of poison spoils a load, but gives no licence for the bytes beside it.
+            if self.refines(old, new)
+                && (self.model.is_of_one_piece(before, cell, self.written.contains(&cell))
+                    || self.holds(old.defined))
+            {
                 return true;
             }
         }

@@ -11,7 +11,7 @@ mod memory;
 mod signs;
 mod time;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use self::ask::Goal;
@@ -19,7 +19,7 @@ pub(super) use self::ask::{Input, Lead, Oracle};
 use self::context::{Context, Frames, Stamp};
 pub(super) use self::facts::Fact;
 use self::facts::Facts;
-use super::model::{Function, Model, Place, Word};
+use super::model::{Cell, Function, Model, Place, Word};
 use super::solve::{Form, Term};
 use super::words::{Algebra, Operator};
 use crate::ir::BinaryOp::And;
@@ -57,6 +57,8 @@ pub(super) struct Judge<'p> {
     pub budget: u64,
     /// The first term that only the second program needed.
     pub first_new_term: Term,
+    /// The cells that the first program stores whole.
+    pub written: HashSet<Cell>,
     /// The newest first.
     pub leads: Vec<Lead>,
     oracle: &'p mut Oracle,
@@ -82,6 +84,7 @@ impl<'p> Judge<'p> {
             effort,
             budget,
             first_new_term: Term(u32::MAX),
+            written: HashSet::new(),
             leads: Vec::new(),
             oracle,
             context: Context::default(),

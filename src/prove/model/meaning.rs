@@ -105,7 +105,15 @@ impl Model<'_> {
         let (flags, width) = (self.programs.graphs[side].flags(node), self.bits_in(sort));
         let (a, b) = (words[0].bits, words[1 % words.len()].bits);
         let (bits, defined) = match *op {
-            Op::Select => return smallvec![self.choose_word(a, words[1], words[2])],
+            Op::Select => {
+                let mut chosen = self.choose_word(a, words[1], words[2]);
+                if !flags.is_empty() {
+                    let function = self.function_of(side, node, op, 0);
+                    let is_kept = self.part(function, 4, 1, &[chosen.bits]);
+                    chosen.defined = self.and(chosen.defined, is_kept);
+                }
+                return smallvec![chosen];
+            }
             Op::Gep(_) => return smallvec![self.offset(side, node, words)],
             Op::Intrinsic(function) => return self.intrinsic(function, flags, words),
             Op::Binary(op) => self.binary(op, flags, a, b),

@@ -5,6 +5,8 @@
 
 use std::rc::Rc;
 
+use hashbrown::HashSet;
+
 use super::{Cell, Function, Model, NAME, Place, Sort, Word};
 use crate::ir::BinaryOp::{Add, LShr};
 use crate::ir::{Constant, Op, Type, TypeKind, Value, deeper};
@@ -99,6 +101,35 @@ impl Model<'_> {
             }
         };
         known.unwrap_or_else(|| self.unread(memory, cell))
+    }
+
+    /// Whether all bytes of `cell` are poison if one is. What was there before the stores that can
+    /// be seen `is_trusted` to be so, or not.
+    pub fn is_of_one_piece(&mut self, memory: Term, cell: Cell, is_trusted: bool) -> bool {
+        let (mut pending, mut seen) = (vec![memory], HashSet::new());
+        let touches = |this: &Self, place: Place| this.may_overlap(place, Place::Cell(cell));
+        while let Some(memory) = pending.pop().filter(|_| cell.size > 1) {
+            self.steps += 1;
+            let (older, is_whole) = match self.step(memory) {
+                Step::Start => {
+                    (vec![], is_trusted || self.object(cell.origin).is_some_and(|it| it.is_local))
+                }
+                Step::Choice([_, yes, no]) => (vec![yes, no], true),
+                Step::Store(_, whole, _) if touches(self, Place::Cell(whole)) => {
+                    (vec![], self.position(cell, whole).is_some())
+                }
+                Step::Change(_, places) if places.iter().any(|&it| touches(self, it)) => {
+                    let is_filled = matches!(self.contents.get(&memory), Some(Contents::Filled(_)));
+                    (vec![], is_trusted || is_filled && self.covers(places[0], Place::Cell(cell)))
+                }
+                Step::Store(before, ..) | Step::Change(before, _) => (vec![before], true),
+            };
+            if !is_whole {
+                return false;
+            }
+            pending.extend(older.into_iter().filter(|&it| seen.insert(it)));
+        }
+        true
     }
 
     fn unread(&mut self, memory: Term, cell: Cell) -> Word {

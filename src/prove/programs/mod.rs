@@ -3,6 +3,7 @@
 //! None of this asks the analyses of memory that the passes go by, so that their faults show.
 
 mod alike;
+mod claims;
 mod order;
 mod summary;
 mod usage;

@@ -37,12 +37,14 @@ pub(in crate::prove) struct Summary {
     pub has_io: bool,
     /// Whether it may run the functions that code outside can name.
     pub calls_back: bool,
+    /// Whether two calls that get the same may give different results.
+    pub freezes: bool,
 }
 
 impl Summary {
     fn unknown(calls_back: bool) -> Summary {
         let all = Reach { variables: BTreeSet::new(), is_open: true };
-        Summary { reads: all.clone(), writes: all, has_io: true, calls_back }
+        Summary { reads: all.clone(), writes: all, has_io: true, calls_back, freezes: false }
     }
 
     fn add(&mut self, other: &Summary) {
@@ -50,6 +52,7 @@ impl Summary {
         self.writes.add(&other.writes);
         self.has_io |= other.has_io;
         self.calls_back |= other.calls_back;
+        self.freezes |= other.freezes;
     }
 
     fn restrict(&mut self, traits: Traits) {
@@ -101,6 +104,7 @@ impl Programs<'_> {
 
     fn add_effects(&self, node: Node, summary: &mut Summary) {
         let graph = self.graphs[AFTER];
+        summary.freezes |= graph.op(node) == Some(&Op::Freeze);
         let Some(op) = graph.op(node).filter(|op| !op.is_pure()) else { return };
         let pointer = |index: usize| graph.input(node, index);
         match op {

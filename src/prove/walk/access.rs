@@ -4,7 +4,7 @@ use super::trace::{Access, Spot, around};
 use super::{Result, Walker, stuck};
 use crate::ir::BinaryOp::{And, Sub};
 use crate::ir::Condition::{Eq, Ule};
-use crate::ir::{Node, Type};
+use crate::ir::{Node, Type, UNMODELLED};
 use crate::prove::model::{Cell, Function, NAME, Place, Sort, Word};
 use crate::prove::solve::Term;
 use crate::prove::words::Algebra;
@@ -52,7 +52,15 @@ impl Walker<'_> {
                 access.value = value;
             }
         }
-        let value = access.value;
+        let (graph, value) = (self.graph(), access.value);
+        // What metadata says of the leader's value is of use only for that value.
+        if let Some(old) = twin.map(|at| self.trace.accesses[at].value)
+            && graph.note(graph.notes(node), UNMODELLED).is_some()
+        {
+            self.require(node, "a load with metadata may give another value", |it| {
+                it.refines(old, value)
+            })?;
+        }
         self.record(access);
         Ok(value)
     }
@@ -111,6 +119,12 @@ impl Walker<'_> {
     /// Needs `access` to be right. The follower gets the leader's twin, and takes its pointer.
     fn reach(&mut self, node: Node, access: &mut Access) -> Result<Option<usize>> {
         let twin = if self.leads { None } else { self.find_twin(access) };
+        let old = twin.map(|at| self.trace.accesses[at].spot.site.1);
+        if !self.leads
+            && let Some(objection) = self.programs.new_claim_at(old, node)
+        {
+            return stuck(node, objection);
+        }
         if let Some(at) = twin {
             self.index.next_access = at + 1;
             access.pointer = self.trace.accesses[at].pointer;

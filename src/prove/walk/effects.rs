@@ -81,6 +81,7 @@ impl Walker<'_> {
         self.need_stated(call, call, &operands[1..], None)?;
         let results: Words = match self.plan.callee(self.programs, self.side, call) {
             Some((_, lambda)) => {
+                self.check_open_call(call, lambda)?;
                 let (frame, within) =
                     (self.plan.frames.within(self.at.frame, call, 0), self.at.within);
                 let call = self.plan.frames.within(self.at.call, call, 0);
@@ -100,10 +101,32 @@ impl Walker<'_> {
                     let iteration = self.judge.model.iteration(self.at.within);
                     operands.push(self.judge.model.plain(iteration));
                 }
+                // Each call that freezes poison picks by itself.
+                let summary = self.programs.effects(self.side, call);
+                if summary.freezes && !summary.has_io {
+                    operands.push(self.pick(call, operands[0], Sort::Bits(NAME)));
+                }
                 self.effect(call, op, operands)?
             }
         };
         self.need_stated(call, call, &[], results.first().copied()).map(|()| results)
+    }
+
+    /// A call that is looked into has no twin. It may say what the leader's calls of that name do.
+    fn check_open_call(&mut self, call: Node, callee: Node) -> Result {
+        let (programs, name) = (self.programs, self.graph().symbol_name(callee));
+        let calls = self.trace.open_calls.entry(name.to_owned()).or_default();
+        if self.leads {
+            calls.insert(call);
+            return Ok(());
+        }
+        let mut objections = calls.iter().map(|&old| programs.new_claim_at(Some(old), call));
+        let objection = match programs.is_edit {
+            _ if calls.is_empty() => programs.new_claim_at(None, call),
+            true => objections.collect::<Option<Vec<_>>>().and_then(|mut all| all.pop()),
+            false => objections.find_map(|it| it),
+        };
+        objection.map_or(Ok(()), |it| stuck(call, it))
     }
 
     fn effect(&mut self, node: Node, op: &Op, operands: Words) -> Result<Words> {
@@ -289,6 +312,12 @@ impl Walker<'_> {
                 continue;
             }
             match self.join(&effect, spot, operands) {
+                Ok(())
+                    if let Some(it) =
+                        self.programs.new_claim_at(Some(effect.spot.site.1), node) =>
+                {
+                    return stuck(node, it);
+                }
                 Ok(()) => {
                     self.index.next_effect = at + 1;
                     return Ok(effect.results[..].into());

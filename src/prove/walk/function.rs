@@ -20,6 +20,9 @@ impl Walker<'_> {
             self.prove_ranges();
         }
         self.index = Index::of(&self.trace, &self.judge.model);
+        self.judge
+            .written
+            .extend(self.trace.accesses.iter().filter(|it| it.is_write).map(|it| it.cell));
         self.judge.first_new_term = Term(self.judge.model.terms.len() as u32);
         (self.side, self.leads) = (AFTER, false);
         let result = self.function(new, &parameters)?;
@@ -38,32 +41,28 @@ impl Walker<'_> {
 
     /// Refuses what a walk would not notice.
     fn check_plan(&self, function: Node) -> Result {
-        for &(number, lambda) in &self.plan.outlines[AFTER].functions {
-            if !self.programs.is_ordered(lambda) {
+        let (programs, outlines) = (self.programs, &self.plan.outlines);
+        let root = outlines[AFTER].functions[0].0;
+        for &(number, lambda) in &outlines[AFTER].functions {
+            if !programs.is_ordered(lambda) {
                 return stuck(function, "its effects are not all on one chain of states");
             }
-            let restricted = |side: usize| {
-                let (graph, node) =
-                    (self.programs.graphs[side], self.programs.symbols[number].nodes[side]?);
-                let is_restricted = |&it: &usize| {
-                    graph.attributes(node).part_has(Subject::Parameter(it), Attribute::NoAlias)
-                };
-                let copied =
-                    graph.attributes(node).copied().iter().map(|it| (it.argument, it.size));
-                Some((
-                    Vec::from_iter(
-                        (0..graph.arguments(graph.body(node)).len()).filter(is_restricted),
-                    ),
-                    Vec::from_iter(copied),
-                ))
-            };
-            if let (Some(old), Some(new)) = (restricted(BEFORE), restricted(AFTER))
-                && (old.1 != new.1 || new.0.iter().any(|it| !old.0.contains(it)))
+            if let Some(objection) = programs.new_claim_of(number, root) {
+                return stuck(function, objection);
+            }
+            let copied = [BEFORE, AFTER].map(|side| {
+                let attributes =
+                    programs.graphs[side].attributes(programs.symbols[number].nodes[side]?);
+                Some(Vec::from_iter(attributes.copied().iter().map(|it| (it.argument, it.size))))
+            });
+            if let [Some(old), Some(new)] = copied
+                && old != new
             {
-                return stuck(function, "it asks more of its pointer parameters");
+                return stuck(function, "it copies other parameters");
             }
         }
-        Ok(())
+        let objection = programs.new_omission(outlines.each_ref().map(|it| &it.functions[..]));
+        objection.map_or(Ok(()), |it| stuck(function, it))
     }
 
     fn parameters(&mut self, function: Node) -> Vec<Word> {

@@ -75,6 +75,12 @@ impl Walker<'_> {
         {
             return stuck(theta, "a loop may run at another time");
         }
+        // A loop that is only promised to end may not, where the leader never gets to it.
+        if !(self.judge.has_come(states.initial.io) || self.ends(cycle, entry.io, cycle.end.facts))
+        {
+            return stuck(theta, "a loop that may be endless runs ahead of a call");
+        }
+        self.judge.stand_at(entry.io, cycle.start.facts);
         let mut apart = self.judge.differences(states.initial.memory, entry.memory);
         let keeps_memory = !writes && !apart.is_empty();
         let mut guesses = self.guess(shape, initial, cycle, sketch)?;
@@ -104,7 +110,7 @@ impl Walker<'_> {
                     failures.push(stuck);
                     let doubtful = guesses.iter_mut().find(|guesses| guesses.len() > 1);
                     let Some(guesses) = doubtful.filter(|_| failures.len() <= MOST_FAILURES) else {
-                        return Err(failures[0]);
+                        return Err(failures.swap_remove(0));
                     };
                     guesses.pop();
                     continue;

@@ -129,7 +129,7 @@ impl Walker<'_> {
                     start,
                     end: self.marks(),
                 };
-                if !has_doubted || self.ends(&cycle) {
+                if !has_doubted || self.ends(&cycle, head[0], usize::MAX) {
                     self.beliefs.insert((self.side, site, self.at.within), belief);
                     return Ok(cycle);
                 }
@@ -188,9 +188,10 @@ impl Walker<'_> {
         is_new
     }
 
-    /// Whether a variable always moves one way, or in odd steps until it equals a bound.
-    fn ends(&mut self, cycle: &Cycle) -> bool {
-        self.judge.stand_at(cycle.state.head.io, usize::MAX);
+    /// Whether a variable always moves one way, or in odd steps until it equals a bound. That goes
+    /// by the facts below `horizon` that hold at this `time`.
+    pub(super) fn ends(&mut self, cycle: &Cycle, time: Term, horizon: usize) -> bool {
+        self.judge.stand_at(time, horizon);
         self.judge.forget();
         cycle.variables.iter().filter(|it| matches!(it.sort, Sort::Bits(_))).any(|variable| {
             let (Course { head, again, .. }, model) = (variable.words, &mut self.judge.model);

@@ -20,6 +20,7 @@ mod shape;
 mod trace;
 mod values;
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
 use hashbrown::{DefaultHashBuilder, HashMap};
@@ -39,9 +40,8 @@ use crate::ir::{Graph, Node, NodeKind, Region, Type, Value, deeper};
 type Words = SmallVec<[Word; 4]>;
 
 /// Why there is no proof.
-#[derive(Clone, Copy)]
 pub(super) struct Stuck {
-    pub reason: &'static str,
+    pub reason: Cow<'static, str>,
     /// The node of the second program at which it ended.
     pub node: Option<Node>,
 }
@@ -50,8 +50,8 @@ type Result<T = ()> = std::result::Result<T, Stuck>;
 
 const TOO_LONG: &str = "the proof takes too long";
 
-fn stuck<T>(node: Node, reason: &'static str) -> Result<T> {
-    Err(Stuck { reason, node: Some(node) })
+fn stuck<T>(node: Node, reason: impl Into<Cow<'static, str>>) -> Result<T> {
+    Err(Stuck { reason: reason.into(), node: Some(node) })
 }
 
 /// What to make of a `progress`.
@@ -147,7 +147,7 @@ pub(super) fn prove(
     let outcome = walker.compare(function);
     leads.splice(..0, std::mem::take(&mut walker.judge.leads));
     outcome.map_err(|stuck| {
-        if walker.judge.is_spent() { Stuck { reason: TOO_LONG, ..stuck } } else { stuck }
+        if walker.judge.is_spent() { Stuck { reason: TOO_LONG.into(), ..stuck } } else { stuck }
     })
 }
 
@@ -216,7 +216,7 @@ impl<'p> Walker<'p> {
     }
 
     fn marks(&self) -> Marks {
-        let Trace { accesses, effects, cycles, written } = &self.trace;
+        let Trace { accesses, effects, cycles, written, .. } = &self.trace;
         let (accesses, effects, cycles, written) =
             (accesses.len(), effects.len(), cycles.len(), written.len());
         Marks { facts: self.judge.facts.len(), accesses, effects, cycles, written }

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use hashbrown::HashMap;
+use indexmap::IndexSet;
 use smallvec::SmallVec;
 
 use super::plan::Frame;
@@ -117,6 +118,8 @@ pub(super) struct Trace {
     /// Inner loops come first.
     pub cycles: Vec<Rc<Cycle>>,
     pub written: Vec<Place>,
+    /// The calls that were looked into, by the names of their callees.
+    pub open_calls: HashMap<String, IndexSet<Node>>,
 }
 
 /// Ways into a finished trace.

@@ -79,9 +79,18 @@ impl Walker<'_> {
         Ok(())
     }
 
-    /// Each `freeze` of a value picks by itself. The nth of both functions may pick the same.
     fn freeze(&mut self, node: Node, word: Word) -> Word {
-        let (site, ty) = ((self.at.frame, node), self.graph().ty(self.graph().output(node, 0)));
+        let sort = self.judge.model.sort(self.side, self.graph().ty(self.graph().output(node, 0)));
+        let (picked, model) = (self.pick(node, word, sort), &mut self.judge.model);
+        let is_proper =
+            if matches!(sort, Sort::Other(_)) { model.no } else { model.is_proper(word) };
+        Word { defined: model.yes, undef: model.no, ..model.choose_word(is_proper, word, picked) }
+    }
+
+    /// Each node that may pick a value for `word` does so by itself. The nth of both functions may
+    /// pick the same.
+    pub(super) fn pick(&mut self, node: Node, word: Word, sort: Sort) -> Word {
+        let site = (self.at.frame, node);
         let sites = self.freezes.entry((self.side, word, self.at.within)).or_default();
         let number = sites.iter().position(|&other| other == site).unwrap_or_else(|| {
             sites.push(site);
@@ -89,10 +98,7 @@ impl Walker<'_> {
         });
         let model = &mut self.judge.model;
         let operands = [&[model.iteration(self.at.within)][..], &word.parts()].concat();
-        let sort = model.sort(self.side, ty);
         let picked = model.result(Function::Frozen(number as u32), sort, &operands);
-        let is_proper =
-            if matches!(sort, Sort::Other(_)) { model.no } else { model.is_proper(word) };
-        Word { defined: model.yes, undef: model.no, ..model.choose_word(is_proper, word, picked) }
+        Word { defined: model.yes, ..picked }
     }
 }

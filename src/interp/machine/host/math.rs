@@ -22,6 +22,8 @@ macro_rules! both {
     };
 }
 
+pub(super) const FUSED: Math = both!(x, y, z => x.mul_add(y, z));
+
 /// The function that C calls `name`, with or without its `f`.
 pub(super) fn find(name: &str) -> Option<Math> {
     find_stem(name).or_else(|| find_stem(name.strip_suffix('f')?))
@@ -61,7 +63,7 @@ pub(super) fn find_stem(name: &str) -> Option<Math> {
         "rint" | "nearbyint" | "roundeven" | "lrint" | "llrint" => both!(x => x.round_ties_even()),
         "fmin" | "minnum" => both!(x, y => x.min(y)),
         "fmax" | "maxnum" => both!(x, y => x.max(y)),
-        "fma" => both!(x, y, z => x.mul_add(y, z)),
+        "fma" => FUSED,
         "fmuladd" => both!(x, y, z => x * y + z),
         "ldexp" | "scalbn" => Math {
             single: |[x, by, _]| scale(x.into(), by as i32) as f32,

@@ -38,6 +38,8 @@ pub(in crate::interp) struct Library {
     pub has_one_stream: bool,
     /// Whether a `freeze` has had a choice.
     pub has_frozen: bool,
+    /// Whether it gives another result than usual, where that would be as right.
+    pub is_contrary: bool,
     convention: variadic::Convention,
     random: stdlib::Random,
     /// The addresses of the library's own variables, once they have been asked for.
@@ -50,6 +52,7 @@ impl Library {
             exit_handlers: Vec::new(),
             has_one_stream: false,
             has_frozen: false,
+            is_contrary: false,
             convention: variadic::Convention::of(graph),
             random: stdlib::Random::new(1),
             statics: Vec::new(),
@@ -91,6 +94,11 @@ impl Machine<'_, '_> {
         let mut call = Call { machine: self, site, name, added };
         match host {
             Host::Plain(function) => function(&mut call).and_then(|bits| call.give(bits)),
+            Host::Math(_)
+                if call.machine.library.is_contrary && name.starts_with("llvm.fmuladd.") =>
+            {
+                math::FUSED.call(&mut call)
+            }
             Host::Math(function) => function.call(&mut call),
             Host::Reduce(op) => intrinsic::reduce(&mut call, op),
         }

@@ -111,7 +111,9 @@ fn difference(call: &Call, limit: u64, ends_at_zero: bool) -> Result<u64> {
             starts.map(|start| call.machine.memory.read_number(start.wrapping_add(offset), 1));
         match (a?, b?) {
             (0, 0) if ends_at_zero => break,
-            (a, b) if a != b => return Ok(a.wrapping_sub(b)),
+            (a, b) if a != b => {
+                return Ok(a.wrapping_sub(b) << u32::from(call.machine.library.is_contrary));
+            }
             _ => {}
         }
     }
