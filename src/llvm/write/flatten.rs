@@ -394,6 +394,7 @@ impl<'g> Flattening<'_, 'g> {
 /// between them go first if they can, since a jump can only be threaded past no instruction.
 fn schedule(graph: &Graph, region: Region) -> Vec<Node> {
     let mut order = graph.top_down(region);
+    put_loops_off(graph, &mut order);
     let is_predicate = |&value: &Value| graph.types().arms(graph.ty(value)).is_some();
     let mut predicates: SmallVec<[Value; 2]> = graph.results(region).filter(is_predicate).collect();
     let mut end = order.len();
@@ -423,4 +424,40 @@ fn schedule(graph: &Graph, region: Region) -> Vec<Node> {
         predicates = own.into_iter().collect();
     }
     order
+}
+
+/// Moves each loop that takes no I/O state behind the effects that do not need it. It is promised
+/// to end only if the program gets to it, and one of those may have come first and never come back.
+fn put_loops_off(graph: &Graph, order: &mut [Node]) {
+    let is_io = |value: Value| graph.ty(value) == Type::IO;
+    let is_effect =
+        |node: Node| graph.outputs(node).iter().any(|&it| is_io(it) && !graph.users(it).is_empty());
+    let is_free_loop = |node: Node| {
+        let mut inner = graph.regions(node).iter().flat_map(|&it| graph.nodes_within(it));
+        graph.op(node).is_none()
+            && !graph.inputs(node).any(is_io)
+            && (graph.is_theta(node) || inner.any(|it| graph.is_theta(it)))
+    };
+    if !order.iter().any(|&it| is_effect(it)) || !order.iter().any(|&it| is_free_loop(it)) {
+        return;
+    }
+    let producers = |node: Node| graph.inputs(node).filter_map(|it| graph.producer(it));
+    // The place of the first effect that needs each node.
+    let mut needed = HashMap::new();
+    for (at, &node) in order.iter().enumerate().rev() {
+        let first = if is_effect(node) { Some(at) } else { needed.get(&node).copied() };
+        for (producer, first) in producers(node).zip(first.into_iter().cycle()) {
+            needed.entry(producer).and_modify(|it| *it = first.min(*it)).or_insert(first);
+        }
+    }
+    // How many effects go ahead of each node.
+    let (mut follows, mut last) = (HashMap::<Node, usize>::new(), 0);
+    let effects = Vec::from_iter((0..order.len()).filter(|&at| is_effect(order[at])));
+    for (at, &node) in order.iter().enumerate() {
+        let end = needed.get(&node).copied().unwrap_or(usize::MAX);
+        let own = if is_free_loop(node) { effects.partition_point(|&it| it < end) } else { last };
+        follows.insert(node, producers(node).map(|it| follows[&it]).fold(own, usize::max));
+        last += usize::from(effects.get(last) == Some(&at));
+    }
+    order.sort_by_key(|node| follows[node]);
 }

@@ -317,3 +317,23 @@ fn a_long_ladder_stays_small_and_picks_the_same_rungs() {
         }
     }
 }
+
+#[test]
+fn a_loop_that_is_only_promised_to_end_stays_behind_an_inlined_call() {
+    let source = "declare void @may_exit(i8)
+        define internal void @check(i8 %x) { call void @may_exit(i8 %x) ret void }
+        define i8 @f(i8 %x) mustprogress {
+        entry:
+          call void @check(i8 %x)
+          br label %loop
+        loop:
+          %y = phi i8 [%x, %entry], [%next, %loop]
+          %next = add i8 %y, 2
+          %again = icmp ne i8 %next, 1
+          br i1 %again, label %loop, label %done
+        done:
+          ret i8 %y
+        }";
+    let text = optimized(source, "inline,dne");
+    assert!(text.find("call void @may_exit").unwrap() < text.find("phi").unwrap(), "{text}");
+}
