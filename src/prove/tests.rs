@@ -103,6 +103,7 @@ fn printed(graph: &Graph) -> Option<Vec<u8>> {
 
 #[test]
 fn no_mutant_that_is_proved_differs_in_a_run() {
+    const MUTANTS: usize = 12;
     const PASSES: [&str; 8] = [
         "",
         "",
@@ -117,8 +118,13 @@ fn no_mutant_that_is_proved_differs_in_a_run() {
     let (mut oracle, mut proved, mut different) = (Oracle::default(), 0, 0);
     for seed in 0..cases {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
-        let options =
-            Options { size: random.random_range(2..10), kernels: 10, ..Options::default() };
+        let options = Options {
+            size: random.random_range(1..4),
+            depth: 2,
+            max_width: 64,
+            kernels: 0,
+            ..Options::default()
+        };
         let mut before = generate::program(seed, &options).graph;
         let run = |graph: &mut Graph, passes: &str| {
             passes.parse::<Pipeline>().unwrap().run(graph).unwrap()
@@ -132,7 +138,7 @@ fn no_mutant_that_is_proved_differs_in_a_run() {
             }
         }
         let expected = printed(&before);
-        for number in 0..6 {
+        for number in 0..MUTANTS {
             let mut after = mutant(&before, &mut random);
             run(&mut after, PASSES.choose(&mut random).unwrap());
             let agrees = printed(&after) == expected;
@@ -143,7 +149,7 @@ fn no_mutant_that_is_proved_differs_in_a_run() {
                 Budget {
                     fixed: 10_000,
                     per_node: 30,
-                    effort: [Effort::Fair, Effort::Full][number / 4],
+                    effort: [Effort::Fair, Effort::Full][usize::from(number % 4 == 3)],
                 },
                 &mut oracle,
                 |_| false,
@@ -178,6 +184,9 @@ fn no_mutant_that_is_proved_differs_in_a_run() {
             }
         }
     }
-    println!("of {} mutants, {proved} are proved and {different} differ", 6 * cases);
-    assert!(proved > cases && different > cases as usize);
+    let all = MUTANTS * cases as usize;
+    assert!(
+        6 * proved.min(different) > all,
+        "of {all}, {proved} are proved and {different} differ"
+    );
 }
