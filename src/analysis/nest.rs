@@ -1,6 +1,7 @@
 //! What a loop holds, and what comes into it from outside.
 
-use super::affine::{Affine, Atom};
+use super::Ranges;
+use super::affine::{Affine, Atom, Forms};
 use crate::ir::{CastOp, Flags, Graph, LoopVar, Node, Op, Region, Type, Value};
 
 /// Whether `value` is computed inside `theta`, or is one of its variables.
@@ -53,6 +54,12 @@ pub(crate) fn arms_around(
 /// Whether `a` and `b` are one value, or are computed alike in a few operations, in any regions.
 pub(crate) fn are_alike(graph: &Graph, a: Value, b: Value) -> bool {
     are_alike_within(graph, a, b, 5)
+}
+
+/// Whether two pointers are the same in one iteration of every loop, however they are spelled.
+pub(crate) fn is_same_address(graph: &Graph, ranges: &Ranges, a: Value, b: Value) -> bool {
+    let mut forms = Forms::new(graph, ranges);
+    are_alike(graph, a, b) || forms.address(a).distance_to(&forms.address(b)) == Some(0)
 }
 
 fn are_alike_within(graph: &Graph, a: Value, b: Value, depth: u32) -> bool {

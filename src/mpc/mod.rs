@@ -33,6 +33,7 @@ mod circuit;
 mod emit;
 mod options;
 mod plan;
+mod prepare;
 mod program;
 mod report;
 mod sequential;
@@ -48,7 +49,6 @@ pub use self::program::{Program, Run};
 pub use self::report::{Report, RoundsAt};
 pub use self::sequential::SequentialLoop;
 pub(crate) use self::tape::{Kind as RoundKind, Round, Trace};
-use crate::analysis::ForkJoins;
 pub use crate::error::Error;
 use crate::ir::{Graph, Location};
 use crate::passes::{self, CostModel, Level, Pipeline};
@@ -75,8 +75,8 @@ pub fn compile<'g>(graph: &'g Graph, options: &Options) -> Result<Program<'g>, E
     if graph.is_hardware() {
         return Err(Error::new(Graph::NOT_A_PROGRAM));
     }
-    let (prepared, plans) = prepared(graph)?;
-    let (circuit, unjoined) = unfold::unfold(&prepared, &plans, options)?;
+    let prepare::Unfolded { graph: prepared, plans, circuit, unjoined } =
+        prepare::unfold(graph, options)?;
     let mut circuit = shorten::shorten(stops::settle(circuit));
     let plan = plan::Plan::new(&mut circuit, options);
     let tape = emit::emit(graph, &circuit, &plan, options).map_err(|word| {
@@ -88,15 +88,6 @@ pub fn compile<'g>(graph: &'g Graph, options: &Options) -> Result<Program<'g>, E
     let compiled = tape.compile(&options.for_tape()).map_err(|error| explain(graph, &error))?;
     let loops = sequential::explain(&prepared, &plans, &unjoined, &compiled.figures.critical_path);
     Ok(Program::new(graph, compiled, loops))
-}
-
-/// A copy of `graph` in the form that unfolding needs, whatever passes have run, and its loops' plans.
-fn prepared(graph: &Graph) -> Result<(Graph, ForkJoins), Error> {
-    let mut graph = accept::linked(graph)?;
-    passes::link::heap::localize(&mut graph);
-    passes::loops::advance::run(&mut graph);
-    let plans = passes::loops::surface::run(&mut graph);
-    Ok((graph, plans))
 }
 
 fn explain(graph: &Graph, error: &tape::Error) -> Error {

@@ -50,7 +50,7 @@ pub struct Report {
     pub recomputable_transfers: u64,
     /// Where the rounds go, the most first.
     pub critical_path: Vec<RoundsAt>,
-    /// The loops that cost many of them because their iterations wait for each other.
+    /// The loops that cost many of them, or much tape, because their iterations wait for each other.
     pub sequential: Vec<SequentialLoop>,
 }
 
@@ -139,9 +139,10 @@ impl fmt::Display for Report {
             writeln!(f, "where the rounds go:")?;
         }
         lines.try_for_each(|(rounds, line)| writeln!(f, "{rounds:>8}  {line}"))?;
-        self.sequential.iter().take(LOOPS_SHOWN).try_for_each(|SequentialLoop { line, rounds, reason, help }| {
+        self.sequential.iter().take(LOOPS_SHOWN).try_for_each(|SequentialLoop { line, rounds, operations, reason, help }| {
+            let bulk = operations.map_or_else(String::new, |it| format!(" and {it} operations on the tape"));
             let place = line.as_ref().map_or_else(|| "a loop".into(), |line| format!("the loop at {line}"));
-            writeln!(f, "{place} is sequential, and takes {rounds} of the rounds\n  why: {reason}\n  help: {help}")
+            writeln!(f, "{place} is sequential, and takes {rounds} of the rounds{bulk}\n  why: {reason}\n  help: {help}")
         })
     }
 }

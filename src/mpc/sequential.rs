@@ -1,4 +1,4 @@
-//! Explains the loops that cost rounds because their iterations run one after another.
+//! Explains the loops that cost rounds or tape because their iterations run one after another.
 
 use hashbrown::HashSet;
 
@@ -10,6 +10,8 @@ use crate::ir::{Graph, Location};
 const LEAST_ITERATIONS: u64 = 8;
 const LEAST_ROUNDS: u64 = 64;
 const LEAST_SHARE: u64 = 10;
+/// Or else if it has this many iterations, and was unrolled to this many operations.
+const BULKY: (u64, u64) = (64, 1 << 13);
 
 /// A loop whose iterations wait for each other.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -19,6 +21,8 @@ pub struct SequentialLoop {
     pub line: Option<String>,
     /// The rounds that wait for the lines in it.
     pub rounds: u64,
+    /// About how many operations it was unrolled to, if that makes much of the tape.
+    pub operations: Option<u64>,
     /// What keeps its iterations in order.
     pub reason: String,
     /// What to write instead.
@@ -45,10 +49,16 @@ pub(super) fn explain(
             .map(|it| it.1)
             .sum();
         let line = graph.source_line(it.theta).map(|line| line.to_string());
+        // Accesses to the machine's memory wait for each other where unfolding does not see it.
+        let waits =
+            it.has_waited || it.count.is_some_and(|count| count >= BULKY.0 && rounds >= count);
+        let operations = (it.count >= Some(BULKY.0) && it.weight >= BULKY.1).then_some(it.weight);
         // Where the count is revealed, a single trip is all that was counted.
-        (rounds >= least || (it.count.is_none() && rounds > 0)).then_some(SequentialLoop {
+        let is_slow = waits && rounds >= least || (it.count.is_none() && rounds > 0);
+        (is_slow || operations.is_some()).then_some(SequentialLoop {
             line,
             rounds,
+            operations,
             reason,
             help,
         })
@@ -60,6 +70,10 @@ pub(super) fn explain(
 }
 
 fn reason(graph: &Graph, plans: &ForkJoins, unjoined: &Unjoined) -> Option<(String, &'static str)> {
+    if unjoined.is_search {
+        let help = "a loop of a known count that only searches, sums or stores would become a tree";
+        return Some(("a secret decides when it ends".into(), help));
+    }
     let Some(plan) = plans.get(unjoined.theta) else {
         let help = "if its iterations do not need each other, step a counter to a bound that is fixed when it starts";
         return Some((
@@ -69,7 +83,7 @@ fn reason(graph: &Graph, plans: &ForkJoins, unjoined: &Unjoined) -> Option<(Stri
     };
     let Some((dependence, reason)) = analysis::why_sequential(graph, plan) else {
         return Some((
-            unjoined.obstacle?.into(),
+            unjoined.obstacle.clone()?,
             "move that to a loop of its own, and pass what it needs in an array",
         ));
     };
@@ -84,5 +98,6 @@ fn reason(graph: &Graph, plans: &ForkJoins, unjoined: &Unjoined) -> Option<(Stri
             "a sum, a minimum or maximum, the best few, a clamp, a linear step or a state with few values would become a tree"
         }
     };
-    Some((reason, help))
+    let tried = unjoined.obstacle.iter().map(|obstacle| format!("; on vectors, {obstacle}"));
+    Some((reason + &String::from_iter(tried), help))
 }

@@ -6,8 +6,9 @@ use super::cone::{Order, Reach};
 use super::operator::Operator;
 use super::recurrence::{Group, Source};
 use crate::analysis::Ranges;
+use crate::analysis::flow::{decider, passed_from};
 use crate::analysis::memory::Pointers;
-use crate::analysis::nest::are_alike;
+use crate::analysis::nest::is_same_address;
 use crate::ir::{Graph, Node, Op, Type, Use};
 
 /// How many other accesses may stand between the load and the store.
@@ -89,8 +90,14 @@ impl Updates<'_> {
                 state = graph.input(gamma, input);
                 continue;
             };
+            if graph.is_gamma(node) && decider(graph, state).is_none() {
+                state = passed_from(graph, state)[0];
+                continue;
+            }
             state = match graph.op(node)? {
-                Op::Load(..) if are_alike(graph, graph.input(node, 0), pointer) => {
+                Op::Load(..)
+                    if is_same_address(graph, self.ranges, graph.input(node, 0), pointer) =>
+                {
                     return Some(node);
                 }
                 Op::Load(..) => graph.input(node, 1),

@@ -34,8 +34,9 @@ const STEPS_PER_ACCESS: u64 = 8;
 pub(super) struct Meter {
     count: Option<u64>,
     done: u64,
-    /// The work and the latest round when the loop began, with its first word, and the rounds of its first iteration.
+    /// The work, the weight and the latest round when the loop began, with its first word, and the rounds of its first iteration.
     work: u64,
+    weight: u64,
     words: usize,
     time: u32,
     first_rounds: u64,
@@ -79,6 +80,7 @@ impl Unfolder<'_> {
             count,
             done: 0,
             work: self.work(),
+            weight: self.circuit.weight().into(),
             words: self.circuit.len(),
             time: self.circuit.latest,
             first_rounds: 0,
@@ -201,6 +203,18 @@ impl Unfolder<'_> {
             return Err(self.refuse(message, "every call of a recursion is compiled; write a loop"));
         }
         self.check_size()
+    }
+
+    /// Ends unfolding, past all that would try another way, for `search` to change its form.
+    pub(super) fn give_up_for(&mut self, search: Node) -> Stop {
+        self.unfit_search.get_or_insert(search);
+        self.is_too_big = true;
+        self.too_big()
+    }
+
+    /// About how many operations the iterations so far have come to.
+    pub(super) fn weight_since(&self, meter: &Meter) -> u64 {
+        u64::from(self.circuit.weight()).saturating_sub(meter.weight)
     }
 
     pub(super) fn too_big(&self) -> Stop {

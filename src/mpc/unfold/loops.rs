@@ -9,10 +9,10 @@ use super::joins::Joins;
 use super::script::{Operand, Script, Step};
 use super::stop::Trap;
 use super::value::Val;
-use super::{Flow, Frame, Stop, Unfolder, Vals};
+use super::{Flow, Frame, Stop, Unfolder, Unjoined, Vals};
 use crate::ir::{Int, Node, deeper};
 use crate::mpc::Error;
-use crate::mpc::circuit::Word;
+use crate::mpc::circuit::{Op, Word};
 
 /// How long a loop on a secret is given to end by a public test.
 const MOST_UNBOUNDED_ITERATIONS: u64 = 1 << 16;
@@ -40,8 +40,16 @@ impl Unfolder<'_> {
         let runs = self.innermost_loop.map_or(1, |outer| outer.runs.saturating_mul(outer.count));
         let outer =
             self.innermost_loop.replace(LoopState { runs, count: 1, ..LoopState::default() });
-        let outcome = self.lower_loop(step, body, values);
+        let (start, outcome) = (self.circuit.len(), self.lower_loop(step, body, values));
         self.innermost_loop = outer;
+        let is_stop = |word: Word| matches!(self.circuit[word].op, Op::Stop(..));
+        // What goes wrong past the exit of a search must neither stop the parties nor rule out an arm.
+        if self.searches.restated.contains(&step.node)
+            && (matches!(outcome, Err(Stop::Trap(_) | Stop::Error(_)))
+                || self.circuit.words_from(start).any(is_stop))
+        {
+            return Err(self.give_up_for(step.node));
+        }
         if let Err(Stop::Endless) = outcome {
             self.at(step);
             return Err(
@@ -118,9 +126,12 @@ impl Unfolder<'_> {
                 self.settle(step, &mut next, &mut joins)?;
                 let done = self.state().done;
                 let is_open = again != Word::ZERO && self.circuit[again].public;
-                if is_open || self.has_waited(&meter) {
-                    self.note_unjoined(step, (!is_open).then_some(done));
-                }
+                self.note_unjoined(
+                    step,
+                    (!is_open).then_some(done),
+                    &meter,
+                    is_open || self.has_waited(&meter),
+                );
                 return self.go_on_if(step, body, again, (repeat, next), &meter);
             }
             values = next;
@@ -129,7 +140,7 @@ impl Unfolder<'_> {
             }
             if let Some(cut) = self.cut(&mut meter)? {
                 self.settle(step, &mut values, &mut joins)?;
-                self.note_unjoined(step, count);
+                self.note_unjoined(step, count, &meter, true);
                 match self.roll(step, body, &values, cut) {
                     Err(Stop::Error(_) | Stop::Trap(_) | Stop::Secret) => meter.must_unroll(),
                     outcome => return outcome,
@@ -165,9 +176,13 @@ impl Unfolder<'_> {
         self.run_to_bound(step, body, again, repeat, next)
     }
 
-    fn note_unjoined(&mut self, step: &Step, count: Option<u64>) {
-        let most = self.unjoined.entry(step.node).or_insert(count);
-        *most = most.zip(count).map(|(a, b)| a.max(b));
+    fn note_unjoined(&mut self, step: &Step, count: Option<u64>, meter: &Meter, has_waited: bool) {
+        let (theta, weight) = (step.node, self.weight_since(meter));
+        let new = Unjoined { theta, count, has_waited, weight, is_search: false, obstacle: None };
+        let known = self.unjoined.entry(theta).or_insert(new);
+        known.count = known.count.zip(count).map(|(a, b)| a.max(b));
+        (known.has_waited, known.weight) =
+            (known.has_waited | has_waited, known.weight.max(weight));
     }
 
     pub(super) fn repeats(&mut self, repeat: &Val) -> Flow<Word> {
@@ -252,6 +267,11 @@ impl Unfolder<'_> {
             let (values, mark) = (self.on_repeat(&last.0, &last.1)?, self.memory.mark());
             let counts =
                 std::iter::zip(&values, &earlier).any(|(new, old)| new != old && is_known(new));
+            let is_long =
+                self.state().done >= self.options.vector_threshold || self.is_long(&meter);
+            if is_long && self.searches.open.contains(&step.node) {
+                return Err(self.give_up_for(step.node));
+            }
             self.check_end(again, &meter, may_roll, counts)?;
             earlier.clone_from(&values);
             last = match self.attempt(|this| this.iterate_within_bound(step, body, &values)) {
@@ -273,6 +293,10 @@ impl Unfolder<'_> {
                 false => drop(self.cut(&mut meter)?),
             }
         }
+        let done = self.state().done;
+        self.note_unjoined(step, Some(done), &meter, false);
+        let unjoined = &mut self.unjoined[&step.node];
+        (unjoined.is_search, unjoined.has_waited) = (true, false);
         Ok(outcomes)
     }
 

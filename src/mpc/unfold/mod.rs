@@ -44,6 +44,7 @@ use self::spill::Spill;
 use self::stop::Trap;
 use self::value::{Choice, Val};
 use self::vector::Lanes;
+pub(super) use self::vector::has_lanes;
 use super::circuit::{Circuit, Word};
 use super::{Error, Options};
 use crate::analysis::ForkJoins;
@@ -54,35 +55,61 @@ pub(super) struct Unjoined {
     pub theta: Node,
     /// The most iterations that it has had, unless that is revealed.
     pub count: Option<u64>,
+    /// Whether they were seen to wait for each other.
+    pub has_waited: bool,
+    /// About how many operations they were unrolled to.
+    pub weight: u64,
+    /// Whether a secret decides when it ends.
+    pub is_search: bool,
     /// What kept it from running on vectors, though its plan allows that.
-    pub obstacle: Option<&'static str>,
+    pub obstacle: Option<String>,
+}
+
+/// The loops with early exits that can be restated with a flag, and those that have been.
+pub(super) struct Searches {
+    pub open: HashSet<Node>,
+    pub restated: Vec<Node>,
+}
+
+pub(super) enum Failure {
+    Error(Error),
+    /// One of the open [`Searches`] is long, and a secret ends it; or a restated one may go wrong.
+    Search(Node),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Failure {
+        Failure::Error(error)
+    }
 }
 
 /// Unfolds `main`.
 pub(super) fn unfold(
     graph: &Graph,
     fork_joins: &ForkJoins,
+    searches: &Searches,
     options: &Options,
-) -> Result<(Circuit, Vec<Unjoined>), Error> {
+) -> Result<(Circuit, Vec<Unjoined>), Failure> {
     let main =
         graph.find_symbol("main").filter(|&main| matches!(graph.kind(main), NodeKind::Lambda(_)));
     let main = main.ok_or_else(|| Error::new("the program does not define `main`"))?;
     if graph.types().layout().is_big_endian() {
-        return Err(Error::new("big-endian targets are not supported in a secure computation"));
+        return Err(
+            Error::new("big-endian targets are not supported in a secure computation").into()
+        );
     }
-    let mut unfolder = Unfolder::new(graph, fork_joins, options, main);
+    let mut unfolder = Unfolder::new(graph, fork_joins, searches, options, main);
     match unfolder.call_main(main) {
+        _ if let Some(theta) = unfolder.unfit_search => Err(Failure::Search(theta)),
         Ok(()) => {
-            let obstacle = |theta| unfolder.scalar_loops.get(&(theta, 0)).copied();
-            let loops = unfolder.unjoined.iter().map(|(&theta, &count)| Unjoined {
-                theta,
-                count,
-                obstacle: obstacle(theta),
-            });
-            Ok((unfolder.circuit, loops.collect()))
+            let mut explain = |it: Unjoined| Unjoined {
+                obstacle: unfolder.scalar_loops.remove(&(it.theta, 0)),
+                ..it
+            };
+            Ok((unfolder.circuit, unfolder.unjoined.into_values().map(&mut explain).collect()))
         }
-        Err(Stop::Trap(trap)) => Err(trap.error),
-        Err(Stop::Error(error)) => Err(*error),
+        Err(Stop::Trap(trap)) => Err(trap.error.into()),
+        Err(Stop::Error(error)) => Err((*error).into()),
         Err(_) => {
             unreachable!("what can be retried is retried where it began")
         }
@@ -147,13 +174,16 @@ struct Unfolder<'a> {
     scripts: HashMap<Node, Rc<Script>>,
     globals: HashMap<Node, Val>,
     /// The thetas that failed to run on vectors, each with how many around it did, and why.
-    scalar_loops: HashMap<(Node, usize), &'static str>,
+    scalar_loops: HashMap<(Node, usize), String>,
     /// Those that have proved too costly to unroll.
     heavy_loops: HashSet<Node>,
     /// How many have run on vectors thanks to a test of their addresses.
     tested: u64,
-    /// Those whose iterations have waited for each other, and the most that they have had.
-    unjoined: IndexMap<Node, Option<u64>>,
+    /// Those that have run one iteration at a time.
+    unjoined: IndexMap<Node, Unjoined>,
+    searches: &'a Searches,
+    /// The one that had better change its form. All else is then given up.
+    unfit_search: Option<Node>,
     /// The thetas that a secret may end, and that a public test did not end soon enough to unroll.
     long_loops: HashMap<Node, u64>,
 
@@ -190,7 +220,13 @@ struct Checkpoint {
 }
 
 impl<'a> Unfolder<'a> {
-    fn new(graph: &'a Graph, fork_joins: &'a ForkJoins, options: &'a Options, main: Node) -> Self {
+    fn new(
+        graph: &'a Graph,
+        fork_joins: &'a ForkJoins,
+        searches: &'a Searches,
+        options: &'a Options,
+        main: Node,
+    ) -> Self {
         Unfolder {
             graph,
             options,
@@ -201,6 +237,8 @@ impl<'a> Unfolder<'a> {
             heavy_loops: HashSet::new(),
             tested: 0,
             unjoined: IndexMap::new(),
+            searches,
+            unfit_search: None,
             long_loops: HashMap::new(),
             circuit: Circuit::default(),
             memory: Memory::default(),

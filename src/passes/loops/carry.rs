@@ -6,10 +6,10 @@
 
 use super::chosen;
 use super::edit::{Slice, initial_values};
-use crate::analysis::Ranges;
 use crate::analysis::affine::{Atom, Forms, Located};
 use crate::analysis::memory::{Pointers, Touch, touches};
 use crate::analysis::nest::{holds, is_regular, only_var};
+use crate::analysis::{CountedLoop, Ranges};
 use crate::ir::{Graph, Node, Op, Type, Use, Value};
 use crate::passes::motion::all_nodes;
 
@@ -39,6 +39,19 @@ struct Source {
 
 pub(crate) fn run(graph: &mut Graph) {
     chosen::run(graph, false);
+    carry_where(graph, |_, _, _| true);
+}
+
+/// Carries only what the iteration just before has stored, in loops of at least `least` iterations.
+pub(crate) fn run_on_recurrences(graph: &mut Graph, least: u64) {
+    carry_where(graph, |graph, theta, source| {
+        matches!(graph.op(source.access), Some(Op::Store(_)))
+            && source.distance == 1
+            && CountedLoop::new(graph, theta).and_then(|it| it.count) >= Some(least)
+    });
+}
+
+fn carry_where(graph: &mut Graph, is_wanted: impl Fn(&Graph, Node, &Source) -> bool) {
     let (ranges, pointers) = (Ranges::new(graph), Pointers::new(graph));
     let mut forms = Forms::new(graph, &ranges);
     let mut plans = Vec::new();
@@ -46,7 +59,11 @@ pub(crate) fn run(graph: &mut Graph) {
         let sites = sites(graph, &mut forms, theta).unwrap_or_default();
         let body = Body { graph, pointers: &pointers, theta, sites: &sites };
         for load in sites.iter().filter(|site| site.is_sure && !site.touch.writes) {
-            plans.extend(body.earlier(load).map(|source| (theta, load.touch.node, source)));
+            plans.extend(
+                body.earlier(load)
+                    .filter(|it| is_wanted(graph, theta, it))
+                    .map(|source| (theta, load.touch.node, source)),
+            );
         }
     }
     let carried = |(theta, load, source)| Some((load, carry(graph, theta, load, &source)?));

@@ -8,7 +8,7 @@ use super::terms::{Term, Terms};
 use crate::analysis::flow::{decider, passed_from};
 use crate::analysis::induction::invariant_input;
 use crate::analysis::memory::is_plain_load;
-use crate::analysis::nest::{are_alike, arms_around, is_around};
+use crate::analysis::nest::{arms_around, is_around, is_same_address};
 use crate::analysis::{Facts, Ranges};
 use crate::ir::{
     BinaryOp, CastOp, Constant, Def, Flags, Graph, Int, Node, NodeKind, Op, Region, Traits, Type,
@@ -139,14 +139,15 @@ impl<'a> Reader<'a> {
     /// The operand that loads the same cell as `value`, as `a[i]` does in two arms. One of them
     /// must then be there for both.
     fn twin(&mut self, value: Value) -> Option<Term> {
-        let Source { graph, region, is_original, .. } = self.source;
+        let Source { graph, region, is_original, ranges, .. } = self.source;
         let load = |value: Value| {
             let load = graph.producer(value).filter(|&node| is_plain_load(graph, node))?;
             is_original(value).then(|| (graph.input(load, 0), graph.ty(value)))
         };
         let (address, ty) = load(value).filter(|_| !self.known.is_empty())?;
         let is_twin = |it: &Operand| {
-            load(it.value).is_some_and(|it| it.1 == ty && are_alike(graph, it.0, address))
+            load(it.value)
+                .is_some_and(|it| it.1 == ty && is_same_address(graph, ranges, it.0, address))
         };
         let (index, behind) = (self.operands.iter().position(is_twin)?, self.behind(value));
         let twin = &mut self.operands[index];

@@ -65,10 +65,11 @@ impl<'a> Unfolder<'a> {
             }
             // An error comes up again in the iteration that is to blame.
             Err(stop) => {
-                let why = if let Stop::Scalar(why) = stop {
-                    why
-                } else {
-                    "its body does something that vectors cannot"
+                let why = match stop {
+                    Stop::Scalar(why) => why.to_owned(),
+                    Stop::Error(error) => error.message().to_owned(),
+                    Stop::Trap(trap) => trap.error.message().to_owned(),
+                    _ => "a loop inside it has to stay on the tape".to_owned(),
                 };
                 self.scalar_loops.insert((step.node, self.lanes.shape.len()), why);
                 Ok(None)
@@ -111,7 +112,7 @@ impl<'a> Unfolder<'a> {
 
 /// Whether nothing but addresses, which are tested once they are known, may keep the lanes in order.
 /// A variable that passes through such memory has no recurrence in the plan, and so does too.
-fn has_lanes(graph: &Graph, plan: &ForkJoin) -> bool {
+pub(in crate::mpc) fn has_lanes(graph: &Graph, plan: &ForkJoin) -> bool {
     let is_state = |&var: &usize| graph.ty(graph.input(plan.theta, var)).is_state();
     plan.stages.iter().all(|stage| match &stage.kind {
         StageKind::Sequential(why) => why.is_about_addresses() && stage.vars.iter().all(is_state),

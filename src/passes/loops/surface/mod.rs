@@ -8,6 +8,9 @@ use crate::analysis::nest::arms_around;
 use crate::analysis::{Dependence, ForkJoins, Nested, Ranges, Recurrence, StageKind};
 use crate::ir::{Constant, Flags, Graph, Logic, Node, Op, Use, Value, Values, Words};
 
+pub(crate) mod reloads;
+pub(crate) mod searches;
+pub(crate) mod strides;
 #[cfg(test)]
 mod tests;
 
