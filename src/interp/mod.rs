@@ -67,7 +67,7 @@ pub struct Exit {
     pub value: Option<Int>,
     /// The steps taken: about one for each node that ran.
     pub steps: u64,
-    /// What [`Inputs::warnings`] has to say.
+    /// What [`Inputs::warnings`] has to say, and which files were written only in memory.
     pub warnings: Vec<String>,
 }
 

@@ -20,7 +20,8 @@ pub(super) fn run(
         let outcome = machine.enter(entry, arguments, &command_line);
         let value = machine.conclude(outcome)?;
         let outcome = machine.leave().map(|()| value);
-        let (steps, warnings) = (machine.step_limit - machine.fuel, machine.inputs.warnings());
+        let (steps, mut warnings) = (machine.step_limit - machine.fuel, machine.inputs.warnings());
+        warnings.extend(machine.library.files.warnings());
         Ok(Exit { value: machine.conclude(outcome)?, steps, warnings })
     })
 }

@@ -33,7 +33,7 @@ pub(crate) enum Library {
     Write,
     /// It sets or advances the sequence of `rand`.
     Random,
-    /// It asks about the process's surroundings.
+    /// It asks about the process's surroundings, or opens a file there.
     Environment,
     /// It has a function called after `main`, with or without an argument.
     AtExit,
@@ -98,7 +98,8 @@ impl Library {
             "printf" | "puts" | "putchar" | "rv_output" => Library::Print,
             "fprintf" | "fputc" | "fputs" | "fwrite" | "snprintf" | "sprintf" => Library::Write,
             "rand" | "random" | "srand" | "srandom" => Library::Random,
-            "getenv" => Library::Environment,
+            "getenv" | "fopen" | "fopen64" | "system" => Library::Environment,
+            _ if name.starts_with("_ZNSt14basic_ofstream") => Library::Environment,
             "atexit" | "__cxa_atexit" => Library::AtExit,
             "_ZNSt8ios_base4InitC1Ev" | "_ZNSt8ios_base4InitD1Ev" => Library::Streams,
             "exit" | "_exit" | "_Exit" | "quick_exit" => Library::Exit,
@@ -109,6 +110,20 @@ impl Library {
             | "__cxa_pure_virtual" => Library::Fail,
             _ => return None,
         })
+    }
+
+    /// Whether the intrinsic of this name, after `llvm.`, looks at the frame of the function that calls it.
+    pub(crate) fn reads_frame(intrinsic: &str) -> bool {
+        [
+            "va_start",
+            "frameaddress",
+            "returnaddress",
+            "addressofreturnaddress",
+            "localescape",
+            "eh.",
+        ]
+        .iter()
+        .any(|prefix| intrinsic.starts_with(prefix))
     }
 
     /// The function that a system's headers have turned into `name`, and the arguments that they have

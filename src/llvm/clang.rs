@@ -7,15 +7,20 @@ use std::{env, fs, io};
 use super::Purpose;
 
 const HEADER: &str = include_str!("../../include/rivus.h");
-const ALGORITHM: &str = include_str!("../../include/std/algorithm");
+
+/// The standard headers that are changed for [`Purpose::Execute`].
+const STANDARD: [(&str, &str); 2] = [
+    ("algorithm", include_str!("../../include/std/algorithm")),
+    ("fstream", include_str!("../../include/std/fstream")),
+];
 
 /// The types of Vitis HLS, by the names under which they are included.
-const VENDOR: [(&str, &str); 10] = {
+const VENDOR: [(&str, &str); 11] = {
     macro_rules! headers {
         ($($name:literal)*) => { [$(($name, include_str!(concat!("../../include/vendor/", $name)))),*] };
     }
     headers!("ap_int.h" "ap_fixed.h" "ap_axi_sdata.h" "hls_stream.h" "hls_vector.h"
-        "ap/bits.h" "ap/int.h" "ap/parts.h" "ap/fixed.h" "ap/text.h")
+        "ap/bits.h" "ap/int.h" "ap/parts.h" "ap/fixed.h" "ap/text.h" "etc/ap_utils.h")
 };
 
 /// `-O2` keeps clang from forbidding inlining and unrolling. The rest undoes all else that it
@@ -100,10 +105,12 @@ impl Clang {
         let headers = tempfile::Builder::new().prefix("rivus-include").tempdir()?;
         fs::write(headers.path().join("rivus.h"), HEADER)?;
         if self.purpose == Purpose::Execute {
-            fs::write(headers.path().join("algorithm"), ALGORITHM)?;
+            STANDARD
+                .iter()
+                .try_for_each(|(name, text)| fs::write(headers.path().join(name), text))?;
         }
         let vendor = headers.path().join("vendor");
-        fs::create_dir_all(vendor.join("ap"))?;
+        ["ap", "etc"].iter().try_for_each(|folder| fs::create_dir_all(vendor.join(folder)))?;
         VENDOR.iter().try_for_each(|(name, text)| fs::write(vendor.join(name), text))?;
         let mut command = Command::new(program);
         // Xilinx's own headers compute on 64-bit words, and are not meant for synthesis.

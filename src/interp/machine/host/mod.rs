@@ -2,10 +2,12 @@
 //! library that test benches use, and LLVM's intrinsics. They behave as glibc's do.
 
 mod builtin;
+mod files;
 mod format;
 mod intrinsic;
 mod math;
 pub(super) mod ostream;
+mod scan;
 mod stdio;
 mod stdlib;
 mod string;
@@ -40,6 +42,7 @@ pub(in crate::interp) struct Library {
     pub has_frozen: bool,
     /// Whether it gives another result than usual, where that would be as right.
     pub is_contrary: bool,
+    pub files: files::Files,
     convention: variadic::Convention,
     random: stdlib::Random,
     /// The addresses of the library's own variables, once they have been asked for.
@@ -53,6 +56,7 @@ impl Library {
             has_one_stream: false,
             has_frozen: false,
             is_contrary: false,
+            files: files::Files::default(),
             convention: variadic::Convention::of(graph),
             random: stdlib::Random::new(1),
             statics: Vec::new(),
@@ -67,12 +71,18 @@ pub(super) fn function(name: &str) -> Option<Host> {
     let (name, _) = ir::Library::plain(name);
     let plain = [stdio::find, ostream::find, stdlib::find, string::find, math::find_plain]
         .iter()
-        .find_map(|find| find(name));
+        .find_map(|find| find(name))
+        .or_else(|| on_files(name));
     plain.map(Host::Plain).or_else(|| math::find(name).map(Host::Math))
 }
 
+fn on_files(name: &str) -> Option<Plain> {
+    [files::find, scan::find, ostream::find_for_file].iter().find_map(|find| find(name))
+}
+
+/// Whether the library has a function of this name that works without files.
 pub(in crate::interp) fn is_in_library(name: &str) -> bool {
-    function(name).is_some()
+    function(name).is_some() && on_files(ir::Library::plain(name).0).is_none()
 }
 
 /// The contents of a variable of the C library.

@@ -1,13 +1,9 @@
-//! `stdio.h`: writing to standard output, standard error and strings. There are no files.
+//! `stdio.h`: writing to streams and strings.
 
-use std::io::{self, Write};
-
+use super::files::{STDERR, STDOUT, put};
 use super::variadic::{Arguments, listed};
 use super::{Call, Plain, format};
-use crate::interp::error::{Error, ErrorKind, Result, fail};
-
-pub(super) const STDOUT: u64 = 1;
-pub(super) const STDERR: u64 = 2;
+use crate::interp::error::{Error, Result};
 
 /// What the `FILE *` variable called `name` holds.
 pub(super) fn stream(name: &str) -> Option<u64> {
@@ -54,16 +50,6 @@ fn formatted(call: &mut Call, index: usize) -> Result<Vec<u8>> {
 
 fn from_list(call: &Call, index: usize) -> Result<Vec<u8>> {
     format::format(call, index, listed(call, index + 1)?)
-}
-
-pub(super) fn put(call: &mut Call, stream: u64, bytes: &[u8]) -> Result<u64> {
-    let written = match stream {
-        STDOUT => call.machine.out.write_all(bytes),
-        STDERR if call.machine.library.has_one_stream => call.machine.out.write_all(bytes),
-        STDERR => io::stderr().write_all(bytes),
-        _ => return fail(ErrorKind::Memory, format!("`{}` is given no open stream", call.name)),
-    };
-    Ok(written.map(|()| bytes.len() as u64).map_err(Error::output)?)
 }
 
 fn put_byte(call: &mut Call, stream: u64) -> Result<u64> {

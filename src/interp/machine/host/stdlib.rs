@@ -112,7 +112,7 @@ fn read_number(call: &mut Call, signed: bool) -> Result<u64> {
 }
 
 /// What `strtol` or `strtoul` reads at the start of `text`, and how many bytes that takes.
-fn number(text: &[u8], base: u32, signed: bool) -> (u64, usize) {
+pub(super) fn number(text: &[u8], base: u32, signed: bool) -> (u64, usize) {
     let trimmed = text.trim_ascii_start();
     let unsigned = trimmed.strip_prefix(b"-").or(trimmed.strip_prefix(b"+")).unwrap_or(trimmed);
     let (base, digits) = match (base, unsigned) {
