@@ -17,6 +17,37 @@ pub(super) struct Flow {
     subtree: Vec<std::ops::Range<usize>>,
 }
 
+/// Climbs the dominator tree in logarithmic time, by Myers's skew-binary jumps.
+pub(super) struct Ascent<'a> {
+    dominator: &'a [usize],
+    /// For each block, a dominator further up.
+    jump: Vec<usize>,
+}
+
+impl Ascent<'_> {
+    pub fn new(flow: &Flow) -> Ascent<'_> {
+        let (mut jump, mut depth) = (vec![0; flow.rank.len()], vec![0; flow.rank.len()]);
+        for &block in &flow.order[1..] {
+            let (above, far) = (flow.dominator[block], jump[flow.dominator[block]]);
+            let is_even = depth[above] - depth[far] == depth[far] - depth[jump[far]];
+            (jump[block], depth[block]) =
+                (if is_even { jump[far] } else { above }, depth[above] + 1);
+        }
+        Ascent { dominator: &flow.dominator, jump }
+    }
+
+    /// The highest dominator of `block` that passes `test`, or else `block`. Above one that fails, all do.
+    pub fn highest(&self, mut block: usize, test: impl Fn(usize) -> bool) -> usize {
+        while block != 0
+            && let Some(up) =
+                [self.jump[block], self.dominator[block]].into_iter().find(|&it| test(it))
+        {
+            block = up;
+        }
+        block
+    }
+}
+
 impl Flow {
     /// `target` gives the target of a block's edge, or `None` past its last edge.
     pub fn new(blocks: usize, target: impl Fn(usize, usize) -> Option<usize>) -> Flow {

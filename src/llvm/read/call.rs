@@ -4,17 +4,13 @@ use super::attributes::{Attributes, NoteList};
 use super::cfg::{Action, Instruction, Operand, Operands};
 use super::constant::Form;
 use super::function::Parser;
-use crate::ir::{Flags, Intrinsic, Op, Traits, Type, TypeKind};
+use crate::ir::{Flags, Intrinsic, Library, Op, Traits, Type, TypeKind};
 use crate::llvm::lex::{Result, Token, unmodelled};
 use crate::llvm::notes;
 use crate::llvm::types::{Shape, Ty};
 
 /// Intrinsics that only give hints, and would be wrong once code has moved.
 const DROPPED: [&str; 2] = ["@llvm.dbg.", "@llvm.experimental.noalias.scope.decl"];
-
-/// Intrinsics that look at the frame of the function that calls them.
-const FRAME_READERS: [&str; 6] =
-    ["va_start", "frameaddress", "returnaddress", "addressofreturnaddress", "localescape", "eh."];
 
 enum Callee {
     Address(Operand),
@@ -138,7 +134,7 @@ impl<'a> Parser<'_, 'a> {
         }
         let intrinsic = name.strip_prefix("@llvm.").unwrap_or_default();
         self.resumes |= traits.contains(Traits::RETURNS_TWICE) || intrinsic == "eh.sjlj.setjmp";
-        if self.resumes || FRAME_READERS.iter().any(|prefix| intrinsic.starts_with(prefix)) {
+        if self.resumes || Library::reads_frame(intrinsic) {
             self.traits |= Traits::FIXED_FRAME;
         }
     }
@@ -160,7 +156,11 @@ impl<'a> Parser<'_, 'a> {
                 let size = size.first().and_then(|&it| self.function.data(it)?.as_bits()?.to_u64());
                 let is_kept = self.frame.keeps_markers(slot, size);
                 self.omit(format_args!("llvm.{name}"));
-                return (!is_kept).then(|| Instruction::new(Action::Lifetime, &[slot]));
+                // Nothing may read a slot after its end, and its next start clears it.
+                return (!is_kept).then(|| match name {
+                    "lifetime.start" => Instruction::new(Action::Lifetime, &[slot]),
+                    _ => Instruction::new(Action::Nothing, &[]),
+                });
             }
             ("expect" | "expect.with.probability", &[value, ..], Some(_)) => {
                 return Some(Instruction::new(Action::Copy, &[value]));

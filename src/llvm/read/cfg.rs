@@ -51,7 +51,7 @@ pub(super) type Operands = SmallVec<[Operand; 3]>;
 pub(super) enum Action {
     Op(Op),
     Copy,
-    /// The life of the stack slot that is the operand starts or ends.
+    /// The life of the stack slot that is the operand starts.
     Lifetime,
     Nothing,
 }

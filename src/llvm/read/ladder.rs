@@ -5,7 +5,9 @@
 //! Structuring can cut a ladder into a row of short
 //! ones, and does that best if all its rungs jump straight to its end.
 
-use super::cfg::{Edge, Function, Operand, Var};
+use std::ops::RangeInclusive;
+
+use super::cfg::{Action, Edge, Function, Operand, Var};
 use crate::llvm::flow::Flow;
 
 /// With more symbols than this, a function has its ladders cut.
@@ -13,14 +15,18 @@ const MOST_SYMBOLS: usize = 512;
 /// So does one with more values than this that are read more than so many blocks after their first write.
 const MOST_FAR_VALUES: usize = 64;
 const FAR: usize = 128;
-/// How deep each piece nests.
-pub(super) const RUNGS: usize = 32;
+/// How deep each piece nests. Each such value has a port on every rung, so many of them get short pieces.
+const RUNGS: RangeInclusive<usize> = 8..=32;
+const FAR_PORTS: usize = 8192;
 /// A block that passes on more values than this stays, since each edge into it would copy them.
 const MOST_COPIES: usize = 16;
 
-/// Whether a function that names this many symbols might have too many ports with whole ladders.
-pub(super) fn needs_cutting(function: &Function, flow: &Flow, symbols: usize) -> bool {
-    symbols > MOST_SYMBOLS || flow.order.len() > FAR && far_values(function, flow) > MOST_FAR_VALUES
+/// How deep the pieces nest, if a function that names this many symbols might have too many ports with
+/// whole ladders.
+pub(super) fn rungs(function: &Function, flow: &Flow, symbols: usize) -> Option<usize> {
+    let far = if flow.order.len() > FAR { far_values(function, flow) } else { 0 };
+    (symbols > MOST_SYMBOLS || far > MOST_FAR_VALUES)
+        .then(|| (FAR_PORTS / far.max(1)).clamp(*RUNGS.start(), *RUNGS.end()))
 }
 
 fn far_values(function: &Function, flow: &Flow) -> usize {
@@ -65,7 +71,7 @@ fn only_passes_on(function: &Function, flow: &Flow, block: usize) -> bool {
         let reads = onward.copies.iter().filter(|copy| copy.1 == Operand::Var(phi)).count();
         function.variables[phi.index()].reads as usize == reads
     };
-    data.instructions.is_empty()
+    data.instructions.iter().all(|it| matches!(it.action, Action::Nothing))
         && !flow.goes_back(block, onward.target)
         && !edges.iter().any(|&(from, _)| flow.goes_back(from, block))
         && onward.copies.len() <= MOST_COPIES

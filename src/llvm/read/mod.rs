@@ -276,7 +276,7 @@ impl<'a> Reader<'a> {
         if !resumes {
             promote::promote(graph, &mut function);
         }
-        let rungs = ladder::needs_cutting(&function, &flow, symbols).then_some(ladder::RUNGS);
+        let rungs = ladder::rungs(&function, &flow, symbols);
         if rungs.is_some() {
             ladder::skip_empty_blocks(&mut function, &flow);
         }

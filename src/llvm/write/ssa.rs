@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 use super::Writer;
 use super::code::{Code, Local, Operand, Phi, Role};
 use crate::ir::Constant;
-use crate::llvm::flow::Flow;
+use crate::llvm::flow::{Ascent, Flow};
 
 pub(super) fn place_phis<'g>(writer: &Writer<'g>, code: &mut Code<'g>, flow: &Flow) {
     let (mut assigned, mut is_bypassed) = (HashMap::new(), vec![false; code.locals.len()]);
@@ -23,8 +23,9 @@ pub(super) fn place_phis<'g>(writer: &Writer<'g>, code: &mut Code<'g>, flow: &Fl
         }
     }
     let first_phi = code.locals.len();
+    let (ascent, known) = (Ascent::new(flow), HashMap::new());
     let mut search =
-        Search { code, flow, assigned, is_bypassed, known: HashMap::new(), wanted: Vec::new() };
+        Search { code, flow, ascent, assigned, is_bypassed, known, wanted: Vec::new() };
     for &block in &flow.order {
         let mut data = std::mem::take(&mut search.code.blocks[block].instructions);
         let mut end = std::mem::take(&mut search.code.blocks[block].end);
@@ -46,6 +47,7 @@ pub(super) fn place_phis<'g>(writer: &Writer<'g>, code: &mut Code<'g>, flow: &Fl
 struct Search<'a, 'g> {
     code: &'a mut Code<'g>,
     flow: &'a Flow,
+    ascent: Ascent<'a>,
     /// What each edge assigns.
     assigned: HashMap<(u32, u32, Local), Operand>,
     /// Whether an edge to another block than its own assigns the variable.
@@ -90,18 +92,15 @@ impl Search<'_, '_> {
 
     /// An earlier block in which `variable` is plainly the same. Only edges from before its own
     /// block assign it, so it is the same in every dominator that does not come before that block.
-    fn skip_back(&self, variable: Local, mut block: usize) -> usize {
+    fn skip_back(&self, variable: Local, block: usize) -> usize {
         let home = self.code.locals[variable.index()].home;
         if !self.is_bypassed[variable.index()] {
             return home;
         }
-        while !self.code.is_irreducible
-            && block != home
-            && self.code.blocks[self.flow.dominator[block]].position >= home
-        {
-            block = self.flow.dominator[block];
+        if self.code.is_irreducible || block == home {
+            return block;
         }
-        block
+        self.ascent.highest(block, |above| self.code.blocks[above].position >= home)
     }
 }
 

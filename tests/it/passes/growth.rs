@@ -47,6 +47,33 @@ fn switch_in_loop(n: usize) -> String {
     )
 }
 
+/// The same with a slot for each value, whose lives end in a row of blocks that the returns jump into.
+fn live_slots(n: usize) -> String {
+    let slots = lines(n, |i| format!("%s{i} = alloca i32"));
+    let tests = lines(n, |i| {
+        format!(
+            "t{i}: %v{i} = call i32 @next()  store i32 %v{i}, ptr %s{i}  %c{i} = icmp slt i32 %v{i}, 0
+             br i1 %c{i}, label %e{}, label %t{0}",
+            i + 1
+        )
+    });
+    let stores = lines(n, |i| format!("store volatile i32 %v{i}, ptr %p"));
+    let ends = lines(n, |i| {
+        format!("e{}: call void @llvm.lifetime.end.p0(i64 4, ptr %s{i})  br label %e{i}", i + 1)
+    });
+    format!(
+        "declare i32 @next()  declare void @llvm.lifetime.end.p0(i64, ptr)
+         define void @f(ptr %p) {{ {slots} br label %t0 {tests} t{n}: {stores} br label %e{n} {ends} e0: ret void }}"
+    )
+}
+
+#[test]
+fn the_ends_of_lifetimes_add_no_branches() {
+    let nodes = |text: String| rivus::llvm::read("shape.ll", &text).unwrap().graph.node_count();
+    let (with, without) = (nodes(live_slots(160)), nodes(live_values(160)));
+    assert!(with <= without, "{without} nodes grow to {with}");
+}
+
 #[test]
 fn ports_grow_no_faster_than_the_program() {
     for (shape, size) in [(live_values as fn(usize) -> String, 160), (switch_in_loop, 40)] {
