@@ -171,6 +171,14 @@ fn rust_functions_go_by_their_paths() {
 }
 
 #[test]
+fn rust_copies_slices_with_debug_assertions() {
+    let shell = Shell::new();
+    let flags = "--edition 2024 --crate-type=lib -Cpanic=abort -Copt-level=0 --emit=llvm-ir";
+    shell.run(&format!("rustc {flags} slices.rs -o OUT/slices.ll"));
+    shell.check("OUT/slices.ll", "3421\n");
+}
+
+#[test]
 fn our_algorithms_agree_with_the_librarys() {
     let shell = Shell::new();
     let printed = |options: &str| {

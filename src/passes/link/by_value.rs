@@ -43,14 +43,20 @@ pub(super) fn spell_out(graph: &mut Graph) {
     }
 }
 
-fn copy_argument(graph: &mut Graph, call: Node, copied: Copied) {
+/// Gives `call` a copy of what an argument points to, and returns its `alloca`.
+pub(in crate::passes) fn copy_argument(
+    graph: &mut Graph,
+    call: Node,
+    copied: Copied,
+) -> Option<Node> {
     let (input, state) = (copied.argument.saturating_add(1), graph.inputs(call).len() - 2);
     if input >= state || !graph.types().is_pointer(graph.ty(graph.input(call, input))) {
-        return;
+        return None;
     }
     let [copy, memory] = copy(graph, call, [input, state].map(|it| graph.input(call, it)), copied);
     graph.set_origin(Use::Input(call, input as u32), copy);
     graph.set_origin(Use::Input(call, state as u32), memory);
+    graph.producer(copy)
 }
 
 fn copy_parameter(graph: &mut Graph, function: Node, copied: Copied) {

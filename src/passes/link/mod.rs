@@ -11,12 +11,14 @@ mod contents;
 mod failures;
 pub(crate) mod heap;
 mod library;
+mod preconditions;
 mod statics;
 mod variants;
 
 use hashbrown::HashSet;
 
 pub(crate) use self::around_main::around_main;
+pub(super) use self::by_value::copy_argument;
 pub(crate) use self::by_value::share_arguments;
 pub(crate) use self::construct::construct;
 pub(crate) use self::library::Objects;
@@ -31,6 +33,7 @@ pub(crate) fn close(graph: &mut Graph, objects: Objects) {
     variants::make_plain(graph);
     statics::spell_out_guards(graph);
     library::define(graph, objects);
+    preconditions::drop_checks(graph);
     failures::strip(graph);
     for node in graph.symbol_nodes() {
         if !matches!(graph.kind(node), NodeKind::Lambda(_) | NodeKind::Delta(_)) {
@@ -71,6 +74,6 @@ fn fresh_names(graph: &Graph, stem: &str) -> impl Iterator<Item = String> + use<
     (0u64..).map(move |number| format!("{stem}.{number}")).filter(move |it| !taken.contains(it))
 }
 
-fn fresh_name(graph: &Graph, stem: &str) -> String {
+pub(super) fn fresh_name(graph: &Graph, stem: &str) -> String {
     fresh_names(graph, stem).next().expect("the numbers do not run out")
 }
