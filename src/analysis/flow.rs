@@ -8,7 +8,13 @@ pub(crate) fn passed_to(graph: &Graph, user: Use) -> Values {
     match user {
         Use::Input(node, 0) if graph.is_gamma(node) => Values::new(),
         Use::Input(node, index) => {
-            graph.regions(node).iter().map(|&r| graph.entry_argument(r, index as usize)).collect()
+            // Entries are the last arguments.
+            let from_end = graph.inputs(node).len() - index as usize;
+            let mut ports = Values::new();
+            for arguments in graph.regions(node).iter().map(|&region| graph.arguments(region)) {
+                ports.push(arguments[arguments.len() - from_end]);
+            }
+            ports
         }
         Use::Result(region, index) => {
             let (Some(owner), index) = (graph.owner(region), index as usize) else {

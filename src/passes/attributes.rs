@@ -1,7 +1,7 @@
 //! What attributes forbid a pass to do. One that rivus does not know forbids everything.
 
 use crate::analysis::calls::lambdas;
-use crate::ir::{Attribute, Graph, Name, Node};
+use crate::ir::{Attribute, Graph, Library, Name, Node};
 
 /// The functions that passes may change, each after those that it calls unless they are recursive.
 pub(super) fn functions(graph: &Graph) -> Vec<Node> {
@@ -41,9 +41,29 @@ pub(super) fn forbids_copies(graph: &Graph, call: Node) -> bool {
 
 /// Whether a call does no more than hand over its operands.
 pub(super) fn is_plain_call(graph: &Graph, call: Node) -> bool {
-    use Attribute::{ByVal, CallerFrame, ReturnsTwice, Unknown};
-    let mut attributes = graph.attributes(call).all();
-    !attributes.any(|it| matches!(it, ByVal(_) | CallerFrame(_) | ReturnsTwice | Unknown(_)))
+    !graph.attributes(call).all().any(|it| matches!(it, Attribute::ByVal(_)) || is_obscure(it))
+}
+
+/// Whether a call does no more than hand over its operands, and the copies that `callee` expects.
+pub(super) fn is_plain_but_for_copies(graph: &Graph, call: Node, callee: Node) -> bool {
+    let copies = |node| graph.attributes(node).copied().iter().map(|it| (it.argument, it.size));
+    copies(call).eq(copies(callee)) && !graph.attributes(call).all().any(is_obscure)
+}
+
+/// Whether the frame of `function` is fixed for no other reason than its `byval` parameters.
+pub(super) fn only_takes_copies(graph: &Graph, function: Node) -> bool {
+    let attributes = graph.attributes(function);
+    let reads_frame = |node: Node| {
+        let name = graph.callee(node).map(|callee| graph.symbol_name(callee));
+        name.and_then(|it| it.strip_prefix("llvm.")).is_some_and(Library::reads_frame)
+    };
+    !attributes.copied().is_empty()
+        && !attributes.all().any(|it| it == Attribute::Naked || is_obscure(it))
+        && !graph.nodes_within(graph.body(function)).any(reads_frame)
+}
+
+fn is_obscure(attribute: Attribute) -> bool {
+    matches!(attribute, Attribute::CallerFrame(_) | Attribute::ReturnsTwice | Attribute::Unknown(_))
 }
 
 /// Whether the code of `callee` means the same, and is compiled as it asks, within `caller`.
@@ -104,8 +124,10 @@ fn binding(attribute: Attribute) -> Binding {
         | StartupAssembly => Binding::Neither,
         // These are compared by their arguments.
         Features(_) | VectorWidth(_) => Binding::Neither,
+        // The inliner makes the copy.
+        ByVal(_) => Binding::Neither,
         // These keep a function from being inlined at all.
-        ByVal(_) | CallerFrame(_) | OptNone | Naked | ReturnsTwice | Coroutine => Binding::Neither,
+        CallerFrame(_) | OptNone | Naked | ReturnsTwice | Coroutine => Binding::Neither,
         NullIsValid | NoBuiltins(_) | Restraint(_) => Binding::Callee,
         Licence(_) => Binding::Caller,
         StrictFloats | FlushesDenormals(_) | Mode(_) | UnknownSetting(_) | Unknown(_) => {

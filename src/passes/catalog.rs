@@ -6,7 +6,8 @@ use super::inline::Allowance;
 use super::pass::{Habits, Pass};
 use super::{
     arguments, branch, cne, dne, exits, factor, fold, hoist, inline, invariant, invert, library,
-    loops, memory, merge, order, rewrite, scalarize, select, sink, states, tail_calls, values,
+    loops, memory, merge, order, rewrite, scalarize, select, sink, specialize, states, tail_calls,
+    values,
 };
 
 const WHOLE: Habits = Habits::empty();
@@ -44,7 +45,9 @@ passes! {
     LIBRARY "library" "folds library calls on constants, and drops heap blocks that nothing reads"
         LOCAL.union(COSTED), |graph, cx| library::run(graph, cx.for_processor());
     TAIL_CALLS "tail-calls" "marks the calls that can be jumps"
-        LOCAL, |graph, cx| tail_calls::run(graph, cx.functions);
+        LOCAL.union(COSTED), |graph, cx| tail_calls::run(graph, cx.for_processor());
+    SPECIALIZE "specialize" "copies a function for a function that it is given and calls in a loop"
+        WHOLE, |graph, cx| specialize::run(graph, cx.functions);
     ORDER "order" "lists the nodes in an order that needs few registers"
         LOCAL.union(COSTED), |graph, cx| order::run(graph, cx.for_processor());
     ARGUMENTS "arguments" "propagates constant arguments and results, and removes dead ones"
@@ -79,6 +82,8 @@ passes! {
         LOCAL, |graph, cx| loops::unswitch::run(graph, cx.functions);
     WIDEN "widen" "makes the counters that index memory as wide as an address"
         WHOLE, |graph, cx| loops::widen::run(graph, cx.functions, cx.analyses);
+    END_TESTS "end-tests" "makes a loop with a constant count test for equality"
+        LOCAL.union(COSTED), |graph, cx| loops::end_tests::run(graph, cx.for_processor());
     IDIOMS "idioms" "replaces loops that fill or copy an array by `memset` and `memcpy`"
         WHOLE, |graph, cx| loops::idioms::run(graph, cx.functions, cx.analyses);
     UNROLL_AND_JAM "unroll-and-jam" "runs several iterations of an outer loop through one inner loop"
@@ -104,7 +109,7 @@ passes! {
     GLOBALS "globals" "folds what is never written, and drops what is never read"
         Habits::KEEPS_POINTERS, |graph, cx| memory::globals::run(graph, cx.functions, cx.analyses);
     LOOP_CELLS "loop-cells" "keeps cells in variables while a loop runs"
-        WHOLE, |graph, cx| loops::cells::run(graph, cx.functions, cx.analyses);
+        COSTED, |graph, cx| loops::cells::run(graph, cx.functions, cx.analyses, cx.settings.model);
     CARRY "carry" "passes cells from one iteration to a later one"
         WHOLE, |graph, _| loops::carry::run(graph);
     HEADS "heads" "moves a load that every arm makes ahead of them"
@@ -117,6 +122,8 @@ passes! {
         WHOLE, |graph, _| memory::split_states::run(graph);
     SCCP "sccp" "propagates constants, ranges and known bits through gammas and thetas"
         WHOLE, |graph, cx| values::sccp::run(graph, cx.functions, cx.analyses);
+    REMAINDERS "remainders" "subtracts instead of dividing, where a remainder has at most two quotients"
+        WHOLE, |graph, cx| values::remainders::run(graph, cx.functions, cx.analyses);
     NARROW "narrow" "gives integer operations and ports the fewest bits that do"
         WHOLE, |graph, _| values::narrow::run(graph);
     REMAT "remat" "recomputes constants and fixed addresses where they are used"
@@ -131,18 +138,19 @@ pub(crate) const O2: &[Pass] = &[
     STATES, CNE, LIBRARY, FORWARD, FOLD, DNE, GLOBALS, DSE, DNE, PROMOTE, INLINE, ARGUMENTS,
     HOIST, LOOP_CELLS, SCCP, FOLD, DNE, STATES, EXITS, UNROLL,
     CNE, FOLD, DNE, PROMOTE, FORWARD, SCCP, FOLD, DNE, LIBRARY, GLOBALS, DSE,
-    MERGE, FACTOR, SELECT, FOLD, CNE, DNE, REWRITE, DNE, SINK, DNE, ORDER,
+    MERGE, FACTOR, SELECT, FOLD, CNE, DNE, REWRITE, DNE, SINK, DNE,
+    END_TESTS, ORDER, TAIL_CALLS,
 ];
 
 #[rustfmt::skip]
 pub(crate) const O3: &[Pass] = &[
     FOLD, DNE, PROMOTE, INLINE, ARGUMENTS, FOLD, DNE, PROMOTE, MERGE, INVERT,
-    STATES, CNE, LIBRARY, FORWARD, FOLD, DNE, GLOBALS, DSE, DNE, PROMOTE, INLINE_MORE, ARGUMENTS,
-    FOLD, DNE, PROMOTE, MERGE, CNE, HOIST, LOOP_CELLS, SCCP, FOLD, DNE, LIBRARY,
-    HOIST, UNSWITCH, FOLD, DNE, STATES, IDIOMS, EXITS, FOLD, DNE, UNROLL_MORE,
+    STATES, CNE, LIBRARY, FORWARD, FOLD, DNE, GLOBALS, DSE, DNE, PROMOTE, SPECIALIZE,
+    INLINE_MORE, ARGUMENTS, FOLD, DNE, PROMOTE, MERGE, CNE, HOIST, LOOP_CELLS, SCCP, FOLD, DNE,
+    LIBRARY, HOIST, UNSWITCH, FOLD, DNE, STATES, IDIOMS, EXITS, FOLD, DNE, UNROLL_MORE,
     FOLD, CNE, DNE, PROMOTE, FORWARD, SCCP, FOLD, DNE, LIBRARY, GLOBALS, DSE, LOOP_CELLS,
     MERGE, SELECT_SHORT, FOLD, DNE, UNROLL_INNER, FOLD, DNE, WIDEN, HOIST, FOLD, CNE, DNE,
-    REWRITE, DNE, SINK, DNE, ORDER, TAIL_CALLS,
+    REMAINDERS, REWRITE, DNE, SINK, DNE, END_TESTS, ORDER, TAIL_CALLS,
 ];
 
 /// The names that stand for the passes of a level in a list.

@@ -61,12 +61,13 @@ impl Marker<'_> {
             NodeKind::Simple(_) if is_new => pending.extend(graph.inputs(node)),
             NodeKind::Simple(_) => {}
             NodeKind::Gamma => {
-                pending.push(graph.input(node, 0));
+                pending.extend(is_new.then(|| graph.input(node, 0)));
                 pending.extend(graph.regions(node).iter().map(|&arm| graph.result(arm, index)));
             }
             NodeKind::Theta => {
                 let var = graph.loop_var(node, index);
-                pending.extend([graph.repeat(node), var.initial, var.next]);
+                pending.extend(is_new.then(|| graph.repeat(node)));
+                pending.extend([var.initial, var.next]);
                 self.live.insert(var.argument, ());
             }
             NodeKind::Loop => {
@@ -106,9 +107,9 @@ impl Marker<'_> {
     fn argument(&mut self, region: Region, index: usize) {
         let graph = self.graph;
         let Some(owner) = graph.owner(region) else { return };
-        match graph.entry_input(graph.arguments(region)[index]) {
+        match (index + graph.inputs(owner).len()).checked_sub(graph.arguments(region).len()) {
             Some(_) if graph.is_theta(owner) => self.pending.push(graph.output(owner, index)),
-            Some((_, input)) => {
+            Some(input) => {
                 self.pending.push(graph.input(owner, input));
                 for &sibling in graph.regions(owner) {
                     self.live.insert(graph.arguments(sibling)[index], ());

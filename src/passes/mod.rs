@@ -34,6 +34,7 @@ mod rewrite;
 mod scalarize;
 mod select;
 mod sink;
+mod specialize;
 mod states;
 mod statistics;
 mod tail_calls;

@@ -75,8 +75,11 @@ pub(crate) struct Pointers {
 impl Pointers {
     pub(crate) fn new(graph: &Graph) -> Pointers {
         let mut unifier = Unifier::new(graph);
-        for region in graph.regions_within(graph.root()) {
-            unifier.region(region);
+        let mut pending = vec![graph.root()];
+        while let Some(region) = pending.pop() {
+            let outer = pending.len();
+            unifier.region(region, &mut pending);
+            pending[outer..].reverse();
         }
         let roots = roots(graph, std::mem::take(&mut unifier.origins));
         let Unifier { sets, members, callbacks, .. } = unifier;
@@ -158,13 +161,15 @@ impl<'a> Unifier<'a> {
         }
     }
 
-    fn region(&mut self, region: Region) {
+    /// Leaves the regions that its nodes hold in `inner`.
+    fn region(&mut self, region: Region, inner: &mut Vec<Region>) {
         let graph = self.graph;
         for node in graph.nodes(region) {
             match graph.kind(node) {
                 NodeKind::Simple(op) => self.simple(node, op),
                 _ => self.structure(node),
             }
+            inner.extend(graph.regions(node));
         }
         for (result, index) in graph.results(region).zip(0..) {
             if region == graph.root() {
@@ -312,19 +317,25 @@ impl<'a> Unifier<'a> {
     }
 
     fn pass_on(&mut self, origin: Value, user: Use) {
-        if self.may_hold_pointers(origin) {
-            passed_to(self.graph, user).into_iter().for_each(|to| self.link(origin, to));
+        if !self.may_hold_pointers(origin) {
+            return;
         }
+        // The ports have the origin's type.
+        let (ports, may_point) = (passed_to(self.graph, user), self.may_point(origin));
+        ports.into_iter().for_each(|to| self.link_pointer(may_point.then_some(origin), to));
     }
 
     fn link(&mut self, from: Value, to: Value) {
-        if !self.may_hold_pointers(to) {
-            return;
+        if self.may_hold_pointers(to) {
+            self.link_pointer(self.may_point(from).then_some(from), to);
         }
-        if !self.may_point(from) {
+    }
+
+    fn link_pointer(&mut self, from: Option<Value>, to: Value) {
+        let Some(from) = from else {
             self.set_of(to);
             return;
-        }
+        };
         let from = self.set_of(from);
         if let Some(known) = self.members.insert(to, from) {
             self.unify(known, from);

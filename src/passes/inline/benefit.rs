@@ -135,7 +135,11 @@ pub(super) fn size(graph: &Graph, function: Node) -> usize {
 /// place its arguments.
 fn weight(graph: &Graph, node: Node) -> usize {
     match graph.op(node) {
-        Some(Op::Call(_)) => graph.inputs(node).len() - 1,
+        Some(Op::Call(_)) => {
+            let words =
+                graph.attributes(node).copied().iter().map(|it| it.size.min(256) as usize / 8);
+            graph.inputs(node).len() - 1 + words.sum::<usize>()
+        }
         Some(Op::Cast(CastOp::Trunc | CastOp::PtrToInt | CastOp::IntToPtr, _)) => 0,
         Some(Op::Gep(_)) if graph.inputs(node).skip(1).all(|it| graph.constant(it).is_some()) => 0,
         Some(_) => cost(graph, node),

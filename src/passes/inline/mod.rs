@@ -10,9 +10,10 @@ use indexmap::IndexSet;
 
 pub(super) use self::benefit::Allowance;
 use self::benefit::{Benefit, size};
-use super::attributes::{can_host, forbids_copies, is_plain_call};
+use super::attributes::{can_host, forbids_copies, is_plain_but_for_copies, only_takes_copies};
 use super::calls::{Callers, address_for, bounded, is_discardable};
 use super::effects::callee_traits;
+use super::link::copy_argument;
 use super::motion::{add_undef, functions, replace, splice};
 use crate::analysis::calls::{callees_first, lambdas, recursive};
 use crate::analysis::closed::may_inline;
@@ -119,7 +120,8 @@ impl<'a> Inliner<'a> {
     fn is_candidate(&self, callee: Node) -> bool {
         let graph = &*self.graph;
         let symbol = graph.symbol(callee).expect("a function has a symbol");
-        let mut forbidding = Traits::RETURNS_TWICE | Traits::FIXED_FRAME;
+        let mut forbidding = Traits::RETURNS_TWICE;
+        forbidding.set(Traits::FIXED_FRAME, !only_takes_copies(graph, callee));
         forbidding.set(Traits::NO_INLINE, !self.is_forced);
         let is_variadic = graph.types().signature(symbol.ty).is_some_and(|s| s.variadic);
         // The frame of these must end when they return.
@@ -196,7 +198,8 @@ impl<'a> Inliner<'a> {
         let is_recursive = graph.parent(caller) != graph.root();
         let room = if is_recursive { RECURSIVE_FRAME_GROWTH } else { FRAME_GROWTH };
         let fits = frame <= room.saturating_sub(self.gained.get(&caller).copied().unwrap_or(0));
-        let is_allowed = is_plain_call(graph, call)
+        let is_allowed = is_plain_but_for_copies(graph, call, callee)
+            && (is_ordered(graph, call) || graph.attributes(call).copied().is_empty())
             && match self.is_forced {
                 true => may_inline(graph, call, callee),
                 false => {
@@ -224,6 +227,8 @@ impl<'a> Inliner<'a> {
         let Some(context) = context.collect::<Option<Vec<Value>>>() else { return };
         let gained = self.gained.entry(caller).or_default();
         *gained = gained.saturating_add(frame);
+        let copied = graph.attributes(call).copied().to_vec().into_iter();
+        let slots: Vec<Node> = copied.filter_map(|it| copy_argument(graph, call, it)).collect();
         let mut arguments: Values = graph.inputs(call).skip(1).collect();
         for address in context {
             arguments.push(self.router.route(graph, address, region).expect("it is in scope"));
@@ -243,10 +248,10 @@ impl<'a> Inliner<'a> {
             (graph.results(body).map(|result| copies[&result]).collect(), nodes)
         };
         graph.blame_caller(&allocas, call);
+        allocas.extend(slots);
         allocas.retain(|&node| is_static_alloca(graph, node));
         // With no state to order its uses, each run of the code needs an allocation of its own.
-        let is_ordered =
-            graph.inputs(call).nth_back(1).is_some_and(|m| graph.constant(m).is_none());
+        let is_ordered = is_ordered(graph, call);
         replace(graph, call, &results);
         for alloca in allocas.into_iter().filter(|_| is_ordered) {
             self.move_to_frame(alloca, caller);
@@ -264,17 +269,23 @@ impl<'a> Inliner<'a> {
     }
 }
 
+/// Whether `call` has a place in the memory state.
+fn is_ordered(graph: &Graph, call: Node) -> bool {
+    graph.inputs(call).nth_back(1).is_some_and(|memory| graph.constant(memory).is_none())
+}
+
 fn is_static_alloca(graph: &Graph, node: Node) -> bool {
     matches!(graph.op(node), Some(Op::Alloca { .. })) && graph.inputs(node).len() == 0
 }
 
-/// The bytes of the slots that `function` always has.
+/// The bytes of the slots that `function` always has, and of its `byval` parameters.
 fn frame_size(graph: &Graph, function: Node) -> u64 {
     let size = |node: Node| match graph.op(node) {
         Some(&Op::Alloca { ty, .. }) => graph.types().size(ty),
         _ => 0,
     };
-    graph.nodes(graph.body(function)).map(size).fold(0, u64::saturating_add)
+    let copies = graph.attributes(function).copied().iter().map(|it| it.size);
+    graph.nodes(graph.body(function)).map(size).chain(copies).fold(0, u64::saturating_add)
 }
 
 /// Keeps a function valid, until `dne`, after its body has moved away.

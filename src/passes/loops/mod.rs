@@ -9,6 +9,7 @@ pub(crate) mod cells;
 mod chosen;
 pub(crate) mod distribute;
 pub(super) mod edit;
+pub(super) mod end_tests;
 pub(crate) mod fuse;
 pub(crate) mod idioms;
 pub(crate) mod interchange;

@@ -17,16 +17,20 @@ const OVERHEAD: usize = 5;
 const COUNTING: usize = 2;
 /// How much bigger a loop may get by being unrolled in full.
 const MAX_GROWTH: usize = 4;
+/// On a processor, a loop with so few iterations spends much of its time on starting and counting.
+const FEW: u64 = 3;
 /// How many copies of its body a partly unrolled loop has.
 const FACTOR: u64 = 4;
 /// The most that a body may cost to be copied at all.
 const MAX_BODY: usize = 64;
 
-/// Unrolls in full where the code hardly grows, and for hardware also where only logic is left.
+/// Unrolls in full where the code hardly grows; for a processor also where there are few iterations, and
+/// for hardware where only logic is left.
 pub(crate) fn run(graph: &mut Graph, model: CostModel) {
     for_each_counted(graph, |graph, theta, count, cost| {
         let size = cost.saturating_sub(COUNTING).max(1);
         let most = ((size + OVERHEAD + MAX_GROWTH) / size) as u64;
+        let most = if model == CostModel::Instructions { most.max(FEW) } else { most };
         count.filter(|&count| count <= most).inspect(|&count| in_full(graph, theta, count));
     });
     if model == CostModel::Hardware {

@@ -2,5 +2,6 @@
 
 mod demand;
 pub(super) mod narrow;
+pub(super) mod remainders;
 pub(super) mod remat;
 pub(super) mod sccp;

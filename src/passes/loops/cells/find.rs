@@ -26,6 +26,8 @@ pub(super) struct Cell {
     pub accesses: Vec<Touch>,
     pub fetch: When,
     pub write_back: When,
+    /// Whether its stores stay, and also set the variable.
+    pub is_written_through: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,6 +56,7 @@ pub(super) struct Finder<'a> {
     pointers: &'a Pointers,
     effects: &'a Effects,
     lazy: Option<Lazy<'a>>,
+    writes_through: bool,
     places: Places,
     /// The accesses that a loop further out takes care of.
     taken: HashSet<Node>,
@@ -65,8 +68,10 @@ impl<'a> Finder<'a> {
         pointers: &'a Pointers,
         effects: &'a Effects,
         lazy: Option<Lazy<'a>>,
+        writes_through: bool,
     ) -> Self {
-        Finder { graph, pointers, effects, lazy, places: Places::default(), taken: HashSet::new() }
+        let (places, taken) = (Places::default(), HashSet::new());
+        Finder { graph, pointers, effects, lazy, writes_through, places, taken }
     }
 
     /// The cells of the loops of `function`, those of outer loops first.
@@ -81,7 +86,9 @@ impl<'a> Finder<'a> {
             }
             for group in groups.values().take(CELLS) {
                 if let Some(cell) = self.cell(theta, &survey, group) {
-                    self.taken.extend(cell.accesses.iter().map(|touch| touch.node));
+                    let gone =
+                        cell.accesses.iter().filter(|it| !(it.writes && cell.is_written_through));
+                    self.taken.extend(gone.map(|touch| touch.node));
                     cells.push(cell);
                 }
             }
@@ -125,7 +132,12 @@ impl<'a> Finder<'a> {
             align = align.min(plain_access(graph, access.node).filter(|other| other.0 == ty)?.1);
         }
         let is_written = accesses.iter().any(|access| access.writes);
-        self.is_alone(theta, survey, &survey.sites[group[0]], is_written).then_some(())?;
+        let is_updated = is_written && accesses.iter().any(|access| !access.writes);
+        let site = &survey.sites[group[0]];
+        let is_alone = self.is_alone(theta, survey, site, is_written);
+        let may_write_through = self.writes_through && is_updated;
+        (is_alone || may_write_through && self.is_alone(theta, survey, site, false))
+            .then_some(())?;
 
         // The new load must not trap, and the new store must not be one that a thread could miss.
         let always = || accesses.iter().filter(|it| graph.parent(it.node) == graph.body(theta));
@@ -140,17 +152,28 @@ impl<'a> Finder<'a> {
         let is_private = bytes.target.is_local && bytes.target.class != self.pointers.escaped();
         let can_store = !is_written || is_private || always().any(|access| access.writes);
         let eager_align = if is_sure { Some(align) } else { known_align() };
+        let is_written_through = may_write_through && !(is_alone && can_store);
         let (align, fetch, write_back) = match eager_align.filter(|_| can_store) {
+            _ if is_written_through => (eager_align?, When::Always, When::Never),
             Some(align) => (align, When::Always, When::Always),
             None => {
                 let is_scalar = ty == Type::PTR || graph.types().width(ty).is_some();
-                let pays = is_written && accesses.iter().any(|access| !access.writes);
-                (self.lazy.is_some() && is_scalar && pays).then_some(())?;
+                (self.lazy.is_some() && is_scalar && is_updated).then_some(())?;
                 (align, if is_sure { When::Always } else { When::IfNeeded }, When::IfNeeded)
             }
         };
         let write_back = if is_written { write_back } else { When::Never };
-        Some(Cell { theta, pointer, offset, ty, align, accesses, fetch, write_back })
+        Some(Cell {
+            theta,
+            pointer,
+            offset,
+            ty,
+            align,
+            accesses,
+            fetch,
+            write_back,
+            is_written_through,
+        })
     }
 
     /// Whether nothing else in the loop writes the cell of `own`, nor reads it if it changes.

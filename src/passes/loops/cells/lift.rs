@@ -49,8 +49,13 @@ impl Lifter<'_> {
                 None => at,
             };
             at = self.set(is_fetched, true, at);
-            let slot = self.bring(slot, self.graph.parent(node));
-            self.graph.set_origin(Use::Input(node, 0), slot);
+            if touch.writes && cell.is_written_through {
+                let store = Op::Store(Access::plain(cell.align));
+                at = self.access(store, &[slot, self.graph.input(node, 1)], at).1;
+            } else {
+                let slot = self.bring(slot, self.graph.parent(node));
+                self.graph.set_origin(Use::Input(node, 0), slot);
+            }
             self.graph.set_origin(Use::Input(node, input as u32), at.state);
         }
 
