@@ -8,7 +8,7 @@ use super::{Position, Progress, Result, Walker, Words, stuck};
 use crate::ir::{Attribute, Builtin, Node, Op, Traits, Type};
 use crate::prove::judge::Fact;
 use crate::prove::model::{Cell, Contents, Function, NAME, Place, Sort, Word};
-use crate::prove::programs::Reach;
+use crate::prove::programs::{BEFORE, Reach};
 use crate::prove::solve::Term;
 use crate::prove::words::Algebra;
 
@@ -117,7 +117,8 @@ impl Walker<'_> {
         let (programs, name) = (self.programs, self.graph().symbol_name(callee));
         let calls = self.trace.open_calls.entry(name.to_owned()).or_default();
         if self.leads {
-            calls.insert(call);
+            // The second function leads too, while it guesses at a loop.
+            calls.extend((self.side == BEFORE).then_some(call));
             return Ok(());
         }
         let mut objections = calls.iter().map(|&old| programs.new_claim_at(Some(old), call));
