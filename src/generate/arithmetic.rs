@@ -12,9 +12,8 @@ use crate::ir::{
 
 impl Generator<'_> {
     pub(super) fn arithmetic(&mut self, b: &mut Builder) -> Result {
-        let ty = self.int_type();
-        let (x, y) = (self.integer(b, ty)?, self.integer(b, ty)?);
-        match self.roll(22) {
+        let [x, y] = self.operands(b)?;
+        match self.roll(25) {
             0 | 1 | 14 => self.shift(b, x, y),
             2 | 3 => self.divide(b, x, y),
             4 => self.checked(b, x, y),
@@ -27,6 +26,8 @@ impl Generator<'_> {
             }
             12 => self.identity(b, x, y),
             13 if self.options.other_types => self.other_type(b, x, y),
+            15 | 16 => self.signed_promise(b, x, y),
+            17 => self.fixed_product(b, x, y),
             _ => {
                 let op = self.choose(&[Add, Add, Sub, Mul, And, Or, Xor]);
                 self.compute(b, Op::Binary(op), vec![x, y])
@@ -64,6 +65,14 @@ impl Generator<'_> {
             }
         };
         self.compute(b, Op::Binary(op), vec![x, amount])
+    }
+
+    /// A product as in fixed point: taken in a wider type, and then shifted down.
+    pub(super) fn fixed_product(&mut self, b: &mut Builder, x: Value, y: Value) -> Result {
+        let (ty, [x, y]) = (b.graph().ty(x), self.promoted(b, [x, y])?);
+        let (product, half) = (b.binary(Mul, x, y)?, width(b, b.graph().ty(x)) / 2);
+        let scaled = with(b, Op::Binary(self.choose(&[LShr, AShr])), product, half)?;
+        resize(b, scaled, ty, false)
     }
 
     fn divide(&mut self, b: &mut Builder, x: Value, y: Value) -> Result {
@@ -126,9 +135,7 @@ impl Generator<'_> {
     /// Flags that hold, because the operands are cut to size.
     fn promise(&mut self, b: &mut Builder, x: Value, y: Value) -> Result {
         let ty = b.graph().ty(x);
-        let half = ((width(b, ty) - 1) / 2).min(60);
-        let mask = (1i64 << half) - 1;
-        let (x, y) = (with(b, Op::Binary(And), x, mask)?, with(b, Op::Binary(And), y, mask)?);
+        let (half, [x, y]) = halved(b, x, y)?;
         let (by, wraps) = (b.int(ty, half.into())?, Flags::NSW | Flags::NUW);
         let raised = b.op(Op::Binary(Shl), wraps, &[x, by])?[0];
         let (op, flags, operands) = match self.below(9) {
@@ -146,6 +153,19 @@ impl Generator<'_> {
         };
         self.pool.recipes.push((op.clone(), operands.clone()));
         Ok(b.op(op, flags, &operands)?[0])
+    }
+
+    /// `nsw` on a number that may be negative. It holds, but no analysis can tell why.
+    fn signed_promise(&mut self, b: &mut Builder, x: Value, y: Value) -> Result {
+        let (half, [x, y]) = halved(b, x, y)?;
+        let small = b.binary(Sub, x, y).and_then(|difference| self.disguised(b, difference))?;
+        let (op, operands) = match self.below(3) {
+            0 => (Op::Binary(Shl), vec![small, b.int(b.graph().ty(x), half.into())?]),
+            1 if half > 0 => (Op::Cast(CastOp::Trunc, b.ty(TypeKind::Int(half + 1))?), vec![small]),
+            _ => (Op::Binary(self.choose(&[Add, Sub, Mul])), vec![small, y]),
+        };
+        self.pool.recipes.push((op.clone(), operands.clone()));
+        Ok(b.op(op, Flags::NSW, &operands)?[0])
     }
 
     fn intrinsic(&mut self, b: &mut Builder, x: Value, y: Value) -> Result {
@@ -213,4 +233,11 @@ impl Generator<'_> {
         let condition = self.choose(FloatCondition::VARIANTS);
         self.compute(b, Op::FloatCompare(condition), vec![result, x])
     }
+}
+
+/// A number of bits whose products fit the type, sign and all, and both operands cut to it.
+fn halved(b: &mut Builder, x: Value, y: Value) -> Result<(u32, [Value; 2])> {
+    let half = ((width(b, b.graph().ty(x)) - 1) / 2).min(60);
+    let mask = (1i64 << half) - 1;
+    Ok((half, [with(b, Op::Binary(And), x, mask)?, with(b, Op::Binary(And), y, mask)?]))
 }

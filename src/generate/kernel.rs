@@ -42,6 +42,9 @@ impl Generator<'_> {
             ));
         }
         let mut context = Context { habit: self.habit(&headers, is_regular), ..self.context };
+        if depth > 1 && !self.options.secrets && self.one_in(3) {
+            context.habit.row = Some(self.row_at_run_time(b, context.habit)?);
+        }
         for _ in 0..(1 + self.below(3)).max(u64::from(size / 6).min(3)) {
             let mut own = headers.clone();
             context.habit.target = self.below(6) as usize;
@@ -80,6 +83,7 @@ impl Generator<'_> {
             odds: self.choose(&[2, 3, 5]),
             target: 0,
             ring: self.one_in(4).then(|| self.below(u64::MAX)),
+            row: None,
             is_regular,
         }
     }
@@ -118,7 +122,7 @@ impl Generator<'_> {
             });
             let goes_on = goes_on.transpose()?;
             match goes_on.filter(|_| this.one_in(2)) {
-                Some(goes_on) => this.guarded(b, goes_on, statements)?,
+                Some(goes_on) => this.guarded(b, goes_on, statements, Self::assignment)?,
                 None => (0..statements).try_for_each(|_| this.assignment(b))?,
             }
             Ok(Trip { next, goes_on })
@@ -150,26 +154,36 @@ impl Generator<'_> {
         self.advance(b, recurrences, variables, Self::integer)
     }
 
-    fn guarded(&mut self, b: &mut Builder, condition: Value, statements: u32) -> Result<()> {
+    fn guarded(
+        &mut self,
+        b: &mut Builder,
+        condition: Value,
+        statements: u32,
+        statement: fn(&mut Self, &mut Builder) -> Result<()>,
+    ) -> Result<()> {
         let other = u32::from(self.one_in(4));
         let arm = |b: &mut Builder, arm: usize| {
             self.scoped(self.inner(1, self.options.secrets), |this| {
-                (0..[other, statements][arm]).try_for_each(|_| this.assignment(b))
+                (0..[other, statements][arm]).try_for_each(|_| statement(this, b))
             })?;
             Ok(Vec::new())
         };
         b.gamma(condition, arm).map(drop)
     }
 
+    /// An assignment under a condition, or under several as `&&` leaves them.
+    fn conditional(&mut self, b: &mut Builder) -> Result<()> {
+        let ty = self.int_type();
+        let condition = self.term(b, ty).and_then(|value| self.about(b, value))?;
+        let nests = self.context.depth < self.options.depth && self.one_in(2);
+        self.guarded(b, condition, 1, if nests { Self::conditional } else { Self::assignment })
+    }
+
     fn assignment(&mut self, b: &mut Builder) -> Result<()> {
         self.cost += self.context.repeats;
         let kind = self.roll(16);
         let cell = match kind {
-            0 | 1 if self.context.depth <= self.options.depth => {
-                let ty = self.int_type();
-                let value = self.term(b, ty)?;
-                return self.about(b, value).and_then(|condition| self.guarded(b, condition, 1));
-            }
+            0 | 1 if self.context.depth <= self.options.depth => return self.conditional(b),
             2 if self.is_odd(1) => return self.statements(b, 1),
             3 if self.context.may_print && self.is_odd(1) => {
                 return self.term(b, Type::I64).and_then(|value| self.print(b, value));
@@ -231,7 +245,7 @@ impl Generator<'_> {
             0 => self.integer(b, ty),
             1 => {
                 let (x, y) = (self.read(b, ty)?, self.read(b, ty)?);
-                b.binary(Mul, x, y)
+                if self.one_in(2) { self.fixed_product(b, x, y) } else { b.binary(Mul, x, y) }
             }
             _ => self.read(b, ty),
         }

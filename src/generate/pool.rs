@@ -130,14 +130,41 @@ impl Generator<'_> {
         resize(b, value.unwrap_or(self.pool.integers[newest - 1]), ty, signed)
     }
 
+    /// Two integers of one type. Some pairs are promoted from a narrower one, as in C.
+    pub(super) fn operands(&mut self, b: &mut Builder) -> Result<[Value; 2]> {
+        let ty = self.int_type();
+        let pair = [self.integer(b, ty)?, self.integer(b, ty)?];
+        if self.one_in(3) { self.promoted(b, pair) } else { Ok(pair) }
+    }
+
+    /// Both in a type of twice the width, or cut to half of theirs if there is no such type.
+    pub(super) fn promoted(&mut self, b: &mut Builder, pair: [Value; 2]) -> Result<[Value; 2]> {
+        let own = width(b, b.graph().ty(pair[0]));
+        let has_room = 2 * own <= self.options.max_width.min(Int::MAX_WIDTH);
+        let [narrow, wide] = if has_room { [own, 2 * own] } else { [own.div_ceil(2), own] };
+        let (narrow, wide) = (b.ty(TypeKind::Int(narrow))?, b.ty(TypeKind::Int(wide))?);
+        let usual = self.one_in(2);
+        let mut promote = |value: Value| {
+            let value = resize(b, value, narrow, false)?;
+            resize(b, value, wide, usual != self.one_in(10))
+        };
+        Ok([promote(pair[0])?, promote(pair[1])?])
+    }
+
+    /// The same number, in a form whose range and bits no analysis knows.
+    pub(super) fn disguised(&mut self, b: &mut Builder, value: Value) -> Result {
+        let key = self.integer(b, b.graph().ty(value))?;
+        let mixed = b.binary(BinaryOp::Xor, value, key)?;
+        b.binary(BinaryOp::Xor, mixed, key)
+    }
+
     /// An `i1` that may depend on anything.
     pub(super) fn condition(&mut self, b: &mut Builder) -> Result {
         if self.one_in(4) {
             return self.integer(b, Type::I1);
         }
-        let (ty, condition) =
-            (self.int_type(), self.choose(<Condition as strum::VariantArray>::VARIANTS));
-        let operands = vec![self.integer(b, ty)?, self.integer(b, ty)?];
+        let condition = self.choose(<Condition as strum::VariantArray>::VARIANTS);
+        let operands = self.operands(b)?.to_vec();
         let result = self.compute(b, Op::Compare(condition), operands)?;
         self.pool.integers.push(result);
         Ok(result)

@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use super::pool::{reduce, resize};
+use super::pool::{Place, reduce, resize};
 use super::{Generator, Result};
 use crate::ir::{Access, Builder, Op, Type, Value};
 
@@ -49,7 +49,7 @@ impl Generator<'_> {
                 self.repetition(b, size - 1)
             };
         }
-        let value = match self.roll(21) {
+        let value = match self.roll(23) {
             0..=5 if self.context.may_touch_memory && !self.pool.places.is_empty() => {
                 self.access(b)?
             }
@@ -57,10 +57,38 @@ impl Generator<'_> {
             8 | 9 if self.context.may_print => self.talk(b)?,
             10 | 11 => Some(self.recompute(b)?),
             12 if self.one_in(2) => Some(self.set_on_one_path(b)?),
+            14 | 15 if self.context.may_touch_memory && !self.pool.places.is_empty() => {
+                return self.store_if(b);
+            }
             _ => Some(self.arithmetic(b)?),
         };
         self.pool.integers.extend(value);
         Ok(())
+    }
+
+    /// A store under a condition, or under two as `&&` leaves them, and then a load of its cell.
+    fn store_if(&mut self, b: &mut Builder) -> Result<()> {
+        let place = self.place();
+        let cell = self.cell(b, place)?;
+        let conditions =
+            self.choose(&[1, 2, 2]).min(self.options.depth.saturating_sub(self.context.depth));
+        self.store_under(b, cell, conditions)?;
+        self.touch(b, cell, false)
+    }
+
+    fn store_under(&mut self, b: &mut Builder, cell: Place, conditions: u32) -> Result<()> {
+        if conditions == 0 {
+            return self.touch(b, cell, true);
+        }
+        let (condition, taken) = (self.condition(b)?, self.below(2) as usize);
+        let arm = |b: &mut Builder, arm: usize| {
+            if arm == taken {
+                let context = self.inner(1, self.options.secrets);
+                self.scoped(context, |this| this.store_under(b, cell, conditions - 1))?;
+            }
+            Ok(Vec::new())
+        };
+        b.gamma(condition, arm).map(drop)
     }
 
     fn talk(&mut self, b: &mut Builder) -> Result<Option<Value>> {

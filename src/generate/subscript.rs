@@ -5,7 +5,7 @@
 use super::counting::{scaled, shifted};
 use super::pool::{Axis, Place, reduce, resize, with};
 use super::{Generator, Result};
-use crate::ir::{BinaryOp, Builder, Flags, Op, Type, TypeKind, Value};
+use crate::ir::{BinaryOp, Builder, Flags, Intrinsic, Op, Type, TypeKind, Value};
 
 /// What the subscripts of neighbouring loops have in common.
 #[derive(Clone, Copy, Default)]
@@ -22,6 +22,8 @@ pub(super) struct Habit {
     pub is_regular: bool,
     /// If the arrays are rings, the seed of the one way in which their subscripts wrap.
     pub ring: Option<u64>,
+    /// If the length of a row is known only at run time: that stride, and the value that holds it.
+    pub row: Option<(i64, Value)>,
 }
 
 impl Generator<'_> {
@@ -47,6 +49,18 @@ impl Generator<'_> {
             None => self.indexed(b, array, index)?,
         };
         Ok(Place { address, count: 1, ..array })
+    }
+
+    /// The longest stride of `habit`, as a value of which analyses know only that it is no less.
+    pub(super) fn row_at_run_time(
+        &mut self,
+        b: &mut Builder,
+        habit: Habit,
+    ) -> Result<(i64, Value)> {
+        let length = habit.strides[0].max(habit.strides[1]);
+        let known = b.int(self.choose(&[Type::I32, Type::I64]), length.into())?;
+        let unknown = self.disguised(b, known)?;
+        Ok((length, b.value(Op::Intrinsic(Intrinsic::SMax), &[unknown, known])?))
     }
 
     /// The strides and the margin of one subscript.
@@ -80,13 +94,21 @@ impl Generator<'_> {
     }
 
     /// The sum of the terms and `offset`, which is not negative.
-    fn affine(&mut self, b: &mut Builder, terms: &[(Axis, i64)], offset: i64) -> Result {
-        let ty = self.choose(&[Type::I32, Type::I64]);
+    fn affine(&mut self, b: &mut Builder, terms: &[(Axis, i64)], mut offset: i64) -> Result {
+        let row = self.context.habit.row;
+        let ty = row.map_or_else(|| self.choose(&[Type::I32, Type::I64]), |it| b.graph().ty(it.1));
         let flags = if self.one_in(4) { Flags::empty() } else { Flags::NSW };
         let mut sum = None;
         for &(axis, stride) in terms {
             let term = resize(b, axis.value, ty, axis.low < 0 || self.one_in(2))?;
-            let term = scaled(b, term, stride, flags)?;
+            let term = match row.filter(|row| row.0 == stride) {
+                Some((_, length)) => {
+                    let rows = shifted(b, term, offset / stride, flags)?;
+                    offset %= stride;
+                    b.op(Op::Binary(BinaryOp::Mul), flags, &[rows, length])?[0]
+                }
+                None => scaled(b, term, stride, flags)?,
+            };
             sum = Some(match sum {
                 Some(sum) => b.op(Op::Binary(BinaryOp::Add), flags, &[sum, term])?[0],
                 None => term,

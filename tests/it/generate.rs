@@ -45,7 +45,7 @@ fn a_program_is_read_back_with_its_inputs() {
 #[test]
 fn programs_use_the_whole_language() {
     let mut seen = BTreeSet::new();
-    for seed in 0..60 {
+    for seed in 0..150 {
         let graph = program(seed, &Options::default()).graph;
         seen.extend(graph.nodes_within(graph.root()).map(|node| match graph.kind(node) {
             NodeKind::Simple(op) => op.name(),
@@ -66,7 +66,7 @@ fn programs_use_the_whole_language() {
 #[test]
 fn programs_have_what_real_ones_do() {
     let text: String =
-        (0..40).map(|seed| print(&program(seed, &Options::default()).graph)).collect();
+        (0..100).map(|seed| print(&program(seed, &Options::default()).graph)).collect();
     for part in ["byval", "noalias", "global_ctors", "global_dtors", "weak", "no_write", "@kernel"]
     {
         assert!(text.contains(part), "{part}");
@@ -75,14 +75,16 @@ fn programs_have_what_real_ones_do() {
 
 #[test]
 fn every_pass_on_loops_finds_work() {
+    let mut options = Options::loops();
+    options.size = 4;
     for name in ["fuse", "distribute", "interchange", "unroll-and-jam", "carry", "strip-mine"] {
         let pass: Pipeline = name.parse().unwrap();
         let changes = |seed: &u64| {
-            let mut program = program(*seed, &Options::loops());
+            let mut program = program(*seed, &options);
             "invariant, dne".parse::<Pipeline>().unwrap().run(&mut program.graph).unwrap();
             program.try_pass(|graph| pass.run(graph)).unwrap()
         };
-        assert_eq!((0..300).filter(changes).take(3).count(), 3, "{name}");
+        assert_eq!((0..1000).filter(changes).take(3).count(), 3, "{name}");
     }
 }
 
@@ -130,7 +132,10 @@ fn every_way_for_a_pass_to_fail_is_named() {
 #[test]
 fn the_strategy_shrinks() {
     let config = Config { max_shrink_iters: 100_000, ..runner(100).config().clone() };
-    let outcome = TestRunner::new(config).run(&(programs(Options::default()), 0..9), |(it, _)| {
+    // A fault in a constructor needs two more functions to show.
+    let mut options = Options::default();
+    options.attributes = false;
+    let outcome = TestRunner::new(config).run(&(programs(options), 0..9), |(it, _)| {
         assert!(it.output().is_ok());
         it.try_pass(drop_signs).map(drop).map_err(proptest::test_runner::TestCaseError::fail)
     });

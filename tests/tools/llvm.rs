@@ -162,8 +162,11 @@ fn generated_graphs_run_natively_as_they_are_interpreted() {
           ret void
         }"#;
     fs::write(bench.path("output.ll"), output).unwrap();
+    // LLVM 19 cannot compile a wider funnel shift.
+    let mut options = generate::Options::default();
+    options.max_width = 128;
     for seed in 0..40 {
-        let graph = generate::program(seed, &generate::Options::default()).graph;
+        let graph = generate::program(seed, &options).graph;
         let mut expected = Vec::new();
         Interpreter::new(&graph).run("main", &[], &mut expected).unwrap();
         let module = bench.accepted(19, &llvm::write(&graph).unwrap());

@@ -128,7 +128,10 @@ fn all_pairs(values: &[Value]) -> impl Iterator<Item = (Value, Value)> {
 /// Runs `cne`, and requires that of two congruent values at most one is still read.
 fn check(graph: &mut Graph) {
     let is_function = |&node: &Node| matches!(graph.kind(node), NodeKind::Lambda(_));
-    let functions = graph.symbol_nodes().into_iter().filter(is_function);
+    // No pass may change a function that the source marks so.
+    let is_open =
+        |&node: &Node| !graph.read_notes(graph.notes(node)).any(|it| it.1.contains("optnone"));
+    let functions = graph.symbol_nodes().into_iter().filter(is_function).filter(is_open);
     let pairs: Vec<_> = functions.flat_map(|function| Oracle::pairs(graph, function)).collect();
     optimize(graph, "cne");
     for (a, b) in pairs {
