@@ -6,7 +6,7 @@ use crate::interp;
 use crate::ir::{Graph, LookupError, Node, SourceLine, is_library_file, with_source_names};
 use crate::passes::PipelineError;
 
-pub(crate) type Result<T = ()> = std::result::Result<T, Error>;
+pub(crate) type Result<T = (), E = Error> = std::result::Result<T, E>;
 
 /// What is wrong, where in the source, and what to write instead.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]

@@ -22,6 +22,7 @@
 
 pub mod analysis;
 mod bits;
+mod device;
 mod diagnostic;
 mod error;
 #[cfg(any(test, feature = "generate"))]

@@ -1,26 +1,30 @@
 //! `rivus hls`.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
-use rivus::hls::{self, Bench, Circuit, Options, Report, Simulator};
+use rivus::hls::{self, Bench, Circuit, Device, Interface, Interfaces, Options, Report, Simulator};
 use rivus::interp::Inputs;
 use rivus::ir::Graph;
 use rivus::text;
 use strum::VariantNames;
 
-use super::input::Input;
+use super::input::{self, Input};
 use super::opt::Passes;
-use super::{Result, examples, output, page, scratch};
+use super::{Result, examples, output, page, scratch, usage};
 
 const LATENCIES: std::ops::RangeInclusive<i64> = 1..=Options::MAX_LATENCY as i64;
+
+/// Without `--cosim`, `main` gets so many steps to make the calls for the test bench.
+const SAMPLE_STEPS: u64 = 20_000_000;
 
 /// Compile a function to a pipelined circuit in Verilog
 #[derive(clap::Args)]
 #[command(after_help = examples(&[
     "rivus hls fir.c --top fir -o out",
+    "rivus hls fir.c --top fir -o out --device xilinx7 --clock-period 10 --interface axi",
     "rivus hls fir.cpp bench.cpp --top dsp::fir -o out --cosim --clang-arg -std=c++20",
     "rivus hls fir.c --top fir -o out --cosim --memory-latency 10 --vcd fir.vcd",
 ]))]
@@ -32,13 +36,19 @@ pub struct Hls {
     /// The function that becomes the top module; in C++, with as much of `ns::f<8>(int)` as tells it apart
     #[arg(long, value_name = "F")]
     top: String,
-    /// The folder that gets F.v
+    /// The folder that gets F.v, its test bench and its driver
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
-    /// Chain no more logic in a cycle than takes this long on an iCE40 HX
+    /// The chip: ice40, ecp5, xilinx7, or a file that describes one
+    #[arg(long, value_name = "NAME|FILE", default_value = "ice40")]
+    device: String,
+    /// How memories are reached, where no `#pragma HLS interface` says otherwise
+    #[arg(long, default_value_t = Interface::default(), value_parser = PossibleValuesParser::new(Interface::VARIANTS).try_map(|name| name.parse::<Interface>()))]
+    interface: Interface,
+    /// Chain no more logic in a cycle than takes this long on the device
     #[arg(long, value_name = "NS", default_value_t = Options::default().clock_period, value_parser = period)]
     clock_period: f64,
-    /// Size the buffers for memories that answer in N cycles
+    /// Size the buffers for memories that answer in N cycles; on a bus, 1 stands for 50
     #[arg(long, value_name = "N", default_value_t = Options::default().memory_latency, value_parser = value_parser!(u32).range(LATENCIES))]
     memory_latency: u32,
     /// Let `reset` restore the arrays on the chip too, a word in each cycle
@@ -89,73 +99,132 @@ fn period(text: &str) -> std::result::Result<f64, String> {
     period.ok_or(format!("give {shortest} to {longest} nanoseconds"))
 }
 
+fn device(name: &str) -> Result<Device> {
+    match Device::named(name) {
+        Some(device) => Ok(device),
+        None if Path::new(name).exists() => Ok(Device::parse(name, &input::read(name.as_ref())?)?),
+        None => {
+            let names = Vec::from_iter(Device::names()).join(", ");
+            Err(usage(format!("--device `{name}` is no file, and none of {names}")))
+        }
+    }
+}
+
 impl Hls {
     pub fn run(self) -> Result {
-        if self.cosim.cosim {
-            Inputs::files_in(&self.cosim.inputs).for_each(|path| output::protect(&path));
-        }
-        let mut program = self.input.defining("__SYNTHESIS__").load_to_execute()?;
-        // That macro is also how a file hides its test bench from a synthesis tool.
-        if self.cosim.cosim && program.find_symbol("main").is_none() && self.input.path != *"-" {
-            program = self.input.load_to_execute()?;
-        }
-        let mut kernel = hls::isolate(&program, &self.top)?;
-        let mut page = self.html.is_some().then(|| page::new(&self.input.path));
-        self.passes.run_or(hls::pipeline(), &mut kernel, page.as_mut())?;
+        Inputs::files_in(&self.cosim.inputs).for_each(|path| output::protect(&path));
         let mut options = Options::default();
+        options.device = device(&self.device)?;
         (options.clock_period, options.memory_latency) = (self.clock_period, self.memory_latency);
         options.rewrites = !self.passes.leaves_out("rewrite");
         options.resets_ram = self.reset_ram;
+
+        let (program, interfaces) = self.load()?;
+        let mut kernel = hls::isolate_with(&program, &self.top, &interfaces)?;
+        let mut page = self.html.is_some().then(|| page::new(&self.input.path));
+        let pipeline = hls::pipeline().device(options.device.clone());
+        self.passes.run_or(pipeline, &mut kernel, page.as_mut())?;
         let circuit = hls::compile(kernel, &self.top, &options)?;
 
         // A circuit that fails its simulation is written too, to be looked into.
-        fs::create_dir_all(&self.output)
-            .map_err(|error| format!("cannot make {}: {error}", self.output.display()))?;
-        let stem = if self.top.chars().all(|c| c.is_alphanumeric() || c == '_') {
-            &self.top
-        } else {
-            circuit.name()
-        };
-        output::write(&self.output.join(format!("{stem}.v")), circuit.verilog())?;
-        circuit
-            .contents()
-            .try_for_each(|(name, text)| output::write(&self.output.join(name), text))?;
-        self.graph.iter().try_for_each(|path| output::write(path, text::print(circuit.graph())))?;
+        let stem = self.write(&circuit)?;
         if let Some(mut page) = page {
             let default = || self.output.join(format!("{stem}.html"));
             page.circuit(&circuit);
             output::write(&self.html.clone().flatten().unwrap_or_else(default), page.html())?;
         }
         let mut report = circuit.report().clone();
-        if self.cosim.cosim {
-            self.cosim.run(&circuit, &program, &mut report)?;
-        }
+        self.cosim.run(&circuit, &program, &self.output, &mut report)?;
         self.report.iter().try_for_each(|path| output::write_json(path, &report))?;
+        let reached = report.estimate.clock_period;
         output::note(report);
+        if reached > self.clock_period {
+            output::warn(format_args!(
+                "a period of {} ns cannot be met: one step that is not cut further takes {reached} ns",
+                self.clock_period
+            ));
+        }
         Ok(())
+    }
+
+    fn load(&self) -> Result<(Graph, Interfaces)> {
+        let mut input = self.input.defining("__SYNTHESIS__");
+        let mut program = input.load_to_execute()?;
+        // That macro is also how a file hides its test bench from a synthesis tool.
+        if self.cosim.cosim && program.find_symbol("main").is_none() && self.input.path != *"-" {
+            input = self.input.clone();
+            program = input.load_to_execute()?;
+        }
+        let mut interfaces = Interfaces::new(self.interface);
+        interfaces
+            .follow(&program, &self.top, &input.pragmas()?)?
+            .into_iter()
+            .for_each(output::warn);
+        Ok((program, interfaces))
+    }
+
+    /// Gives the stem of the Verilog's file.
+    fn write<'a>(&'a self, circuit: &'a Circuit) -> Result<&'a str> {
+        fs::create_dir_all(&self.output)
+            .map_err(|error| format!("cannot make {}: {error}", self.output.display()))?;
+        let is_plain = self.top.chars().all(|c| c.is_alphanumeric() || c == '_');
+        let stem = if is_plain { &self.top } else { circuit.name() };
+        output::write(&self.output.join(format!("{stem}.v")), circuit.verilog())?;
+        let driver = circuit.driver().map(|text| (format!("{}_driver.h", circuit.name()), text));
+        let mut files = circuit.contents().chain(driver);
+        files.try_for_each(|(name, text)| output::write(&self.output.join(name), text))?;
+        self.graph.iter().try_for_each(|path| output::write(path, text::print(circuit.graph())))?;
+        Ok(stem)
     }
 }
 
 impl Cosim {
-    fn run(&self, circuit: &Circuit, program: &Graph, report: &mut Report) -> Result {
+    /// Writes the test bench into `folder` if there is a `main`, and runs it if that is asked for.
+    fn run(
+        &self,
+        circuit: &Circuit,
+        program: &Graph,
+        folder: &Path,
+        report: &mut Report,
+    ) -> Result {
+        if !self.cosim && program.find_symbol("main").is_none() {
+            return Ok(());
+        }
         self.vcd.iter().try_for_each(|path| output::check_target(path))?;
         scratch::open()?;
         let mut bench = Bench::default();
         bench.simulator = self.simulator;
         bench.memory_latency = self.simulated_latency;
         bench.stalls = self.stalls;
-        bench.step_limit = self.max_steps;
+        bench.step_limit = if self.cosim { self.max_steps } else { SAMPLE_STEPS };
         bench.waveform.clone_from(&self.vcd);
         bench.inputs = Inputs::from_folder(&self.inputs);
 
+        let recorded = match self.cosim {
+            true => circuit.test_bench(program, &bench)?,
+            false => match circuit.sample_bench(program, &bench) {
+                Ok(recorded) => recorded,
+                Err(error) => {
+                    output::warn(format_args!("there is no test bench: {}", error.message()));
+                    return Ok(());
+                }
+            },
+        };
+        recorded
+            .files()?
+            .into_iter()
+            .try_for_each(|(name, text)| output::write(&folder.join(name), text))?;
+        if !self.cosim {
+            return Ok(());
+        }
         let mut printed = Vec::new();
-        let simulation = circuit.cosimulate(program, &bench, &mut printed);
+        let simulation = recorded.simulate(&mut printed);
         output::print(printed)?;
         let simulation = simulation?;
         (report.cycles, report.calls) = (Some(simulation.cycles), Some(simulation.calls));
         if simulation.wraps {
             output::warn(
-                "the program has a signed overflow, which C leaves undefined; here it wraps around",
+                "the program has a signed overflow or too long a shift, which C leaves undefined; here it wraps around",
             );
         }
         super::run::check_status(simulation.exit.value)

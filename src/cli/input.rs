@@ -121,16 +121,34 @@ impl Input {
         })
     }
 
-    fn compile(&self, path: &Path, purpose: Purpose) -> Result<String> {
-        fs::metadata(path).map_err(|error| unreadable(path, error))?;
+    /// Each `#pragma HLS` in the sources that clang reads.
+    pub fn pragmas(&self) -> Result<Vec<llvm::Pragma>> {
+        let is_source = |path: &&PathBuf| {
+            **path != *"-" && !matches!(extension(path).as_deref(), Some("rvsdg" | "ll" | "bc"))
+        };
+        let (clang, mut all) = (self.clang(Purpose::Execute), Vec::new());
+        for path in [&self.path].into_iter().chain(&self.more).filter(is_source) {
+            all.extend(
+                clang.pragmas(path)?.into_iter().filter(|it| !all.contains(it)).collect::<Vec<_>>(),
+            );
+        }
+        Ok(all)
+    }
+
+    fn clang(&self, purpose: Purpose) -> llvm::Clang {
         let mut clang = llvm::Clang::default();
         clang.path.clone_from(&self.clang);
         clang.include_dirs.clone_from(&self.include_dirs);
         clang.defines.clone_from(&self.defines);
         clang.arguments.clone_from(&self.clang_arguments);
         clang.purpose = purpose;
+        clang
+    }
+
+    fn compile(&self, path: &Path, purpose: Purpose) -> Result<String> {
+        fs::metadata(path).map_err(|error| unreadable(path, error))?;
         scratch::open()?;
-        let (text, headers) = clang.compile_with_headers(path)?;
+        let (text, headers) = self.clang(purpose).compile_with_headers(path)?;
         headers.iter().map(PathBuf::as_path).chain([path]).for_each(output::protect);
         Ok(text)
     }

@@ -17,13 +17,15 @@ enum Signal {
     Ready(Value),
     /// Which access gets the port of this memory.
     Grant(u32, bool),
+    /// What the shared operator with this number gives.
+    Unit(u32),
     /// A point inside a node, through which many signals depend on many.
     Inside(Node, u8),
 }
 
-pub(super) fn check(graph: &Graph, circuit: Node) -> Result {
+pub(super) fn check(graph: &Graph) -> Result {
     let mut signals = Signals::default();
-    for region in graph.regions_within(graph.body(circuit)) {
+    for region in graph.regions_within(graph.root()).into_iter().skip(1) {
         let outputs = graph.nodes(region).flat_map(|node| graph.outputs(node));
         for &value in graph.arguments(region).iter().chain(outputs) {
             let consumers = graph.users(value).len();
@@ -38,7 +40,7 @@ pub(super) fn check(graph: &Graph, circuit: Node) -> Result {
     Err(match signals.graph[cycle.node_id()] {
         Signal::Forward(value) | Signal::Ready(value) => blame(graph, value, message),
         Signal::Inside(node, _) => Error::bug(message).at_node(graph, node),
-        Signal::Grant(..) => Error::bug(message),
+        Signal::Grant(..) | Signal::Unit(_) => Error::bug(message),
     })
 }
 
@@ -93,11 +95,21 @@ impl Signals {
         };
         let [ahead, behind] = [0, 1].map(|point| Signal::Inside(node, point));
         match graph.hardware(node) {
-            None => self.link(&forward(&inputs), ahead, &forward(outputs)),
-            Some(Hardware::Buffer(_) | Hardware::Sink | Hardware::Announce(_)) => {}
+            Some(Hardware::Share { unit, .. }) => {
+                self.link(&forward(&inputs), Signal::Unit(unit), &forward(outputs));
+            }
+            None | Some(Hardware::Product(_)) => {
+                self.link(&forward(&inputs), ahead, &forward(outputs))
+            }
+            Some(Hardware::Buffer(_) | Hardware::Hold(_) | Hardware::Call { .. }) => {}
+            Some(Hardware::Sink | Hardware::Announce(_)) => {}
+            Some(Hardware::Active) => {
+                self.connect(inputs[0], outputs[0]);
+                self.edge(Signal::Forward(inputs[0]), Signal::Forward(outputs[1]));
+            }
             Some(Hardware::Stage) => self.link(&ready(outputs), behind, &ready(&inputs)),
             Some(Hardware::Latch | Hardware::Credit) => self.connect(inputs[0], outputs[0]),
-            Some(Hardware::Repeat) => {
+            Some(Hardware::Repeat | Hardware::Beat { .. }) => {
                 self.connect(inputs[0], outputs[0]);
                 self.edge(Signal::Forward(inputs[1]), Signal::Ready(inputs[0]));
             }
@@ -125,9 +137,7 @@ mod tests {
     fn fault(body: &str) -> Option<String> {
         let text = format!("rvsdg 1 lambda @f() {{ {body} yield %mem, %io }}");
         let graph = crate::text::parse("f.rvsdg", &text).unwrap();
-        super::check(&graph, graph.find_symbol("f").unwrap())
-            .err()
-            .map(|error| error.message().to_owned())
+        super::check(&graph).err().map(|error| error.message().to_owned())
     }
 
     fn ring(register: &str) -> Option<String> {
@@ -153,6 +163,19 @@ mod tests {
         assert_eq!(ring("%again = hw.buffer slots 1 %again"), None);
         assert_eq!(ring("").unwrap(), "a cycle of signals has no register");
         assert_eq!(ring("%again = hw.stage %again").unwrap(), "a cycle of signals has no register");
+    }
+
+    #[test]
+    fn a_shared_operator_does_not_feed_itself() {
+        let twice = |unit: u32| {
+            fault(&format!(
+                "%io, %on = hw.active %io  %x = const i8 3
+                 %y = hw.share unit 0 mul i8, %on, %x, %x
+                 %z = hw.share unit {unit} mul i8, %on, %y, %x"
+            ))
+        };
+        assert_eq!(twice(1), None);
+        assert_eq!(twice(0).unwrap(), "a cycle of signals has no register");
     }
 
     #[test]

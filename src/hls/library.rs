@@ -22,7 +22,18 @@ pub(super) fn library(graph: &Graph, call: Node) -> Option<Library> {
     match ir::Library::imported_by(graph, callee) {
         Some(ir::Library::Print) => Some(Library::Print),
         Some(ir::Library::Hint) => Some(Library::Hint),
-        Some(ir::Library::Fail) => Some(Library::Fail),
+        Some(ir::Library::Fail | ir::Library::Exit) => Some(Library::Fail),
         _ => (graph.symbol_name(callee) == REPORT).then_some(Library::Report),
     }
+}
+
+/// Whether `node` takes or gives back memory at run time.
+pub(super) fn is_allocation(graph: &Graph, node: Node) -> bool {
+    use ir::Library::*;
+    let function = graph.callee(node).and_then(|callee| ir::Library::imported_by(graph, callee));
+    matches!(function, Some(Allocate | AllocateZeros | AllocateOtherwise | Free | Stack))
+}
+
+pub(super) fn fails(graph: &Graph, node: Node) -> bool {
+    library(graph, node) == Some(Library::Fail)
 }

@@ -1,8 +1,9 @@
 //! Compiles a C function to an elastic circuit in Verilog, and simulates it against the C.
 //!
 //! The steps are: `prepare` the function; give each object a `memory`; `lower` pointers, structs
-//! and cheap branches to integers and selects; `schedule` each node into a clock cycle; make the
-//! graph `elastic`; `check` it; and write the `verilog`.
+//! and cheap branches to integers and selects; choose the `dividers`; `schedule` each node into a
+//! clock cycle; `bind` it to a port or an operator; make the graph `elastic`; `check` it; and write
+//! the `verilog`.
 //!
 //! ```
 //! use rivus::hls;
@@ -29,10 +30,15 @@
 //! ```
 
 mod accept;
+mod bind;
 mod check;
 mod cosim;
+mod dividers;
+mod driver;
 mod elastic;
+mod estimate;
 mod fields;
+mod interface;
 mod library;
 mod lower;
 mod memory;
@@ -41,26 +47,32 @@ mod report;
 mod schedule;
 mod timing;
 mod verilog;
+mod wrap;
 
-pub use self::cosim::{Bench, Simulation, Simulator};
-pub use self::prepare::{Failure, isolate, pipeline};
+pub use self::cosim::{Bench, Simulation, Simulator, TestBench};
+pub use self::estimate::Estimate;
+pub use self::interface::{Interface, Interfaces};
+pub use self::prepare::{Failure, isolate, isolate_with, pipeline};
 pub use self::report::{LoopReport, MemoryReport, Report};
+pub use crate::device::{Device, DeviceError};
 pub use crate::error::Error;
 
 use self::memory::{Memories, Memory};
 use self::timing::Clock;
-use crate::ir::{Graph, Node, verify};
-use crate::passes::catalog::{CNE, DNE};
+use crate::ir::{Graph, Node, source_name, verify};
+use crate::passes::catalog::{CNE, DNE, INVARIANT, REMAT};
 use crate::passes::{CostModel, Pass, Pipeline};
 
 /// What a circuit is built for.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
-    /// The nanoseconds of logic that may be chained in a cycle, as estimated for an iCE40 HX.
+    /// The chip, whose delays and sizes decide how operators are built and shared.
+    pub device: Device,
+    /// The nanoseconds of logic that may be chained in a cycle.
     pub clock_period: f64,
     /// The cycles in which an outside memory answers. Buffers are sized for it; the circuit is
-    /// right at any other latency too.
+    /// right at any other latency too, unless the memory is a block RAM.
     pub memory_latency: u32,
     /// Whether the lowered logic is rewritten for area and delay, with the proved rules.
     pub rewrites: bool,
@@ -94,7 +106,13 @@ impl Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Options { clock_period: 20.0, memory_latency: 1, rewrites: true, resets_ram: false }
+        Options {
+            device: Device::default(),
+            clock_period: 20.0,
+            memory_latency: 1,
+            rewrites: true,
+            resets_ram: false,
+        }
     }
 }
 
@@ -105,21 +123,21 @@ pub struct Circuit {
     /// The name of the function, and its type as text.
     top: String,
     signature: String,
-    interface: verilog::Interface,
+    boundary: verilog::Boundary,
     memories: Memories,
     verilog: verilog::Verilog,
     report: Report,
 }
 
 impl Circuit {
-    /// The circuit as a graph of one function, with hardware loops and operations.
+    /// The circuit as a graph of its modules, the top one first, with hardware loops and operations.
     pub fn graph(&self) -> &Graph {
         &self.graph
     }
 
     /// The name of the top module: that by which the function was asked for, made safe.
     pub fn name(&self) -> &str {
-        &self.interface.module
+        &self.boundary.module
     }
 
     /// The circuit in Verilog-2005, with all the modules that it needs.
@@ -130,10 +148,15 @@ impl Circuit {
     /// The first contents of the variables outside it that do not start as zeros: for each such
     /// memory the name of a file, and its text for `$readmemh`.
     pub fn contents(&self) -> impl Iterator<Item = (String, String)> {
-        self.memories.list.iter().zip(&self.interface.memories).filter_map(|(memory, usage)| {
-            let name = self.interface.contents_file(memory, usage)?;
+        self.memories.list.iter().zip(&self.boundary.memories).filter_map(|(memory, usage)| {
+            let name = self.boundary.contents_file(memory, usage)?;
             Some((name, memory.words().map(|word| format!("{word:x}\n")).collect()))
         })
+    }
+
+    /// If it is called through AXI4-Lite, a C header with its registers and a driver.
+    pub fn driver(&self) -> Option<String> {
+        driver::write(&self.boundary, self.boundary.registers.as_ref()?, &self.memories).ok()
     }
 
     /// Its loops, memories, operators and buffers.
@@ -151,35 +174,55 @@ impl Circuit {
 /// is reached, as [`isolate`] leaves it.
 pub fn compile(mut kernel: Graph, top: &str, options: &Options) -> Result<Circuit, Error> {
     Options::check_latency(options.memory_latency)?;
-    let clock = Clock::new(options.clock_period)?;
+    let clock = Clock::new(&options.device, options.clock_period)?;
     let (function, failures) = prepare::finish(&mut kernel, top)?;
-    let (mut memories, layout) = memory::plan(&kernel, function)?;
-    let (mut graph, lowered) =
-        lower::lower(&kernel, function, &mut memories, &layout, clock, options.rewrites);
-    let schedule = schedule::schedule(&graph, lowered, &memories, clock, options.memory_latency);
-    let loops = report::loops(&graph, lowered, &memories, &schedule);
+    let (mut memories, layout) = memory::plan(&kernel, function, options.memory_latency)?;
+    let mut graph = lower::lower(&kernel, &mut memories, &layout, clock, options.rewrites);
+    if !dividers::divisions(&graph).is_empty() {
+        let draft = schedule::schedule(&graph, &memories, clock);
+        dividers::build(&mut graph, &draft, clock);
+        tidy(&mut graph, clock.device, &[CNE, INVARIANT, REMAT, DNE]);
+    }
+    let schedule = schedule::schedule(&graph, &memories, clock);
+    let binding = bind::bind(&graph, &schedule, &mut memories, clock);
+    let loops = report::loops(&graph, &memories, &schedule, &binding);
+    let mut estimate = Estimate::of_time(&graph, &schedule);
 
-    let circuit = elastic::convert(&mut graph, lowered, &mut memories, &schedule);
-    tidy(&mut graph, &[CNE, DNE]);
+    elastic::convert(&mut graph, &mut memories, &schedule, &binding);
+    tidy(&mut graph, clock.device, &[CNE, DNE]);
     verify(&graph).map_err(Error::bug)?;
-    check::check(&graph, circuit)?;
+    check::check(&graph)?;
 
-    let interface =
-        verilog::Interface::new(top, &kernel, function, (&graph, circuit), &memories, failures);
-    let verilog = verilog::write(&graph, circuit, &memories, &interface, options);
-    let mut report = Report::new((&graph, circuit), &memories, &interface, loops, options);
+    let boundary = verilog::Boundary::new(top, (&kernel, function), &graph, &memories, failures);
+    let verilog = verilog::write(&graph, &memories, &boundary, options);
+    estimate.add_area(&graph, &memories, &boundary, clock);
+    let mut report = Report::new(&graph, &memories, &boundary, (loops, estimate), options);
+    (report.interface, report.modules) =
+        (interface::chosen(&kernel).to_string(), verilog.modules.clone());
     report.shared_because = prepare::reason_for_sharing(&kernel).map(str::to_owned);
     let (top, signature) = (top.to_owned(), type_text(&kernel, function));
-    Ok(Circuit { graph, top, signature, interface, memories, verilog, report })
+    Ok(Circuit { graph, top, signature, boundary, memories, verilog, report })
 }
 
 /// Runs passes that take a load or store of a numbered memory for an effect like any other.
-fn tidy(graph: &mut Graph, passes: &[Pass]) {
+fn tidy(graph: &mut Graph, device: &Device, passes: &[Pass]) {
     Pipeline::of(passes)
         .cost_model(CostModel::Hardware)
+        .device(device.clone())
         .on_hardware()
         .run(graph)
         .expect("nothing is verified or inlined");
+}
+
+/// The functions of a lowered graph or a circuit: the top one, and each other after its callers.
+fn functions(graph: &Graph) -> Vec<Node> {
+    graph.results(graph.root()).filter_map(|export| graph.producer(export)).collect()
+}
+
+/// What the source calls a function of a circuit.
+fn module_name(graph: &Graph, function: Node) -> String {
+    let symbol = symbol_name(graph, function);
+    source_name(symbol.rsplit_once('.').map_or(symbol, |(name, _)| name)).into_owned()
 }
 
 /// The name of a function or variable.

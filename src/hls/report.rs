@@ -5,15 +5,18 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::Options;
+use super::bind::Binding;
+use super::estimate::Estimate;
+use super::interface::Protocol;
 use super::memory::{Memories, Place};
 use super::prepare::Failure;
 use super::schedule::{Cause, Limit, Schedule};
 use super::timing::{is_wiring, width};
-use super::verilog::Interface;
+use super::verilog::Boundary;
+use super::{Options, functions};
 use crate::analysis::CountedLoop;
 use crate::diagnostic::counted;
-use crate::ir::{Graph, Hardware, Node, Op};
+use crate::ir::{BinaryOp, Graph, Hardware, Node, Op, source_name};
 
 /// The figures of a circuit. Its JSON has these keys.
 #[derive(Clone, Debug, Serialize)]
@@ -21,6 +24,14 @@ use crate::ir::{Graph, Hardware, Node, Op};
 pub struct Report {
     /// The name of the top module.
     pub module: String,
+    /// The modules of its functions and dividers, the top function's first.
+    pub modules: Vec<String>,
+    /// The name of the device.
+    pub device: String,
+    /// That of the interface of the ports that no pragma names.
+    pub interface: String,
+    /// What it will take of the device, and how long.
+    pub estimate: Estimate,
     /// The cycles of all calls together, for whoever has simulated them to fill in.
     pub cycles: Option<u64>,
     /// The number of those calls.
@@ -38,7 +49,7 @@ pub struct Report {
     /// The places at which a call may fail. If there are any, the module has the port `error`.
     pub failures: Vec<Failure>,
     /// How many there are of each operation of logic. Multipliers and dividers count as their
-    /// parts.
+    /// parts, and a shared operator counts once.
     pub operators: BTreeMap<String, u64>,
     /// The number of buffers, with those for the answers of memories.
     pub buffers: u64,
@@ -63,6 +74,8 @@ pub struct LoopReport {
     pub limit: Option<String>,
     /// The cycles that one iteration takes, without the repeats of inner loops.
     pub latency: u32,
+    /// Whether nothing in it ever waits, so that it has no handshakes.
+    pub is_static: bool,
     /// The memories in which it compares addresses at run time.
     pub checked: Vec<String>,
 }
@@ -76,11 +89,15 @@ pub struct MemoryReport {
     /// `parameter`, `global`, `shared` or `console` if it is behind ports, and `ram` or `rom` on
     /// the chip.
     pub kind: &'static str,
+    /// `handshake`, `bram`, `wire`, `axi` or `stream`.
+    pub interface: &'static str,
+    /// How many ports it has.
+    pub ports: usize,
     /// The bits in a word.
     pub word_bits: u32,
     /// Its size, if it is on the chip.
     pub words: Option<u64>,
-    /// How many loads share its read port.
+    /// How many loads share its ports.
     pub loads: usize,
     /// How many stores share its write port.
     pub stores: usize,
@@ -99,14 +116,15 @@ pub struct MemoryReport {
     pub messages: Vec<Vec<String>>,
 }
 
-/// Describes the thetas of a function that is scheduled and not yet converted.
+/// Describes the thetas of the source, which are scheduled and not yet converted.
 pub(super) fn loops(
     graph: &Graph,
-    function: Node,
     memories: &Memories,
     schedule: &Schedule,
+    binding: &Binding,
 ) -> Vec<LoopReport> {
-    let (mut loops, mut pending) = (Vec::new(), vec![(function, 0)]);
+    let own = functions(graph).into_iter().take(1 + memories.calls.len());
+    let (mut loops, mut pending) = (Vec::new(), Vec::from_iter(own.rev().map(|it| (it, 0))));
     while let Some((node, depth)) = pending.pop() {
         let inner = graph.regions(node).iter().flat_map(|&region| graph.top_down(region));
         pending.extend(inner.rev().map(|inner| (inner, depth + u32::from(graph.is_theta(node)))));
@@ -119,6 +137,7 @@ pub(super) fn loops(
                 interval: plan.pace.interval,
                 limit: plan.pace.limit.map(|limit| describe(graph, memories, limit)),
                 latency: plan.stages.last().map_or(0, |last| last + 1),
+                is_static: binding.beats.contains_key(graph.body(node)),
                 checked: checked(graph, node, memories),
             });
         }
@@ -135,6 +154,16 @@ fn describe(graph: &Graph, memories: &Memories, limit: Limit) -> String {
             let line = place.map(|place| format!(" through line {}", place.line));
             format!("a recurrence{}{}", name.unwrap_or_default(), line.unwrap_or_default())
         }
+        Limit::Span(Cause::Divider(call)) => match graph.location(call) {
+            Some(location) => format!("the divider at line {}", location.line),
+            None => "a divider".to_owned(),
+        },
+        Limit::Span(Cause::Order(group))
+            if let Some((&function, _)) = memories.calls.iter().find(|it| *it.1 == group) =>
+        {
+            let name = source_name(graph.symbol_name(functions(graph)[function as usize]));
+            format!("the calls of `{name}`, which is one module")
+        }
         Limit::Span(Cause::Order(group)) => {
             match memories.list.iter().find(|memory| memory.group == Some(group)) {
                 Some(memory) if !memory.is_volatile => {
@@ -143,10 +172,9 @@ fn describe(graph: &Graph, memories: &Memories, limit: Limit) -> String {
                 _ => "the order of volatile accesses".to_owned(),
             }
         }
-        Limit::Port(memory, reads) => format!(
-            "{reads} reads of `{}`, which has one port",
-            memories.list[memory as usize].name
-        ),
+        Limit::Port(memory, reads) => {
+            format!("{reads} accesses of one port of `{}`", memories.list[memory as usize].name)
+        }
         Limit::Inner(theta) => match graph.location(theta) {
             Some(location) => format!("the inner loop at line {}", location.line),
             None => "an inner loop".to_owned(),
@@ -166,24 +194,34 @@ fn checked(graph: &Graph, theta: Node, memories: &Memories) -> Vec<String> {
 
 impl Report {
     pub(super) fn new(
-        (graph, circuit): (&Graph, Node),
+        graph: &Graph,
         memories: &Memories,
-        interface: &Interface,
-        loops: Vec<LoopReport>,
+        boundary: &Boundary,
+        (loops, estimate): (Vec<LoopReport>, Estimate),
         options: &Options,
     ) -> Report {
         let (mut operators, mut buffers, mut buffer_bits) = (BTreeMap::new(), 0, 0);
-        for node in graph.nodes_within(graph.body(circuit)) {
+        let mut units = hashbrown::HashSet::new();
+        for node in graph.nodes_within(graph.root()) {
             let slots = match graph.op(node) {
-                Some(Op::Hardware(Hardware::Buffer(slots) | Hardware::Load { slots, .. })) => {
-                    *slots
-                }
+                Some(Op::Hardware(
+                    Hardware::Buffer(slots)
+                    | Hardware::Hold(slots)
+                    | Hardware::Load { slots: slots @ 1.., .. },
+                )) => *slots,
                 Some(Op::Hardware(Hardware::Stage | Hardware::Latch)) => 1,
-                None | Some(Op::Hardware(_)) => continue,
-                _ if is_wiring(graph, node) => continue,
-                Some(op) => {
-                    let name = if *op == Op::ExtractLane { "table" } else { op.name() };
-                    *operators.entry(name.to_owned()).or_default() += 1;
+                op => {
+                    let name = match op {
+                        Some(Op::Hardware(Hardware::Product(_))) => Some(BinaryOp::Mul.into()),
+                        Some(&Op::Hardware(Hardware::Share { unit, op, .. })) => {
+                            units.insert(unit).then(|| op.into())
+                        }
+                        Some(Op::ExtractLane) => Some("table"),
+                        None | Some(Op::Hardware(_)) => None,
+                        Some(op) => (!is_wiring(graph, node)).then(|| op.name()),
+                    };
+                    name.into_iter()
+                        .for_each(|it| *operators.entry(it.to_owned()).or_default() += 1);
                     continue;
                 }
             };
@@ -193,15 +231,19 @@ impl Report {
             buffer_bits += u64::from(bits) * u64::from(slots);
         }
         Report {
-            module: interface.module.clone(),
+            module: boundary.module.clone(),
+            modules: Vec::new(),
+            device: options.device.name().to_owned(),
+            interface: String::new(),
+            estimate,
             cycles: None,
             calls: None,
             clock_period: options.clock_period,
             memory_latency: options.memory_latency,
             loops,
-            memories: memory_reports(memories, interface, options),
+            memories: memory_reports(memories, boundary, options),
             shared_because: None,
-            failures: interface.failures.clone(),
+            failures: boundary.failures.clone(),
             operators,
             buffers,
             buffer_bits,
@@ -211,13 +253,13 @@ impl Report {
 
 fn memory_reports(
     memories: &Memories,
-    interface: &Interface,
+    boundary: &Boundary,
     options: &Options,
 ) -> Vec<MemoryReport> {
     let texts = |message: &Vec<Vec<u8>>| {
         message.iter().map(|text| String::from_utf8_lossy(text).into()).collect()
     };
-    let all = memories.list.iter().zip(&interface.memories).map(|(memory, usage)| {
+    let all = memories.list.iter().zip(&boundary.memories).map(|(memory, usage)| {
         let kind = match memory.place {
             Place::Parameter => "parameter",
             Place::Global => "global",
@@ -229,6 +271,11 @@ fn memory_reports(
         MemoryReport {
             name: usage.stem.clone(),
             kind,
+            interface: memory.protocol.into(),
+            ports: match memory.protocol {
+                Protocol::Bram => (0..2).filter(|&port| usage.uses_port(memory, port)).count(),
+                _ => 1,
+            },
             word_bits: 8 * memory.word as u32,
             words: (!memory.is_outside()).then(|| memory.size.div_ceil(memory.word)),
             loads: usage.loads.len(),
@@ -269,7 +316,13 @@ impl fmt::Display for Report {
             "  operators: {}",
             if operators.is_empty() { "none".into() } else { operators.join(", ") }
         )?;
-        writeln!(f, "  buffers: {}, of {} in all", self.buffers, counted(self.buffer_bits, "bit"))
+        if let [_, others @ ..] = &self.modules[..]
+            && !others.is_empty()
+        {
+            writeln!(f, "  modules: {}", others.join(", "))?;
+        }
+        writeln!(f, "  buffers: {}, of {} in all", self.buffers, counted(self.buffer_bits, "bit"))?;
+        writeln!(f, "  estimate for {}: {}", self.device, self.estimate)
     }
 }
 
@@ -279,6 +332,7 @@ impl fmt::Display for LoopReport {
         self.line.iter().try_for_each(|line| write!(f, " at line {line}"))?;
         write!(f, ": latency {}, interval {}", self.latency, self.interval)?;
         self.limit.iter().try_for_each(|limit| write!(f, ", set by {limit}"))?;
+        f.write_str(if self.is_static { "; no handshakes" } else { "" })?;
         self.checked.iter().try_for_each(|name| write!(f, "; compares addresses in `{name}`"))
     }
 }
@@ -294,6 +348,11 @@ impl fmt::Display for MemoryReport {
             counted(self.loads as u64, "load"),
             counted(self.stores as u64, "store")
         )?;
+        match (self.interface, self.ports) {
+            ("bram", 2) => f.write_str(", two ports"),
+            ("wire" | "stream", _) => write!(f, ", a {}", self.interface),
+            _ => Ok(()),
+        }?;
         if self.queue > 0 {
             write!(f, ", a queue of {}", self.queue)?;
         }

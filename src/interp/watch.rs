@@ -1,6 +1,6 @@
 //! A record of what each call of one function is given and what it does, to compare hardware with.
 
-use hashbrown::DefaultHashBuilder;
+use hashbrown::{DefaultHashBuilder, HashSet};
 use indexmap::IndexMap;
 
 use super::error::{Error, Result};
@@ -22,6 +22,8 @@ pub(crate) struct Watch<'a> {
     /// If set, what pointers in those objects lead to is recorded too, and what pointers in these
     /// variables do. The variables themselves are not.
     pub keepers: Option<Vec<Node>>,
+    /// Where the objects start that calls have been given so far.
+    pub given: HashSet<u64>,
     pub report: &'a mut dyn FnMut(Observed) -> Result<(), Error>,
 }
 

@@ -6,7 +6,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Def, Graph, Node, NodeKind, Op, Region, Type, Types, Value};
+use super::{BinaryOp, Def, Graph, Node, NodeKind, Op, Region, Type, Types, Value};
 
 /// An operation of an elastic circuit. `c` is a channel; memories go by number.
 ///
@@ -29,6 +29,9 @@ pub enum Hardware {
     /// `c, wires... -> c, wires...`: a buffer of one slot that takes a token in the cycle in which
     /// one leaves, so `ready` is not cut.
     Stage,
+    /// `c, wires... -> c, wires...`: a buffer that the schedule shows never to get more tokens than
+    /// this many, so it is always ready.
+    Hold(u32),
     /// `c, wires... -> c, wires...`: gives what the wires were when the last token passed. After a
     /// reset an `i1` is false.
     Latch,
@@ -43,12 +46,53 @@ pub enum Hardware {
     Take,
     /// `c, i1 -> c`: offers its token again and again, until it is taken while the `i1` is false.
     Repeat,
+    /// `c, i1 -> c`: starts the iterations of a loop in which nothing waits, and takes its token
+    /// when the `i1` of one is false.
+    #[non_exhaustive]
+    Beat {
+        /// The cycles from one iteration to the next.
+        interval: u32,
+        /// The cycle of an iteration in which the `i1` is its own.
+        test: u32,
+        /// The cycles for which later iterations keep in step with it.
+        depth: u32,
+    },
+    /// `c -> c, i1`: passes tokens on, and tells whether one is there.
+    Active,
+    /// `a, b -> product`: the low bits of the product of two signed numbers, each of any width.
+    Product(Type),
+    /// `dividend, divisor -> word`: the unsigned quotient, with the remainder above it. The
+    /// conversion finds none.
+    Divide(Type),
+    /// `i1, a, b -> result`: a product or a shift on an operator that others use too, while their
+    /// `i1` is false.
+    #[non_exhaustive]
+    Share {
+        /// Which operator.
+        unit: u32,
+        /// What it does. `Mul` is as [`Hardware::Product`].
+        op: BinaryOp,
+        /// The type of the result.
+        ty: Type,
+    },
+    /// `c, arguments... -> c, result`: runs another function of the circuit, which is idle.
+    #[non_exhaustive]
+    Call {
+        /// Its place among the exports.
+        function: u32,
+        /// The type of the result.
+        ty: Type,
+    },
     /// `c, address, enable -> c, word`: gives a token for each read that was enabled.
     #[non_exhaustive]
     Load {
         /// Which memory.
         memory: u32,
-        /// How many reads may be under way.
+        /// Which of its ports.
+        port: u32,
+        /// Whether it may have to leave a port of fixed latency to another access.
+        yields: bool,
+        /// How many answers it can keep. With none, each is there for just one cycle.
         slots: u32,
         /// If it looks for its address among the announced stores: how many of the latest to
         /// ignore.
@@ -66,6 +110,9 @@ pub enum Hardware {
     Commit(u32),
     /// `mem -> mem`: keeps accesses behind a loop that may not end. The conversion removes it.
     Barrier,
+    /// `mem -> mem`: makes the reads in a loop wait until earlier iterations have written this
+    /// memory. The conversion removes it.
+    Drain(u32),
 }
 
 impl Hardware {
@@ -78,17 +125,25 @@ impl Hardware {
             Hardware::Sink => "hw.sink",
             Hardware::Buffer(_) => "hw.buffer",
             Hardware::Stage => "hw.stage",
+            Hardware::Hold(_) => "hw.hold",
             Hardware::Latch => "hw.latch",
             Hardware::Credit => "hw.credit",
             Hardware::Branch => "hw.branch",
             Hardware::Mux => "hw.mux",
             Hardware::Take => "hw.take",
             Hardware::Repeat => "hw.repeat",
+            Hardware::Beat { .. } => "hw.beat",
+            Hardware::Active => "hw.active",
+            Hardware::Product(_) => "hw.product",
+            Hardware::Divide(_) => "hw.divide",
+            Hardware::Share { .. } => "hw.share",
+            Hardware::Call { .. } => "hw.call",
             Hardware::Load { .. } => "hw.load",
             Hardware::Store(_) => "hw.store",
             Hardware::Announce(_) => "hw.announce",
             Hardware::Commit(_) => "hw.commit",
             Hardware::Barrier => "hw.barrier",
+            Hardware::Drain(_) => "hw.drain",
         }
     }
 
@@ -101,29 +156,39 @@ impl Hardware {
         }
     }
 
+    /// Whether it is plain logic, which takes no channel.
+    pub(crate) fn is_logic(self) -> bool {
+        matches!(self, Hardware::Product(_) | Hardware::Divide(_) | Hardware::Share { .. })
+    }
+
     pub(super) fn outputs(self, types: &Types, operands: &[Type]) -> Option<SmallVec<[Type; 4]>> {
         use Hardware::*;
         const C: Type = Type::IO;
-        let (&first, rest) = operands.split_first().filter(|(first, _)| first.is_state())?;
         let are_ints = |list: &[Type]| list.iter().all(|&ty| types.width(ty).is_some());
+        if let (Product(ty) | Divide(ty), [_, _]) | (Share { ty, .. }, [Type::I1, _, _]) =
+            (self, operands)
+        {
+            return (are_ints(operands) && are_ints(&[ty])).then(|| smallvec![ty]);
+        }
+        let (&first, rest) = operands.split_first().filter(|(first, _)| first.is_state())?;
         let with_channel = |wires: &[Type]| {
             let are_wires = !wires.iter().any(|ty| ty.is_state());
             are_wires.then(|| [C].into_iter().chain(wires.iter().copied()).collect())
         };
         Some(match (self, rest) {
-            (Load { ty, slots: 1.., .. }, &[at, Type::I1]) if are_ints(&[at, ty]) => {
-                smallvec![first, ty]
-            }
+            (Load { ty, .. }, &[at, Type::I1]) if are_ints(&[at, ty]) => smallvec![first, ty],
+            (Call { ty, .. }, _) if are_ints(rest) && are_ints(&[ty]) => smallvec![first, ty],
             (Store(_), [_, _, _]) | (Announce(_), [_]) | (Commit(_), [_, _]) if are_ints(rest) => {
                 (first != C).then_some(first).into_iter().collect()
             }
-            (Barrier, []) if first != C => smallvec![first],
+            (Barrier | Drain(_), []) if first != C => smallvec![first],
             _ if first != C => return None,
             (Fork(ways @ 1..) | Issue(ways @ 1..), []) => smallvec![C; ways as usize],
             (Sync, _) if rest.iter().all(|&ty| ty == C) => smallvec![C],
             (Sink, []) => smallvec![],
-            (Buffer(1..) | Stage | Latch, wires) => with_channel(wires)?,
+            (Buffer(1..) | Hold(1..) | Stage | Latch, wires) => with_channel(wires)?,
             (Credit, []) => smallvec![C, C],
+            (Active, []) => smallvec![C, Type::I1],
             (Branch, &[predicate]) => smallvec![C; types.arms(predicate)? as usize],
             (Mux, &[predicate, ref arms @ ..]) => {
                 let count = types.arms(predicate)? as usize;
@@ -132,7 +197,9 @@ impl Hardware {
                     && arms.chunks(outputs.len()).all(|arm| *arm == *outputs);
                 agree.then_some(outputs)?
             }
-            (Take, [Type::I1, C]) | (Repeat, [Type::I1]) => smallvec![C],
+            (Take, [Type::I1, C]) | (Repeat | Beat { interval: 1.., .. }, [Type::I1]) => {
+                smallvec![C]
+            }
             _ => return None,
         })
     }
@@ -140,19 +207,23 @@ impl Hardware {
     pub(super) fn expectation(self) -> &'static str {
         use Hardware::*;
         match self {
-            Fork(_) | Issue(_) | Sink | Credit => "a channel",
+            Fork(_) | Issue(_) | Sink | Credit | Active => "a channel",
             Sync => "channels",
-            Buffer(_) => "a slot or more, a channel and wires",
+            Buffer(_) | Hold(_) => "a slot or more, a channel and wires",
             Stage | Latch => "a channel and wires",
             Branch => "a channel and a predicate",
             Mux => "a channel, a predicate, and a channel and like wires for each arm",
             Take => "a channel, an i1 and a channel",
             Repeat => "a channel and an i1",
-            Load { .. } => "a slot or more, a channel, an address and an i1",
+            Beat { .. } => "an interval of 1 or more, a channel and an i1",
+            Product(_) | Divide(_) => "two integers",
+            Share { .. } => "an i1 and two integers",
+            Call { .. } => "a channel and integers",
+            Load { .. } => "a channel, an address and an i1",
             Store(_) => "a channel, an address, a word and a mask",
             Announce(_) => "a channel and an address",
             Commit(_) => "a channel, a word and a mask",
-            Barrier => "mem",
+            Barrier | Drain(_) => "mem",
         }
     }
 }

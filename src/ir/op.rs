@@ -159,6 +159,7 @@ impl Op {
             || matches!(self, Float(_) | FloatNeg | FloatCompare(_) | Intrinsic(_) | Gep(_))
             || matches!(self, Aggregate(_) | Extract(_) | Insert(_))
             || matches!(self, ExtractLane | InsertLane | Shuffle(..))
+            || matches!(self, Hardware(op) if op.is_logic())
     }
 
     /// Whether the two operands can be exchanged.
@@ -169,6 +170,7 @@ impl Op {
             Op::Compare(condition) => condition.swapped() == *condition,
             Op::Float(op) => matches!(op, FloatOp::FAdd | FloatOp::FMul),
             Op::Intrinsic(function) => matches!(function, SMin | SMax | UMin | UMax),
+            Op::Hardware(op) => matches!(op, Hardware::Product(_)),
             _ => false,
         }
     }

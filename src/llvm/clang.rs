@@ -5,6 +5,7 @@ use std::process::{Command, Output, Stdio};
 use std::{env, fs, io};
 
 use super::Purpose;
+use super::pragmas::{self, Pragma};
 
 const HEADER: &str = include_str!("../../include/rivus.h");
 
@@ -83,6 +84,12 @@ impl Clang {
     /// The textual IR of `file`, which may be anything that clang reads, bitcode included.
     pub fn compile(&self, file: &Path) -> Result<String, ClangError> {
         self.compile_with_headers(file).map(|(text, _)| text)
+    }
+
+    /// Each `#pragma HLS` of a source `file` and its headers.
+    pub fn pragmas(&self, file: &Path) -> Result<Vec<Pragma>, ClangError> {
+        let arguments = [&self.arguments[..], &["-E".to_owned()]].concat();
+        Ok(pragmas::find(&Clang { arguments, ..self.clone() }.compile(file)?))
     }
 
     /// Like [`Clang::compile`], and also lists the headers that were read.

@@ -16,11 +16,13 @@ mod lex;
 mod link;
 mod notes;
 mod outline;
+mod pragmas;
 mod quote;
 mod read;
 mod types;
 mod write;
 
 pub use clang::{Clang, ClangError};
+pub use pragmas::Pragma;
 pub use read::{Module, Purpose, read, read_all};
 pub use write::{WriteError, write};

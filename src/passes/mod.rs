@@ -10,7 +10,6 @@ pub(crate) mod catalog;
 mod cne;
 mod context;
 mod cost;
-pub(crate) mod delays;
 mod dne;
 mod effects;
 mod exits;
@@ -41,6 +40,7 @@ mod tail_calls;
 mod values;
 
 pub use catalog::UnknownPass;
+pub(crate) use inline::{KEPT, is_kept};
 pub use pass::Pass;
 pub use pipeline::{Change, Level, Pipeline, PipelineError};
 pub use rewrite::CostModel;

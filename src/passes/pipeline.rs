@@ -15,6 +15,7 @@ use super::pass::{Failure, Habits, Pass, Run};
 use super::rewrite::{CostModel, Settings};
 use super::statistics::{Firings, PassStatistics, Phases, Size, Statistics};
 use crate::analysis::Analyses;
+use crate::device::Device;
 use crate::ir::{Edits, Graph, Node, VerifyError, verify};
 use crate::prove::{Finding, Validator, Verdict};
 use crate::rules::RuleSet;
@@ -163,6 +164,13 @@ impl Pipeline {
     #[must_use]
     pub fn cost_model(mut self, model: CostModel) -> Pipeline {
         self.settings.model = model;
+        self
+    }
+
+    /// Sets the device whose logic [`CostModel::Hardware`] weighs.
+    #[must_use]
+    pub fn device(mut self, device: Device) -> Pipeline {
+        self.settings.device = device;
         self
     }
 

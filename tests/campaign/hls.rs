@@ -1,10 +1,10 @@
 //! Circuits do in Icarus what their programs do in the interpreter.
 
 use rand::RngExt;
-use rand::seq::IndexedRandom;
+use rand::seq::{IndexedRandom, IteratorRandom};
 use rand_chacha::ChaCha8Rng;
 use rivus::generate::{self, Failure, Program};
-use rivus::hls::{self, Bench, Options, Simulator};
+use rivus::hls::{self, Bench, Device, Interface, Interfaces, Options, Simulator};
 
 use crate::{run, under};
 
@@ -30,21 +30,28 @@ fn trial(seed: u64, rng: &mut ChaCha8Rng) -> Result<(), Failure> {
     bench.memory_latency = Some(rng.random_range(1..12));
     bench.stalls = rng.random::<bool>().then(|| rng.random());
     let is_optimized = rng.random_ratio(4, 5);
-    let outcome =
-        generate::program(seed, &shape).check(|it| simulate(it, is_optimized, &options, &bench));
-    outcome.map_err(|it| under(it, format!("{options:?}, {bench:?}, optimized: {is_optimized}")))
+    options.device = Device::names().choose(rng).and_then(Device::named).unwrap();
+    let interface = *[Interface::Handshake, Interface::Bram, Interface::Bram, Interface::Axi]
+        .choose(rng)
+        .unwrap();
+    let outcome = generate::program(seed, &shape)
+        .check(|it| simulate(it, (is_optimized, interface), &options, &bench));
+    let Options { device, clock_period, memory_latency, .. } = &options;
+    let built =
+        format!("{} at {clock_period} ns, {interface} of {memory_latency} cycles", device.name());
+    outcome.map_err(|it| under(it, format!("{built}, {bench:?}, optimized: {is_optimized}")))
 }
 
 /// The top function is `kernel` if there is one, since its arrays are outside the circuit.
 fn simulate(
     Program { graph, .. }: &Program,
-    is_optimized: bool,
+    (is_optimized, interface): (bool, Interface),
     options: &Options,
     bench: &Bench,
 ) -> Result<(), String> {
     let top = if graph.find_symbol("kernel").is_some() { "kernel" } else { "main" };
     let compile = || {
-        let mut kernel = hls::isolate(graph, top)?;
+        let mut kernel = hls::isolate_with(graph, top, &Interfaces::new(interface))?;
         if is_optimized {
             hls::pipeline().run(&mut kernel)?;
         }

@@ -1,4 +1,5 @@
-// Replays the calls in calls.hex, and prints a line that starts with @ for each thing that happens.
+// Written by rivus. Replays the calls in TOP_calls.hex, and checks each against what the C did. It
+// prints a line that starts with @ for each thing that happens, and PASS or FAIL at the end.
 module TOP_bench (`ifdef VERILATOR input wire clock `endif);
 `ifndef VERILATOR
   reg clock = 0;
@@ -13,13 +14,26 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
   // 1.
   reg [32:0] marks [0:BYTES+7];
   reg signed [63:0] first [0:MEMORIES], base [0:MEMORIES], beyond [0:MEMORIES];
-  reg [63:0] answers [0:MEMORIES*RING], due [0:MEMORIES*RING];
+  // For each memory, a ring of the answers that are due; each tells whether it ends a burst.
+  reg [64:0] answers [0:MEMORIES*RING];
+  reg [63:0] due [0:MEMORIES*RING];
   integer heads [0:MEMORIES], tails [0:MEMORIES];
+  // Rings of the bursts and of the beats that a bus is still to write, and how far a stream has come.
+  reg [138:0] bursts [0:MEMORIES*RING];
+  reg [71:0] beats [0:MEMORIES*RING];
+  integer bursts_put [0:MEMORIES], bursts_got [0:MEMORIES], beats_put [0:MEMORIES], beats_got [0:MEMORIES];
+  integer streamed [0:MEMORIES];
+  reg signed [63:0] here;
+  // What the call must give and print.
+  reg [1023:0] wanted, known;
+  reg [95:0] messages [0:PRINTS];
+  reg must_fail;
+  integer to_print, printed, calls = 0;
   reg [63:0] now = 0, cycles, limit, word;
-  reg [31:0] random = SEED, length, idle;
+  reg [31:0] random = SEED, length, quiet;
   reg [1023:0] number;
   reg [7:0] lanes;
-  reg failed = 0, go;
+  reg failed = 0, is_wrong = 0, go, is_last, is_there, is_live;
   // Around a call, the variables on the chip are written and read through their host ports.
   localparam LOADING = 0, PUTTING = 1, RUNNING = 2, GETTING = 3;
   integer phase = LOADING, turn, served, place;
@@ -28,6 +42,7 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
   integer count, m, i;
 
   task fail; begin
+    if (!failed) $display("FAIL in call %0d", calls);
     failed = 1;
     $finish;
   end endtask
@@ -57,47 +72,150 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
     end
   end endtask
 
-  // A word may reach past the ends of its object.
-  task read(input integer memory, input integer size, input signed [31:0] address);
-    reg signed [63:0] at;
-  begin
-    at = base[memory] + address * size;
+  // Sets `word` to these bytes. It may reach past the ends of its object.
+  task fetch(input integer memory, input integer size, input signed [63:0] at); begin
     {word, lanes} = 0;
     for (i = 0; i < size; i = i + 1) if (holds(memory, at + i)) begin
       {lanes[i], word[8*i +: 8]} = {1'b1, cells[at + i][23:16]};
       touch(memory, at + i, 0);
     end
+  end endtask
+
+  task read(input integer memory, input integer size, input signed [31:0] address); begin
+    fetch(memory, size, base[memory] + address * size);
     if (lanes == 0) begin
       $display("@read %0d %0d", memory, address);
       fail;
     end
-    answers[memory*RING + tails[memory] % RING] = word;
-    due[memory*RING + tails[memory] % RING] = now + LATENCY - 1;
-    tails[memory] = tails[memory] + 1;
   end endtask
 
-  task write(input integer memory, input integer size, input signed [31:0] address, input [63:0] data, input [7:0] mask);
-    reg signed [63:0] at;
-  begin
-    at = base[memory] + address * size;
+  task store(input integer memory, input integer size, input signed [63:0] at, input [63:0] data, input [7:0] mask);
     for (i = 0; i < size; i = i + 1) if (mask[i]) begin
       if (!holds(memory, at + i)) begin
-        $display("@write %0d %0d", memory, address);
+        $display("@write %0d %0d", memory, (at - base[memory]) / size);
         fail;
       end else begin
         cells[at + i][23:16] = data[8*i +: 8];
         touch(memory, at + i, 1);
       end
     end
+  endtask
+
+  task write(input integer memory, input integer size, input signed [31:0] address, input [63:0] data, input [7:0] mask);
+    store(memory, size, base[memory] + address * size, data, mask);
+  endtask
+
+  task print(input [31:0] message, input [63:0] value); begin
+    $display("@print %0d %0d", message, value);
+    if (printed >= to_print || messages[printed] !== {message, value}) is_wrong = 1;
+    printed = printed + 1;
+  end endtask
+
+  function has_room(input integer memory);
+    has_room = tails[memory] - heads[memory] < RING - 32;
+  endfunction
+
+  task owe(input integer memory, input integer latency, input ends); begin
+    answers[memory*RING + tails[memory] % RING] = {ends, word};
+    due[memory*RING + tails[memory] % RING] = now + latency - 1;
+    tails[memory] = tails[memory] + 1;
+  end endtask
+
+  task ask(input integer memory, input integer size, input signed [31:0] address); begin
+    read(memory, size, address);
+    owe(memory, LATENCY, 1);
   end endtask
 
   // Sets `go` if the memory answers in the next cycle, and `word` to what it gives.
   task answer(input integer memory); begin
     roll;
     go = go && heads[memory] != tails[memory] && due[memory*RING + heads[memory] % RING] <= now;
-    word = go ? answers[memory*RING + heads[memory] % RING] : 64'bx;
+    {is_last, word} = go ? answers[memory*RING + heads[memory] % RING] : 65'bx;
     if (go) heads[memory] = heads[memory] + 1;
   end endtask
+
+  task check_burst(input [63:0] address, input [7:0] last, input [2:0] size);
+    if (address % (1 << size) != 0 || address % 4096 + ((last + 1) << size) > 4096) begin
+      $display("@burst %0d %0d", address, last + 1);
+      fail;
+    end
+  endtask
+
+  task ask_burst(input integer memory, input integer width, input [63:0] address, input [7:0] last, input [2:0] size); begin
+    check_burst(address, last, size);
+    for (m = 0; m <= last; m = m + 1) begin
+      fetch(memory, 1 << size, address + (m << size) - ORIGIN);
+      word = word << 8 * ((address + (m << size)) % width);
+      owe(memory, BUS_LATENCY, m == last);
+    end
+  end endtask
+
+  task take_burst(input integer memory, input integer width, input [63:0] address, input [7:0] last, input [2:0] size); begin
+    check_burst(address, last, size);
+    bursts[memory*RING + bursts_put[memory] % RING] = {now + BUS_LATENCY, address, last, size};
+    bursts_put[memory] = bursts_put[memory] + 1;
+  end endtask
+
+  task take_beat(input integer memory, input [63:0] data, input [7:0] mask); begin
+    beats[memory*RING + beats_put[memory] % RING] = {mask, data};
+    beats_put[memory] = beats_put[memory] + 1;
+  end endtask
+
+  // Writes the oldest burst as late as AXI allows, and sets `go` if so.
+  task acknowledge(input integer memory, input integer width);
+    reg [63:0] time_due, address;
+    reg [7:0] last;
+    reg [2:0] size;
+    reg [71:0] beat;
+  begin
+    roll;
+    {time_due, address, last, size} = bursts[memory*RING + bursts_got[memory] % RING];
+    go = go && bursts_put[memory] != bursts_got[memory] && time_due <= now && beats_put[memory] - beats_got[memory] > last;
+    if (go) begin
+      for (m = 0; m <= last; m = m + 1) begin
+        beat = beats[memory*RING + (beats_got[memory] + m) % RING];
+        store(memory, width, (address + (m << size)) / width * width - ORIGIN, beat[63:0], beat[71:64]);
+      end
+      bursts_got[memory] = bursts_got[memory] + 1;
+      beats_got[memory] = beats_got[memory] + last + 1;
+    end
+  end endtask
+
+  // Sets `number` to the bytes that hold so many bits.
+  task get(input signed [63:0] at, input integer bits); begin
+    number = 0;
+    for (i = 0; 8 * i < bits; i = i + 1) number[8*i +: 8] = cells[at + i][23:16];
+  end endtask
+
+  // The bits of a last byte that are not given stay as the C leaves them.
+  task put(input signed [63:0] at, input integer bits, input [1023:0] value);
+    for (i = 0; i < bits; i = i + 1) cells[at + i / 8][16 + i % 8] = value[i];
+  endtask
+
+  // Sets `here` to a stream's next value. An `hls::stream` has `room`, and counts its values itself.
+  task locate(input integer memory, input integer counter, input integer size, input integer start, input integer room); begin
+    is_there = phase == PUTTING || phase == RUNNING;
+    here = base[memory] + streamed[memory] * size;
+    if (is_there && room == 0) is_there = holds(memory, here);
+    else if (is_there) begin
+      get(base[memory], 64);
+      here = base[memory] + start + number[8*counter +: 32] % room * size;
+      is_there = number[63:32] != number[31:0];
+    end
+  end endtask
+
+  task advance(input integer memory, input integer counter, input integer size, input integer start, input integer room); begin
+    streamed[memory] = streamed[memory] + 1;
+    if (room != 0) begin
+      get(base[memory] + counter, 32);
+      put(base[memory] + counter, 32, number + 1);
+    end
+  end endtask
+
+  // No signal carries the padding of a value, so that is taken as the C leaves it.
+  task make_room(input integer memory, input integer size);
+    for (m = 0; m < size; m = m + 1) store(memory, 1, here + m, cells[here + m][15:8], 1);
+  endtask
 
   task enter(input integer next); begin
     phase = next;
@@ -124,12 +242,18 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
 
   task load_call; begin
     count = $fscanf(file, "%h %h", length, limit);
-    if (count != 2) begin $display("@end"); fail; end
+    if (count != 2) begin
+      $display("@end");
+      if (calls > 0) begin $display("PASS: %0d calls", calls); failed = 1; end
+      fail;
+    end
     else begin
+      calls = calls + 1;
       for (m = 0; m < MEMORIES; m = m + 1) begin
         count = $fscanf(file, "%h", word); first[m] = word;
         count = $fscanf(file, "%h", word); base[m] = word;
         count = $fscanf(file, "%h", word); beyond[m] = word;
+        streamed[m] = 0;
       end
       for (i = 0; i < length; i = i + 1) begin
         count = $fscanf(file, "%h", word);
@@ -137,7 +261,11 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
         marks[i] = 0;
       end
 /*ARGUMENTS*/
-      {cycles, idle} = 0;
+      count = $fscanf(file, "%h %h %h %h", wanted, known, must_fail, to_print);
+      for (i = 0; i < to_print; i = i + 1) begin
+        count = $fscanf(file, "%h", number); messages[i] = number;
+      end
+      {cycles, quiet, printed} = 0;
       enter(PUTTING);
     end
   end endtask
@@ -153,8 +281,8 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
   end endtask
 
   initial begin
-    file = $fopen("calls.hex", "r");
-    for (m = 0; m < MEMORIES; m = m + 1) {heads[m], tails[m]} = 0;
+    file = $fopen("TOP_calls.hex", "r");
+    for (m = 0; m < MEMORIES; m = m + 1) {heads[m], tails[m], bursts_put[m], bursts_got[m], beats_put[m], beats_got[m]} = 0;
     {reset, start_valid, done_ready} = 3'b100;
 `ifdef WAVES
     $dumpfile("waves.vcd");
@@ -168,33 +296,36 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
     if (!reset) begin
 /*UNKNOWNS*/
     end
+    is_live = !reset && !failed;
 /*PORTS*/
     served = (phase == PUTTING || phase == GETTING) && start_ready ? turn : -1;
 /*HOSTS*/
     if (phase == RUNNING && !failed) begin
       if (start_valid && start_ready) start_valid <= 0;
       if (!start_valid) cycles = cycles + 1;
-      idle = idle + 1;
-      if (idle > 16) if (/*MOVES*/) idle = 0;
+      quiet = quiet + 1;
+      if (quiet > 16) if (/*MOVES*/) quiet = 0;
       if (done_valid && done_ready) begin
         $display("@done %0d %0d %0d", cycles, /*ERROR*/, /*RESULT*/);
+        if (printed != to_print || must_fail != (/*ERROR*/ != 0) || ((/*RESULT*/ ^ wanted) & known) !== 0) is_wrong = 1;
         enter(GETTING);
       end
-      else if (idle > PATIENCE) begin $display("@stuck %0d", cycles - idle); fail; end
+      else if (quiet > PATIENCE) begin $display("@stuck %0d", cycles - quiet); fail; end
       else if (cycles > limit) begin $display("@endless %0d", cycles); fail; end
     end
     else if (!reset && !failed) begin
       if (phase == GETTING && turn == HOSTS) begin
         compare;
         if (!failed) $display("@same");
+        if (is_wrong) fail;
         phase = LOADING;
       end
       if (phase == LOADING && !failed) load_call;
-      if (!start_ready) idle = idle + 1;
-      if (idle > PATIENCE + RESTORING) begin $display("@stuck %0d", cycles); fail; end
+      if (!start_ready) quiet = quiet + 1;
+      if (quiet > PATIENCE + RESTORING) begin $display("@stuck %0d", cycles); fail; end
       else if (phase == PUTTING && turn == HOSTS && start_ready) begin
         phase = RUNNING;
-        idle = 0;
+        quiet = 0;
         start_valid <= 1;
       end
     end

@@ -5,6 +5,7 @@
 //! If a signed overflow leaves nothing to compare with, the program runs again and wraps around.
 
 mod bench;
+mod models;
 mod record;
 mod simulator;
 mod space;
@@ -14,22 +15,29 @@ use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use tempfile::TempDir;
+
 use self::record::{Call, Recorder, open_memories};
 pub use self::simulator::Simulator;
 use self::simulator::folder_error;
-use super::memory::Place;
+use super::memory::{Place, bus_latency};
 use super::prepare::with_ports;
-use super::{Circuit, Options, type_text};
+use super::{Circuit, Options, type_text, wrap};
 use crate::error::{Error, Result};
 use crate::interp::{self, Inputs, Interpreter, Watch};
-use crate::ir::{Flags, Graph};
+use crate::ir::Graph;
 
 /// With more steps of the interpreter than this, times nodes of the circuit, Verilator is sooner
 /// done.
 const LONG_RUN: u64 = 200_000_000;
 
+/// A test bench that is written but not run takes no more calls once its memories add up to this.
+const SAMPLE_BYTES: u64 = 1 << 21;
+/// What a call counts as besides.
+const CALL_BYTES: u64 = 256;
+
 /// The calls of one run, and how it ended.
-type Recording = (Vec<Call>, std::result::Result<interp::Exit, interp::Error>);
+type Recording = (Vec<Call>, Result<interp::Exit, interp::Error>);
 
 /// How a circuit is simulated.
 #[derive(Clone, Debug)]
@@ -37,7 +45,8 @@ type Recording = (Vec<Call>, std::result::Result<interp::Exit, interp::Error>);
 pub struct Bench {
     /// By default Icarus for a short run and Verilator for a long one, of those that are installed.
     pub simulator: Option<Simulator>,
-    /// The cycles in which memories answer, if not those that the circuit was built for.
+    /// The cycles in which memories answer, if not those that the circuit was built for. A block
+    /// RAM keeps its own.
     pub memory_latency: Option<u32>,
     /// A seed with which every port stalls at random.
     pub stalls: Option<u32>,
@@ -57,9 +66,22 @@ impl Default for Bench {
 }
 
 impl Bench {
-    fn latency(&self, circuit: &Circuit) -> u32 {
-        self.memory_latency.unwrap_or(circuit.report.memory_latency)
+    /// That of a handshake, and that of a bus.
+    fn latencies(&self, circuit: &Circuit) -> [u32; 2] {
+        let built = circuit.report.memory_latency;
+        [built, bus_latency(built)].map(|own| self.memory_latency.unwrap_or(own))
     }
+}
+
+/// A test bench for a circuit, with the calls that `main` makes.
+pub struct TestBench<'a> {
+    circuit: &'a Circuit,
+    bench: &'a Bench,
+    folder: TempDir,
+    calls: Vec<Call>,
+    exit: Result<interp::Exit, interp::Error>,
+    printed: Vec<u8>,
+    wraps: bool,
 }
 
 /// A simulation in which the circuit did all that the program did.
@@ -72,7 +94,7 @@ pub struct Simulation {
     pub cycles: u64,
     /// What `main` returned, or gave to `exit`.
     pub exit: interp::Exit,
-    /// Whether the program overflows where C leaves that undefined, and was taken to wrap around.
+    /// Whether the program overflows or shifts so far that C leaves it undefined, and was taken to wrap around.
     pub wraps: bool,
 }
 
@@ -86,66 +108,60 @@ impl Circuit {
         bench: &Bench,
         out: &mut dyn Write,
     ) -> Result<Simulation> {
-        Options::check_latency(bench.latency(self))?;
+        self.test_bench(program, bench)?.simulate(out)
+    }
+
+    /// The first half of [`Circuit::cosimulate`]: runs `main`, and records each call.
+    pub fn test_bench<'a>(&'a self, program: &Graph, bench: &'a Bench) -> Result<TestBench<'a>> {
+        self.record(program, bench, None)
+    }
+
+    /// The same for as many of the first calls as `main` makes before it fails or takes too long.
+    pub fn sample_bench<'a>(&'a self, program: &Graph, bench: &'a Bench) -> Result<TestBench<'a>> {
+        self.record(program, bench, Some(SAMPLE_BYTES))
+    }
+
+    fn record<'a>(
+        &'a self,
+        program: &Graph,
+        bench: &'a Bench,
+        sample: Option<u64>,
+    ) -> Result<TestBench<'a>> {
+        Options::check_latency(bench.latencies(self)[0])?;
         let folder = tempfile::Builder::new().prefix("rivus-").tempdir().map_err(folder_error)?;
-        let folder = folder.path();
-        let (path, mut printed) = (folder.join("calls.hex"), Vec::new());
-        let mut recording = self.record_calls(program, bench, &path, &mut printed)?;
+        let (path, mut printed) = (folder.path().join(self.vectors_file()), Vec::new());
+        let mut recording = self.record_calls(program, (bench, sample), &path, &mut printed)?;
         let (first, mut wraps) = (poisoned(&recording), false);
         if first > 0 {
             printed.clear();
-            recording = self.record_calls(&wrapping(program), bench, &path, &mut printed)?;
+            recording =
+                self.record_calls(&wrap::all(program), (bench, sample), &path, &mut printed)?;
             wraps = poisoned(&recording) < first;
         }
-        let (calls, exit) = match recording {
-            (calls, Err(error)) if calls.last().is_none_or(|call| !call.fails) => {
-                return Err(error.into());
+        match recording {
+            (calls, Err(error))
+                if calls.last().is_none_or(|call| !call.fails && sample.is_none()) =>
+            {
+                Err(error.into())
             }
-            recording => recording,
-        };
-        if calls.is_empty() {
-            return Err(Error::new(format!(
+            (calls, _) if calls.is_empty() => Err(Error::new(format!(
                 "`main` never calls `{}`, so there is nothing to simulate",
                 self.top
-            )));
-        }
-
-        let work: u64 = calls
-            .iter()
-            .map(|call| {
-                call.steps.saturating_mul(self.graph.node_count() as u64) + 200 * call.bytes
-            })
-            .sum();
-        let simulator = Simulator::choose(bench.simulator, work > LONG_RUN)?;
-        let bytes = calls.iter().map(|call| call.bytes).max().unwrap_or(0);
-        fs::write(folder.join("circuit.v"), self.verilog()).map_err(folder_error)?;
-        fs::write(folder.join("bench.v"), bench::write(self, bench, bytes))
-            .map_err(folder_error)?;
-        let log =
-            simulator.run(folder, &format!("{}_bench", self.name()), bench.waveform.is_some())?;
-        if let Some(path) = &bench.waveform {
-            let copied = fs::copy(folder.join("waves.vcd"), path);
-            copied
-                .map_err(|error| Error::new(format!("cannot write {}: {error}", path.display())))?;
-        }
-        let (cycles, error) = verdict::judge(self, &calls, &log).map_err(|error| match wraps {
-            true if error.help().is_none() => {
-                error.with_help("the program has a signed overflow, which C leaves undefined")
+            ))),
+            (calls, exit) => {
+                Ok(TestBench { circuit: self, bench, folder, calls, exit, printed, wraps })
             }
-            _ => error,
-        })?;
-        out.write_all(&printed)
-            .map_err(|error| Error::new(format!("cannot write the output: {error}")))?;
-        let agrees =
-            || format!("so does call {} of the circuit, whose `error` is {error}", calls.len());
-        let exit = exit.map_err(|failure| Error::from(failure).with_help(agrees()))?;
-        Ok(Simulation { calls: calls.len() as u64, cycles, exit, wraps })
+        }
+    }
+
+    fn vectors_file(&self) -> String {
+        format!("{}_calls.hex", self.name())
     }
 
     fn record_calls(
         &self,
         program: &Graph,
-        bench: &Bench,
+        (bench, mut room): (&Bench, Option<u64>),
         path: &Path,
         out: &mut dyn Write,
     ) -> Result<Recording> {
@@ -171,20 +187,21 @@ impl Circuit {
         }
         let file = BufWriter::new(File::create(path).map_err(folder_error)?);
         let (mut calls, mut recorder) =
-            (Vec::new(), Recorder::new(self, bench.latency(self), file));
+            (Vec::new(), Recorder::new(self, bench.latencies(self)[1], file));
         let mut report = |observed| {
-            calls.push(recorder.record(observed).map_err(|error| {
-                interp::Error::new(
-                    interp::ErrorKind::Output,
-                    format!("cannot record the call: {error}"),
-                )
-            })?);
-            Ok(())
+            let stop = |why: String| interp::Error::new(interp::ErrorKind::Output, why);
+            let call = recorder
+                .record(observed)
+                .map_err(|error| stop(format!("cannot record the call: {error}")))?;
+            room = room.map(|room| room.saturating_sub(call.bytes + CALL_BYTES));
+            calls.push(call);
+            if room == Some(0) { Err(stop("the sample is complete".to_owned())) } else { Ok(()) }
         };
         let watch = Watch {
             function,
             globals: globals.collect(),
             keepers: self.memories.shared().map(|_| keepers.collect()),
+            given: Default::default(),
             report: &mut report,
         };
         let exit = Interpreter::new(program)
@@ -197,6 +214,60 @@ impl Circuit {
     }
 }
 
+impl TestBench<'_> {
+    /// The names and texts of the bench and of its vectors. Any simulator runs them with the circuit,
+    /// and prints `PASS` or `FAIL`.
+    pub fn files(&self) -> Result<[(String, String); 2]> {
+        let (name, vectors) = (self.circuit.name(), self.circuit.vectors_file());
+        let calls = fs::read_to_string(self.folder.path().join(&vectors)).map_err(folder_error)?;
+        Ok([(format!("{name}_bench.v"), self.verilog()), (vectors, calls)])
+    }
+
+    fn verilog(&self) -> String {
+        bench::write(self.circuit, self.bench, &self.calls)
+    }
+
+    /// The second half of [`Circuit::cosimulate`].
+    pub fn simulate(self, out: &mut dyn Write) -> Result<Simulation> {
+        let (TestBench { circuit, bench, calls, wraps, .. }, folder) = (&self, self.folder.path());
+        let work = |call: &Call| {
+            call.steps.saturating_mul(circuit.graph.node_count() as u64) + 200 * call.bytes
+        };
+        let simulator =
+            Simulator::choose(bench.simulator, calls.iter().map(work).sum::<u64>() > LONG_RUN)?;
+        fs::write(folder.join("circuit.v"), circuit.verilog()).map_err(folder_error)?;
+        fs::write(folder.join("bench.v"), self.verilog()).map_err(folder_error)?;
+        let log = simulator.run(
+            folder,
+            &format!("{}_bench", circuit.name()),
+            bench.waveform.is_some(),
+        )?;
+        if let Some(path) = &bench.waveform {
+            let copied = fs::copy(folder.join("waves.vcd"), path);
+            copied
+                .map_err(|error| Error::new(format!("cannot write {}: {error}", path.display())))?;
+        }
+        let (cycles, error) = verdict::judge(circuit, calls, &log).map_err(|error| match wraps {
+            true if error.help().is_none() => {
+                error.with_help("the program has a signed overflow or too long a shift, which C leaves undefined")
+            }
+            _ => error,
+        })?;
+        // The two judge apart, and must agree.
+        if !log.contains("\nPASS") {
+            return Err(Error::bug(
+                "the test bench finds a fault in the circuit that rivus does not",
+            ));
+        }
+        out.write_all(&self.printed)
+            .map_err(|error| Error::new(format!("cannot write the output: {error}")))?;
+        let (calls, wraps) = (calls.len() as u64, *wraps);
+        let agrees = format!("so does call {calls} of the circuit, whose `error` is {error}");
+        let exit = self.exit.map_err(|failure| Error::from(failure).with_help(agrees))?;
+        Ok(Simulation { calls, cycles, exit, wraps })
+    }
+}
+
 /// How much poison spoils a run: the calls that leave some, or the most if it ends the run.
 fn poisoned((calls, exit): &Recording) -> usize {
     match exit {
@@ -204,13 +275,4 @@ fn poisoned((calls, exit): &Recording) -> usize {
         Err(_) => 0,
         Ok(_) => calls.iter().filter(|call| call.is_poisoned).count(),
     }
-}
-
-/// `program` as if it were compiled with `-fwrapv`.
-fn wrapping(program: &Graph) -> Graph {
-    let mut wrapping = program.clone();
-    for node in program.nodes_within(program.root()).filter(|&node| program.op(node).is_some()) {
-        wrapping.set_flags(node, program.flags(node) - Flags::NSW);
-    }
-    wrapping
 }

@@ -96,7 +96,7 @@ impl<'a, W: Write> Recorder<'a, W> {
         let (printed, bytes, steps) =
             (printed(circuit, &observed), cells.len() as u64, observed.steps);
         let Observed { result, pointer_size, fails, .. } = observed;
-        Ok(Call {
+        let call = Call {
             views,
             result,
             pointers,
@@ -106,6 +106,31 @@ impl<'a, W: Write> Recorder<'a, W> {
             steps,
             is_poisoned,
             fails,
+        };
+        self.write_outcome(&call)?;
+        Ok(call)
+    }
+
+    /// What the bench checks by itself. That leaves out the pointers in a result.
+    fn write_outcome(&mut self, call: &Call) -> io::Result<()> {
+        let (bytes, mut known) = call.result.as_ref().map_or_else(Default::default, |result| {
+            (result.bytes.clone(), result.unknown.iter().map(|bits| !bits).collect::<Vec<u8>>())
+        });
+        let is_plain = |spellings: &[u64]| spellings == [0];
+        for (at, _) in call.pointers.iter().filter(|it| !is_plain(&it.1)) {
+            known[*at..at + call.pointer_size].fill(0);
+        }
+        let ports = (BigUint::from(1u8) << self.circuit.boundary.result_bits) - 1u8;
+        let [wanted, known] = [bytes, known].map(|bytes| BigUint::from_bytes_le(&bytes));
+        writeln!(
+            self.out,
+            "{wanted:x} {:x} {} {:x}",
+            known & ports,
+            u8::from(call.fails),
+            call.printed.len()
+        )?;
+        call.printed.iter().try_for_each(|&(message, number)| {
+            writeln!(self.out, "{:x}{number:016x}", message.unwrap_or(u32::MAX as usize))
         })
     }
 
@@ -145,7 +170,7 @@ impl<'a, W: Write> Recorder<'a, W> {
             writeln!(out, "{first:x} {base:x} {beyond:x}")?;
         }
         cells.iter().try_for_each(|cell| writeln!(out, "{cell:x}"))?;
-        self.circuit.interface.numbers.iter().try_for_each(|(index, _)| {
+        self.circuit.boundary.numbers.iter().try_for_each(|(index, _)| {
             writeln!(out, "{:x}", BigUint::from_bytes_le(&observed.arguments[*index].bytes))
         })
     }
@@ -165,7 +190,7 @@ fn views(circuit: &Circuit, observed: &Observed, starts: &[u64]) -> Vec<View> {
     let (mut views, mut globals) = (Vec::new(), observed.globals.iter().copied());
     for (number, memory) in open_memories(circuit) {
         let parameters = memory.parameters.iter().map(|&index| {
-            let port = circuit.interface.numbers.iter().find(|port| port.0 == index);
+            let port = circuit.boundary.numbers.iter().find(|port| port.0 == index);
             let name = port.and_then(|(_, port)| port.name.strip_suffix("_in"));
             (name.unwrap_or(&memory.name), little_endian(&observed.arguments[index].bytes))
         });

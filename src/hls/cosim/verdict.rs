@@ -34,7 +34,7 @@ impl Judge<'_> {
     fn call<'l>(
         &mut self,
         lines: &mut impl Iterator<Item = &'l str>,
-    ) -> std::result::Result<(u64, u32), String> {
+    ) -> Result<(u64, u32), String> {
         let (mut printed, mut done) = (self.call.printed.iter(), None);
         for line in lines {
             let (event, rest) = line.split_once(' ').unwrap_or((line, ""));
@@ -71,6 +71,11 @@ impl Judge<'_> {
                     let (fault, help) = self.overlap([own, other].map(|m| m as usize), at as i64);
                     self.help = Some(help);
                     fault
+                }
+                ("burst", &[address, beats]) => {
+                    format!(
+                        "the circuit's burst of {beats} beats at {address:#x} breaks the rules of AXI"
+                    )
                 }
                 ("unknown", _) => format!("the port `{rest}` is unknown (X)"),
                 ("stuck", &[cycle]) => format!(
@@ -109,7 +114,7 @@ impl Judge<'_> {
     }
 
     /// `line` ends with the result.
-    fn result(&self, line: &str) -> std::result::Result<(), String> {
+    fn result(&self, line: &str) -> Result<(), String> {
         let Some(wanted) = &self.call.result else { return Ok(()) };
         let given: BigUint = line
             .rsplit(' ')

@@ -3,62 +3,46 @@
 //! A stage syncs the token of the stage before with all else that it waits for: answers of
 //! memories, exits of gammas and thetas, and credits. Its logic is plain wires. It then issues its
 //! accesses and starts what it holds, and only when all those are taken does the token go on.
+//! Where `flow` shows that nothing can be late or refused, no token is needed to say so.
 
+mod flow;
 mod pipe;
 mod sizes;
 mod stage;
 mod structure;
 
 use self::pipe::{Pipe, Source};
+use super::bind::Binding;
+use super::functions;
 use super::memory::Memories;
 use super::schedule::Schedule;
-use crate::ir::{Graph, Hardware, Location, Node, Op, Region, Type, Use, Value, Values};
+use crate::ir::{Graph, Hardware, Location, Node, Op, Region, Type, Value, Values};
 
-/// Replaces `function` by its circuit, and sizes the queues of its memories. The circuit starts on
-/// a token from its `io` argument, and its parameters must be steady until it gives one back.
+/// Replaces the functions by their circuits, one for each module, and sizes the queues of the memories.
 pub(super) fn convert(
     graph: &mut Graph,
-    function: Node,
     memories: &mut Memories,
     schedule: &Schedule,
-) -> Node {
-    let (root, old) = (graph.root(), graph.body(function));
-    let circuit =
-        graph.add_lambda(root, graph.symbol(function).expect("a function has a symbol").clone());
-    let region = graph.body(circuit);
-    let arguments = graph.arguments(region).to_vec();
-    let &[ref parameters @ .., memory, start] = &arguments[..] else {
-        unreachable!("a function takes states")
-    };
-
-    let mut pipe = Pipe::new(old, &schedule.plans[old], 1, true);
-    for (index, &parameter) in parameters.iter().enumerate() {
-        let argument = graph.arguments(old)[index];
-        graph.set_name(parameter, graph.name(argument));
-        pipe.sources.insert(argument, Source::Steady(parameter));
-    }
+    binding: &Binding,
+) {
+    let (root, old) = (graph.root(), functions(graph));
+    graph.retain_results(root, |_| false);
+    let (back_edges, location) = Default::default();
     let mut converter =
-        Converter { graph, schedule, memories, region, back_edges: Vec::new(), location: None };
-    let done = converter.stages(&mut pipe, start);
-    let result = Some(converter.graph.result(old, 0))
-        .filter(|&result| !converter.graph.ty(result).is_state());
-    let last = pipe.plan.stages.len() - 1;
-    let result = result.map(|result| converter.wire(&mut pipe, result, last));
-    for result in result.into_iter().chain([memory, done]) {
-        graph.push_result(region, result);
+        Converter { graph, schedule, binding, memories, region: root, back_edges, location };
+    for (number, &body) in binding.modules.iter().enumerate() {
+        converter.function(body, number);
     }
-    graph.set_origin(Use::Result(root, 0), graph.output(circuit, 0));
-    graph.remove_node(function);
-    remove_empty_latches(graph, region);
-    circuit
+    old.into_iter().for_each(|function| graph.remove_node(function));
+    remove_empty_latches(graph);
 }
 
 /// Every stage is given a latch, in case a later one asks for a wire.
-fn remove_empty_latches(graph: &mut Graph, region: Region) {
+fn remove_empty_latches(graph: &mut Graph) {
     let is_empty = |&node: &Node| {
         graph.hardware(node) == Some(Hardware::Latch) && graph.inputs(node).len() == 1
     };
-    for latch in graph.nodes_within(region).filter(is_empty).collect::<Vec<_>>() {
+    for latch in graph.nodes_within(graph.root()).filter(is_empty).collect::<Vec<_>>() {
         graph.divert(graph.output(latch, 0), graph.input(latch, 0));
         graph.remove_node(latch);
     }
@@ -67,6 +51,7 @@ fn remove_empty_latches(graph: &mut Graph, region: Region) {
 struct Converter<'a> {
     graph: &'a mut Graph,
     schedule: &'a Schedule,
+    binding: &'a Binding,
     memories: &'a mut Memories,
     /// The function or hardware loop being filled. The arms of gammas have no region of their own.
     region: Region,
@@ -75,7 +60,45 @@ struct Converter<'a> {
     location: Option<Location>,
 }
 
-impl Converter<'_> {
+impl<'a> Converter<'a> {
+    /// The circuit starts on a token from its `io` argument, and its parameters must be steady
+    /// until it gives one back.
+    fn function(&mut self, old: Region, number: usize) {
+        let (root, graph) = (self.graph.root(), &mut *self.graph);
+        let function = graph.owner(old).expect("it is a function's body");
+        let mut symbol = graph.symbol(function).expect("a function has a symbol").clone();
+        if number > 0 {
+            symbol.name = graph.intern(&format!("{}.{number}", graph.text(symbol.name)));
+        }
+        let circuit = graph.add_lambda(root, symbol);
+        graph.set_location(circuit, graph.location(function));
+        graph.push_result(root, graph.output(circuit, 0));
+        (self.region, self.location) = (graph.body(circuit), None);
+        let arguments = graph.arguments(self.region).to_vec();
+        let &[ref parameters @ .., memory, start] = &arguments[..] else {
+            unreachable!("a function takes states")
+        };
+
+        let mut pipe = self.pipe(old, 1);
+        for (index, &parameter) in parameters.iter().enumerate() {
+            let argument = self.graph.arguments(old)[index];
+            self.graph.set_name(parameter, self.graph.name(argument));
+            pipe.sources.insert(argument, Source::Steady(parameter));
+        }
+        let done = self.stages(&mut pipe, start);
+        let result = Some(self.graph.result(old, 0)).filter(|&it| !self.graph.ty(it).is_state());
+        let last = pipe.plan.stages.len() - 1;
+        let result = result.map(|result| self.wire(&mut pipe, result, last));
+        for result in result.into_iter().chain([memory, done]) {
+            self.graph.push_result(self.region, result);
+        }
+    }
+
+    /// `pace` is that of the pipeline around it.
+    fn pipe(&self, old: Region, pace: u64) -> Pipe<'a> {
+        Pipe::new(old, &self.schedule.plans[old], pace, &self.binding.alone_from[old])
+    }
+
     fn add(&mut self, op: Hardware, operands: &[Value]) -> Node {
         let node = self.graph.add_op(self.region, Op::Hardware(op), operands);
         self.graph.set_location(node, self.location);

@@ -3,11 +3,11 @@
 //! Where only one token is under way, a value is latched once and read from there. Elsewhere it
 //! travels through the buffers with its token.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::Converter;
 use crate::hls::schedule::Plan;
-use crate::ir::{Node, Op, Region, Value, Values};
+use crate::ir::{Hardware, Node, Op, Region, Value, Values};
 
 /// Where the wire for an old value is.
 #[derive(Clone, Copy)]
@@ -28,12 +28,25 @@ pub(super) enum Arrival {
     Arms(Node, Values, Vec<Value>),
 }
 
+/// How outputs leave a pipeline for the one around it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Outlet {
+    /// With their token, through this buffer.
+    Through(Hardware),
+    /// They stay in their stage's latch, and a token says when they are there.
+    Announced,
+    /// They are in that latch at a time that is known.
+    Punctual,
+}
+
 /// The loop that a pipeline is the body of.
 #[derive(Clone, Copy)]
 pub(super) struct Test {
     pub theta: Node,
     /// The stage that decides whether to repeat.
     pub stage: usize,
+    /// The interval, if nothing in the loop ever waits.
+    pub beat: Option<u32>,
 }
 
 pub(super) struct Pipe<'a> {
@@ -44,17 +57,21 @@ pub(super) struct Pipe<'a> {
     pub test: Option<Test>,
     pub sources: HashMap<Value, Source>,
     /// For each stage, the first one from which no second token can be on its way there.
-    pub alone_from: Vec<usize>,
+    pub alone_from: &'a [usize],
+    /// For each stage, whether the buffer after it always has room.
+    pub is_free: Vec<bool>,
+    /// The loads and loops whose results come just when their stage runs, and so need no token.
+    pub punctual: HashSet<Node>,
     /// For each stage so far, its latch and the buffer that follows it.
     pub latches: Vec<Node>,
     pub buffers: Vec<Node>,
     pub arrivals: Vec<Vec<Arrival>>,
     /// For each stage, the back edges that it gives a credit.
     pub credits: Vec<Vec<usize>>,
-    /// For each stage, the old values that leave there in each exit, and the slots that they get.
-    pub exits: Vec<Vec<(Values, u32)>>,
-    /// The buffer of each exit so far.
-    pub left: Vec<Node>,
+    /// For each stage, the old values that leave there in each exit.
+    pub exits: Vec<Vec<(Values, Outlet)>>,
+    /// For each exit so far, its channel if it has one, and its wires.
+    pub left: Vec<(Option<Value>, Values)>,
     /// The back edges that take an old value from the latch of a stage.
     pub fed_back: Vec<(usize, Value, usize)>,
     /// The output for each old value that a buffer or latch holds.
@@ -62,18 +79,8 @@ pub(super) struct Pipe<'a> {
 }
 
 impl<'a> Pipe<'a> {
-    /// `pace` is that of the pipeline around it. `is_alone` if that lets in one token at a time.
-    pub fn new(old: Region, plan: &'a Plan, pace: u64, is_alone: bool) -> Pipe<'a> {
+    pub fn new(old: Region, plan: &'a Plan, pace: u64, alone_from: &'a [usize]) -> Pipe<'a> {
         let count = plan.stages.len();
-        let mut alone_from: Vec<usize> =
-            (0..count).map(|stage| if is_alone { 0 } else { stage }).collect();
-        for span in &plan.spans {
-            let last = &mut alone_from[plan.stage(span.last)];
-            *last = plan.stage(span.first).min(*last);
-        }
-        for stage in (1..count).rev() {
-            alone_from[stage - 1] = alone_from[stage - 1].min(alone_from[stage]);
-        }
         Pipe {
             old,
             plan,
@@ -81,6 +88,8 @@ impl<'a> Pipe<'a> {
             test: None,
             sources: HashMap::new(),
             alone_from,
+            is_free: vec![false; count],
+            punctual: HashSet::new(),
             latches: Vec::new(),
             buffers: Vec::new(),
             arrivals: (0..count).map(|_| Vec::new()).collect(),

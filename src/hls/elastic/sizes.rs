@@ -5,12 +5,16 @@
 
 use super::Converter;
 use super::pipe::Pipe;
+use crate::hls::interface::Protocol;
+use crate::hls::memory::Memory;
 use crate::ir::{Hardware, Node};
 
 /// Every so many stages, a buffer cuts `ready`, which would otherwise run the length of a pipeline.
 const READY_RUN: usize = 4;
 /// Each slot of a queue costs a comparator for each load, so it has no more unless it must.
 const LONG_QUEUE: u64 = 32;
+/// On a bus, that would leave a copy between two pointers at a third of its speed.
+const BUS_QUEUE: u64 = 128;
 /// The most slots in any buffer.
 const MOST_SLOTS: u64 = 4096;
 
@@ -32,9 +36,25 @@ impl Pipe<'_> {
         }
     }
 
+    /// The buffer for what is issued in stage `first` and taken in `last`, with so many slots
+    /// unless the token is alone.
+    pub fn outlet(&self, first: usize, last: usize, slots: u32) -> Hardware {
+        if self.alone_from[last] <= first { Hardware::Hold(1) } else { Hardware::Buffer(slots) }
+    }
+
+    /// The most tokens that can have been issued in stage `first`, and not yet have left `last`.
+    pub fn capacity(&self, first: usize, last: usize) -> u32 {
+        let slots = |stage: usize| match self.buffer(stage) {
+            Hardware::Buffer(slots) => slots,
+            _ => 1,
+        };
+        1 + (first..last).map(slots).sum::<u32>()
+    }
+
     /// What follows `stage`.
     pub fn buffer(&self, stage: usize) -> Hardware {
         match self.slots(stage, stage + 1, 0) {
+            _ if self.is_free[stage] => Hardware::Hold(1),
             2 if self.distance(stage, stage + 1) == self.pace
                 && !(stage + 1).is_multiple_of(READY_RUN) =>
             {
@@ -68,8 +88,9 @@ impl Converter<'_> {
                 .zip(&committed)
                 .map(|(&first, &last)| u64::from(pipe.slots(first, last, 0)));
             let wanted = needed + slots.map(|slots| slots - 1).sum::<u64>();
-            let queue = &mut self.memories.list[memory as usize].queue;
-            *queue = (wanted.min(LONG_QUEUE).max(needed) as u32).max(*queue);
+            let Memory { queue, protocol, .. } = &mut self.memories.list[memory as usize];
+            let most = if *protocol == Protocol::Axi { BUS_QUEUE } else { LONG_QUEUE };
+            *queue = (wanted.min(most).max(needed) as u32).max(*queue);
         }
     }
 }

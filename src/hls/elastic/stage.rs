@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::Converter;
-use super::pipe::{Arrival, Pipe, Source, Test};
+use super::pipe::{Arrival, Outlet, Pipe, Source, Test};
+use crate::hls::memory::Memory;
 use crate::hls::schedule::Cause;
-use crate::hls::timing::is_wiring;
+use crate::hls::timing::{is_wiring, shareable};
 use crate::ir::{BinaryOp, Hardware, LoopVar, Node, Op, Type, Value, Values, deeper};
 
 impl Converter<'_> {
@@ -15,7 +16,10 @@ impl Converter<'_> {
         let mut nodes = vec![Vec::new(); plan.stages.len()];
         order.iter().for_each(|&node| nodes[plan.stage(self.schedule.cycles[node])].push(node));
         self.size_queues(pipe, &order);
-        self.credits(pipe);
+        self.find_flow(pipe, &nodes);
+        if pipe.test.is_none_or(|test| test.beat.is_none()) {
+            self.credits(pipe);
+        }
         let mut variables = vec![Vec::new(); plan.stages.len()];
         for span in &plan.spans {
             if let Cause::Variable(var) = span.cause {
@@ -25,6 +29,9 @@ impl Converter<'_> {
 
         let place = self.location;
         let (mut channel, kept) = match pipe.test {
+            Some(test @ Test { beat: Some(interval), .. }) => {
+                (self.beat(pipe, test, interval, entry), entry)
+            }
             Some(test) if test.stage > 0 => self.late_entry(pipe, test, entry),
             _ => (entry, entry),
         };
@@ -35,12 +42,11 @@ impl Converter<'_> {
                 channel = self.graph.output(buffer, 0);
             }
             self.variables(pipe, stage, &variables[stage]);
-            channel = match pipe.test.filter(|test| test.stage == stage) {
+            channel = match pipe.test.filter(|test| test.stage == stage && test.beat.is_none()) {
                 Some(test) => self.gather_with_test(pipe, test, nodes, channel, kept),
                 None => {
                     let channel = self.gather(pipe, stage, channel);
-                    self.logic(pipe, stage, nodes);
-                    channel
+                    self.logic(pipe, stage, nodes, channel)
                 }
             };
             channel = self.record(pipe, stage, channel);
@@ -48,15 +54,25 @@ impl Converter<'_> {
             self.location = place;
             self.leave(pipe, stage, &mut channel);
         }
+        if let Some(Test { theta, stage, beat: Some(_) }) = pipe.test {
+            self.back_edges[0] = Some(self.wire(pipe, self.graph.repeat(theta), stage));
+        }
         for (edge, value, stage) in std::mem::take(&mut pipe.fed_back) {
             self.back_edges[edge] = Some(self.latched(pipe, value, stage));
         }
         channel
     }
 
+    /// Starts the iterations of a loop in which nothing waits. Its test is the first back edge.
+    fn beat(&mut self, pipe: &Pipe, test: Test, interval: u32, entry: Value) -> Value {
+        let (repeats, depth) = (self.back_edge(Type::I1).0, pipe.plan.last_cycle());
+        self.outputs(Hardware::Beat { interval, test: test.stage as u32, depth }, &[entry, repeats])
+            [0]
+    }
+
     /// Gives each span a credit from its last stage to its first, unless a wider span holds it.
     fn credits(&mut self, pipe: &mut Pipe) {
-        let starts = pipe.alone_from.clone();
+        let starts = pipe.alone_from;
         let spanned: BTreeSet<usize> =
             pipe.plan.spans.iter().map(|span| pipe.plan.stage(span.last)).collect();
         for last in spanned {
@@ -124,6 +140,9 @@ impl Converter<'_> {
                 Arrival::Answer(load, answer) => {
                     let enable = self.wire(pipe, self.graph.input(load, 2), stage);
                     channels[0] = self.outputs(Hardware::Take, &[channels[0], enable, answer])[0];
+                    if self.memory(load).is_prompt() {
+                        continue;
+                    }
                     // No wire is ever unknown, even where nothing was read.
                     let loaded = self.graph.output(load, 1);
                     let (word, zero) = (
@@ -159,16 +178,19 @@ impl Converter<'_> {
         kept: Value,
     ) -> Value {
         let gathered = (test.stage > 0).then(|| self.gather(pipe, test.stage, channel));
-        self.logic(pipe, test.stage, nodes);
+        let channel = self.logic(pipe, test.stage, nodes, gathered.unwrap_or(channel));
         let repeats = self.wire(pipe, self.graph.repeat(test.theta), test.stage);
         let again = self.outputs(Hardware::Repeat, &[kept, repeats])[0];
         match gathered {
-            Some(gathered) => self.sync(&[gathered, again]),
+            Some(_) => self.sync(&[channel, again]),
             None => self.gather(pipe, 0, again),
         }
     }
 
-    fn logic(&mut self, pipe: &mut Pipe, stage: usize, nodes: &[Node]) {
+    /// Adds the logic of a stage that has all it waits for on `channel`, and gives what follows.
+    fn logic(&mut self, pipe: &mut Pipe, stage: usize, nodes: &[Node], channel: Value) -> Value {
+        let shares = nodes.iter().any(|&node| self.binding.units.contains_key(node));
+        let active = shares.then(|| self.outputs(Hardware::Active, &[channel]));
         for &node in nodes {
             let Some(op) = self
                 .graph
@@ -178,7 +200,16 @@ impl Converter<'_> {
             else {
                 continue;
             };
-            let operands = self.wires(pipe, node, 0, stage);
+            let mut operands = self.wires(pipe, node, 0, stage);
+            let shared = self.binding.units.get(node).zip(shareable(self.graph, node));
+            let op = shared.zip(active.as_ref()).map_or(op, |((&unit, op), active)| {
+                operands.insert(0, active[1]);
+                Op::Hardware(Hardware::Share {
+                    unit,
+                    op,
+                    ty: self.graph.ty(self.graph.output(node, 0)),
+                })
+            });
             let copy = self.graph.add_op(self.region, op, &operands);
             self.graph.set_location(copy, self.graph.location(node));
             let (old, new) = (self.graph.output(node, 0), self.graph.output(copy, 0));
@@ -188,9 +219,16 @@ impl Converter<'_> {
                 pipe.sources.insert(old, Source::Steady(new));
             }
         }
+        active.map_or(channel, |outputs| outputs[0])
     }
 
-    fn wires(&mut self, pipe: &mut Pipe, node: Node, skipped: usize, stage: usize) -> Values {
+    pub(super) fn wires(
+        &mut self,
+        pipe: &mut Pipe,
+        node: Node,
+        skipped: usize,
+        stage: usize,
+    ) -> Values {
         let inputs: Values = self.graph.inputs(node).skip(skipped).collect();
         inputs.into_iter().map(|input| self.wire(pipe, input, stage)).collect()
     }
@@ -207,11 +245,12 @@ impl Converter<'_> {
         channel
     }
 
-    /// Issues the accesses, gammas and thetas. Announcements come after the loads of their stage.
+    /// Issues the accesses, calls, gammas and thetas. Announcements come after the loads of their stage.
     fn effects(&mut self, pipe: &mut Pipe, stage: usize, nodes: &[Node], channel: &mut Value) {
         let graph = &*self.graph;
         let is_effect = |&node: &Node| {
-            graph.op(node).is_none() || graph.hardware(node).is_some_and(|op| op.memory().is_some())
+            self.schedule.exits.contains_key(node)
+                || graph.hardware(node).is_some_and(|op| op.memory().is_some())
         };
         let (late, early): (Vec<Node>, Vec<Node>) = nodes
             .iter()
@@ -222,6 +261,7 @@ impl Converter<'_> {
             for (token, node) in self.issue(channel, nodes.len()).into_iter().zip(nodes) {
                 self.location = self.graph.location(node);
                 match self.graph.hardware(node) {
+                    Some(Hardware::Call { ty, .. }) => self.call(pipe, stage, node, ty, token),
                     Some(op) => self.access(pipe, stage, node, op, token),
                     None if self.graph.is_theta(node) => {
                         deeper(|| self.theta(pipe, stage, node, token))
@@ -241,30 +281,60 @@ impl Converter<'_> {
         let loaded = self.graph.output(node, 1);
         let answered = pipe.plan.stage(self.schedule.ready[loaded]);
         let forwards = self.schedule.forwarding.contains(&node);
-        let slots = pipe.slots(stage, answered, pipe.plan.pace.stays[stage] - 1);
-        let outputs =
-            self.outputs(Hardware::Load { memory, slots, check, forwards, ty }, &operands);
+        let is_punctual = pipe.punctual.contains(&node);
+        let slots = if is_punctual {
+            0
+        } else {
+            pipe.slots(stage, answered, pipe.plan.pace.stays[stage] - 1)
+        };
+        let port = self.binding.ports.get(node).copied().unwrap_or(0);
+        let yields = self.binding.yielding.contains(&node);
+        let load = Hardware::Load { memory, port, yields, slots, check, forwards, ty };
+        let outputs = self.outputs(load, &operands);
         self.define(pipe, loaded, answered, outputs[1]);
-        pipe.arrivals[answered].push(match self.graph.constant_bits(operands[2]) {
-            Some(enable) if !enable.is_zero() => Arrival::Token(outputs[0]),
-            _ => Arrival::Answer(node, outputs[0]),
-        });
+        match self.graph.constant_bits(operands[2]) {
+            _ if is_punctual => _ = self.add(Hardware::Sink, &outputs[..1]),
+            Some(enable) if !enable.is_zero() => {
+                pipe.arrivals[answered].push(Arrival::Token(outputs[0]))
+            }
+            _ => pipe.arrivals[answered].push(Arrival::Answer(node, outputs[0])),
+        }
+    }
+
+    fn memory(&self, access: Node) -> &Memory {
+        let number = self.graph.hardware(access).and_then(Hardware::memory);
+        &self.memories.list[number.expect("it is an access") as usize]
     }
 
     /// Sends outputs to the pipeline around. A loop does so only in its last iteration.
     fn leave(&mut self, pipe: &mut Pipe, stage: usize, channel: &mut Value) {
         let exits = std::mem::take(&mut pipe.exits[stage]);
-        for (mut token, (values, slots)) in self.issue(channel, exits.len()).into_iter().zip(exits)
-        {
-            if let Some(test) = pipe.test {
-                let repeats = self.wire(pipe, self.graph.repeat(test.theta), stage);
-                let ways = self.outputs(Hardware::Branch, &[token, repeats]);
-                self.add(Hardware::Sink, &[ways[1]]);
-                token = ways[0];
-            }
-            let wires = values.into_iter().map(|value| self.wire(pipe, value, stage));
-            let operands: Values = [token].into_iter().chain(wires).collect();
-            pipe.left.push(self.add(Hardware::Buffer(slots), &operands));
+        let count = exits.iter().filter(|exit| exit.1 != Outlet::Punctual).count();
+        let mut tokens = self.issue(channel, count).into_iter();
+        for (values, outlet) in exits {
+            let token = (outlet != Outlet::Punctual).then(|| tokens.next()).flatten();
+            let token = token.map(|token| self.unless_repeated(pipe, stage, token));
+            let left = match (outlet, token) {
+                (Outlet::Through(buffer), Some(token)) => {
+                    let wires = values.into_iter().map(|value| self.wire(pipe, value, stage));
+                    let operands: Values = [token].into_iter().chain(wires).collect();
+                    let mut outputs = self.outputs(buffer, &operands);
+                    (Some(outputs.remove(0)), outputs)
+                }
+                _ => (
+                    token.map(|token| self.outputs(Hardware::Hold(1), &[token])[0]),
+                    values.into_iter().map(|value| self.latched(pipe, value, stage)).collect(),
+                ),
+            };
+            pipe.left.push(left);
         }
+    }
+
+    fn unless_repeated(&mut self, pipe: &mut Pipe, stage: usize, token: Value) -> Value {
+        let Some(test) = pipe.test else { return token };
+        let repeats = self.wire(pipe, self.graph.repeat(test.theta), stage);
+        let ways = self.outputs(Hardware::Branch, &[token, repeats]);
+        self.add(Hardware::Sink, &[ways[1]]);
+        ways[0]
     }
 }

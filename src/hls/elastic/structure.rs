@@ -1,9 +1,10 @@
 //! A gamma becomes a branch, a pipeline for each arm and muxes. A theta becomes a hardware loop.
+//! A call waits for its module.
 
 use super::Converter;
-use super::pipe::{Arrival, Pipe, Source, Test};
+use super::pipe::{Arrival, Outlet, Pipe, Source, Test};
 use crate::hls::schedule::Exit;
-use crate::ir::{Hardware, Node, Value, Values};
+use crate::ir::{Hardware, Node, Type, Value, Values};
 
 impl Converter<'_> {
     pub(super) fn gamma(&mut self, outer: &mut Pipe, stage: usize, gamma: Node, token: Value) {
@@ -17,8 +18,7 @@ impl Converter<'_> {
             self.outputs(Hardware::Branch, &[token, predicate]).into_iter().enumerate()
         {
             let arm = self.graph.regions(gamma)[index];
-            let mut pipe =
-                Pipe::new(arm, &schedule.plans[arm], outer.pace, outer.alone_from[last] <= stage);
+            let mut pipe = self.pipe(arm, outer.pace);
             for (&origin, argument) in origins.iter().zip(self.graph.arguments(arm).to_vec()) {
                 if self.needs_wire(argument) {
                     let (wire, is_steady) = self.lent(outer, origin, [stage, last]);
@@ -31,15 +31,15 @@ impl Converter<'_> {
             for (exit, &arrival) in exits.iter().zip(&arrivals) {
                 let results =
                     self.data(gamma, exit).map(|output| self.graph.result(arm, output)).collect();
-                pipe.exits[pipe.plan.stage(exit.cycle)]
-                    .push((results, outer.slots(stage, arrival, 0)));
+                let buffer = outer.outlet(stage, arrival, outer.slots(stage, arrival, 0));
+                pipe.exits[pipe.plan.stage(exit.cycle)].push((results, Outlet::Through(buffer)));
             }
             self.location = place;
             let end = self.stages(&mut pipe, token);
             self.add(Hardware::Sink, &[end]);
             arms.iter_mut()
                 .zip(pipe.left)
-                .for_each(|(arms, buffer)| arms.extend(self.graph.outputs(buffer)));
+                .for_each(|(arms, (token, wires))| arms.extend(token.into_iter().chain(wires)));
         }
         for ((exit, arrival), arms) in exits.iter().zip(arrivals).zip(arms) {
             let outputs =
@@ -51,8 +51,9 @@ impl Converter<'_> {
     pub(super) fn theta(&mut self, outer: &mut Pipe, stage: usize, theta: Node, token: Value) {
         let (schedule, body) = (self.schedule, self.graph.body(theta));
         let (exits, arrivals) = (&schedule.exits[theta], self.arrivals(outer, theta));
-        let mut pipe = Pipe::new(body, &schedule.plans[body], 1, false);
-        let test = Test { theta, stage: pipe.plan.stage(schedule.ready[self.graph.repeat(theta)]) };
+        let (mut pipe, beat) = (self.pipe(body, 1), self.binding.beats.get(body).copied());
+        let test =
+            Test { theta, stage: pipe.plan.stage(schedule.ready[self.graph.repeat(theta)]), beat };
         pipe.test = Some(test);
 
         let node = self.graph.add_loop(self.region);
@@ -69,30 +70,51 @@ impl Converter<'_> {
                     .insert(if var.is_invariant() { var.argument } else { var.initial }, source);
             }
         }
-        for exit in exits {
+        for (exit, &arrival) in exits.iter().zip(&arrivals) {
             let results = self
                 .data(theta, exit)
                 .map(|output| self.graph.loop_var(theta, output).next)
                 .collect();
             // Only a loop of one iteration can end in two cycles that follow each other.
             let slots = if outer.pace > 1 { 1 } else { outer.slots(stage, stage + 1, 0).min(2) };
-            pipe.exits[pipe.plan.stage(exit.cycle)].push((results, slots));
+            let outlet = match (beat, outer.outlet(stage, arrival, slots)) {
+                (None, buffer) => Outlet::Through(buffer),
+                _ if outer.punctual.contains(&theta) => Outlet::Punctual,
+                (_, Hardware::Hold(_)) => Outlet::Announced,
+                _ => Outlet::Through(Hardware::Hold(outer.capacity(stage, arrival))),
+            };
+            pipe.exits[pipe.plan.stage(exit.cycle)].push((results, outlet));
         }
         self.fill(node, &mut pipe, entry);
 
-        for ((exit, arrival), buffer) in exits.iter().zip(arrivals).zip(pipe.left) {
-            let mut outputs = Values::new();
-            for result in self.graph.outputs(buffer).to_vec() {
-                self.graph.push_result(self.graph.body(node), result);
-                outputs.push(self.graph.push_output(node, self.graph.ty(result)));
-            }
-            outer.arrivals[arrival].push(Arrival::Token(outputs[0]));
-            for (output, &wire) in
-                self.data(theta, exit).collect::<Vec<_>>().into_iter().zip(&outputs[1..])
+        for ((exit, arrival), (token, wires)) in exits.iter().zip(arrivals).zip(pipe.left) {
+            outer.arrivals[arrival].extend(token.map(|it| Arrival::Token(self.let_out(node, it))));
+            for (output, wire) in self.data(theta, exit).collect::<Vec<_>>().into_iter().zip(wires)
             {
+                let wire = self.let_out(node, wire);
                 self.define(outer, self.graph.output(theta, output), arrival, wire);
             }
         }
+    }
+
+    pub(super) fn call(
+        &mut self,
+        outer: &mut Pipe,
+        stage: usize,
+        call: Node,
+        ty: Type,
+        token: Value,
+    ) {
+        let operands = [&[token], &self.wires(outer, call, 1, stage)[..]].concat();
+        let op = Hardware::Call { function: self.binding.callees[call], ty };
+        let (outputs, arrival) = (self.outputs(op, &operands), self.arrivals(outer, call)[0]);
+        outer.arrivals[arrival].push(Arrival::Token(outputs[0]));
+        self.define(outer, self.graph.output(call, 1), arrival, outputs[1]);
+    }
+
+    fn let_out(&mut self, node: Node, result: Value) -> Value {
+        self.graph.push_result(self.graph.body(node), result);
+        self.graph.push_output(node, self.graph.ty(result))
     }
 
     /// Builds `pipe` as the body of the hardware loop `node`, and closes its back edges.

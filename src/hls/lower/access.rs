@@ -3,9 +3,11 @@
 use super::order::Write;
 use super::{HALF, Lowering};
 use crate::analysis::induction::known_int;
+use crate::device::levels;
+use crate::hls::interface::Protocol;
 use crate::hls::library::{Library, library};
-use crate::hls::memory::{Layout, Place, alignment, scalars};
-use crate::hls::timing::{levels, width};
+use crate::hls::memory::{Layout, Place, alignment, is_number, scalars};
+use crate::hls::timing::width;
 use crate::ir::BinaryOp::{AShr, Add, And, LShr, Mul, Or, Shl, Sub};
 use crate::ir::{Condition, Constant, Graph, Int, Node, Op, Type, TypeKind, Value, Words};
 
@@ -35,6 +37,12 @@ impl Lowering<'_> {
         let (output, input) = (old.output(node, 0), |index| old.input(node, index));
         match *op {
             Op::Alloca { .. } => self.define_object(output),
+            Op::Load(..) | Op::Store(_) if let Some(queue) = self.queue_at(input(0)) => {
+                self.step_queue(node, queue)
+            }
+            Op::Call(_) if let Some(callee) = self.layout.callee(old, node) => {
+                self.call_module(node, callee)
+            }
             Op::Load(ty, access) => {
                 let (at, mut parts) = (self.at(input(0), access.align.into()), Vec::new());
                 for (ty, offset) in scalars(old.types(), ty) {
@@ -62,6 +70,26 @@ impl Lowering<'_> {
         }
     }
 
+    fn queue_at(&self, pointer: Value) -> Option<usize> {
+        self.layout.memories(pointer).pop().filter(|&it| self.memories.list[it].queued.is_some())
+    }
+
+    /// An `hls::stream` has its next value at address 0, and at address 1 whether there is one.
+    fn step_queue(&mut self, node: Node, number: usize) {
+        let group = self.memories.list[number].group.expect("a stream is a group");
+        self.follow_queues(&[2 * group + 1]);
+        let enable = self.guard.unwrap_or_else(|| self.new.int(1, 1));
+        if let Some(&Op::Load(ty, _)) = self.old.op(node) {
+            let index = self.new.int(HALF, ty == Type::I1);
+            let word = self.read(node, number, index, enable);
+            let word = self.new.fit(word, width(self.old, ty));
+            return self.define(self.old.output(node, 0), [word].into_iter().collect());
+        }
+        let (index, data) = (self.new.int(HALF, 0), self.one(self.old.input(node, 1)));
+        let mask = self.new.resize(&enable, self.memories.list[number].word as u32, true);
+        self.write(number, Write { node, index, data, mask, is_whole: true });
+    }
+
     fn call(&mut self, call: Node) {
         let (old, result) = (self.old, self.old.output(call, 0));
         let kind = library(old, call).expect("every other call is refused");
@@ -69,8 +97,7 @@ impl Lowering<'_> {
             let console = self.memories.list.len() - 1;
             let offset = self.new.int(HALF, 8 * self.layout.messages[&call] as u64);
             let at = At { memories: vec![console], tag: offset, offset, align: 8 };
-            let numbers =
-                old.inputs(call).filter(|&value| old.types().width(old.ty(value)).is_some());
+            let numbers = old.inputs(call).filter(|&value| is_number(old, value));
             let mut numbers = self.gather(numbers);
             numbers.resize_with(numbers.len().max(1), || self.new.int(64, 0));
             for number in numbers {
@@ -88,8 +115,14 @@ impl Lowering<'_> {
 
     fn at(&self, pointer: Value, align: u64) -> At {
         let parts = &self.parts[&pointer];
-        let align = self.layout.alignment(pointer, align);
-        At { memories: self.layout.memories(pointer), tag: parts[0], offset: parts[1], align }
+        let memories = self.layout.memories(pointer);
+        // Each access of a stream is one whole word, whatever C promises.
+        let stream = memories
+            .iter()
+            .map(|&it| &self.memories.list[it])
+            .find(|it| it.protocol == Protocol::Stream);
+        let align = stream.map_or_else(|| self.layout.alignment(pointer, align), |it| it.word);
+        At { memories, tag: parts[0], offset: parts[1], align }
     }
 
     fn beyond(&mut self, at: &At, bytes: u64) -> At {
@@ -244,7 +277,7 @@ impl Lowering<'_> {
         };
         self.branch(is_empty, |this, arm| {
             if arm == 0 {
-                this.repeat(&[zero], each_step);
+                this.repeat(node, &[zero], each_step);
             }
             Vec::new()
         });

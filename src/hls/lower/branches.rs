@@ -10,7 +10,7 @@ use crate::analysis::induction::known_int;
 use crate::analysis::memory::touches;
 use crate::hls::memory::{Layout, Memories};
 use crate::ir::{
-    BinaryOp, Condition, Graph, Int, MatchTable, Node, Op, Region, Value, Words, deeper,
+    BinaryOp, Condition, Constant, Graph, Int, MatchTable, Node, Op, Region, Value, Words, deeper,
 };
 
 /// An access that is not enabled still takes its turn. The arms that do not run may waste so many.
@@ -20,15 +20,10 @@ const WASTED_TURNS: u32 = 4;
 /// only one does.
 type Turns = BTreeMap<usize, (u32, u32)>;
 
-/// The gammas that hold a loop or a divider, or too many accesses.
-pub(super) fn branching(
-    graph: &Graph,
-    function: Node,
-    memories: &Memories,
-    layout: &Layout,
-) -> HashSet<Node> {
+/// The gammas that hold a loop, a call or a divider, or too many accesses.
+pub(super) fn branching(graph: &Graph, memories: &Memories, layout: &Layout) -> HashSet<Node> {
     let mut judge = Judge { graph, memories, layout, branching: HashSet::new() };
-    judge.region(graph.body(function));
+    layout.functions.iter().for_each(|&function| _ = judge.region(graph.body(function)));
     judge.branching
 }
 
@@ -72,6 +67,7 @@ impl Judge<'_> {
                 let divisor = known_int(graph, graph.input(node, 1)).and_then(Int::to_i64)?;
                 return (divisor > 0 && divisor.count_ones() == 1).then(Turns::new);
             }
+            Op::Call(_) if self.layout.callee(graph, node).is_some() => return None,
             Op::Call(_) if self.layout.messages.contains_key(&node) => {
                 let count = graph.inputs(node).len() as u32 - 3;
                 return Some(Turns::from([(self.memories.list.len() - 1, (count, count))]));
@@ -129,21 +125,38 @@ impl Lowering<'_> {
         for (number, &arm) in old.regions(gamma).iter().enumerate() {
             let picked = self.new.equals(index, number as u32);
             self.guard = Some(outer.map_or(picked, |outer| self.new.gated(outer, picked)));
-            results.push(self.arm(gamma, arm));
+            let parts = self.arm(gamma, arm).into_iter().zip(self.undefined_parts(arm));
+            results.push(parts.collect::<Vec<_>>());
         }
         self.guard = outer;
         let choose = |output: usize| {
-            let mut level: Vec<Value> = results.iter().map(|arm| arm[output]).collect();
+            let mut level: Vec<(Value, bool)> = results.iter().map(|arm| arm[output]).collect();
             for bit in 0..self.new.width(index) {
                 let bit = self.new.bits(index, bit, 1);
-                level = level
-                    .chunks(2)
-                    .map(|pair| self.new.choose(bit, pair[pair.len() - 1], pair[0]))
-                    .collect();
+                let either = |pair: &[(Value, bool)]| match (pair[0], pair[pair.len() - 1]) {
+                    ((_, true), (own, false)) | ((own, false), (_, true)) => {
+                        (self.new.value(Op::Freeze, &[own]), false)
+                    }
+                    ((no, is_undefined), (yes, _)) => (self.new.choose(bit, yes, no), is_undefined),
+                };
+                level = level.chunks(2).map(either).collect();
             }
-            level[0]
+            level[0].0
         };
         (0..results[0].len()).map(choose).collect()
+    }
+
+    /// For each integer that `arm` gives, whether any other would do as well.
+    fn undefined_parts(&self, arm: Region) -> Vec<bool> {
+        let old = self.old;
+        let parts = |result: Value| {
+            let is_undefined = matches!(
+                old.constant(old.source(result)),
+                Some(Constant::Undef | Constant::Poison)
+            );
+            vec![is_undefined; self.widths(old.ty(result)).len()]
+        };
+        old.results(arm).filter(|&it| !old.ty(it).is_state()).flat_map(parts).collect()
     }
 
     /// The control value that picks the arm with this index.

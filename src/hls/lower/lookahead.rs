@@ -5,17 +5,19 @@
 use hashbrown::HashMap;
 
 use crate::analysis::Ranges;
-use crate::hls::timing::{Clock, LUT, START, delay};
+use crate::hls::timing::Clock;
 use crate::ir::{BinaryOp, Graph, Logic, LoopVar, Node, Op, Value};
 
-pub(super) fn run(graph: &mut Graph, function: Node, clock: Clock) {
+pub(super) fn run(graph: &mut Graph, clock: Clock) {
     let ranges = Ranges::new(graph);
-    let thetas = graph.nodes_within(graph.body(function)).filter(|&node| graph.is_theta(node));
+    let thetas = graph.nodes_within(graph.root()).filter(|&node| graph.is_theta(node));
     let mut slow = Vec::new();
     for theta in thetas {
-        let remaining = delays_to_test(graph, &ranges, theta);
+        let remaining = delays_to_test(graph, &ranges, clock, theta);
         let is_slow = |var: &LoopVar| {
-            remaining.get(&var.argument).is_some_and(|delay| START + delay + LUT > clock.period)
+            remaining
+                .get(&var.argument)
+                .is_some_and(|delay| clock.start() + delay + clock.lut() > clock.period)
         };
         let tested =
             graph.loop_vars(theta).filter(|var| remaining.contains_key(&var.next) && is_slow(var));
@@ -35,7 +37,12 @@ pub(super) fn run(graph: &mut Graph, function: Node, clock: Clock) {
 }
 
 /// How long logic takes from each value to the loop's test.
-fn delays_to_test(graph: &Graph, ranges: &Ranges, theta: Node) -> HashMap<Value, u32> {
+fn delays_to_test(
+    graph: &Graph,
+    ranges: &Ranges,
+    clock: Clock,
+    theta: Node,
+) -> HashMap<Value, u32> {
     let mut remaining = HashMap::from([(graph.repeat(theta), 0u32)]);
     for node in graph
         .bottom_up(graph.body(theta))
@@ -43,7 +50,7 @@ fn delays_to_test(graph: &Graph, ranges: &Ranges, theta: Node) -> HashMap<Value,
         .filter(|&node| graph.op(node).is_some_and(Op::is_pure))
     {
         if let Some(&after) = remaining.get(&graph.output(node, 0)) {
-            let total = after + delay(graph, ranges, node);
+            let total = after + clock.delay(graph, ranges, node);
             for input in graph.inputs(node) {
                 remaining
                     .entry(input)

@@ -8,8 +8,12 @@
 mod access;
 mod arithmetic;
 mod branches;
+mod calls;
+mod floats;
 mod lookahead;
 mod order;
+mod products;
+mod quotients;
 mod reduce;
 mod stores;
 mod values;
@@ -17,8 +21,9 @@ mod values;
 use hashbrown::{HashMap, HashSet};
 
 use self::order::Earlier;
+pub(super) use self::quotients::Division;
 use super::library::{ERROR_BITS, Library, library};
-use super::memory::{Layout, Memories};
+use super::memory::{Layout, Memories, is_number};
 use super::tidy;
 use super::timing::Clock;
 use crate::ir::{Graph, Location, Logic, Node, Op, Region, Symbol, Type, Value, Values, deeper};
@@ -27,16 +32,16 @@ use crate::passes::catalog::*;
 /// The bits of a pointer's tag, and of its offset.
 const HALF: u32 = 32;
 
-/// A new graph with the lowered function. It takes the integer parameters and the addresses in the
-/// shared memory, and gives one integer: the result, with the line of a failure above it.
+/// A new graph that exports the lowered functions. The first takes the integer parameters and the
+/// addresses in the shared memory, and gives one integer: the result, with the line of a failure
+/// above it.
 pub(super) fn lower(
     old: &Graph,
-    function: Node,
     memories: &mut Memories,
     layout: &Layout,
     clock: Clock,
     rewrites: bool,
-) -> (Graph, Node) {
+) -> Graph {
     let mut graph = Graph::default();
     let root = graph.root();
     let mut lowering = Lowering {
@@ -49,14 +54,19 @@ pub(super) fn lower(
         earlier: Vec::new(),
         guard: None,
         failure: None,
-        branching: branches::branching(old, function, memories, layout),
+        branching: branches::branching(old, memories, layout),
+        piecewise: HashSet::new(),
     };
-    let lowered = lowering.function(function);
+    lowering.top(layout.functions[0]);
+    layout.functions[1..].iter().for_each(|&function| lowering.callee(function));
+    let piecewise = lowering.piecewise;
+    let tidy = |graph: &mut Graph, passes: &[_]| tidy(graph, clock.device, passes);
     tidy(
         &mut graph,
         &[INVARIANT, FOLD, DNE, CNE, FOLD, SCCP, FOLD, CNE, DNE, HOIST, INVARIANT, DNE],
     );
-    stores::run(&mut graph, lowered, memories);
+    stores::run(&mut graph, memories);
+    stores::find_wires(&graph, memories, &piecewise);
     tidy(&mut graph, &[STRENGTH]);
     // Rewriting loses the promises about overflow that the dependence test needs, so it comes only
     // now.
@@ -64,14 +74,40 @@ pub(super) fn lower(
         tidy(&mut graph, &[DNE, REWRITE]);
     }
     tidy(&mut graph, &[CNE, DNE]);
-    reduce::run(&mut graph, lowered, clock);
-    order::cut_addresses(&mut graph, lowered, memories);
-    tidy(&mut graph, &[DNE, INVARIANT, NARROW, FOLD, CNE, DNE]);
-    lookahead::run(&mut graph, lowered, clock);
-    arithmetic::expand_intrinsics(&mut graph, lowered);
-    arithmetic::expand_products(&mut graph, lowered, clock);
+    reduce::run(&mut graph, clock);
+    order::cut_addresses(&mut graph, memories);
+    tidy(&mut graph, &[DNE, INVARIANT, NARROW, FOLD, CNE, FOLD, DNE]);
+    lookahead::run(&mut graph, clock);
+    arithmetic::expand(&mut graph, clock);
     tidy(&mut graph, &[CNE, INVARIANT, REMAT, DNE]);
-    (graph, lowered)
+    graph
+}
+
+/// Exports a new function of integers, moves into its body, and gives its parameters.
+pub(super) fn open_function(
+    logic: &mut Logic,
+    name: &str,
+    widths: &[u32],
+    result_bits: u32,
+) -> Vec<Value> {
+    let params: Vec<Type> = widths.iter().map(|&width| logic.int_type(width)).collect();
+    let result = (result_bits > 0).then(|| logic.int_type(result_bits));
+    let graph = &mut *logic.graph;
+    let symbol = Symbol::new(graph.intern(name), graph.types_mut().function(&params, result));
+    let lambda = graph.add_lambda(graph.root(), symbol);
+    graph.set_location(lambda, logic.location);
+    graph.push_result(graph.root(), graph.output(lambda, 0));
+    logic.region = graph.body(lambda);
+    graph.arguments(logic.region)[..widths.len()].to_vec()
+}
+
+/// Ends that function, once the state `finished` is there.
+pub(super) fn close_function(logic: &mut Logic, result: Option<Value>, finished: Value) {
+    let result = result.map(|result| logic.here(result));
+    let io = *logic.graph.arguments(logic.region).last().expect("a function takes states");
+    for result in result.into_iter().chain([finished, io]) {
+        logic.graph.push_result(logic.region, result);
+    }
 }
 
 struct Lowering<'a> {
@@ -92,33 +128,27 @@ struct Lowering<'a> {
     failure: Option<Value>,
     /// The gammas that stay.
     branching: HashSet<Node>,
+    /// The memories in which a store may write only part of a word.
+    piecewise: HashSet<usize>,
 }
 
 impl Lowering<'_> {
-    fn function(&mut self, function: Node) -> Node {
+    fn top(&mut self, function: Node) {
         let (old, body) = (self.old, self.old.body(function));
-        let is_number = |&(index, value): &(usize, Value)| {
-            old.types().width(old.ty(value)).is_some() || self.memories.is_address(index)
+        let is_given = |&(index, value): &(usize, Value)| {
+            is_number(old, value) || self.memories.is_address(index)
         };
-        let numbers = old.arguments(body).iter().copied().enumerate().filter(is_number);
+        let numbers = old.arguments(body).iter().copied().enumerate().filter(is_given);
         let numbers: Vec<Value> = numbers.map(|(_, value)| value).collect();
-        let params: Vec<Type> =
-            numbers.iter().map(|&n| self.new.int_type(self.widths(old.ty(n))[0])).collect();
+        let widths: Vec<u32> = numbers.iter().map(|&it| self.widths(old.ty(it))[0]).collect();
         let result = Some(old.result(body, 0)).filter(|&result| !old.ty(result).is_state());
         let may_fail = old.nodes(body).any(|node| {
             matches!(old.op(node), Some(Op::Call(_))) && library(old, node) == Some(Library::Report)
         });
         let own_bits = result.map_or(0, |result| self.packed_width(old.ty(result)));
         let bits = own_bits + if may_fail { ERROR_BITS } else { 0 };
-        let result_type = (bits > 0).then(|| self.new.int_type(bits));
 
-        let graph = &mut *self.new.graph;
-        let name = graph.intern(super::symbol_name(old, function));
-        let symbol = Symbol::new(name, graph.types_mut().function(&params, result_type));
-        let lambda = graph.add_lambda(graph.root(), symbol);
-        graph.push_result(graph.root(), graph.output(lambda, 0));
-        self.new.region = graph.body(lambda);
-        let arguments = graph.arguments(graph.body(lambda)).to_vec();
+        let arguments = self.open(function, &widths, bits);
         for &pointer in old.arguments(body).iter().filter(|&&value| old.ty(value) == Type::PTR) {
             self.define_object(pointer);
         }
@@ -126,9 +156,6 @@ impl Lowering<'_> {
             let tag = (old.ty(number) == Type::PTR).then(|| self.parts[&number][0]);
             self.define(number, tag.into_iter().chain([argument]).collect());
         }
-        let chains: Vec<Value> = (0..=2 * self.memories.groups).map(|_| self.unordered()).collect();
-        self.resume(chains);
-
         self.region(body);
         let result = result.map(|result| self.pack(old.ty(result), &self.parts[&result].clone()));
         let parts = [
@@ -136,20 +163,40 @@ impl Lowering<'_> {
             self.failure.map(|it| self.new.placed(it, own_bits, bits)),
         ];
         let result = parts.into_iter().flatten().reduce(|low, high| self.new.merge(low, high));
-        let result = result.map(|result| self.new.here(result));
+        self.close(result);
+    }
+
+    /// Starts the function that stands for `function`, and gives its parameters.
+    fn open(&mut self, function: Node, widths: &[u32], result_bits: u32) -> Vec<Value> {
+        self.locate_at(function);
+        let arguments = open_function(
+            &mut self.new,
+            super::symbol_name(self.old, function),
+            widths,
+            result_bits,
+        );
+        let chains: Vec<Value> = (0..=2 * self.memories.groups).map(|_| self.unordered()).collect();
+        self.resume(chains);
+        arguments
+    }
+
+    fn close(&mut self, result: Option<Value>) {
         let finished = self.new.value(Op::Join, &self.chains);
-        for result in result.into_iter().chain([finished, arguments[params.len() + 1]]) {
-            self.new.graph.push_result(self.new.region, result);
-        }
-        lambda
+        close_function(&mut self.new, result, finished);
+    }
+
+    /// Gives what is added from now on the place of the old `node`.
+    fn locate_at(&mut self, node: Node) {
+        let old = self.old;
+        let location = old.ancestors(node).take(2).find_map(|node| old.location(node));
+        self.new.location =
+            location.map(|at| Location { file: self.new.graph.intern(old.text(at.file)), ..at });
     }
 
     fn region(&mut self, region: Region) {
         let old = self.old;
         for node in old.top_down(region) {
-            let location = old.ancestors(node).take(2).find_map(|node| old.location(node));
-            self.new.location = location
-                .map(|at| Location { file: self.new.graph.intern(old.text(at.file)), ..at });
+            self.locate_at(node);
             match old.op(node) {
                 Some(op) if op.is_pure() => self.pure(node, op),
                 Some(op) => self.effect(node, op),
@@ -168,7 +215,7 @@ impl Lowering<'_> {
             self.parts.extend([(var.argument, parts.clone()), (var.output, parts)]);
         }
         let initial = self.gather(changing.iter().map(|var| var.initial));
-        let outputs = self.repeat(&initial, |this, arguments| {
+        let outputs = self.repeat(theta, &initial, |this, arguments| {
             this.scatter(changing.iter().map(|var| var.argument), arguments);
             this.region(old.body(theta));
             (this.one(old.repeat(theta)), this.gather(changing.iter().map(|var| var.next)))
@@ -176,12 +223,15 @@ impl Lowering<'_> {
         self.scatter(changing.iter().map(|var| var.output), &outputs);
     }
 
-    /// Adds a theta with these variables and the chains. `body` gives the test and the next values.
+    /// Adds a theta for an `old` loop or copy, with these variables and the chains. `body` gives
+    /// the test and the next values.
     fn repeat(
         &mut self,
+        old: Node,
         initial: &[Value],
         body: impl FnOnce(&mut Self, &[Value]) -> (Value, Vec<Value>),
     ) -> Vec<Value> {
+        self.follow_queues(&self.queue_chains());
         let (outer, count) = (self.new.region, initial.len());
         let theta = self.new.graph.add_theta(outer);
         self.new.graph.set_location(theta, self.new.location);
@@ -192,6 +242,7 @@ impl Lowering<'_> {
         self.new.region = self.new.graph.body(theta);
         let mut arguments = self.new.graph.arguments(self.new.region).to_vec();
         self.resume(arguments.split_off(count));
+        self.drain(old);
         let (test, next) = body(self, &arguments);
         let test = self.new.here(test);
         self.new.graph.set_repeat(theta, test);
@@ -211,6 +262,7 @@ impl Lowering<'_> {
         predicate: Value,
         mut arm: impl FnMut(&mut Self, usize) -> Vec<Value>,
     ) -> Vec<Value> {
+        self.follow_queues(&self.queue_chains());
         let (outer, predicate) = (self.new.region, self.new.here(predicate));
         let gamma = self.new.graph.add_gamma(outer, predicate);
         self.new.graph.set_location(gamma, self.new.location);

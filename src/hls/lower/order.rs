@@ -54,13 +54,51 @@ impl Lowering<'_> {
         self.new.value(Op::Const(Type::MEM, Constant::Undef), &[])
     }
 
-    /// What comes after a loop that may not end must not be seen before it has.
-    pub(super) fn barrier(&mut self) {
+    /// Makes later reads of `group` wait for all its writes so far.
+    pub(super) fn settle(&mut self, group: usize) {
+        let settled = self.chains[2 * group + 1];
+        self.earlier[group] = Earlier { settled, stores: Vec::new(), is_drained: false };
+    }
+
+    /// Starts an iteration of the `old` loop.
+    pub(super) fn drain(&mut self, old: Node) {
+        for &memory in self.layout.drained.get(&old).into_iter().flatten() {
+            let group = self.memories.list[memory].group.expect("the memory is written");
+            let (op, writes) = (Op::Hardware(Hardware::Drain(memory as u32)), 2 * group + 1);
+            self.chains[writes] = self.new.value(op, &[self.chains[writes]]);
+        }
+    }
+
+    /// What comes after a loop that may not end must not be seen before it has. These chains do.
+    pub(super) fn barred(&self) -> Vec<usize> {
         let outside = self.memories.list.iter().filter(|memory| memory.is_outside());
         let writes = outside.filter_map(|memory| Some(2 * memory.group? + 1));
-        for chain in writes.chain([self.chains.len() - 1]) {
+        writes.chain([self.chains.len() - 1]).collect()
+    }
+
+    pub(super) fn barrier(&mut self) {
+        for chain in self.barred() {
             self.chains[chain] =
                 self.new.value(Op::Hardware(Hardware::Barrier), &[self.chains[chain]]);
+        }
+    }
+
+    /// The chain of each `hls::stream`.
+    pub(super) fn queue_chains(&self) -> Vec<usize> {
+        let queues = self.memories.list.iter().filter(|memory| memory.queued.is_some());
+        queues.filter_map(|memory| Some(2 * memory.group? + 1)).collect()
+    }
+
+    /// Makes these chains wait for what this region has done with any `hls::stream`, since a reply
+    /// may come only after its request.
+    pub(super) fn follow_queues(&mut self, waiting: &[usize]) {
+        let states = self.queue_chains().into_iter().map(|chain| self.chains[chain]);
+        let used: Vec<Value> = states.filter(|&it| self.new.graph.producer(it).is_some()).collect();
+        let Some(all) = used.into_iter().reduce(|a, b| self.new.value(Op::Join, &[a, b])) else {
+            return;
+        };
+        for &chain in waiting {
+            self.chains[chain] = self.new.value(Op::Join, &[self.chains[chain], all]);
         }
     }
 
@@ -75,7 +113,7 @@ impl Lowering<'_> {
             }
             Some(group) => {
                 let repeats = self.old.ancestors(node).any(|around| self.old.is_theta(around));
-                let most = if repeats && memory.is_outside() { MOST_BYPASSES } else { 0 };
+                let most = if repeats && !memory.is_prompt() { MOST_BYPASSES } else { 0 };
                 let (written, passed) = self.last_seen(node, group, most, &mut bypassed);
                 let state = self.new.value(Op::Join, &[self.chains[2 * group], written]);
                 let earlier = &mut self.earlier[group];
@@ -88,6 +126,8 @@ impl Lowering<'_> {
         let ty = self.new.int_type(8 * memory.word as u32);
         let op = Op::Hardware(Hardware::Load {
             memory: number as u32,
+            port: 0,
+            yields: false,
             slots: 1,
             check,
             forwards: false,
@@ -137,6 +177,7 @@ impl Lowering<'_> {
     /// Writes the bytes of a word that the mask picks.
     pub(super) fn write(&mut self, number: usize, write: Write) {
         let Write { index, data, mask, .. } = write;
+        self.piecewise.extend((!write.is_whole).then_some(number));
         let (memory, number) = (&self.memories.list[number], number as u32);
         let group = memory.group.expect("a memory that is written has a group");
         let [reads, writes] = [2 * group, 2 * group + 1];
@@ -154,12 +195,12 @@ impl Lowering<'_> {
 }
 
 /// Gives all the addresses of a memory the fewest bits that hold each.
-pub(super) fn cut_addresses(graph: &mut Graph, function: Node, memories: &mut Memories) {
+pub(super) fn cut_addresses(graph: &mut Graph, memories: &mut Memories) {
     let addressed = |node: Node| match graph.hardware(node)? {
         Hardware::Commit(_) => None,
         op => Some((node, op.memory()? as usize)),
     };
-    let accesses: Vec<_> = graph.nodes_within(graph.body(function)).filter_map(addressed).collect();
+    let accesses: Vec<_> = graph.nodes_within(graph.root()).filter_map(addressed).collect();
     let ranges = Ranges::new(graph);
     for &(node, number) in &accesses {
         let address = graph.input(node, 1);

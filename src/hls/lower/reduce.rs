@@ -5,22 +5,21 @@
 //! slow for one cycle, so two products are interleaved, each with half a multiplier ahead of it. An
 //! inner loop starts from the operator's identity, so that it need not wait for its last run.
 
-use super::arithmetic::partial_products;
+use super::products::partial_products;
 use crate::analysis::{ForkJoins, Operator, Stage, StageKind};
 use crate::hls::timing::Clock;
 use crate::ir::{BinaryOp, Graph, Logic, LoopVar, Node, Op, Use, Value};
 use crate::passes::loops::surface::{detach, expose};
 
-pub(super) fn run(graph: &mut Graph, function: Node, clock: Clock) {
+pub(super) fn run(graph: &mut Graph, clock: Clock) {
     let thetas: Vec<Node> =
-        graph.nodes_within(graph.body(function)).filter(|&n| graph.is_theta(n)).collect();
+        graph.nodes_within(graph.root()).filter(|&n| graph.is_theta(n)).collect();
     let mut plans = ForkJoins::new(graph);
     let mut continued = std::mem::take(&mut plans.nested);
     continued.retain(|nested| {
         let initial = graph.source(graph.input(nested.theta, nested.vars[0]));
         let is_cheap = nested.vars.len() == 1 && nested.restart.operator != Operator::Mul;
-        let is_own = graph.enclosing_symbol(nested.theta) == Some(function);
-        is_own && is_cheap && nested.is_speculatable && graph.constant(initial).is_none()
+        is_cheap && nested.is_speculatable && graph.constant(initial).is_none()
     });
     if !continued.is_empty() {
         continued.iter().for_each(|nested| detach(graph, nested));

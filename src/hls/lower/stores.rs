@@ -3,6 +3,10 @@
 //! `y[i] = 0; for (...) y[i] += ...` then stores once, after the loop, and the next `i` need not
 //! wait for it. A load that may see a store uses its state, so such a store has more than one user.
 
+use hashbrown::HashSet;
+
+use crate::analysis::induction::known_int;
+use crate::hls::interface::Protocol;
 use crate::hls::memory::{Memories, Place};
 use crate::ir::{Graph, Hardware, Node, Op, Region, Use, Value, Values};
 
@@ -10,7 +14,7 @@ const ADDRESS: usize = 1;
 const DATA: usize = 2;
 const MASK: usize = 3;
 
-pub(super) fn run(graph: &mut Graph, function: Node, memories: &Memories) {
+pub(super) fn run(graph: &mut Graph, memories: &Memories) {
     let is_plain = |&node: &Node| match graph.hardware(node) {
         Some(Hardware::Store(memory)) => {
             let memory = &memories.list[memory as usize];
@@ -18,12 +22,32 @@ pub(super) fn run(graph: &mut Graph, function: Node, memories: &Memories) {
         }
         _ => false,
     };
-    let regions = graph.regions_within(graph.body(function)).into_iter();
+    let regions = graph.regions_within(graph.root()).into_iter();
     let stores: Vec<Node> =
         regions.flat_map(|region| graph.top_down(region)).filter(is_plain).collect();
     for mut store in stores {
         while let Some(later) = graph.has_node(store).then(|| sink(graph, store)).flatten() {
             store = later;
+        }
+    }
+}
+
+/// Makes a wire of each parameter of which only the first word is written, and none is read.
+pub(super) fn find_wires(graph: &Graph, memories: &mut Memories, piecewise: &HashSet<usize>) {
+    let (mut written, mut others) = (HashSet::new(), piecewise.clone());
+    for node in graph.nodes_within(graph.root()) {
+        let Some((op, memory)) = graph.hardware(node).and_then(|op| Some((op, op.memory()?)))
+        else {
+            continue;
+        };
+        let is_first = known_int(graph, graph.input(node, ADDRESS)).is_some_and(|it| it.is_zero());
+        if is_first && op == Hardware::Store(memory) { &mut written } else { &mut others }
+            .insert(memory as usize);
+    }
+    for &number in written.difference(&others) {
+        let memory = &mut memories.list[number];
+        if memory.place == Place::Parameter && memory.may_be_wire {
+            memory.protocol = Protocol::Wire;
         }
     }
 }

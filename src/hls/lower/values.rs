@@ -1,6 +1,6 @@
 //! Pure operations, on values that have become lists of integers.
 
-use super::{HALF, Lowering};
+use super::{HALF, Lowering, floats};
 use crate::hls::memory::{Numbering, scalars};
 use crate::hls::timing::width;
 use crate::ir::{
@@ -32,6 +32,7 @@ impl Lowering<'_> {
                 vec![self.new.fit(number, width(old, *ty))]
             }
             Op::Cast(CastOp::IntToPtr, _) => self.pointer(operands[0]).into(),
+            Op::Cast(CastOp::FpExt, _) => vec![floats::widen(&mut self.new, operands[0])],
             Op::Cast(CastOp::BitCast, _) | Op::Aggregate(_) => operands,
             &Op::Cast(cast, ty) => {
                 let ty = self.new.int_type(width(old, ty));

@@ -3,9 +3,11 @@
 //! Within an iteration, such a load comes after the store, or takes its word. Across iterations the
 //! memory gets a queue: a store is announced as soon as its address is known, and the load compares
 //! addresses at run time. The dependence test of the fork-join analysis spares all other loads
-//! both.
+//! both. Where a queue would gain little, the load just waits for the iterations before.
 
-use super::{Layout, Memories};
+use hashbrown::{HashMap, HashSet};
+
+use super::{Layout, Memories, Memory};
 use crate::analysis::Ranges;
 use crate::analysis::dependence::{DependenceTest, Span};
 use crate::analysis::memory::touches;
@@ -15,6 +17,9 @@ use crate::ir::{Graph, Node, Op, Region, deeper};
 /// With more pairs of a load and a store in one memory, every load in a loop compares.
 const MOST_PAIRS: usize = 4096;
 
+/// With more accesses of one memory in a loop, its ports leave a queue little to gain.
+const FEW_SITES: usize = 4;
+
 struct Site {
     node: Node,
     writes: bool,
@@ -23,31 +28,28 @@ struct Site {
     loops: Vec<Node>,
 }
 
-/// Finds the loads that compare, and gives their memories a queue.
-pub(super) fn find(
-    graph: &Graph,
-    ranges: &Ranges,
-    function: Node,
-    layout: &mut Layout,
-    memories: &mut Memories,
-) {
+/// Finds the loads that compare, and gives their memories a queue. Finds the loops that wait.
+pub(super) fn find(graph: &Graph, ranges: &Ranges, layout: &mut Layout, memories: &mut Memories) {
     let sites = memories.list.iter().map(|_| Vec::new()).collect();
-    let mut survey = Survey { graph, layout, test: DependenceTest::new(graph, ranges), sites };
-    survey.region(graph.body(function), &[]);
+    let (test, outer) = (DependenceTest::new(graph, ranges), HashSet::new());
+    let mut survey = Survey { graph, layout, test, sites, outer };
+    layout.functions.iter().for_each(|&function| survey.region(graph.body(function), &[]));
 
-    let (sites, mut checked) = (std::mem::take(&mut survey.sites), Vec::new());
-    for (memory, sites) in memories.list.iter_mut().zip(&sites).filter(|(m, _)| !m.is_volatile) {
-        let repeated = sites.iter().filter(|site| !site.loops.is_empty());
-        let (stores, loads): (Vec<_>, Vec<_>) = repeated.partition(|site| site.writes);
-        let is_crowded = stores.len() * loads.len() > MOST_PAIRS;
-        for load in loads {
-            if is_crowded || stores.iter().any(|store| survey.may_follow(store, load)) {
-                memory.queue = 1;
-                checked.push(load.node);
-            }
+    let (sites, mut checked, mut drained) =
+        (std::mem::take(&mut survey.sites), Vec::new(), Vec::new());
+    let slow = memories.list.iter().zip(&sites).filter(|it| !it.0.is_prompt()).flat_map(|it| it.1);
+    let slow: HashSet<Node> =
+        slow.filter(|site| !site.writes).flat_map(|it| it.loops.clone()).collect();
+    for (number, (memory, sites)) in memories.list.iter_mut().zip(&sites).enumerate() {
+        if !memory.is_volatile {
+            let (loads, loops) = survey.guards(memory, sites, &slow);
+            memory.queue = u32::from(!loads.is_empty());
+            checked.extend(loads);
+            drained.extend(loops.into_iter().map(|theta| (theta, number)));
         }
     }
     layout.checked.extend(checked);
+    drained.into_iter().for_each(|(theta, it)| layout.drained.entry(theta).or_default().push(it));
     layout
         .spans
         .extend(sites.into_iter().flatten().filter_map(|site| Some((site.node, site.span?))));
@@ -75,6 +77,8 @@ struct Survey<'a> {
     test: DependenceTest<'a>,
     /// For each memory, its accesses in the order of the program.
     sites: Vec<Vec<Site>>,
+    /// The loops that hold another, or a call.
+    outer: HashSet<Node>,
 }
 
 impl Survey<'_> {
@@ -89,6 +93,14 @@ impl Survey<'_> {
                     .chain((is_copy || graph.is_theta(node)).then_some(node))
                     .collect::<Vec<_>>()
             };
+            let callee = self.layout.callee(graph, node);
+            self.outer.extend(around.last().filter(|_| graph.is_theta(node) || callee.is_some()));
+            for (memories, writes) in
+                callee.iter().flat_map(|it| [(&it.read, false), (&it.written, true)])
+            {
+                let site = || Site { node, writes, span: None, loops: loops() };
+                memories.iter().for_each(|&memory| self.sites[memory].push(site()));
+            }
             for &inner in graph.regions(node) {
                 deeper(|| self.region(inner, &loops()));
             }
@@ -120,17 +132,56 @@ impl Survey<'_> {
         }
     }
 
-    /// Whether `load` may read what `store` wrote in an earlier iteration of a loop around both.
-    fn may_follow(&mut self, store: &Site, load: &Site) -> bool {
+    /// The loads of `memory` that compare addresses, and the loops that wait instead. In a `slow` one,
+    /// the wait would take in the latency of another memory.
+    fn guards(
+        &mut self,
+        memory: &Memory,
+        sites: &[Site],
+        slow: &HashSet<Node>,
+    ) -> (Vec<Node>, HashSet<Node>) {
+        let (graph, layout) = (self.graph, self.layout);
+        let (mut counts, mut calling) = (HashMap::<Node, usize>::new(), HashSet::<Node>::new());
+        for site in sites {
+            site.loops.iter().for_each(|&theta| *counts.entry(theta).or_default() += 1);
+            calling.extend(site.loops.iter().filter(|_| layout.callee(graph, site.node).is_some()));
+        }
+        let repeated = sites.iter().filter(|site| !site.loops.is_empty());
+        let (stores, loads): (Vec<_>, Vec<_>) = repeated.partition(|site| site.writes);
+        let is_crowded = stores.len() * loads.len() > MOST_PAIRS;
+        let (mut checked, mut drained) = (Vec::new(), HashSet::new());
+        for load in loads {
+            for (depth, &theta) in load.loops.iter().enumerate() {
+                let is_busy = self.outer.contains(&theta) || counts[&theta] > FEW_SITES;
+                let waits = calling.contains(&theta)
+                    || memory.is_prompt() && is_busy && !slow.contains(&theta);
+                let mut inside =
+                    stores.iter().filter(|store| store.loops.get(depth) == Some(&theta));
+                if drained.contains(&theta)
+                    || !inside.any(|it| is_crowded || self.may_follow(theta, it, load))
+                {
+                    continue;
+                }
+                if waits {
+                    drained.insert(theta);
+                } else {
+                    checked.push(load.node);
+                }
+            }
+        }
+        (checked, drained)
+    }
+
+    /// Whether `load` may read what `store` wrote in an earlier iteration of `theta`.
+    fn may_follow(&mut self, theta: Node, store: &Site, load: &Site) -> bool {
         let graph = self.graph;
-        let mut common = store.loops.iter().zip(&load.loops).take_while(|(a, b)| a == b);
-        common.any(|(&theta, _)| match (&store.span, &load.span) {
+        match (&store.span, &load.span) {
             (Some(early), Some(late))
                 if early.base() == late.base() && !holds(graph, theta, early.base()) =>
             {
                 self.test.may_meet(theta, [early, late], &|atom| varies(graph, theta, atom))
             }
             _ => true,
-        })
+        }
     }
 }

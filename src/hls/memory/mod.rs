@@ -5,25 +5,32 @@
 //! an offset. The shared memory has the tag 0, so its pointers are plain addresses, and null is
 //! one.
 
+mod callees;
 mod hazards;
 mod homes;
 mod numbers;
 mod objects;
 mod reach;
+mod sequence;
 mod skew;
 mod strays;
 
+use std::collections::BTreeMap;
+
 use hashbrown::{HashMap, HashSet};
 
+pub(super) use self::callees::Callee;
 use self::homes::contents;
 pub(super) use self::homes::has_initial_value;
 pub(super) use self::numbers::Numbering;
 pub(super) use self::objects::{Object, Objects};
 pub(super) use self::reach::{Reach, is_restricted};
 use self::skew::Skews;
+use super::interface::{self, Protocol, Queue};
 use super::library::{Library, library};
 use super::symbol_name;
 use crate::analysis::Ranges;
+use crate::analysis::calls::lambdas;
 use crate::analysis::dependence::Span;
 use crate::analysis::memory::{Touch, stated_alignment, touches};
 use crate::error::{Error, Result};
@@ -32,6 +39,10 @@ use crate::ir::{Graph, Node, NodeKind, Op, Traits, Type, TypeKind, Types, Value,
 
 /// The bytes in the widest word.
 const WIDEST: u64 = 8;
+/// The cycles in which a bus is taken to answer, unless the user knows better.
+const BUS_LATENCY: u32 = 50;
+/// What gathering requests into bursts, and keeping them in order, may add to that.
+const BURSTING: u32 = 40;
 
 /// Where a memory is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -64,6 +75,17 @@ pub(super) struct Variable {
 pub(super) struct Memory {
     pub name: String,
     pub place: Place,
+    pub protocol: Protocol,
+    /// Whether it becomes a wire if it is a scalar that is only written.
+    pub may_be_wire: bool,
+    /// The cycles from a read to its answer, or those that the buffers are sized for.
+    pub latency: u32,
+    /// Which of the two ports of a block RAM takes the writes.
+    pub write_port: u32,
+    /// The `hls::stream` that it is.
+    pub queued: Option<Queue>,
+    /// Whether the circuit asks that stream if it is empty.
+    pub is_polled: bool,
     pub tag: u32,
     /// The indices of the parameters that point into it.
     pub parameters: Vec<usize>,
@@ -91,6 +113,11 @@ impl Memory {
         !matches!(self.place, Place::Chip | Place::Hosted)
     }
 
+    /// Whether it takes every access at once, and answers after exactly its latency.
+    pub fn is_prompt(&self) -> bool {
+        matches!(self.protocol, Protocol::Bram | Protocol::Wire)
+    }
+
     /// Whether it is on the chip, and keeps what is written to it from call to call.
     pub fn has_state(&self) -> bool {
         self.place == Place::Hosted
@@ -107,6 +134,8 @@ impl Memory {
 pub(super) struct Memories {
     pub list: Vec<Memory>,
     pub groups: usize,
+    /// The group of each function that several calls share.
+    pub calls: BTreeMap<u32, usize>,
     /// For each address of the console: the function that prints, then its strings.
     pub messages: Vec<Vec<Vec<u8>>>,
 }
@@ -136,6 +165,9 @@ impl Memories {
 
 /// What lowering must know of the function's pointers and accesses.
 pub(super) struct Layout {
+    /// The top function, and then those that stay whole, each after its callers.
+    pub functions: Vec<Node>,
+    callees: HashMap<Node, Callee>,
     objects: Objects,
     /// For each object, the number and the tag of its memory, and its offset there.
     homes: Vec<(usize, u32, u64)>,
@@ -146,6 +178,8 @@ pub(super) struct Layout {
     pub messages: HashMap<Node, usize>,
     /// The reads that may hit an earlier store which is still queued.
     pub checked: HashSet<Node>,
+    /// For each loop, the memories that it reads only when earlier iterations have written them.
+    pub drained: HashMap<Node, Vec<usize>>,
     /// The bytes that each plain load and store touches.
     spans: HashMap<Node, Span>,
 }
@@ -158,6 +192,11 @@ impl Layout {
         memories.sort_unstable();
         memories.dedup();
         memories
+    }
+
+    /// The function that `node` calls, if it stays whole.
+    pub fn callee(&self, graph: &Graph, node: Node) -> Option<&Callee> {
+        self.callees.get(&graph.callee(node)?)
     }
 
     /// The tag and offset of an `alloca`, a parameter or a symbol.
@@ -179,22 +218,97 @@ impl Layout {
     }
 }
 
-pub(super) fn plan(graph: &Graph, function: Node) -> Result<(Memories, Layout)> {
+/// `latency` is that of the outside memories.
+pub(super) fn plan(graph: &Graph, function: Node, latency: u32) -> Result<(Memories, Layout)> {
     let ranges = Ranges::new(graph);
     let objects = Objects::new(graph, &ranges, function);
-    let nodes: Vec<Node> = graph.nodes_within(graph.body(function)).collect();
+    let mut functions = lambdas(graph);
+    functions.retain(|it| objects.functions.contains(it));
+    functions.reverse();
+    let nodes: Vec<Node> =
+        functions.iter().flat_map(|&it| graph.nodes_within(graph.body(it))).collect();
     let accesses: Vec<Touch> = nodes.iter().flat_map(|&node| touches(graph, node)).collect();
     strays::refuse(graph, &objects, &nodes, &accesses)?;
     let skews = Skews::new(graph, &ranges, &objects, &nodes);
-    let (homes, steps, messages, checked, spans) = Default::default();
-    let mut layout = Layout { objects, homes, skews, steps, messages, checked, spans };
+    let (callees, homes, steps, messages, checked, drained, spans) = Default::default();
+    let mut layout = Layout {
+        functions,
+        callees,
+        objects,
+        homes,
+        skews,
+        steps,
+        messages,
+        checked,
+        drained,
+        spans,
+    };
     let mut memories = Memories::default();
     homes::settle(graph, function, &accesses, &mut layout, &mut memories)?;
     choose_words(graph, &ranges, &accesses, &mut layout, &mut memories);
     open_console(graph, &nodes, &mut layout, &mut memories)?;
-    choose_groups(&accesses, &layout, &mut memories);
-    hazards::find(graph, &ranges, function, &mut layout, &mut memories);
+    memories.list.iter_mut().try_for_each(|memory| connect(graph, memory, latency))?;
+    check_volatile(graph, &accesses, &layout, &memories)?;
+    choose_groups(graph, &accesses, &layout, &mut memories);
+    layout.callees = callees::survey(graph, &layout, &mut memories);
+    sequence::check(graph, &ranges, &accesses, &layout, &memories)?;
+    hazards::find(graph, &ranges, &mut layout, &mut memories);
     Ok((memories, layout))
+}
+
+/// No bus answers in one cycle, so that stands for the default.
+pub(super) fn bus_latency(latency: u32) -> u32 {
+    if latency > 1 { latency } else { BUS_LATENCY }
+}
+
+/// Gives `memory` the protocol that the kernel asks for. Whether a wire will do shows only later.
+fn connect(graph: &Graph, memory: &mut Memory, latency: u32) -> Result {
+    let mut all = memory.parameters.iter().filter_map(|&it| interface::asked_of_array(graph, it));
+    let (asked, general) = (all.next(), interface::general(graph));
+    if all.any(|other| Some(other) != asked) {
+        return Err(Error::new("pointers that share a memory ask for different interfaces")
+            .with_help("give them the same `#pragma HLS interface`, or make them `restrict`"));
+    }
+    let own = memory.parameters.first().and_then(|&index| interface::asked(graph, index));
+    memory.may_be_wire = own.map_or(general != Protocol::Handshake, |it| it == Protocol::Wire);
+    memory.protocol = match memory.place {
+        Place::Chip | Place::Hosted => Protocol::Bram,
+        Place::Console if general == Protocol::Axi => Protocol::Handshake,
+        _ => asked.unwrap_or(general),
+    };
+    memory.latency = match memory.protocol {
+        _ if !memory.is_outside() => 1,
+        Protocol::Stream => 1,
+        Protocol::Axi => BURSTING + bus_latency(latency),
+        _ => latency,
+    };
+    memory.queued = memory.parameters.first().and_then(|&index| Queue::of(graph, index));
+    memory.word = memory.queued.as_ref().map_or(memory.word, |queue| queue.word().into());
+    Ok(())
+}
+
+/// Masters wait for each other's answers, but a port of another kind cannot wait for theirs.
+fn check_volatile(
+    graph: &Graph,
+    accesses: &[Touch],
+    layout: &Layout,
+    memories: &Memories,
+) -> Result {
+    let reaches = |protocols: &[Protocol]| {
+        let is_there = |&number: &usize| {
+            let memory = &memories.list[number];
+            memory.is_outside() && protocols.contains(&memory.protocol)
+        };
+        accesses.iter().find(|it| it.ordered && layout.memories(it.pointer).iter().any(is_there))
+    };
+    match reaches(&[Protocol::Axi]).and(reaches(&[Protocol::Bram, Protocol::Handshake])) {
+        Some(touch) => {
+            Err(Error::new("this volatile access cannot keep its order with those on the bus")
+                .with_help("put its memory on the bus too")
+                .at_node(graph, touch.node))
+        }
+        None => Ok(()),
+    }
 }
 
 /// Whether `value` is a pointer, or a struct or array with one in it.
@@ -207,6 +321,11 @@ pub(super) fn holds_pointer(graph: &Graph, value: Value) -> bool {
         }
     }
     holds(graph.types(), graph.ty(value))
+}
+
+/// Whether `value` is an integer or a float, which is just its bits.
+pub(super) fn is_number(graph: &Graph, value: Value) -> bool {
+    matches!(graph.types().kind(graph.ty(value)), TypeKind::Int(_) | TypeKind::Float(_))
 }
 
 /// The integers and pointers in a value of type `ty`, each with its offset in bytes.
@@ -285,7 +404,8 @@ fn open_console(
         let callee = graph.callee(call).expect("a library function has a symbol");
         let mut message = vec![symbol_name(graph, callee).as_bytes().to_vec()];
         for argument in graph.inputs(call).skip(1).filter(|&value| !graph.ty(value).is_state()) {
-            let is_number = graph.types().width(graph.ty(argument)).is_some_and(|bits| bits <= 64);
+            let is_number = is_number(graph, argument)
+                && graph.types().store_size(graph.ty(argument)) <= WIDEST;
             let is_constant = |&node: &Node| match graph.kind(node) {
                 NodeKind::Delta(symbol) => symbol.traits.contains(Traits::CONSTANT),
                 _ => false,
@@ -301,7 +421,7 @@ fn open_console(
                 }
                 None if is_number => {}
                 None => {
-                    return Err(Error::new("hardware prints only integers and string literals")
+                    return Err(Error::new("hardware prints only numbers and string literals")
                         .at_node(graph, call));
                 }
             }
@@ -319,25 +439,27 @@ fn open_console(
     Ok(())
 }
 
-/// Each memory that is written is a group. If an access outside is volatile, all the outside
-/// memories are one.
-fn choose_groups(accesses: &[Touch], layout: &Layout, memories: &mut Memories) {
+/// Each memory that is written is a group, and so is each stream. If another access outside is
+/// volatile, all the other outside memories are one.
+fn choose_groups(graph: &Graph, accesses: &[Touch], layout: &Layout, memories: &mut Memories) {
     let Memories { list, groups, .. } = memories;
     let mut is_written: Vec<bool> =
         list.iter().map(|memory| memory.place == Place::Console).collect();
+    let is_stream = |memory: &Memory| memory.protocol == Protocol::Stream;
     let mut is_volatile = false;
     for touch in accesses {
         for number in layout.memories(touch.pointer) {
             is_written[number] |= touch.writes;
-            is_volatile |= touch.ordered && list[number].is_outside();
+            list[number].is_polled |= graph.ty(graph.output(touch.node, 0)) == Type::I1;
+            is_volatile |= touch.ordered && list[number].is_outside() && !is_stream(&list[number]);
         }
     }
     *groups = usize::from(is_volatile);
     for (memory, is_written) in list.iter_mut().zip(is_written) {
-        memory.is_volatile = is_volatile && memory.is_outside();
-        if memory.is_volatile {
+        memory.is_volatile = is_stream(memory) || is_volatile && memory.is_outside();
+        if memory.is_volatile && !is_stream(memory) {
             memory.group = Some(0);
-        } else if is_written {
+        } else if is_written || is_stream(memory) {
             memory.group = Some(*groups);
             *groups += 1;
         }

@@ -19,7 +19,7 @@ use crate::analysis::memory::{Extent, Touch, touches};
 use crate::ir::{Constant, Graph, Node, NodeKind, Op, Type, Use, Value};
 
 /// Something that has an address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(in crate::hls) enum Object {
     /// What the parameter at this index points into.
     Parameter(usize),
@@ -134,6 +134,11 @@ impl Objects {
     /// Whether `value` may come from a null pointer that the function spells out.
     pub fn may_be_null(&self, value: Value) -> bool {
         self.sets.get(value).is_some_and(|set| set.contains(&NULL))
+    }
+
+    /// The parameters, or the results of calls, that become `value`.
+    pub fn passed_on(&self, value: Value) -> &[Value] {
+        self.links.get(value).map_or(&[], Vec::as_slice)
     }
 
     fn name(&mut self, graph: &Graph, address: Value, object: Object) {

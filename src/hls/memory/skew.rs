@@ -30,6 +30,7 @@ impl Skews {
                 continue;
             }
             skews.insert(value, known | more);
+            pending.extend(objects.passed_on(value).iter().map(|&to| (to, more)));
             for &user in graph.users(value) {
                 let next = match user {
                     Use::Input(node, index) if let Some(op) = graph.op(node) => match op {

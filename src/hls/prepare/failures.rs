@@ -1,18 +1,21 @@
 //! Turns the paths that never return into ones that do, with the number of their line.
 //!
 //! What follows a failure runs only if there has been none, and a loop ends at one. The function ends
-//! by handing the line, or 0, to [`REPORT`], which becomes the circuit's `error`.
+//! by handing the line, or 0, to [`REPORT`], which becomes the circuit's `error`. A function that stays
+//! whole gives the line beside its result.
 
 use std::collections::BTreeSet;
 use std::fmt;
 
 use hashbrown::{HashMap, HashSet};
 
-use crate::hls::library::REPORT;
+use crate::analysis::calls::{Callers, lambdas};
+use crate::hls::library::{REPORT, fails};
 use crate::ir::{
-    Graph, Library, Logic, Node, NodeKind, Op, Region, SourceLine, Symbol, Traits, Type, Use,
-    Value, Values, deeper,
+    Graph, Library, Logic, Node, NodeKind, Op, Region, SourceLine, StructType, Symbol, Traits,
+    Type, TypeKind, Use, Value, Values, deeper,
 };
+use crate::passes::is_kept;
 use crate::passes::motion::{add_undef, add_unread, constant_op, replace};
 
 /// What stands for a line that is not known.
@@ -37,17 +40,63 @@ impl fmt::Display for Failure {
     }
 }
 
-/// Makes `function` return in any case, and lists where it may fail.
-pub(super) fn confine(graph: &mut Graph, function: Node) -> Vec<Failure> {
-    let body = graph.body(function);
-    let calls: Vec<Node> =
-        graph.nodes_within(body).filter(|&node| Library::fails(graph, node)).collect();
-    let failures: BTreeSet<Failure> = calls.iter().map(|&call| describe(graph, call)).collect();
-    let failing = calls.iter().flat_map(|&call| graph.ancestors(call)).collect();
-    if let Some(code) = (Confiner { graph, failing }).region(body) {
-        report(graph, body, code);
+/// Makes `top` and all that it calls return in any case, and lists where they may fail.
+pub(super) fn confine(graph: &mut Graph, top: Node) -> Vec<Failure> {
+    let (mut failures, mut failing) = (BTreeSet::new(), HashSet::new());
+    for function in
+        lambdas(graph).into_iter().filter(|&it| it == top || is_kept(graph, it)).collect::<Vec<_>>()
+    {
+        let body = graph.body(function);
+        for call in graph.nodes_within(body).filter(|&node| fails(graph, node)) {
+            failures.insert(describe(graph, call));
+            failing.extend(graph.ancestors(call));
+        }
+        match (Confiner { graph, failing: &failing }).region(body) {
+            Some(code) if function == top => report(graph, body, code),
+            Some(code) => {
+                let calls = give_code(graph, function, code);
+                failing.extend(calls.into_iter().flat_map(|call| graph.ancestors(call)));
+            }
+            None => {}
+        }
     }
     failures.into_iter().collect()
+}
+
+/// Makes `function` give a struct of `code` and its result, and gives the calls that now stand for its own.
+fn give_code(graph: &mut Graph, function: Node, code: Value) -> Vec<Node> {
+    let (body, calls) = (graph.body(function), Callers::of(graph, function).calls);
+    let mut results: Vec<Value> = graph.results(body).collect();
+    let states = results.split_off(results.len() - 2);
+    results.insert(0, code);
+    let fields = results.iter().map(|&it| graph.ty(it)).collect();
+    let both = graph.types_mut().intern(TypeKind::Struct(StructType {
+        name: None,
+        fields,
+        packed: false,
+    }));
+    let given = graph.add_value(body, Op::Aggregate(both), &results);
+    graph.retain_results(body, |_| false);
+    [given].into_iter().chain(states).for_each(|result| graph.push_result(body, result));
+
+    let parameters =
+        graph.arguments(body).iter().map(|&it| graph.ty(it)).take_while(|ty| !ty.is_state());
+    let parameters: Vec<Type> = parameters.collect();
+    let ty = graph.types_mut().function(&parameters, Some(both));
+    graph.symbol_mut(function).expect("it is a function").ty = ty;
+    let retype = |old: Node| {
+        let (region, operands) = (graph.parent(old), Values::from_iter(graph.inputs(old)));
+        let call = graph.add_op(region, Op::Call(ty), &operands);
+        graph.set_location(call, graph.location(old));
+        let mut outputs = Values::from_slice(graph.outputs(call));
+        let given = outputs.remove(0);
+        if results.len() > 1 {
+            outputs.insert(0, graph.add_value(region, Op::Extract([1].into()), &[given]));
+        }
+        replace(graph, old, &outputs);
+        call
+    };
+    calls.into_iter().map(retype).collect()
 }
 
 fn describe(graph: &Graph, call: Node) -> Failure {
@@ -76,7 +125,7 @@ fn report(graph: &mut Graph, body: Region, code: Value) {
 struct Confiner<'g> {
     graph: &'g mut Graph,
     /// The calls that fail, and all around them.
-    failing: HashSet<Node>,
+    failing: &'g HashSet<Node>,
 }
 
 impl Confiner<'_> {
@@ -90,7 +139,11 @@ impl Confiner<'_> {
                 waits_for.filter(|_| self.graph.has_node(node) && has_effect(self.graph, node))
             {
                 let outputs = unless(self.graph, codes[last], node);
-                own = own.and(outputs.last().copied());
+                own = own.and(if self.graph.op(node).is_some() {
+                    own
+                } else {
+                    outputs.last().copied()
+                });
             }
             let mut logic = Logic::new(self.graph, region);
             codes.extend(own.map(|own| match codes.last() {
@@ -120,7 +173,7 @@ impl Confiner<'_> {
         graph.top_down(region).into_iter().map(place).collect()
     }
 
-    /// Gives a gamma or a theta its code as a last output. A call makes way for its own.
+    /// Gives a gamma or a theta its code as a last output. A call of the library makes way for its own.
     fn code_of(&mut self, node: Node) -> Value {
         let (region, regions) = (self.graph.parent(node), self.graph.regions(node).to_vec());
         let code = |&inner: &Region| {
@@ -138,6 +191,9 @@ impl Confiner<'_> {
             graph.set_repeat(node, again);
             graph.set_next(node, var, codes[0]);
             return graph.output(node, var);
+        }
+        if !fails(graph, node) {
+            return graph.add_value(region, Op::Extract([0].into()), &[graph.output(node, 0)]);
         }
         let (code, inputs): (_, Values) =
             (describe(graph, node).code, graph.inputs(node).collect());

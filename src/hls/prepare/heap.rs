@@ -5,10 +5,10 @@
 
 use hashbrown::HashSet;
 
-use super::refuse::is_allocation;
 use crate::analysis::calls::lambdas;
 use crate::analysis::memory::touches;
 use crate::analysis::{CountedLoop, Ranges};
+use crate::hls::library::is_allocation;
 use crate::hls::memory::{Object, Objects};
 use crate::ir::{Graph, Node, Op};
 use crate::passes::catalog::*;

@@ -3,24 +3,29 @@
 mod failures;
 mod heap;
 mod indirect;
+mod modules;
 mod overlap;
 mod ports;
 mod refuse;
+mod scalars;
 mod sharing;
+mod streams;
 mod variables;
 
 pub use self::failures::Failure;
 use self::heap::HEAP;
 pub(super) use self::ports::reason_for_sharing;
 use self::variables::Exposure;
+use super::interface::Interfaces;
 use super::library::library;
-use super::{accept, fields};
+use super::{accept, fields, wrap};
+use crate::analysis::calls::lambdas;
 use crate::analysis::closed::check_symbols;
 use crate::error::{Error, Result};
 use crate::ir::{Graph, Node, NodeKind, Op, Traits, Value};
 use crate::passes::catalog::*;
 use crate::passes::loops::cells;
-use crate::passes::{CostModel, Pass, Pipeline};
+use crate::passes::{CostModel, Pass, Pipeline, is_kept};
 
 /// The most nodes that a function may have once every call is inlined.
 const MOST_NODES: usize = 1 << 20;
@@ -43,11 +48,11 @@ pub fn pipeline() -> Pipeline {
         [UNROLL, FOLD, DNE, PROMOTE, SCCP, FOLD, GLOBALS, CNE, FORWARD, HOIST, FOLD, CNE, DNE];
     let cells = [LAZY_CELLS, PROMOTE, SCCP, FOLD, FORWARD, SELECT, FOLD, CNE, DNE];
     let carry = [CARRY, FOLD, CNE, DNE];
-    let pipeline = Pipeline::of(
-        &[&[SCALARIZE, FIELDS], O2, &[HEAP, FOLD, PROMOTE], &tidy, &unroll, &cells, &carry]
-            .concat(),
-    );
-    pipeline.cost_model(CostModel::Hardware).inline_all(MOST_NODES)
+    let (first, second) =
+        ([SCALARIZE, FIELDS, DNE, modules::KEEP], [modules::REVIEW, INLINE, DNE, scalars::SCALARS]);
+    let heap = [HEAP, FOLD, PROMOTE];
+    let parts = [&first, O2, &second, O2, &heap, &tidy, &unroll, &cells, &carry];
+    Pipeline::of(&parts.concat()).cost_model(CostModel::Hardware).inline_all(MOST_NODES)
 }
 
 /// A copy of a valid `program` that holds only the function `top` and what it needs.
@@ -56,7 +61,13 @@ pub fn pipeline() -> Pipeline {
 /// and so a memory of its own, unless `top` depends on its address or a call in `program` may let
 /// it overlap.
 pub fn isolate(program: &Graph, top: &str) -> Result<Graph> {
+    isolate_with(program, top, &Interfaces::default())
+}
+
+/// Like [`isolate`], for a circuit with other ports than handshakes.
+pub fn isolate_with(program: &Graph, top: &str, interfaces: &Interfaces) -> Result<Graph> {
     let (mut graph, function) = with_ports(program, top)?;
+    interfaces.mark(&mut graph, function);
     accept::link(&mut graph, function)?;
     let program = &graph.clone();
     let exposure = Exposure::new(program, function);
@@ -71,6 +82,8 @@ pub fn isolate(program: &Graph, top: &str) -> Result<Graph> {
         }
     }
     Pipeline::of(&[DNE]).run(&mut graph)?;
+    wrap::shifts(&mut graph);
+    streams::open(&mut graph, program, function)?;
     ports::decide(&mut graph, program, function, &exposure)?;
     Ok(graph)
 }
@@ -87,10 +100,13 @@ pub(super) fn with_ports(program: &Graph, top: &str) -> Result<(Graph, Node)> {
 /// Inlines what the passes have left, and refuses what no circuit can do. Also lists where it may fail.
 pub(super) fn finish(graph: &mut Graph, top: &str) -> Result<(Node, Vec<Failure>)> {
     accept::link(graph, find(graph, top)?)?;
+    modules::review(graph);
     let function = inline(graph, top)?;
     heap::settle(graph);
     check_symbols(graph, function).map_err(accept::refused)?;
     refuse::check(graph, function)?;
+    let mut kept = lambdas(graph).into_iter().filter(|&it| is_kept(graph, it));
+    kept.try_for_each(|it| refuse::check_body(graph, it))?;
     let failures = failures::confine(graph, function);
     if !failures.is_empty() {
         Pipeline::of(&[FOLD, DNE, CNE, SELECT, FOLD, DNE]).run(graph)?;

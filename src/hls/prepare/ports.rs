@@ -5,7 +5,8 @@ use hashbrown::HashSet;
 use super::sharing::{self, Context, Sharing, Survey};
 use super::variables::{Exposure, is_variable};
 use super::{inline, outermost_address, overlap};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::hls::interface::{self, Protocol};
 use crate::hls::memory::{Object, Reach, is_restricted};
 use crate::hls::symbol_name;
 use crate::ir::{Graph, Node, NodeKind, Type};
@@ -22,13 +23,20 @@ pub(super) fn decide(
     top: Node,
     exposure: &Exposure,
 ) -> Result {
-    let restricted = pointers(program, top).filter(|&index| is_restricted(program, top, index));
-    let restricted: HashSet<Object> = restricted.map(Object::Parameter).collect();
+    // Only an address can make two things overlap.
+    let has_no_address = |index| interface::asked(kernel, index) == Some(Protocol::Stream);
+    let restricted = pointers(program, top)
+        .filter(|&index| is_restricted(program, top, index) || has_no_address(index));
+    let mut restricted: HashSet<Object> = restricted.map(Object::Parameter).collect();
     let context = Context { open: &exposure.open, restricted: &restricted };
     let survey = settled_survey(kernel, top, &context)?;
+    let wires =
+        pointers(program, top).filter(|&it| interface::asked(kernel, it) == Some(Protocol::Wire));
+    restricted.extend(wires.map(Object::Parameter).filter(|&it| survey.is_scalar_output(it)));
     let overlapping = overlap::find(program, top, &survey, &restricted);
+    let on_bus = on_bus(kernel, &survey, exposure, &restricted);
     let Survey { mut shared, volatile, .. } = survey;
-    shared.extend(overlapping);
+    shared.extend(overlapping.into_iter().chain(on_bus));
     for variable in exposure.variables(program) {
         // What is volatile can be seen and changed while a call runs.
         if !volatile.contains(&Object::Node(variable)) {
@@ -37,6 +45,14 @@ pub(super) fn decide(
     }
     share_variables(kernel, &shared);
     let is_shared = |index: usize| shared.iter().any(|s| s.object == Object::Parameter(index));
+    let is_stream = |&index: &usize| interface::asked(kernel, index) == Some(Protocol::Stream);
+    let streams: Vec<Object> =
+        pointers(program, top).filter(is_stream).map(Object::Parameter).collect();
+    if let Some(Sharing { line, reason, .. }) =
+        shared.iter().find(|it| streams.contains(&it.object))
+    {
+        return Err(Error::new(format!("a stream has no address, but {reason}")).at(line.clone()));
+    }
     let separate: Vec<usize> = pointers(program, top).filter(|&index| !is_shared(index)).collect();
     kernel.restrict_parameters(top, &separate);
     if let Some(Sharing { line, reason, .. }) = shared.first() {
@@ -45,6 +61,40 @@ pub(super) fn decide(
         kernel.set_module_notes(notes);
     }
     Ok(())
+}
+
+/// On a bus, the caller chooses addresses. Whatever is not `restrict` may then overlap.
+fn on_bus(
+    kernel: &Graph,
+    survey: &Survey,
+    exposure: &Exposure,
+    restricted: &HashSet<Object>,
+) -> Vec<Sharing> {
+    let general = interface::general(kernel);
+    let is_there = |object: &Object| match *object {
+        Object::Parameter(index) => {
+            interface::asked_of_array(kernel, index).unwrap_or(general) == Protocol::Axi
+                && !restricted.contains(object)
+        }
+        Object::Node(node) => {
+            general == Protocol::Axi
+                && kernel.has_node(node)
+                && Reach::of(kernel, node, exposure.open.contains(&node)) == Reach::Port
+                && (survey.volatile.contains(object)
+                    || matches!(kernel.kind(node), NodeKind::Import(_))
+                    || exposure.reach(kernel, node) == Reach::Port)
+        }
+    };
+    let mut objects: Vec<Object> = survey.used.keys().copied().filter(is_there).collect();
+    objects.sort_unstable();
+    let may_overlap = matches!(objects[..], [Object::Parameter(_), _, ..])
+        && objects.iter().any(|object| survey.written.contains(object));
+    let reason = "pointers on a bus may overlap, unless they are `restrict`";
+    objects
+        .into_iter()
+        .filter(|_| may_overlap)
+        .map(|object| Sharing { object, line: None, reason })
+        .collect()
 }
 
 /// Why a kernel has a shared memory, in words.

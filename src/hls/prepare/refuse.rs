@@ -3,26 +3,23 @@
 use crate::analysis::closed::check_call;
 use crate::error::{Error, Result};
 use crate::hls::accept::refused;
-use crate::hls::library::{Library, library};
+use crate::hls::library::{Library, is_allocation, library};
 use crate::hls::symbol_name;
-use crate::ir::{self, Graph, Node, NodeKind, Op, Type, TypeKind, Types, deeper};
+use crate::ir::{CastOp, FloatKind, Graph, Node, NodeKind, Op, Type, TypeKind, Types, deeper};
+use crate::passes::is_kept;
 
 /// The most scalars in a struct or array that is a value, and not in memory.
 const MOST_SCALARS: u64 = 4096;
 
 /// Refuses the first node of `function`, by its line, that hardware has no way to do.
 pub(super) fn check(graph: &Graph, function: Node) -> Result {
-    let (types, body) = (graph.types(), graph.body(function));
+    let types = graph.types();
     if types.layout().is_big_endian() || !matches!(types.layout().pointer_bits(0), 32 | 64) {
         return Err(Error::new(
             "hardware is made only for little-endian targets with 32-bit or 64-bit pointers",
         ));
     }
-    let faults = graph.nodes_within(body).filter_map(|node| Some((node, fault(graph, node)?)));
-    let place = |&(node, _): &(Node, Error)| graph.location(node).map_or(u32::MAX, |at| at.line);
-    if let Some((node, error)) = faults.min_by_key(place) {
-        return Err(error.at_node(graph, node));
-    }
+    check_body(graph, function)?;
     let signature = graph.symbol(function).and_then(|symbol| types.signature(symbol.ty));
     let signature = signature.expect("a function has a signature");
     let is_whole = |&ty: &Type| types.element_count(ty).is_some() || types.arms(ty) > Some(2);
@@ -35,6 +32,23 @@ pub(super) fn check(graph: &Graph, function: Node) -> Result {
         None => Ok(()),
     }
     .map_err(|error| error.at_node(graph, function))
+}
+
+pub(super) fn check_body(graph: &Graph, function: Node) -> Result {
+    let nodes = graph.nodes_within(graph.body(function));
+    let faults = nodes.filter_map(|node| Some((node, fault(graph, node)?)));
+    let place = |&(node, _): &(Node, Error)| graph.location(node).map_or(u32::MAX, |at| at.line);
+    faults.min_by_key(place).map_or(Ok(()), |(node, error)| Err(error.at_node(graph, node)))
+}
+
+/// Whether `node` is sure to be refused, unless its function is inlined and it is folded away.
+pub(super) fn needs_inlining(graph: &Graph, node: Node) -> bool {
+    match library(graph, node) {
+        Some(Library::Print) => graph
+            .inputs(node)
+            .any(|it| graph.ty(it) == Type::PTR && graph.symbol_node(it).is_none()),
+        _ => !matches!(graph.op(node), Some(Op::Call(_))) && fault(graph, node).is_some(),
+    }
 }
 
 fn fault(graph: &Graph, node: Node) -> Option<Error> {
@@ -50,6 +64,16 @@ fn fault(graph: &Graph, node: Node) -> Option<Error> {
         }
         Op::VaArg(_) => Some(refuse("a variadic function")),
         Op::Opaque(..) => Some(refuse("inline assembly")),
+        Op::Float(_) | Op::FloatNeg | Op::FloatCompare(_) => Some(floats()),
+        // That is how a `float` is printed.
+        Op::Cast(CastOp::FpExt, to)
+            if [graph.ty(graph.input(node, 0)), *to].map(|ty| graph.types().kind(ty).clone())
+                == [FloatKind::Float, FloatKind::Double].map(TypeKind::Float) =>
+        {
+            None
+        }
+        Op::Cast(CastOp::FpExt | CastOp::FpTrunc | CastOp::FpToUi | CastOp::FpToSi, _)
+        | Op::Cast(CastOp::UiToFp | CastOp::SiToFp, _) => Some(floats()),
         _ => None,
     }
     .or_else(|| {
@@ -76,6 +100,7 @@ fn call_fault(graph: &Graph, call: Node) -> Option<Error> {
             Error::new(format!("hardware cannot know what `{name}` returns"))
         }
         (Some(_), _) => return None,
+        _ if is_kept(graph, callee) => return None,
         (_, NodeKind::Lambda(_)) if graph.parent(callee) != graph.root() => {
             Error::new(format!("recursion cannot become hardware: `{name}` may call itself"))
                 .with_help("write it as a loop, with an array for a stack")
@@ -93,20 +118,13 @@ fn call_fault(graph: &Graph, call: Node) -> Option<Error> {
     })
 }
 
-/// Whether `node` takes or gives back memory at run time.
-pub(super) fn is_allocation(graph: &Graph, node: Node) -> bool {
-    use ir::Library::*;
-    let function = graph.callee(node).and_then(|callee| ir::Library::imported_by(graph, callee));
-    matches!(function, Some(Allocate | AllocateZeros | AllocateOtherwise | Free | Stack))
-}
-
 fn dynamic_allocation() -> Error {
     Error::new("dynamic allocation cannot become hardware")
         .with_help("give it a constant size, and free it in the same call and iteration")
 }
 
 fn floats() -> Error {
-    Error::new("floating point cannot become hardware")
+    Error::new("arithmetic in floating point cannot become hardware")
         .with_help("use integers, with a fixed scale")
 }
 
@@ -117,7 +135,7 @@ fn is_float(types: &Types, ty: Type) -> bool {
 /// How many scalars a value of this type has, if wires can carry it.
 fn scalars(types: &Types, ty: Type) -> Result<u64> {
     let count = match types.kind(ty) {
-        _ if is_float(types, ty) => return Err(floats()),
+        TypeKind::Float(kind) if kind.bits() > 64 => return Err(floats()),
         TypeKind::Vector(..) => return Err(Error::new("a vector cannot become hardware")),
         TypeKind::Pointer(1..) => {
             return Err(Error::new("an address space cannot become hardware"));

@@ -30,8 +30,17 @@ pub(super) struct Survey {
     pub shared: Vec<Sharing>,
     /// The objects that it accesses.
     pub used: HashMap<Object, Footprint>,
+    pub read: HashSet<Object>,
     pub written: HashSet<Object>,
     pub volatile: HashSet<Object>,
+}
+
+impl Survey {
+    /// Whether only the first word of `object` is written, and nothing of it is read.
+    pub fn is_scalar_output(&self, object: Object) -> bool {
+        let is_word = |it: &Footprint| it.bytes.start == 0 && it.bytes.end == it.widest;
+        !self.read.contains(&object) && self.used.get(&object).is_some_and(is_word)
+    }
 }
 
 /// Where an object is accessed, counted from its parameter.
@@ -219,11 +228,11 @@ impl Surveyor<'_> {
         };
         let bytes = found.filter(is_parameter).map_or(Extent::EVERYWHERE, |(_, extent)| extent);
         let widest = touch.size.unwrap_or(1).into();
-        let Survey { used, written, volatile, .. } = &mut self.survey;
+        let Survey { used, read, written, volatile, .. } = &mut self.survey;
         for object in self.objects.named(touch.pointer).map(|object| self.objects.list[object]) {
             let all = used.entry(object).or_insert(Footprint { bytes, widest });
             (all.bytes, all.widest) = (all.bytes.hull(bytes), all.widest.max(widest));
-            written.extend(touch.writes.then_some(object));
+            if touch.writes { &mut *written } else { &mut *read }.insert(object);
             volatile.extend(touch.ordered.then_some(object));
         }
     }

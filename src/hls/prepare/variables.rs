@@ -97,5 +97,6 @@ fn outputs(graph: &Graph) -> Vec<Node> {
         .results(graph.root())
         .filter(is_output)
         .filter_map(|export| graph.symbol_node(export))
+        .filter(|&node| is_variable(graph, node))
         .collect()
 }

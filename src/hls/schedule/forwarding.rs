@@ -6,7 +6,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Context;
+use super::{Context, callee};
+use crate::hls::interface::Protocol;
 use crate::ir::{Hardware, Node, Region};
 
 /// A memory that answers sooner than this is asked again as quickly as a word is forwarded.
@@ -35,11 +36,13 @@ impl Context<'_> {
         }
         found.retain(|&memory, Forwarding { loads, commits }| {
             let memory = &self.memories.list[memory as usize];
-            let mut inner = graph.nodes(region).filter(|&node| graph.op(node).is_none());
+            let mut inner = graph
+                .nodes(region)
+                .filter(|&node| graph.op(node).is_none() || callee(graph, node).is_some());
             let is_shared = inner
                 .any(|node| memory.group.is_some_and(|group| self.groups[node].contains(&group)));
-            memory.is_outside()
-                && self.latency >= SLOW
+            memory.protocol == Protocol::Handshake
+                && memory.latency >= SLOW
                 && !is_shared
                 && !loads.is_empty()
                 && !commits.is_empty()

@@ -4,11 +4,15 @@
 //! order, and waits wherever it must, so the cycles decide only how fast the circuit is. A gamma or
 //! theta is a pipeline of its own: it starts in one stage, and its outputs come back in up to three
 //! later ones. What a pass needs from the pass before is a [`Span`] that holds one token at a time.
+//!
+//! A loop is *regular* if nothing in it can take a varying time. Its accesses then also keep clear of
+//! each other's ports modulo its interval, so that it needs no handshake at all.
 
 mod forwarding;
 mod orders;
 mod pace;
 mod place;
+mod ports;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,10 +22,12 @@ use slotmap::SecondaryMap;
 use self::orders::Accesses;
 pub(super) use self::pace::{Limit, Pace};
 use self::place::Placer;
+pub(super) use self::place::{CALLING, Slack};
+use super::functions;
 use super::memory::Memories;
-use super::timing::Clock;
+use super::timing::{Clock, shareable};
 use crate::analysis::Ranges;
-use crate::ir::{Graph, LoopVar, Node, Region, Value, deeper};
+use crate::ir::{Graph, Hardware, LoopVar, Node, Region, Value, deeper};
 
 /// The most stages in which the outputs of one gamma or theta come back.
 const MOST_EXITS: usize = 3;
@@ -33,10 +39,16 @@ pub(super) struct Schedule {
     /// The first cycle in which each value is at hand.
     pub ready: SecondaryMap<Value, u32>,
     pub plans: SecondaryMap<Region, Plan>,
-    /// For each gamma and theta, earliest first. The last is where its pipeline ends.
+    /// For each gamma, theta and call, earliest first. The last is where its pipeline ends.
     pub exits: SecondaryMap<Node, Vec<Exit>>,
     /// The loads that forward.
     pub forwarding: HashSet<Node>,
+    /// Which port each load of a block RAM takes. Stores take the second.
+    pub ports: SecondaryMap<Node, u32>,
+    /// For the nodes that may share an operator.
+    pub slacks: SecondaryMap<Node, Slack>,
+    /// The picoseconds of the longest path between registers.
+    pub longest: u32,
 }
 
 /// The pipeline of one region.
@@ -46,6 +58,8 @@ pub(super) struct Plan {
     pub stages: Vec<u32>,
     pub spans: Vec<Span>,
     pub pace: Pace,
+    /// The interval of a regular loop.
+    pub beat: Option<u32>,
     /// The last cycle in which each group of memories is accessed, within any gamma or theta too.
     accesses: BTreeMap<usize, Accesses>,
 }
@@ -68,6 +82,8 @@ pub(super) enum Cause {
     Variable(LoopVar),
     /// That its accesses of this group are done.
     Order(usize),
+    /// That it is done with the divider of this call.
+    Divider(Node),
 }
 
 /// Outputs of a gamma or theta that come back together.
@@ -79,18 +95,22 @@ pub(super) struct Exit {
     pub outputs: Vec<usize>,
 }
 
-pub(super) fn schedule(
-    graph: &Graph,
-    function: Node,
-    memories: &Memories,
-    clock: Clock,
-    latency: u32,
-) -> Schedule {
-    let (ranges, groups) = (Ranges::new(graph), orders::groups(graph, function, memories));
-    let context = Context { graph, memories, ranges, groups, clock, latency };
+pub(super) fn schedule(graph: &Graph, memories: &Memories, clock: Clock) -> Schedule {
+    let (ranges, groups) = (Ranges::new(graph), orders::groups(graph, memories));
+    let may_share =
+        graph.nodes_within(graph.root()).filter_map(|it| shareable(graph, it)).nth(1).is_some();
+    let context = Context { graph, memories, ranges, groups, clock, may_share };
     let mut schedule = Schedule::default();
-    context.region(&mut schedule, graph.body(function), &BTreeSet::new(), false);
+    for function in functions(graph).into_iter().rev() {
+        context.region(&mut schedule, graph.body(function), &BTreeSet::new(), false);
+    }
     schedule
+}
+
+/// The body of the function that `node` calls.
+pub(super) fn callee(graph: &Graph, node: Node) -> Option<Region> {
+    let Hardware::Call { function, .. } = graph.hardware(node)? else { return None };
+    Some(graph.body(graph.producer(graph.result(graph.root(), function as usize))?))
 }
 
 struct Context<'a> {
@@ -99,9 +119,9 @@ struct Context<'a> {
     ranges: Ranges,
     /// The groups of memories that each node accesses, itself or inside.
     groups: SecondaryMap<Node, BTreeSet<usize>>,
-    clock: Clock,
-    /// That of an outside memory.
-    latency: u32,
+    clock: Clock<'a>,
+    /// Whether there are several products or shifts.
+    may_share: bool,
 }
 
 impl Context<'_> {
@@ -127,8 +147,15 @@ impl Context<'_> {
             let exits = self.exits(schedule, node, if repeats { MOST_EXITS } else { 1 });
             schedule.exits.insert(node, exits);
         }
+        for (call, body) in graph.nodes(region).filter_map(|it| Some((it, callee(graph, it)?))) {
+            let cycle = schedule.plans[body].last_cycle();
+            schedule
+                .exits
+                .insert(call, vec![Exit { cycle, delay: cycle + 1, outputs: vec![0, 1] }]);
+        }
         let members = self.members(schedule, region);
-        let recurrences = self.recurrences(region, &members, &(ordered - &delegated));
+        let recurrences =
+            self.recurrences(schedule, region, &members, &(ordered - &delegated), repeats);
         let mut plan = Placer::new(self, schedule, region, repeats).run(&recurrences);
         plan.accesses = orders::last_accesses(schedule, &members);
         plan.pace = self.pace(schedule, region, &plan);
@@ -146,10 +173,7 @@ impl Context<'_> {
         };
         let is_used = |&index: &usize| !graph.users(graph.output(node, index)).is_empty();
         let used: Vec<usize> = (0..graph.outputs(node).len()).filter(is_used).collect();
-        let end = regions
-            .iter()
-            .flat_map(|&region| schedule.plans[region].stages.last())
-            .fold(0, |a, &b| a.max(b));
+        let end = regions.iter().map(|&it| schedule.plans[it].last_cycle()).fold(0, u32::max);
         let early: BTreeSet<u32> =
             used.iter().map(|&output| ready(output)).filter(|&cycle| cycle < end).collect();
 
@@ -165,6 +189,10 @@ impl Context<'_> {
 }
 
 impl Plan {
+    pub fn last_cycle(&self) -> u32 {
+        self.stages.last().copied().unwrap_or(0)
+    }
+
     /// The index of the last stage that is no later than `cycle`.
     pub fn stage(&self, cycle: u32) -> usize {
         self.stages.partition_point(|&stage| stage <= cycle) - 1

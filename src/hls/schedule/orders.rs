@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use slotmap::SecondaryMap;
 
-use super::{Cause, Context, Schedule};
+use super::{Cause, Context, Schedule, callee};
+use crate::hls::functions;
 use crate::hls::memory::Memories;
 use crate::ir::{Graph, Hardware, Node, Region, Value};
 
@@ -37,20 +38,18 @@ pub(super) struct Recurrence {
 }
 
 /// The groups that each node accesses.
-pub(super) fn groups(
-    graph: &Graph,
-    function: Node,
-    memories: &Memories,
-) -> SecondaryMap<Node, BTreeSet<usize>> {
+pub(super) fn groups(graph: &Graph, memories: &Memories) -> SecondaryMap<Node, BTreeSet<usize>> {
     let mut groups: SecondaryMap<Node, BTreeSet<usize>> = SecondaryMap::new();
-    for region in graph.regions_within(graph.body(function)).into_iter().rev() {
-        for node in graph.nodes(region) {
-            let own =
-                graph.hardware(node).and_then(|op| memories.list[op.memory()? as usize].group);
-            let inner = graph.regions(node).iter().flat_map(|&inner| graph.nodes(inner));
-            let all = inner.flat_map(|inner| &groups[inner]).copied().chain(own).collect();
-            groups.insert(node, all);
-        }
+    let regions = functions(graph).into_iter().flat_map(|it| graph.regions_within(graph.body(it)));
+    for node in regions.rev().flat_map(|region| graph.nodes(region)) {
+        let own = graph.hardware(node).and_then(|op| match op {
+            Hardware::Call { function, .. } => memories.calls.get(&function).copied(),
+            _ => memories.list[op.memory()? as usize].group,
+        });
+        let inner = graph.regions(node).iter().copied().chain(callee(graph, node));
+        let inner = inner.flat_map(|inner| graph.nodes(inner));
+        let all = inner.flat_map(|inner| &groups[inner]).copied().chain(own).collect();
+        groups.insert(node, all);
     }
     groups
 }
@@ -77,7 +76,17 @@ impl Context<'_> {
                 *users.entry(group).or_default() += if inner == 1 { 1 } else { 2 };
             }
         }
-        ordered.iter().copied().filter(|group| users.get(group) == Some(&1)).collect()
+        let alone = ordered.iter().copied().filter(|group| users.get(group) == Some(&1));
+        &alone.collect::<BTreeSet<_>>() - &self.drained(region)
+    }
+
+    /// The groups that a pass reads only when the one before has written them.
+    fn drained(&self, region: Region) -> BTreeSet<usize> {
+        let group = |node| match self.graph.hardware(node)? {
+            Hardware::Drain(memory) => self.memories.list[memory as usize].group,
+            _ => None,
+        };
+        self.graph.nodes(region).filter_map(group).collect()
     }
 
     pub(super) fn members(&self, schedule: &Schedule, region: Region) -> Members {
@@ -99,6 +108,7 @@ impl Context<'_> {
                 [Some(0), None]
             }
             Some(Hardware::Announce(_)) => [Some(0), None],
+            Some(Hardware::Call { .. }) => [Some(schedule.exits[node][0].delay); 2],
             Some(_) => [None, Some(0)],
             None => [READ, WRITE].map(|kind| {
                 let inner = self.graph.regions(node).iter().map(|&inner| &schedule.plans[inner]);
@@ -110,9 +120,11 @@ impl Context<'_> {
 
     pub(super) fn recurrences(
         &self,
+        schedule: &Schedule,
         region: Region,
         members: &Members,
         ordered: &BTreeSet<usize>,
+        repeats: bool,
     ) -> Vec<Recurrence> {
         let (graph, mut all) = (self.graph, Vec::new());
         if let Some(theta) = graph.owner(region).filter(|&owner| graph.is_theta(owner)) {
@@ -126,13 +138,26 @@ impl Context<'_> {
                 }
             }
         }
+        for call in graph.nodes(region).filter(|&it| repeats && callee(graph, it).is_some()) {
+            let [firsts, lasts] =
+                [0, schedule.exits[call][0].delay].map(|it| vec![Event::Node(call, it)]);
+            let is_divider = self.groups[call].is_empty();
+            all.extend(is_divider.then_some(Recurrence {
+                firsts,
+                lasts,
+                cause: Cause::Divider(call),
+            }));
+        }
+        let drained = self.drained(region);
         for (&group, nodes) in members.iter().filter(|(group, _)| ordered.contains(group)) {
             let is_queued =
                 self.memories.list.iter().any(|m| m.group == Some(group) && m.queue > 0);
             let ends = |kind: usize| {
                 nodes.iter().filter_map(move |&(node, delays)| Some((node, delays[kind]?)))
             };
-            for (waits, awaited) in [(WRITE, WRITE), (if is_queued { READ } else { WRITE }, READ)] {
+            let pairs = [(WRITE, WRITE), (if is_queued { READ } else { WRITE }, READ)];
+            let draining = drained.contains(&group).then_some((READ, WRITE));
+            for (waits, awaited) in pairs.into_iter().chain(draining) {
                 let firsts: Vec<Event> =
                     ends(waits).map(|(node, _)| Event::Node(node, 0)).collect();
                 let lasts: Vec<Event> =

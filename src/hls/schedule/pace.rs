@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Cause, Context, Plan, Schedule};
+use super::{Cause, Context, Plan, Schedule, callee};
 use crate::analysis::CountedLoop;
-use crate::ir::{Hardware, Node, Region};
+use crate::ir::{Graph, Hardware, Node, Region};
 
 /// No estimate goes beyond this many cycles.
 const LONGEST: u64 = 1 << 40;
@@ -19,12 +19,14 @@ pub(in crate::hls) struct Pace {
     pub quickest: u64,
     /// For each stage, the least number of cycles that a token stays.
     pub stays: Vec<u64>,
+    /// The cycles from a token's entry to its last stage with no other about, if every count is known.
+    pub duration: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(in crate::hls) enum Limit {
     Span(Cause),
-    /// So many reads of this memory.
+    /// So many accesses of one port of this memory.
     Port(u32, u64),
     Inner(Node),
 }
@@ -34,20 +36,33 @@ impl Context<'_> {
         let graph = self.graph;
         let (mut stays, mut has_gamma) =
             (vec![1; plan.stages.len()], vec![false; plan.stages.len()]);
+        // For each stage, how much later than planned the results of calls come.
+        let mut waits = vec![0; plan.stages.len()];
         // Each bound on the interval, and whether it holds whichever arms run.
         let mut bounds: Vec<(u64, Limit, bool)> = Vec::new();
-        let (mut reads, mut reads_at) = (BTreeMap::<u32, u64>::new(), BTreeMap::<_, u64>::new());
+        let (mut reads, mut reads_at) = (BTreeMap::<_, u64>::new(), BTreeMap::<_, u64>::new());
+        // An access that is not enabled takes no turn, unless its loop keeps a beat.
+        let is_sure =
+            |node: Node| graph.inputs(node).last().is_some_and(|it| graph.constant(it).is_some());
         for node in graph.nodes(region) {
             let stage = plan.stage(schedule.cycles[node]);
-            if let Some(Hardware::Load { memory, .. }) = graph.hardware(node) {
-                // A read that is not enabled takes no turn.
-                let is_sure = graph.constant(graph.input(node, 2)).is_some();
-                for count in
-                    [reads.entry(memory).or_default(), reads_at.entry((stage, memory)).or_default()]
-                {
-                    *count += u64::from(is_sure);
+            if let Some(&port) = schedule.ports.get(node) {
+                let memory =
+                    graph.hardware(node).and_then(Hardware::memory).expect("it is an access");
+                *reads.entry((memory, port)).or_default() +=
+                    u64::from(plan.beat.is_some() || is_sure(node));
+            } else if let Some(Hardware::Load { memory, .. }) = graph.hardware(node) {
+                for count in [
+                    reads.entry((memory, 0)).or_default(),
+                    reads_at.entry((stage, memory)).or_default(),
+                ] {
+                    *count += u64::from(is_sure(node));
                 }
                 stays[stage] = reads_at[&(stage, memory)].max(stays[stage]);
+            }
+            if callee(graph, node).is_some() {
+                let end = plan.stage(schedule.cycles[node] + schedule.exits[node][0].delay);
+                waits[end] = extra(graph, schedule, node).unwrap_or(0).max(waits[end]);
             }
             for pace in graph.regions(node).iter().map(|&inner| &schedule.plans[inner].pace) {
                 if graph.is_theta(node) {
@@ -68,21 +83,55 @@ impl Context<'_> {
             }
         }
         bounds.extend(
-            reads.into_iter().map(|(memory, count)| (count, Limit::Port(memory, count), true)),
+            reads.into_iter().map(|((memory, _), count)| (count, Limit::Port(memory, count), true)),
         );
         for span in &plan.spans {
             let stages = plan.stage(span.first)..=plan.stage(span.last);
-            let waits: u64 = stays[stages.clone()].iter().map(|stay| stay - 1).sum();
-            let length = (u64::from(span.last - span.first + 1) + waits).min(LONGEST);
-            bounds.push((length, Limit::Span(span.cause), !has_gamma[stages].contains(&true)));
+            let stayed: u64 = stays[stages.clone()].iter().map(|stay| stay - 1).sum();
+            let length = (u64::from(span.last - span.first + 1) + stayed).min(LONGEST);
+            let with_calls = waits[stages.clone()]
+                .iter()
+                .skip(1)
+                .fold(length, |all: u64, &it| all.saturating_add(it));
+            let limit = Limit::Span(span.cause);
+            bounds.push((with_calls.min(LONGEST), limit, false));
+            bounds.push((length, limit, !has_gamma[stages].contains(&true)));
         }
-        let quickest = bounds.iter().filter(|bound| bound.2).map(|bound| bound.0).fold(1, u64::max);
+        let beat = plan.beat.map_or(1, u64::from);
+        let quickest =
+            bounds.iter().filter(|bound| bound.2).map(|bound| bound.0).fold(beat, u64::max);
         let slowest = bounds.iter().rev().filter(|bound| bound.0 > 1).max_by_key(|bound| bound.0);
         Pace {
-            interval: slowest.map_or(1, |bound| bound.0),
+            interval: slowest.map_or(1, |bound| bound.0).max(beat),
             limit: slowest.map(|bound| bound.1),
             quickest,
+            duration: self.duration(schedule, region, plan),
             stays,
         }
     }
+
+    /// A stage lasts as long as the slowest of the loops, branches and calls that start in it.
+    fn duration(&self, schedule: &Schedule, region: Region, plan: &Plan) -> Option<u64> {
+        let mut extras = vec![0; plan.stages.len()];
+        for node in self.graph.nodes(region) {
+            let stage = plan.stage(schedule.cycles[node]);
+            extras[stage] = extra(self.graph, schedule, node)?.max(extras[stage]);
+        }
+        Some(extras.into_iter().fold(plan.last_cycle().into(), u64::saturating_add))
+    }
+}
+
+/// How much longer `node` takes than the delay of its last exit.
+fn extra(graph: &Graph, schedule: &Schedule, node: Node) -> Option<u64> {
+    let inner = graph.regions(node).iter().copied().chain(callee(graph, node));
+    let beyond = |plan: &Plan| Some(plan.pace.duration? - u64::from(plan.last_cycle()));
+    let once =
+        inner.map(|it| beyond(&schedule.plans[it])).try_fold(0, |most, it| Some(it?.max(most)))?;
+    if !graph.is_theta(node) {
+        return Some(once);
+    }
+    let (count, plan) = (CountedLoop::new(graph, node)?.count?, &schedule.plans[graph.body(node)]);
+    let each = plan.pace.interval.max(once + 1);
+    let test = schedule.ready[graph.repeat(node)];
+    Some((count - 1).saturating_mul(each).saturating_add(once + u64::from(test)))
 }

@@ -1,134 +1,198 @@
 //! The operations that move tokens. No signal is unknown while the channel beside it is valid.
 
+use super::signals::{Channel, all, any};
 use super::{Writer, concatenation};
-use crate::ir::{Hardware, Node, Op};
-
-/// Whether the wires that `op` gives are registers of the top module.
-pub(super) fn has_registers(op: &Op) -> bool {
-    matches!(op, Op::Hardware(Hardware::Latch | Hardware::Stage))
-}
-
-/// `first && second && ...` of each channel's signal.
-fn all(channels: &[String], signal: &str) -> String {
-    channels.iter().map(|channel| format!("{channel}_{signal}")).collect::<Vec<_>>().join(" && ")
-}
+use crate::ir::{Hardware, Node, Value};
 
 impl Writer<'_> {
-    /// An access is written with its memory.
+    /// An access is written with its memory, and a call or a shared operation with what it uses.
     pub(super) fn control(&mut self, node: Node, op: Hardware) {
-        let (inputs, outputs) = (self.inputs(node), self.outputs(node));
-        let (from, to) = (&inputs[0], outputs.first().map_or("", String::as_str));
         match op {
-            Hardware::Fork(_) => {
-                let taken = self.offer(from, &outputs);
-                emit!(self, "assign {from}_ready = {taken};");
-            }
-            Hardware::Issue(_) => {
-                let taken = self.offer(from, &outputs[1..]);
-                emit!(self, "assign {to}_valid = {from}_valid && {taken};");
-                emit!(self, "assign {from}_ready = {to}_valid && {to}_ready;");
-                self.pulses.push(from.clone());
+            Hardware::Fork(_) | Hardware::Issue(_) => {
+                self.fork(node, matches!(op, Hardware::Issue(_)))
             }
             Hardware::Sync => {
-                emit!(self, "assign {to}_valid = {};", all(&inputs, "valid"));
-                inputs.iter().for_each(|from| {
-                    emit!(self, "assign {from}_ready = {to}_valid && {to}_ready;")
-                });
+                let (inputs, to) = (self.channels(self.graph.inputs(node)), self.results(node).0);
+                let valids: Vec<&str> = inputs.iter().map(|from| &*from.valid).collect();
+                emit!(self, "assign {} = {};", to.valid, all(&valids));
+                inputs.iter().for_each(|from| self.set_ready(from, &to.moves()));
             }
-            Hardware::Sink => emit!(self, "assign {from}_ready = 1'b1;"),
-            Hardware::Buffer(slots) => self.buffer(node, slots, &inputs, &outputs),
-            Hardware::Stage => self.stage(&inputs, &outputs),
-            Hardware::Latch => self.latch(node, &inputs, &outputs),
+            Hardware::Hold(1) | Hardware::Stage => self.register(node, op == Hardware::Stage),
+            Hardware::Buffer(slots) | Hardware::Hold(slots) => self.buffer(node, slots),
+            Hardware::Latch => self.latch(node),
             Hardware::Credit => {
-                let (credit, held) = (&outputs[1], self.declare("reg", "held", 1));
-                self.pass(from, to);
-                emit!(self, "assign {credit}_valid = {held};");
-                let next = format!("{from}_valid && {from}_ready || {held} && !{credit}_ready");
+                let (from, credit) = (self.pass(node), self.channel(self.graph.output(node, 1)));
+                let held = self.declare("reg", "held", 1);
+                emit!(self, "assign {} = {held};", credit.valid);
+                let next = format!("{} || {held} && !{}", from.moves(), credit.ready);
                 emit!(self, "always @(posedge clock) {held} <= reset || {next};");
             }
+            Hardware::Active => {
+                let (from, is_there) = (self.pass(node), self.signal(self.graph.output(node, 1)));
+                emit!(self, "assign {is_there} = {};", from.valid);
+            }
             Hardware::Branch => {
-                for (arm, to) in outputs.iter().enumerate() {
-                    emit!(self, "assign {to}_valid = {from}_valid && {};", self.picks(node, arm));
+                let (from, arms) = (
+                    self.operands(node).0,
+                    self.channels(self.graph.outputs(node).iter().copied()),
+                );
+                for (arm, to) in arms.iter().enumerate() {
+                    emit!(
+                        self,
+                        "assign {} = {} && {};",
+                        to.valid,
+                        from.valid,
+                        self.picks(node, arm)
+                    );
                 }
-                let taken: Vec<String> =
-                    outputs.iter().map(|to| format!("{to}_valid && {to}_ready")).collect();
-                emit!(self, "assign {from}_ready = {};", taken.join(" || "));
+                self.set_ready(&from, &any(arms.iter().map(Channel::moves)));
             }
-            Hardware::Mux => self.mux(node, &inputs, &outputs),
+            Hardware::Mux => self.mux(node),
             Hardware::Take => {
-                let (needed, other) = (&inputs[1], &inputs[2]);
-                emit!(self, "assign {to}_valid = {from}_valid && (!{needed} || {other}_valid);");
-                emit!(self, "assign {from}_ready = {to}_valid && {to}_ready;");
-                emit!(self, "assign {other}_ready = {from}_ready && {needed};");
+                let [from, other] = [0, 2].map(|index| self.channel(self.graph.input(node, index)));
+                let (needed, to) = (self.signal(self.graph.input(node, 1)), self.results(node).0);
+                emit!(
+                    self,
+                    "assign {} = {} && (!{needed} || {});",
+                    to.valid,
+                    from.valid,
+                    other.valid
+                );
+                self.set_ready(&from, &to.moves());
+                self.set_ready(&other, &format!("{} && {needed}", from.ready));
             }
-            Hardware::Repeat => {
-                emit!(self, "assign {to}_valid = {from}_valid;");
-                emit!(self, "assign {from}_ready = {to}_valid && {to}_ready && !{};", inputs[1]);
-                self.pulses.push(to.to_owned());
-            }
+            Hardware::Repeat => self.repeat(node, 1, 0, 0),
+            Hardware::Beat { interval, test, depth } => self.repeat(node, interval, test, depth),
+            Hardware::Sink | Hardware::Share { .. } | Hardware::Call { .. } => {}
             Hardware::Load { .. }
             | Hardware::Store(_)
             | Hardware::Announce(_)
             | Hardware::Commit(_) => {}
-            Hardware::Barrier => unreachable!("it takes no channel"),
+            Hardware::Product(_) => self.product(node),
+            Hardware::Barrier | Hardware::Drain(_) | Hardware::Divide(_) => {
+                unreachable!("the conversion leaves none")
+            }
         }
     }
 
-    fn pass(&mut self, from: &str, to: &str) {
-        emit!(self, "assign {to}_valid = {from}_valid;");
-        emit!(self, "assign {from}_ready = {to}_ready;");
+    fn channels(&mut self, values: impl Iterator<Item = Value>) -> Vec<Channel> {
+        values.map(|value| self.channel(value)).collect()
     }
 
-    /// Offers the token of `from` once to each of `consumers`. Gives whether they all have it.
-    fn offer(&mut self, from: &str, consumers: &[String]) -> String {
+    /// Joins the first channels of `node`, and gives the one that it takes.
+    fn pass(&mut self, node: Node) -> Channel {
+        let [from, to] =
+            [self.graph.input(node, 0), self.graph.output(node, 0)].map(|it| self.channel(it));
+        emit!(self, "assign {} = {};", to.valid, from.valid);
+        self.set_ready(&from, &to.ready);
+        from
+    }
+
+    /// Offers a token once to each consumer. If it `waits`, the first gets it after the others.
+    fn fork(&mut self, node: Node, waits: bool) {
+        let (from, outputs) =
+            (self.operands(node).0, self.channels(self.graph.outputs(node).iter().copied()));
+        let (last, others) = outputs.split_at(usize::from(waits));
         let mut taken = Vec::new();
-        for to in consumers {
+        for to in others {
+            // A token that leaves just when this consumer takes it cannot be offered twice.
+            if outputs.iter().all(|other| other.valid == to.valid || other.is_always_ready()) {
+                emit!(self, "assign {} = {};", to.valid, from.valid);
+                taken.push(to.ready.clone());
+                continue;
+            }
             let served = self.declare("reg", "served", 1);
-            emit!(self, "assign {to}_valid = {from}_valid && !{served};");
-            let (stays, has_it) =
-                (format!("{from}_valid && !{from}_ready"), format!("({served} || {to}_ready)"));
-            emit!(self, "always @(posedge clock) {served} <= !reset && {stays} && {has_it};");
+            emit!(self, "assign {} = {} && !{served};", to.valid, from.valid);
+            let has_it = if to.is_always_ready() {
+                to.ready.clone()
+            } else {
+                format!("({served} || {})", to.ready)
+            };
+            let stays = format!("!reset && {} && !{}", from.valid, from.ready);
+            emit!(self, "always @(posedge clock) {served} <= {};", all(&[&stays, &has_it]));
             taken.push(has_it);
         }
-        taken.join(" && ")
+        let taken = all(&taken);
+        match last {
+            [to] => {
+                emit!(self, "assign {} = {};", to.valid, all(&[&from.valid, &taken]));
+                self.set_ready(&from, &to.moves());
+                self.pulse(&from);
+            }
+            _ => self.set_ready(&from, &taken),
+        }
     }
 
-    fn buffer(&mut self, node: Node, slots: u32, inputs: &[String], outputs: &[String]) {
-        let (from, to) = (&inputs[0], &outputs[0]);
+    /// Offers a token again until the test of an iteration fails. A shift register follows the
+    /// iterations, and a new one starts only a whole number of intervals after each.
+    fn repeat(&mut self, node: Node, interval: u32, test: u32, depth: u32) {
+        let ((from, repeats), to) = (self.operands(node), self.results(node).0);
+        let (mut is_open, mut is_tested) = (from.valid.clone(), to.moves());
+        if interval > 1 {
+            let length = depth.max(interval - 1).max(2);
+            let flight = self.declare("reg", "flight", length);
+            let shifted = format!("{{{flight}[{}:0], {}}}", length - 2, to.moves());
+            emit!(self, "always @(posedge clock) {flight} <= reset ? {length}'d0 : {shifted};");
+            let out_of_step =
+                (1..=length).rev().map(|age| if age % interval == 0 { '0' } else { '1' });
+            is_open += &format!(" && ~|({flight} & {length}'b{})", String::from_iter(out_of_step));
+            is_tested = test.checked_sub(1).map_or(is_tested, |bit| format!("{flight}[{bit}]"));
+        }
+        emit!(self, "assign {} = {is_open};", to.valid);
+        self.set_ready(&from, &format!("{is_tested} && !{}", repeats[0]));
+        self.pulse(&to);
+    }
+
+    fn buffer(&mut self, node: Node, slots: u32) {
+        let ((from, wires), (to, outputs)) = (self.operands(node), self.results(node));
         let bits: u32 = self.graph.inputs(node).skip(1).map(|wire| self.width(wire)).sum();
         let [data_in, data_out] = match bits {
             0 => ["1'b0".to_owned(), self.declare("wire", "unused", 1)],
-            _ => [concatenation(&inputs[1..]), concatenation(&outputs[1..])],
+            _ => [concatenation(&wires), concatenation(&outputs)],
         };
-        let ends = format!("{from}_valid, {from}_ready, {data_in}, {to}_valid, {to}_ready");
-        let ports = format!("clock, reset, {ends}, {data_out}");
-        self.instance("buffer", &[bits.max(1), slots], &ports);
-        self.pulses.push(to.clone());
+        let room =
+            if from.is_always_ready() { self.declare("wire", "unused", 1) } else { from.ready };
+        let ends = format!("{}, {room}, {data_in}, {}, {}", from.valid, to.valid, to.ready);
+        self.instance(
+            "buffer",
+            &[bits.max(1), slots],
+            &format!("clock, reset, {ends}, {data_out}"),
+        );
+        self.pulse(&to);
     }
 
-    fn stage(&mut self, inputs: &[String], outputs: &[String]) {
-        let (from, to, full) = (&inputs[0], &outputs[0], self.declare("reg", "full", 1));
-        emit!(self, "assign {to}_valid = {full};");
-        emit!(self, "assign {from}_ready = !{full} || {to}_ready;");
+    /// One slot, which `may_refuse` a token or else never has to.
+    fn register(&mut self, node: Node, may_refuse: bool) {
+        let ((from, wires), (to, registers)) = (self.operands(node), self.results(node));
+        let full = self.declare("reg", "full", 1);
+        emit!(self, "assign {} = {full};", to.valid);
+        self.set_ready(&from, &format!("!{full} || {}", to.ready));
+        let (stays, takes) = match to.is_always_ready() {
+            true => (String::new(), String::new()),
+            false => (
+                format!(" || {full} && !{}", to.ready),
+                format!("if ({}) ", if may_refuse { &from.ready } else { &from.valid }),
+            ),
+        };
         emit!(self, "always @(posedge clock) begin");
-        emit!(self, "  {full} <= !reset && ({from}_valid || !{from}_ready);");
-        for (wire, register) in inputs.iter().zip(outputs).skip(1) {
-            emit!(self, "  if ({from}_ready) {register} <= {wire};");
+        emit!(self, "  {full} <= !reset && ({}{stays});", from.valid);
+        for (wire, register) in wires.iter().zip(registers) {
+            emit!(self, "  {takes}{register} <= {wire};");
         }
         emit!(self, "end");
-        self.pulses.push(to.clone());
+        self.pulse(&to);
     }
 
-    fn latch(&mut self, node: Node, inputs: &[String], outputs: &[String]) {
-        let from = &inputs[0];
-        self.pass(from, &outputs[0]);
+    fn latch(&mut self, node: Node) {
+        let (from, wires, registers) =
+            (self.pass(node), self.operands(node).1, self.results(node).1);
         emit!(self, "always @(posedge clock) begin");
-        emit!(self, "  if ({from}_valid && {from}_ready) begin");
-        for (wire, register) in inputs.iter().zip(outputs).skip(1) {
+        emit!(self, "  if ({}) begin", from.moves());
+        for (wire, register) in wires.iter().zip(&registers) {
             emit!(self, "    {register} <= {wire};");
         }
         emit!(self, "  end");
-        for (input, register) in self.graph.inputs(node).zip(outputs).skip(1) {
+        for (input, register) in self.graph.inputs(node).skip(1).zip(registers) {
             if self.width(input) == 1 {
                 emit!(self, "  if (reset) {register} <= 1'b0;");
             }
@@ -142,25 +206,27 @@ impl Writer<'_> {
         format!("{} == {}'d{arm}", self.signal(predicate), self.width(predicate))
     }
 
-    fn mux(&mut self, node: Node, inputs: &[String], outputs: &[String]) {
-        let (from, to) = (&inputs[0], &outputs[0]);
-        let arms: Vec<&[String]> = inputs[2..].chunks(outputs.len()).collect();
+    fn mux(&mut self, node: Node) {
+        let (from, (to, outputs)) = (self.channel(self.graph.input(node, 0)), self.results(node));
+        let inputs: Vec<Value> = self.graph.inputs(node).skip(2).collect();
+        let arms: Vec<&[Value]> = inputs.chunks(1 + outputs.len()).collect();
         let picks: Vec<String> = (0..arms.len()).map(|arm| self.picks(node, arm)).collect();
-        let chosen = |index: usize, suffix: &str| {
-            let (last, others) = arms.split_last().expect("a gamma has an arm");
-            let earlier = others
-                .iter()
-                .zip(&picks)
-                .map(|(arm, picked)| format!("{picked} ? {}{suffix} : ", arm[index]));
-            format!("{}{}{suffix}", earlier.collect::<String>(), last[index])
+        let chosen = |mut choices: Vec<String>| {
+            let last = choices.pop().expect("a gamma has an arm");
+            let earlier =
+                choices.iter().zip(&picks).map(|(it, picked)| format!("{picked} ? {it} : "));
+            earlier.collect::<String>() + &last
         };
-        emit!(self, "assign {to}_valid = {from}_valid && ({});", chosen(0, "_valid"));
-        emit!(self, "assign {from}_ready = {to}_valid && {to}_ready;");
-        for (arm, picked) in arms.iter().zip(&picks) {
-            emit!(self, "assign {}_ready = {from}_ready && {picked};", arm[0]);
+        let tokens = self.channels(arms.iter().map(|arm| arm[0]));
+        let is_back = chosen(tokens.iter().map(|token| token.valid.clone()).collect());
+        emit!(self, "assign {} = {} && ({is_back});", to.valid, from.valid);
+        self.set_ready(&from, &to.moves());
+        for (token, picked) in tokens.iter().zip(&picks) {
+            self.set_ready(token, &format!("{} && {picked}", from.ready));
         }
-        for (index, wire) in outputs.iter().enumerate().skip(1) {
-            emit!(self, "assign {wire} = {};", chosen(index, ""));
+        for (wire, index) in outputs.iter().zip(1..) {
+            let choices = arms.iter().map(|arm| self.signal(arm[index])).collect();
+            emit!(self, "assign {wire} = {};", chosen(choices));
         }
     }
 }

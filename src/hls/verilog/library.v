@@ -6,38 +6,38 @@ module TOP_buffer #(parameter WIDTH = 1, parameter SLOTS = 1) (
 );
   wire push = in_valid && in_ready, pop = out_valid && out_ready;
   generate if (SLOTS == 1) begin : one
-    reg full;
+    reg room;
     reg [WIDTH-1:0] data;
-    assign {in_ready, out_valid, out_data} = {!full, full, data};
+    assign {in_ready, out_valid, out_data} = {room, !room, data};
     always @(posedge clock) begin
-      full <= !reset && (push || full && !pop);
-      if (!full) data <= in_data;
+      room <= reset || (room ? !push : pop);
+      if (room) data <= in_data;
     end
   end else if (SLOTS == 2) begin : two
-    reg some, full;
+    reg some, room;
     reg [WIDTH-1:0] data, spare;
-    assign {in_ready, out_valid, out_data} = {!full, some, data};
+    assign {in_ready, out_valid, out_data} = {room, some, data};
     always @(posedge clock) begin
-      some <= !reset && (push || full || some && !pop);
-      full <= !reset && !pop && (full || some && push);
-      if (!some || pop) data <= full ? spare : in_data;
-      if (!full) spare <= in_data;
+      some <= !reset && (push || !room || some && !pop);
+      room <= reset || pop || room && !(some && push);
+      if (!some || pop) data <= room ? in_data : spare;
+      if (room) spare <= in_data;
     end
   end else begin : ring
     localparam BITS = $clog2(SLOTS);
     localparam [31:0] LAST = SLOTS - 1;
-    reg some, full;
+    reg some, room;
     reg [BITS-1:0] head, tail;
     reg [WIDTH-1:0] data [0:SLOTS-1];
     wire [BITS-1:0] next_head = head == LAST[BITS-1:0] ? {BITS{1'b0}} : head + 1'b1;
     wire [BITS-1:0] next_tail = tail == LAST[BITS-1:0] ? {BITS{1'b0}} : tail + 1'b1;
-    assign {in_ready, out_valid, out_data} = {!full, some, data[head]};
+    assign {in_ready, out_valid, out_data} = {room, some, data[head]};
     always @(posedge clock) begin
       some <= !reset && (push || some && !(pop && next_head == tail));
-      full <= !reset && !pop && (full || push && next_tail == head);
+      room <= reset || pop || room && !(push && next_tail == head);
       head <= reset ? {BITS{1'b0}} : pop ? next_head : head;
       tail <= reset ? {BITS{1'b0}} : push ? next_tail : tail;
-      if (!full) data[tail] <= in_data;
+      if (room) data[tail] <= in_data;
     end
   end endgenerate
 endmodule

@@ -1,7 +1,8 @@
 //! Plain logic, as continuous assignments. Operands have equal widths, so none is widened.
 
 use super::{Writer, range};
-use crate::ir::{BinaryOp, CastOp, Condition, Constant, Node, Op};
+use crate::hls::timing::is_shift;
+use crate::ir::{BinaryOp, CastOp, Condition, Constant, Node, Op, Value};
 
 /// Poison and undefined values are 0.
 pub(super) fn literal(width: u32, constant: &Constant) -> String {
@@ -19,13 +20,34 @@ pub(super) fn extended(wire: &str, from: u32, to: u32) -> String {
     if from == to { wire.to_owned() } else { format!("{{{}'d0, {wire}}}", to - from) }
 }
 
+pub(super) fn product(a: &str, b: &str) -> String {
+    format!("$signed({a}) * $signed({b})")
+}
+
+/// `amount` has so many bits.
+pub(super) fn shift(op: BinaryOp, a: &str, amount: &str, bits: u32) -> String {
+    let by = if bits > 32 { format!("{amount}[31:0]") } else { amount.to_owned() };
+    match op {
+        BinaryOp::Shl => format!("{a} << {by}"),
+        BinaryOp::LShr => format!("{a} >> {by}"),
+        _ => format!("$signed({a}) >>> {by}"),
+    }
+}
+
 impl Writer<'_> {
+    pub(super) fn product(&mut self, node: Node) {
+        let [a, b] = [0, 1].map(|index| self.signal(self.graph.input(node, index)));
+        emit!(self, "assign {} = {};", self.signal(self.graph.output(node, 0)), product(&a, &b));
+    }
+
     pub(super) fn logic(&mut self, node: Node, op: &Op) {
         let (graph, output) = (self.graph, self.graph.output(node, 0));
         let expression = match op {
             Op::ExtractLane => self.table(node),
-            &Op::Cast(cast, _) => self.cast(node, cast),
-            _ => match (op, &self.inputs(node)[..]) {
+            &Op::Cast(cast, _) => {
+                self.resized(graph.input(node, 0), self.width(output), cast == CastOp::SExt)
+            }
+            _ => match (op, &Vec::from_iter(graph.inputs(node).map(|it| self.signal(it)))[..]) {
                 (&Op::Binary(op), [a, b]) => self.binary(node, op, a, b),
                 (&Op::Compare(condition), [a, b]) => compare(condition, a, b),
                 (Op::Select, [condition, yes, no]) => format!("{condition} ? {yes} : {no}"),
@@ -56,41 +78,35 @@ impl Writer<'_> {
     }
 
     fn binary(&self, node: Node, op: BinaryOp, a: &str, b: &str) -> String {
-        let amount = self.graph.input(node, 1);
-        let by = match self.graph.constant_bits(self.driver(amount)) {
-            Some(bits) => {
-                bits.to_u64().unwrap_or(u64::MAX).min(self.width(amount).into()).to_string()
-            }
-            None if self.width(amount) > 32 && !b.contains('\'') => format!("{b}[31:0]"),
-            None => b.to_owned(),
-        };
+        let (amount, bits) =
+            (self.driver(self.graph.input(node, 1)), self.width(self.graph.input(node, 1)));
         match op {
             BinaryOp::Add => format!("{a} + {b}"),
             BinaryOp::Sub => format!("{a} - {b}"),
-            BinaryOp::Mul => format!("{a} * {b}"),
             BinaryOp::And => format!("{a} & {b}"),
             BinaryOp::Or => format!("{a} | {b}"),
             BinaryOp::Xor => format!("{a} ^ {b}"),
-            BinaryOp::Shl => format!("{a} << {by}"),
-            BinaryOp::LShr => format!("{a} >> {by}"),
-            BinaryOp::AShr => format!("$signed({a}) >>> {by}"),
-            _ => unreachable!("divisions are spelled out"),
+            _ if !is_shift(op) => unreachable!("products and quotients are spelled out"),
+            _ if self.graph.constant(amount).is_none() => shift(op, a, b, bits),
+            _ => {
+                let by = self.graph.constant_bits(amount).map_or(Some(0), |it| it.to_u64());
+                shift(op, a, &by.unwrap_or(u64::MAX).min(bits.into()).to_string(), 1)
+            }
         }
     }
 
-    fn cast(&mut self, node: Node, cast: CastOp) -> String {
-        let input = self.graph.input(node, 0);
-        let (from, to) = (self.width(input), self.width(self.graph.output(node, 0)));
-        let mut a = self.signal(input);
+    /// `value` as so many bits.
+    pub(super) fn resized(&mut self, value: Value, to: u32, is_signed: bool) -> String {
+        let (from, mut a) = (self.width(value), self.signal(value));
         // Verilog cannot take bits of a number.
-        if self.graph.constant(self.driver(input)).is_some() {
+        if from != to && self.graph.constant(self.driver(value)).is_some() {
             a = self.let_wire("constant", from, &a);
         }
-        match cast {
-            CastOp::Trunc => format!("{a}[{}:0]", to - 1),
-            CastOp::SExt if from == 1 => format!("{{{to}{{{a}}}}}"),
-            CastOp::SExt => format!("{{{{{}{{{a}[{}]}}}}, {a}}}", to - from, from - 1),
-            _ => extended(&a, from, to),
+        match from {
+            _ if to < from => format!("{a}[{}:0]", to - 1),
+            _ if to == from || !is_signed => extended(&a, from, to),
+            1 => format!("{{{to}{{{a}}}}}"),
+            _ => format!("{{{{{}{{{a}[{}]}}}}, {a}}}", to - from, from - 1),
         }
     }
 

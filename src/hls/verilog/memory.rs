@@ -1,16 +1,18 @@
-//! Connects the accesses of one memory to its two ports.
+//! Connects the accesses of one memory to its ports.
 //!
-//! Loads compete for the read port. Stores never do, since the pipelines keep them in order.
+//! Loads compete for a port. Stores never do, since the pipelines keep them in order.
 
-use super::interface::{ADDRESS, Usage};
+use super::boundary::{ADDRESS, Usage};
 use super::logic::extended;
+use super::signals::{Channel, all, any, one_of};
 use super::{Writer, concatenation};
+use crate::device::levels;
+use crate::hls::interface::Protocol;
 use crate::hls::memory::Memory;
-use crate::hls::timing::levels;
 use crate::ir::{Hardware, Node};
 
 /// The wires of a queue of stores.
-struct Queue {
+pub(super) struct Queue {
     held: String,
     addresses: String,
     oldest: String,
@@ -21,35 +23,34 @@ struct Queue {
 /// A load that only waits compares so many bits, since a false alarm costs nothing but time.
 const COMPARED: u32 = 12;
 
-/// The one of `choices` whose condition holds. No two do.
-fn one_of(width: u32, choices: &[(String, String)]) -> String {
-    if let [(_, only)] = choices {
-        return only.clone();
-    }
-    let gated =
-        choices.iter().map(|(condition, value)| format!("{{{width}{{{condition}}}}} & {value}"));
-    gated.collect::<Vec<_>>().join("\n    | ")
+/// What the stores of a memory write in a cycle.
+pub(super) struct Writes {
+    pub is_made: String,
+    pub address: String,
+    pub data: String,
+    /// All 0 unless one is made.
+    pub mask: String,
 }
 
 impl Writer<'_> {
-    pub(super) fn memory(&mut self, memory: &Memory, usage: &Usage, latency: u32) {
+    pub(super) fn memory(&mut self, memory: &Memory, usage: &Usage) {
         if usage.is_idle() {
             return;
         }
         emit!(self, "// The memory {}.", usage.stem);
-        let queue = (!usage.announcements.is_empty()).then(|| self.queue(memory, usage));
-        if !usage.loads.is_empty() {
-            self.read_port(
-                memory,
-                usage,
-                queue.as_ref(),
-                if memory.is_outside() { latency } else { 1 },
-            );
+        for signal in usage.named(usage.inner_signals(memory)) {
+            self.declare_in(0, "wire", &signal.name, signal.width);
         }
-        if !usage.stores.is_empty() {
+        let queue = (!usage.announcements.is_empty()).then(|| self.queue(memory, usage));
+        if memory.is_prompt() {
+            self.prompt_ports(memory, usage, queue.as_ref());
+        } else {
+            self.read_port(memory, usage, queue.as_ref());
             self.write_port(memory, usage, queue.as_ref());
         }
-        if !memory.is_outside() {
+        if memory.protocol == Protocol::Stream {
+            self.stream(memory, usage);
+        } else if !memory.is_outside() {
             self.ram(memory, usage);
         }
     }
@@ -62,16 +63,13 @@ impl Writer<'_> {
             );
         let mut offers = Vec::new();
         for &announcement in &usage.announcements {
-            let inputs = self.inputs(announcement);
-            emit!(self, "assign {}_ready = {ready};", inputs[0]);
-            offers.push((format!("{}_valid", inputs[0]), inputs[1].clone()));
+            let (from, mut wires) = self.operands(announcement);
+            self.set_ready(&from, &ready);
+            offers.push((from.valid, wires.remove(0)));
         }
-        let valid = offers.iter().map(|offer| &*offer.0).collect::<Vec<_>>().join(" || ");
-        let commits = usage
-            .stores
-            .iter()
-            .map(|&commit| format!("{0}_valid && {0}_ready", self.inputs(commit)[0]));
-        let (pop, address) = (commits.collect::<Vec<_>>().join(" || "), one_of(bits, &offers));
+        let valid = any(offers.iter().map(|offer| offer.0.clone()));
+        let commits = usage.stores.iter().map(|&commit| self.operands(commit).0.moves());
+        let (pop, address) = (any(commits), one_of(bits, &offers));
         let ports = format!(
             "clock, reset, {valid}, {ready}, {address}, {pop}, {oldest}, {held}, {addresses}"
         );
@@ -104,8 +102,11 @@ impl Writer<'_> {
         wires
     }
 
-    fn read_port(&mut self, memory: &Memory, usage: &Usage, queue: Option<&Queue>, latency: u32) {
+    fn read_port(&mut self, memory: &Memory, usage: &Usage, queue: Option<&Queue>) {
         let (stem, count) = (&usage.stem, usage.loads.len() as u32);
+        if count == 0 {
+            return;
+        }
         let shared = (count > 1).then(|| {
             ["chosen", "answered"]
                 .map(|name| self.declare("wire", &format!("{stem}_{name}"), count))
@@ -116,8 +117,11 @@ impl Writer<'_> {
                 Some(vectors) => vectors.each_ref().map(|vector| format!("{vector}[{index}]")),
                 None => [format!("{stem}_read_valid"), format!("{stem}_answer_valid")],
             };
-            asks.push(self.load(load, (memory, stem, queue), &chosen, &answered));
-            addresses.push((chosen, self.inputs(load).swap_remove(1)));
+            let [asked, word] =
+                [format!("{chosen} && {stem}_read_ready"), format!("{stem}_answer_data")];
+            let own = self.load(load, memory, queue, [&asked, &answered, &word]);
+            asks.push(self.let_wire("asks", 1, &own));
+            addresses.push((chosen, self.operands(load).1.swap_remove(0)));
         }
         let address =
             extended(&one_of(memory.address_bits, &addresses), memory.address_bits, ADDRESS);
@@ -127,32 +131,29 @@ impl Writer<'_> {
                 let port = format!("{stem}_read_valid, {stem}_read_ready, {stem}_answer_valid");
                 let ports =
                     format!("clock, reset, {}, {chosen}, {answered}, {port}", concatenation(&asks));
-                self.instance("arbiter", &[count, latency + 1], &ports);
+                self.instance("arbiter", &[count, memory.latency + 1], &ports);
             }
             None => emit!(self, "assign {stem}_read_valid = {};", asks[0]),
         }
     }
 
-    /// Gives the wire with which `load` asks for the port.
-    fn load(
+    /// Keeps the answers of `load`, given when it has `asked`, and when and what it is `answered`.
+    /// Gives when it wants the port.
+    pub(super) fn load(
         &mut self,
         load: Node,
-        (memory, stem, queue): (&Memory, &str, Option<&Queue>),
-        chosen: &str,
-        answered: &str,
+        memory: &Memory,
+        queue: Option<&Queue>,
+        [asked, answered, data]: [&str; 3],
     ) -> String {
         let Some(Hardware::Load { slots, check, forwards, .. }) = self.graph.hardware(load) else {
             unreachable!("it is a load")
         };
-        let (inputs, outputs, room) =
-            (self.inputs(load), self.outputs(load), self.declare("wire", "room", 1));
-        let (from, address, enable, word) =
-            (&inputs[0], &inputs[1], &inputs[2], memory.word as u32);
-        let (mut asks, asked) = (
-            format!("{from}_valid && {enable} && {room}"),
-            format!("{chosen} && {stem}_read_ready"),
-        );
-        let mut answer = format!("{0}_valid, {0}_ready, {1}", outputs[0], outputs[1]);
+        let ((from, wires), (to, outputs)) = (self.operands(load), self.results(load));
+        let (address, enable, word) = (&wires[0], &wires[1], memory.word as u32);
+        let room = self.declare("wire", "room", 1);
+        let mut asks = all(&[&from.valid, enable, &room]);
+        let mut answer = format!("{}, {}, {}", to.valid, to.ready, outputs[0]);
         if let Some((ignored, Queue { held, addresses, history, .. })) = check.zip(queue) {
             let (collisions, bits) =
                 (self.declare("wire", "collisions", memory.queue), memory.address_bits);
@@ -180,41 +181,54 @@ impl Writer<'_> {
                 None => asks += &format!(" && ~|{collisions}"),
             }
         }
-        emit!(self, "assign {from}_ready = !{enable} || {asked};");
-        self.instance(
-            "answers",
-            &[8 * word, slots],
-            &format!("clock, reset, {room}, {asked}, {answered}, {stem}_answer_data, {answer}"),
-        );
-        self.let_wire("asks", 1, &asks)
+        self.set_ready(&from, &format!("!{enable} || {asked}"));
+        let ports = format!("clock, reset, {room}, {asked}, {answered}, {data}, {answer}");
+        self.instance("answers", &[8 * word, slots], &ports);
+        asks
+    }
+
+    pub(super) fn writes(
+        &mut self,
+        memory: &Memory,
+        usage: &Usage,
+        queue: Option<&Queue>,
+    ) -> Writes {
+        let word = memory.word as u32;
+        let stores: Vec<_> = usage.stores.iter().map(|&store| self.operands(store)).collect();
+        let operand = |from_end: usize| -> Vec<(String, String)> {
+            let own = |(from, wires): &(Channel, Vec<String>)| {
+                (from.valid.clone(), wires[wires.len() - from_end].clone())
+            };
+            stores.iter().map(own).collect()
+        };
+        let masks =
+            operand(1).into_iter().map(|(valid, mask)| format!("{{{word}{{{valid}}}}} & {mask}"));
+        Writes {
+            is_made: any(operand(1).iter().map(|(valid, mask)| format!("{valid} && |{mask}"))),
+            address: queue
+                .map_or_else(|| one_of(memory.address_bits, &operand(3)), |it| it.oldest.clone()),
+            data: self.picked(&operand(2)),
+            mask: masks.collect::<Vec<_>>().join(" | "),
+        }
     }
 
     fn write_port(&mut self, memory: &Memory, usage: &Usage, queue: Option<&Queue>) {
-        let (stem, word, bits) = (&usage.stem, memory.word as u32, memory.address_bits);
-        let stores: Vec<Vec<String>> =
-            usage.stores.iter().map(|&store| self.inputs(store)).collect();
-        let operand = |from_end: usize| -> Vec<(String, String)> {
-            stores
-                .iter()
-                .map(|inputs| {
-                    (format!("{}_valid", inputs[0]), inputs[inputs.len() - from_end].clone())
-                })
-                .collect()
-        };
-        let address = queue.map_or_else(|| one_of(bits, &operand(3)), |queue| queue.oldest.clone());
-        let writes: Vec<String> =
-            operand(1).iter().map(|(valid, mask)| format!("{valid} && |{mask}")).collect();
-        emit!(self, "assign {stem}_write_valid = {};", writes.join(" || "));
-        emit!(self, "assign {stem}_write_address = {};", extended(&address, bits, ADDRESS));
-        emit!(self, "assign {stem}_write_data = {};", one_of(8 * word, &operand(2)));
-        emit!(self, "assign {stem}_write_mask = {};", one_of(word, &operand(1)));
-        for inputs in &stores {
-            emit!(
-                self,
-                "assign {}_ready = {stem}_write_ready || ~|{};",
-                inputs[0],
-                inputs[inputs.len() - 1]
-            );
+        if usage.stores.is_empty() {
+            return;
+        }
+        let (stem, Writes { is_made, address, data, mask }) =
+            (&usage.stem, self.writes(memory, usage, queue));
+        emit!(self, "assign {stem}_write_valid = {is_made};");
+        emit!(
+            self,
+            "assign {stem}_write_address = {};",
+            extended(&address, memory.address_bits, ADDRESS)
+        );
+        emit!(self, "assign {stem}_write_data = {data};");
+        emit!(self, "assign {stem}_write_mask = {mask};");
+        for &store in &usage.stores {
+            let (from, wires) = self.operands(store);
+            self.set_ready(&from, &format!("{stem}_write_ready || ~|{}", wires[wires.len() - 1]));
         }
     }
 }

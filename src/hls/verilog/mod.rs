@@ -1,86 +1,113 @@
-//! Writes a circuit as Verilog-2005: one flat module, and the few small ones that it uses.
+//! Writes a circuit as Verilog-2005: a module for each function, and the small ones that they use.
 //!
-//! A wire keeps the name that its value has in the source, with a number. A channel is two signals,
-//! `NAME_valid` and `NAME_ready`.
+//! A wire keeps the name that its value has in the source, with a number. A channel is `NAME_valid`
+//! and `NAME_ready`. The top module holds the memories and every other module, and connects them.
 
-/// Appends a line to the module's body.
+/// Appends a line to the body of the module that is being written.
 macro_rules! emit {
     ($writer:expr, $($format:tt)*) => {{
         let line = format!($($format)*);
-        $writer.body.extend(["  ", &line, "\n"]);
+        $writer.modules[$writer.current].body.extend(["  ", &line, "\n"]);
     }};
 }
 
+mod boundary;
+mod bus;
 mod control;
 mod header;
-mod interface;
 mod logic;
 mod memory;
 mod names;
+mod ports;
 mod ram;
+mod shared;
+mod signals;
+mod stream;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hashbrown::HashMap;
+use indexmap::IndexMap;
 
-pub(super) use self::interface::Interface;
+pub(super) use self::boundary::{Boundary, Register, SIDES, Usage, channels};
+pub(super) use self::bus::{lanes, outer_ports};
 use self::names::Names;
-use super::Options;
+pub(super) use self::names::plain;
+use self::signals::Channel;
 use super::memory::Memories;
-use super::timing::width;
-use crate::ir::{Def, Graph, Node, Op, Type, Value};
+use super::{Options, functions, module_name};
+use crate::ir::{Graph, Hardware, Node, Op, Region, Value};
 
-/// The modules that a circuit may use. `TOP` stands for its own name.
-const LIBRARY: &str = include_str!("library.v");
+/// The modules that a circuit may use, each after those that it does. `TOP` stands for its own name.
+const LIBRARY: &str = concat!(include_str!("library.v"), include_str!("axi.v"));
 
 /// A circuit's text.
 #[derive(Debug)]
 pub(super) struct Verilog {
     pub text: String,
-    /// Channels of which one moves a token now and then, as long as the circuit is alive.
-    pub pulses: Vec<String>,
+    /// The names of the modules of functions.
+    pub modules: Vec<String>,
+    /// Sets of signals of which one is all true now and then, as long as the circuit is alive.
+    pub pulses: Vec<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Port {
+    pub name: String,
+    pub is_input: bool,
+    pub width: u32,
+}
+
+impl Port {
+    fn new(name: &str, is_input: bool, width: u32) -> Port {
+        Port { name: name.to_owned(), is_input, width }
+    }
 }
 
 pub(super) fn write(
     graph: &Graph,
-    circuit: Node,
     memories: &Memories,
-    interface: &Interface,
+    boundary: &Boundary,
     options: &Options,
 ) -> Verilog {
-    let mut writer = Writer {
-        graph,
-        interface,
-        options,
-        names: interface.names.clone(),
-        signals: HashMap::new(),
-        declarations: String::new(),
-        body: String::new(),
-        modules: BTreeSet::new(),
-        pulses: Vec::new(),
-        restoring: Vec::new(),
-    };
-    let busy = writer.calls(circuit);
-    let mut line = None;
-    for node in flattened(graph, circuit) {
-        let here = graph.location(node).map(|location| location.line);
-        if let Some(number) = here.filter(|_| here != line) {
-            emit!(writer, "// line {number}");
-            line = here;
-        }
-        match graph.op(node).expect("loops are flattened") {
-            Op::Const(..) => {}
-            &Op::Hardware(op) => writer.control(node, op),
-            op => writer.logic(node, op),
-        }
+    let (mut writer, functions) =
+        (Writer::new(graph, memories, boundary, options), functions(graph));
+    let idle = writer.function(functions[0], &boundary.ports);
+    let callees: Vec<Vec<Port>> =
+        functions[1..].iter().map(|&it| callee_ports(graph, it)).collect();
+    for (number, ports) in (1..).zip(&callees) {
+        writer.current = number;
+        let idle = writer.function(functions[number], ports);
+        emit!(writer, "assign start_ready = {idle};");
     }
-    for (memory, usage) in memories.list.iter().zip(&interface.memories) {
-        writer.memory(memory, usage, options.memory_latency);
+    for (home, users) in writer.units.clone().into_values() {
+        writer.current = home;
+        writer.unit(&users);
     }
-    let waits: Vec<String> =
-        [busy].into_iter().chain(std::mem::take(&mut writer.restoring)).collect();
-    emit!(writer, "assign start_ready = !({});", waits.join(" || "));
-    writer.finish(header::write(memories, interface, options))
+    writer.current = 0;
+    for (memory, usage) in memories.list.iter().zip(&boundary.memories) {
+        writer.memory(memory, usage);
+    }
+    let restored: String = writer.restoring.iter().map(|it| format!(" && !({it})")).collect();
+    emit!(writer, "assign start_ready = {idle}{restored};");
+    writer.place_callees(&functions, &callees);
+    writer.finish(header::write(memories, boundary, options), &callees)
+}
+
+/// Those by which a function other than the top one is called.
+fn callee_ports(graph: &Graph, function: Node) -> Vec<Port> {
+    let (body, bits) = (graph.body(function), |value| super::timing::width(graph, graph.ty(value)));
+    let fixed = names::FIXED_PORTS.iter().zip([true, true, true, false, false, true]);
+    let parameters =
+        graph.arguments(body).iter().take_while(|&&it| !graph.ty(it).is_state()).enumerate();
+    let parameters =
+        parameters.map(|(index, &it)| Port::new(&format!("arg{index}_in"), true, bits(it)));
+    let result = Port::new("result", false, bits(graph.result(body, 0)));
+    fixed
+        .map(|(name, is_input)| Port::new(name, is_input, 1))
+        .chain(parameters)
+        .chain([result])
+        .collect()
 }
 
 /// The simple nodes of a circuit, with each loop's in its place.
@@ -95,18 +122,36 @@ fn flattened(graph: &Graph, circuit: Node) -> Vec<Node> {
     nodes
 }
 
-struct Writer<'a> {
-    graph: &'a Graph,
-    interface: &'a Interface,
-    options: &'a Options,
-    names: Names,
-    /// The name of each wire, and the stem of each channel.
-    signals: HashMap<Value, String>,
+#[derive(Default)]
+struct Module {
+    name: String,
+    /// What the top module calls it.
+    instance: String,
+    /// Those through which it reaches what the top module holds.
+    ports: IndexMap<String, Port>,
     declarations: String,
     body: String,
-    /// Those of the library that are used.
-    modules: BTreeSet<&'static str>,
-    pulses: Vec<String>,
+}
+
+struct Writer<'a> {
+    graph: &'a Graph,
+    memories: &'a Memories,
+    boundary: &'a Boundary,
+    options: &'a Options,
+    names: Names,
+    modules: Vec<Module>,
+    /// Which of them is being written, and which each region is in.
+    current: usize,
+    homes: HashMap<Region, usize>,
+    /// For each shared operator, its module and its users.
+    units: BTreeMap<u32, (usize, Vec<Node>)>,
+    /// The name of each wire, and the stem of each channel.
+    signals: HashMap<Value, String>,
+    /// Whether each channel is always ready.
+    is_calm: HashMap<Value, bool>,
+    /// The modules of the library that are placed.
+    library: BTreeSet<&'static str>,
+    pulses: Vec<Vec<String>>,
     /// For each RAM that a reset restores word by word, whether that still goes on.
     restoring: Vec<String>,
 }
@@ -126,18 +171,111 @@ fn concatenation(items: &[String]) -> String {
     }
 }
 
-impl Writer<'_> {
-    /// One call runs at a time, and its arguments are kept in registers. Gives whether one does.
-    fn calls(&mut self, circuit: Node) -> String {
-        let (graph, body) = (self.graph, self.graph.body(circuit));
-        let start = self.signal(*graph.arguments(body).last().expect("a function takes states"));
-        let done = self.signal(graph.results(body).last().expect("a function gives states"));
-        let [busy, starting] = ["busy", "starting"].map(|name| self.declare("reg", name, 1));
+fn module_head(name: &str, ports: &[Port]) -> String {
+    let declared = ports.iter().map(|port| {
+        format!(
+            "  {} wire {}{}",
+            if port.is_input { "input" } else { "output" },
+            range(port.width),
+            port.name
+        )
+    });
+    format!("module {name} (\n{}\n);\n", declared.collect::<Vec<_>>().join(",\n"))
+}
+
+/// `text` as part of a comment.
+fn printable(text: &str) -> String {
+    text.replace(|c: char| !(c.is_ascii_graphic() || c == ' '), "?")
+}
+
+/// The file and the line of `node`.
+fn place(graph: &Graph, node: Node) -> Option<String> {
+    let location = graph.location(node)?;
+    let file = graph.text(location.file).rsplit(['/', '\\']).next()?;
+    Some(format!("{}:{}", printable(file), location.line))
+}
+
+impl<'a> Writer<'a> {
+    fn new(
+        graph: &'a Graph,
+        memories: &'a Memories,
+        boundary: &'a Boundary,
+        options: &'a Options,
+    ) -> Self {
+        let (mut names, mut titles) = (boundary.names.clone(), Names::default());
+        let taken = LIBRARY.split("module TOP_").filter_map(|part| part.split(' ').next());
+        taken.chain(["bench", "core"]).for_each(|name| _ = titles.stem(name, &[""]));
+        let (mut modules, mut homes) = (Vec::new(), HashMap::new());
+        let mut units = BTreeMap::<u32, (usize, Vec<Node>)>::new();
+        for (number, function) in functions(graph).into_iter().enumerate() {
+            let (mut module, own) = (Module::default(), module_name(graph, function));
+            module.name = match (number, &boundary.registers) {
+                (0, None) => boundary.module.clone(),
+                (0, Some(_)) => format!("{}_core", boundary.module),
+                _ => format!("{}_{}", boundary.module, titles.stem(&own, &[""])),
+            };
+            module.instance = if number == 0 { String::new() } else { names.numbered(&own) };
+            modules.push(module);
+            homes.extend(
+                graph.regions_within(graph.body(function)).into_iter().map(|it| (it, number)),
+            );
+            for node in flattened(graph, function) {
+                if let Some(Hardware::Share { unit, .. }) = graph.hardware(node) {
+                    let (home, users) = units.entry(unit).or_insert((number, Vec::new()));
+                    *home = if *home == number { number } else { 0 };
+                    users.push(node);
+                }
+            }
+        }
+        let (current, signals, is_calm, library, pulses, restoring) = Default::default();
+        Writer {
+            graph,
+            memories,
+            boundary,
+            options,
+            names,
+            modules,
+            current,
+            homes,
+            units,
+            signals,
+            is_calm,
+            library,
+            pulses,
+            restoring,
+        }
+    }
+
+    /// Writes what `function` does itself. Gives whether it is idle.
+    fn function(&mut self, function: Node, ports: &[Port]) -> String {
+        let (graph, idle, mut last) = (self.graph, self.calls(function, ports), None);
+        for node in flattened(graph, function) {
+            let here = place(graph, node);
+            if let Some(text) = here.as_ref().filter(|_| here != last) {
+                emit!(self, "// At {text}");
+                last = here;
+            }
+            match graph.op(node).expect("loops are flattened") {
+                Op::Const(..) => {}
+                &Op::Hardware(op) => self.control(node, op),
+                op => self.logic(node, op),
+            }
+        }
+        idle
+    }
+
+    /// One call runs at a time, and its arguments are kept in registers. Gives whether none does.
+    fn calls(&mut self, function: Node, ports: &[Port]) -> String {
+        let (graph, body) = (self.graph, self.graph.body(function));
+        let start = self.channel(*graph.arguments(body).last().expect("a function takes states"));
+        let done = self.channel(graph.results(body).last().expect("a function gives states"));
+        // Yosys spends an inverter on each register whose enable is low.
+        let [idle, starting] = ["idle", "starting"].map(|name| self.declare("reg", name, 1));
         let starts = "start_valid && start_ready";
-        emit!(self, "assign {start}_valid = {starting};");
-        emit!(self, "assign done_valid = {done}_valid;");
-        emit!(self, "assign {done}_ready = done_ready;");
-        let given = self.interface.ports.iter().map(|port| port.name.clone());
+        emit!(self, "assign {} = {starting};", start.valid);
+        emit!(self, "assign done_valid = {};", done.valid);
+        self.set_ready(&done, "done_ready");
+        let given = ports.iter().map(|port| port.name.clone());
         let given: Vec<String> = given.filter(|name| name == "result" || name == "error").collect();
         if !given.is_empty() {
             emit!(
@@ -148,131 +286,140 @@ impl Writer<'_> {
             );
         }
         emit!(self, "always @(posedge clock) begin");
-        emit!(self, "  {busy} <= !reset && ({busy} ? !(done_valid && done_ready) : {starts});");
+        emit!(self, "  {idle} <= reset || ({idle} ? !({starts}) : done_valid && done_ready);");
         emit!(
             self,
-            "  {starting} <= !reset && ({busy} ? {starting} && !{start}_ready : {starts});"
+            "  {starting} <= !reset && ({idle} ? {starts} : {starting} && !{});",
+            start.ready
         );
-        for (&parameter, (_, port)) in graph.arguments(body).iter().zip(&self.interface.numbers) {
-            emit!(self, "  if (!{busy}) {} <= {};", self.signal(parameter), port.name);
+        let parameters = graph.arguments(body).iter().take_while(|&&it| !graph.ty(it).is_state());
+        for (&parameter, port) in
+            parameters.zip(ports.iter().filter(|port| port.name.ends_with("_in")))
+        {
+            emit!(self, "  if ({idle}) {} <= {};", self.signal(parameter), port.name);
         }
         emit!(self, "end");
-        busy
+        idle
     }
 
-    fn declare(&mut self, kind: &str, name: &str, width: u32) -> String {
-        let name = self.names.numbered(name);
-        self.declarations += &format!("  {kind} {}{name};\n", range(width));
-        name
-    }
-
-    /// A new wire that is `expression`.
-    fn let_wire(&mut self, name: &str, width: u32, expression: &str) -> String {
-        let wire = self.declare("wire", name, width);
-        emit!(self, "assign {wire} = {expression};");
-        wire
-    }
-
-    /// What drives `value`, seen through the ports and back edges of loops.
-    fn driver(&self, mut value: Value) -> Value {
-        let graph = self.graph;
-        loop {
-            value = match graph.def(value) {
-                Def::Output(node, index) if graph.is_hardware_loop(node) => {
-                    graph.result(graph.body(node), graph.back_edges(node) + index as usize)
-                }
-                Def::Argument(region, index)
-                    if graph.owner(region).is_some_and(|owner| graph.is_hardware_loop(owner)) =>
-                {
-                    graph.outer(value).unwrap_or_else(|| graph.result(region, index as usize))
-                }
-                _ => return value,
+    /// Connects every call first, since a call in a module adds to that module's ports.
+    fn place_callees(&mut self, functions: &[Node], callees: &[Vec<Port>]) {
+        let (graph, mut calls) = (self.graph, vec![Vec::new(); callees.len()]);
+        for node in functions.iter().flat_map(|&function| flattened(graph, function)) {
+            if let Some(Hardware::Call { function, .. }) = graph.hardware(node) {
+                calls[function as usize - 1].push(node);
             }
         }
+        for (number, calls) in (1..).zip(&calls) {
+            emit!(self, "// The calls of {}.", self.modules[number].name);
+            self.callers(&format!("{}_", self.modules[number].instance), calls);
+        }
+        for (number, ports) in (1..).zip(callees) {
+            let (stem, mut wires) =
+                (self.modules[number].instance.clone(), vec!["clock, reset".to_owned()]);
+            for port in &ports[2..] {
+                // No name from the source has two underscores in a row.
+                wires.push(format!("{stem}__{}", port.name));
+                self.declare_in(0, "wire", &wires[wires.len() - 1], port.width);
+            }
+            wires.extend(self.modules[number].ports.keys().cloned());
+            let lines: Vec<String> = wires.chunks(4).map(|line| line.join(", ")).collect();
+            emit!(
+                self,
+                "{} {stem} (\n    {}\n  );",
+                self.modules[number].name,
+                lines.join(",\n    ")
+            );
+        }
     }
 
-    fn width(&self, value: Value) -> u32 {
-        width(self.graph, self.graph.ty(value))
-    }
-
-    /// The name of a wire, the stem of a channel, or a number. It is declared when first asked for.
-    fn signal(&mut self, value: Value) -> String {
-        let (graph, value) = (self.graph, self.driver(value));
-        if let Some(constant) = graph.constant(value) {
-            return logic::literal(self.width(value), constant);
-        }
-        if let Some(known) = self.signals.get(&value) {
-            return known.clone();
-        }
-        let op = graph.producer(value).and_then(|node| graph.op(node));
-        let otherwise = op.map_or("call", |op| op.name().trim_start_matches("hw."));
-        let name = graph.name(value).map_or(otherwise, |name| graph.text(name));
-        let name = if graph.ty(value) == Type::IO {
-            let stem = self.names.numbered(otherwise);
-            self.declarations += &format!("  wire {stem}_valid, {stem}_ready;\n");
-            stem
-        } else {
-            self.declare(
-                if op.is_none_or(control::has_registers) { "reg" } else { "wire" },
-                name,
-                self.width(value),
-            )
+    /// Notes that tokens on `channel` are a sign of life.
+    fn pulse(&mut self, channel: &Channel) {
+        let instance = &self.modules[self.current].instance;
+        let path = |name: &String| {
+            if self.current == 0 { name.clone() } else { format!("{instance}.{name}") }
         };
-        self.signals.insert(value, name.clone());
-        name
-    }
-
-    fn inputs(&mut self, node: Node) -> Vec<String> {
-        self.graph.inputs(node).map(|input| self.signal(input)).collect()
-    }
-
-    fn outputs(&mut self, node: Node) -> Vec<String> {
-        self.graph.outputs(node).iter().map(|&output| self.signal(output)).collect()
+        let ready = Some(&channel.ready).filter(|_| !channel.is_always_ready());
+        self.pulses.push([&channel.valid].into_iter().chain(ready).map(path).collect());
     }
 
     /// Places a module of the library, with its parameters and ports in order.
     fn instance(&mut self, module: &'static str, parameters: &[u32], ports: &str) {
-        self.modules.extend(
-            [module]
-                .into_iter()
-                .chain(matches!(module, "answers" | "arbiter" | "forward").then_some("buffer")),
-        );
+        self.library.insert(module);
         let parameters: Vec<String> = parameters.iter().map(u32::to_string).collect();
         let name = self.names.numbered(module);
         emit!(
             self,
             "{}_{module} #({}) {name} ({ports});",
-            self.interface.module,
+            self.boundary.module,
             parameters.join(", ")
         );
     }
 
-    fn finish(self, header: String) -> Verilog {
-        let Interface { module, ports, .. } = self.interface;
-        let declared = ports.iter().map(|port| {
-            format!(
-                "  {} wire {}{}",
-                if port.is_input { "input" } else { "output" },
-                range(port.width),
-                port.name
-            )
-        });
+    fn finish(mut self, header: String, callees: &[Vec<Port>]) -> Verilog {
+        let (graph, boundary, top) = (self.graph, self.boundary, &self.modules[0]);
         let mut text = format!(
-            "{header}`default_nettype none\n\
-             // verilator lint_off CMPCONST\n\
-             // verilator lint_off UNSIGNED\n\n\
-             module {module} (\n{}\n);\n{}\n{}endmodule\n",
-            declared.collect::<Vec<_>>().join(",\n"),
-            self.declarations,
-            self.body,
+            "{header}`default_nettype none\n// verilator lint_off CMPCONST\n// verilator lint_off UNSIGNED\n\n"
         );
-        for part in LIBRARY.split_inclusive("endmodule") {
-            if self.modules.iter().any(|name| part.contains(&format!("module TOP_{name} "))) {
-                text += &format!("\n{}\n", part.trim().replace("TOP_", &format!("{module}_")));
-            }
+        if let Some(registers) = &boundary.registers {
+            text +=
+                &bus::write(boundary, registers, self.memories).expect("a string takes any text");
+            text += "\n";
+            let has_master = registers.iter().any(|it| it.port.name.ends_with("_base"));
+            self.library.extend(["control"].into_iter().chain(has_master.then_some("master")));
         }
-        text += "\n// verilator lint_on CMPCONST\n// verilator lint_on UNSIGNED\n";
-        text += "`default_nettype wire\n";
-        Verilog { text, pulses: self.pulses }
+        text += &format!(
+            "{}{}\n{}endmodule\n",
+            module_head(&top.name, &boundary.ports),
+            top.declarations,
+            top.body
+        );
+        for ((module, ports), &function) in
+            self.modules[1..].iter().zip(callees).zip(&functions(graph)[1..])
+        {
+            text +=
+                &place(graph, function).map_or("\n".to_owned(), |it| format!("\n// From {it}\n"));
+            text += &module.text(ports);
+        }
+        text += &library(self.library).replace("TOP_", &format!("{}_", boundary.module));
+        text += "\n// verilator lint_on CMPCONST\n// verilator lint_on UNSIGNED\n`default_nettype wire\n";
+        Verilog {
+            text,
+            modules: self.modules.into_iter().map(|it| it.name).collect(),
+            pulses: self.pulses,
+        }
     }
+}
+
+impl Module {
+    /// Its own ports are declared among its signals, so the list only names them.
+    fn text(&self, fixed: &[Port]) -> String {
+        let ports: Vec<&Port> = fixed.iter().chain(self.ports.values()).collect();
+        let lines = ports
+            .chunks(6)
+            .map(|line| line.iter().map(|it| &*it.name).collect::<Vec<_>>().join(", "));
+        let mut text =
+            format!("module {} (\n  {}\n);\n", self.name, lines.collect::<Vec<_>>().join(",\n  "));
+        for (index, port) in ports.iter().enumerate() {
+            let (way, kind) = (
+                if port.is_input { "input" } else { "output" },
+                if index < fixed.len() { "wire " } else { "" },
+            );
+            text += &format!("  {way} {kind}{}{};\n", range(port.width), port.name);
+        }
+        format!("{text}{}\n{}endmodule\n", self.declarations, self.body)
+    }
+}
+
+/// The text of these modules, and of those that they place.
+fn library(mut wanted: BTreeSet<&str>) -> String {
+    let mut parts = Vec::new();
+    for part in LIBRARY.split_inclusive("endmodule").collect::<Vec<_>>().into_iter().rev() {
+        let mut named = part.split("TOP_").skip(1).filter_map(|rest| rest.split(' ').next());
+        if named.next().is_some_and(|own| wanted.contains(own)) {
+            wanted.extend(named);
+            parts.push(format!("\n{}\n", part.trim()));
+        }
+    }
+    parts.into_iter().rev().collect()
 }

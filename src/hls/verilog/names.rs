@@ -37,7 +37,7 @@ const KEYWORDS: &str = "\
     weak weak0 weak1 while wildcard wire with within wone wor wreal xnor xor";
 
 /// Letters, digits and single underscores, with a letter first.
-pub(super) fn plain(name: &str) -> String {
+pub(in crate::hls) fn plain(name: &str) -> String {
     let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let mut plain = words.collect::<Vec<_>>().join("_");
     plain.truncate(LONGEST);
@@ -87,8 +87,9 @@ mod tests {
 
     #[test]
     fn a_module_keeps_its_name_if_it_can() {
-        let names = ["fir", "_Z3firPi", "begin", "clock", "größe", "9.x"].map(module);
-        assert_eq!(names, ["fir", "_Z3firPi", "begin_top", "clock_top", "gr_e", "v9_x"]);
+        let names = ["fir", "_Z3firPi", "begin", "clock", "größe", "9.x", "interface"].map(module);
+        let safe = ["fir", "_Z3firPi", "begin_top", "clock_top", "gr_e", "v9_x", "interface_top"];
+        assert_eq!(names, safe);
     }
 
     #[test]

@@ -1,28 +1,39 @@
 //! The memories on the chip: their cells, their first contents, and what a reset does to them.
 
-use super::interface::{Usage, signals};
+use super::boundary::{SIDES, Usage};
+use super::logic::extended;
 use super::{Writer, range};
+use crate::device::levels;
 use crate::hls::memory::{Memory, Place};
-use crate::hls::timing::levels;
 
 /// The most words that one `initial` block sets. Yosys takes the square of that in time.
 const BLOCK: usize = 128;
 
-/// What is written in a cycle.
-struct Write {
-    mask: String,
+/// What a port does in a cycle.
+struct Turn {
+    enable: String,
     address: String,
-    data: String,
+    /// The mask and the data, if it can write.
+    write: Option<[String; 2]>,
 }
 
-impl Write {
-    /// This if `condition` holds, and otherwise `other`.
-    fn or(self, condition: &str, other: Write) -> Write {
-        let choose = |own: String, other: String| format!("{condition} ? ({own}) : {other}");
-        Write {
-            mask: choose(self.mask, other.mask),
-            address: choose(self.address, other.address),
-            data: choose(self.data, other.data),
+impl Turn {
+    /// This while it is enabled, and otherwise `other`.
+    fn or(self, other: Option<Turn>) -> Turn {
+        let condition = &self.enable;
+        let choose = |own: &str, other: &str| format!("{condition} ? ({own}) : {other}");
+        let write = match (self.write, other.as_ref().and_then(|it| it.write.clone())) {
+            (Some(own), Some(other)) => Some([0, 1].map(|it| choose(&own[it], &other[it]))),
+            (Some([mask, data]), None) => Some([choose(&mask, "0"), data]),
+            (None, other) => other,
+        };
+        match other {
+            Some(other) => Turn {
+                enable: format!("{condition} || {}", other.enable),
+                address: choose(&self.address, &other.address),
+                write,
+            },
+            None => Turn { write, ..self },
         }
     }
 }
@@ -37,68 +48,49 @@ struct Cells {
 }
 
 impl Writer<'_> {
-    /// A RAM, or a ROM, that answers in one cycle.
+    /// A RAM, or a ROM, that answers in one cycle. The host reads at its first port, and writes
+    /// where the circuit does.
     pub(super) fn ram(&mut self, memory: &Memory, usage: &Usage) {
-        let stem = &usage.stem;
-        for (suffix, _, width) in usage.used(&signals(memory.word as u32)) {
-            self.declarations += &format!("  wire {}{stem}{suffix};\n", range(*width));
-        }
-        let cells = self.cells(stem, memory);
-        self.ram_reads(memory, usage, &cells);
-        let address = |port: &str| format!("{stem}_{port}_address[{}:0]", cells.index - 1);
-        let mut write = (!usage.stores.is_empty()).then(|| {
-            emit!(self, "assign {stem}_write_ready = 1'b1;");
-            let mask = format!("{{{}{{{stem}_write_valid}}}} & {stem}_write_mask", memory.word);
-            Write { mask, address: address("write"), data: format!("{stem}_write_data") }
-        });
-        if memory.place == Place::Hosted {
-            let mask = format!("{{{}{{start_ready}}}} & {stem}_host_mask", memory.word);
-            let host = Write { mask, address: address("host"), data: format!("{stem}_host_data") };
-            write = Some(match write {
-                Some(own) => host.or("start_ready", own),
-                None => host,
+        let (stem, cells) = (&usage.stem, self.cells(&usage.stem, memory));
+        for (port, side) in SIDES.iter().enumerate() {
+            let (own, writes) = (format!("{stem}_{side}"), memory.write_port as usize == port);
+            let mut turn = usage.uses_port(memory, port).then(|| Turn {
+                enable: format!("{own}_enable"),
+                address: extended(&format!("{own}_address"), memory.address_bits, cells.index),
+                write: usage
+                    .writes_at(memory, port)
+                    .then(|| ["mask", "data"].map(|it| format!("{own}_{it}"))),
             });
-        }
-        let Some(mut write) = write else { return };
-        if self.options.sweeps(memory) {
-            let (is_writing, sweep) = self.sweep(stem, memory, &cells);
-            write = sweep.or(&is_writing, write);
-        }
-        self.ram_writes(memory, &cells, write);
-    }
-
-    /// The circuit and the host take turns at one port.
-    fn ram_reads(&mut self, memory: &Memory, usage: &Usage, cells: &Cells) {
-        let (stem, is_hosted) = (&usage.stem, memory.place == Place::Hosted);
-        let address = |port: &str| format!("{stem}_{port}_address[{}:0]", cells.index - 1);
-        let (enable, address) = match (!usage.loads.is_empty(), is_hosted) {
-            (true, true) => (
-                format!("start_ready || {stem}_read_valid"),
-                format!("start_ready ? {} : {}", address("host"), address("read")),
-            ),
-            (true, false) => (format!("{stem}_read_valid"), address("read")),
-            (false, true) => ("start_ready".to_owned(), address("host")),
-            (false, false) => return,
-        };
-        let word = self.declare("reg", "word", cells.bits);
-        emit!(self, "always @(posedge clock) if ({enable}) {word} <= {}[{address}];", cells.name);
-        if is_hosted {
-            emit!(self, "assign {stem}_host_word = {word};");
-        }
-        if !usage.loads.is_empty() {
-            let valid = self.declare("reg", "answered", 1);
-            emit!(self, "assign {stem}_read_ready = 1'b1;");
-            emit!(self, "assign {stem}_answer_valid = {valid};");
-            emit!(self, "assign {stem}_answer_data = {word};");
-            emit!(self, "always @(posedge clock) {valid} <= !reset && {stem}_read_valid;");
+            let mut readers =
+                Vec::from_iter((!usage.readers[port].is_empty()).then(|| format!("{own}_word")));
+            if memory.place == Place::Hosted && (port == 0 || writes) {
+                let write = writes.then(|| ["mask", "data"].map(|it| format!("{stem}_host_{it}")));
+                let address = format!("{stem}_host_address[{}:0]", cells.index - 1);
+                turn = Some(Turn { enable: "start_ready".to_owned(), address, write }.or(turn));
+                readers.extend((port == 0).then(|| format!("{stem}_host_word")));
+            }
+            if writes && self.options.sweeps(memory) {
+                turn = Some(self.sweep(stem, memory, &cells).or(turn));
+            }
+            turn.into_iter().for_each(|turn| self.ram_port(memory, &cells, turn, &readers));
         }
     }
 
-    fn ram_writes(&mut self, memory: &Memory, cells: &Cells, write: Write) {
+    fn ram_port(&mut self, memory: &Memory, cells: &Cells, turn: Turn, readers: &[String]) {
         let Cells { name, bits, .. } = cells;
-        let mask = self.let_wire("mask", memory.word as u32, &write.mask);
-        let address = self.let_wire("address", cells.index, &write.address);
-        let data = self.let_wire("data", *bits, &write.data);
+        let address = self.let_wire("address", cells.index, &turn.address);
+        if !readers.is_empty() {
+            let word = self.declare("reg", "word", *bits);
+            emit!(
+                self,
+                "always @(posedge clock) if ({}) {word} <= {name}[{address}];",
+                turn.enable
+            );
+            readers.iter().for_each(|reader| emit!(self, "assign {reader} = {word};"));
+        }
+        let Some([mask, data]) = turn.write else { return };
+        let (mask, data) =
+            (self.let_wire("mask", memory.word as u32, &mask), self.let_wire("data", *bits, &data));
         emit!(self, "always @(posedge clock) begin");
         for byte in 0..memory.word {
             let bit = if memory.word == 1 { String::new() } else { format!("[{byte}]") };
@@ -111,8 +103,8 @@ impl Writer<'_> {
         emit!(self, "end");
     }
 
-    /// Writes the first contents again after a reset, a word in each cycle. Gives when it does.
-    fn sweep(&mut self, stem: &str, memory: &Memory, cells: &Cells) -> (String, Write) {
+    /// Writes the first contents again after a reset, a word in each cycle.
+    fn sweep(&mut self, stem: &str, memory: &Memory, cells: &Cells) -> Turn {
         let Cells { count, index, bits, .. } = *cells;
         let [next, address, is_writing] =
             [("next", index + 1), ("restored", index), ("restoring", 1)]
@@ -131,7 +123,11 @@ impl Writer<'_> {
             emit!(self, "always @(posedge clock) {data} <= {}[{at}];", copy.name);
         }
         self.restoring.push(format!("{is_writing} || {is_left}"));
-        (is_writing, Write { mask: format!("{{{}{{1'b1}}}}", memory.word), address, data })
+        Turn {
+            enable: is_writing,
+            address,
+            write: Some([format!("{{{}{{1'b1}}}}", memory.word), data]),
+        }
     }
 
     /// Declares an array with the first contents of `memory`.
@@ -139,7 +135,8 @@ impl Writer<'_> {
         let (name, bits) = (self.names.numbered(stem), 8 * memory.word as u32);
         let mut words: Vec<u64> = memory.words().collect();
         words.resize(words.len().max(2), 0);
-        self.declarations += &format!("  reg {}{name} [0:{}];\n", range(bits), words.len() - 1);
+        self.modules[0].declarations +=
+            &format!("  reg {}{name} [0:{}];\n", range(bits), words.len() - 1);
         let counter = self.names.numbered("at");
         for (block, first) in words.chunks(BLOCK).zip((0..).step_by(BLOCK)) {
             if block.iter().all(|&word| word == 0) {

@@ -40,7 +40,11 @@ impl<'m> Machine<'m, '_> {
             addresses.extend((ty == Type::PTR).then(|| own[0].bits));
             observed.arguments.push(self.image_of(ty, own));
         }
-        observed.objects = self.snapshots(addresses, keepers.as_deref());
+        // A keeper may also lead to a block of its own, which no call was ever given.
+        let kept = self.snapshots(keepers.clone().unwrap_or_default(), true).into_keys();
+        addresses.extend(kept.filter(|start| watch.given.contains(start)));
+        observed.objects = self.snapshots(addresses, keepers.is_some());
+        self.watch.as_mut().expect("the call is watched").given.extend(observed.objects.keys());
 
         self.observed = Some(observed);
         let result = self.call_with(code, words);
@@ -62,29 +66,28 @@ impl<'m> Machine<'m, '_> {
         result
     }
 
-    /// The objects that `addresses` lead into, as they are now; see [`Watch::keepers`].
+    /// The objects that `addresses` lead into, as they are now. If it `follows` pointers, also
+    /// all that those lead to.
     fn snapshots(
         &self,
         mut addresses: Vec<u64>,
-        keepers: Option<&[u64]>,
+        follows: bool,
     ) -> IndexMap<u64, Snapshot, DefaultHashBuilder> {
         let (mut objects, mut next) = (IndexMap::default(), 0);
         addresses.retain(|&address| address != 0);
-        addresses.extend(keepers.into_iter().flatten());
         while let Some(start) = addresses.get(next).copied().map(|it| self.memory.start_of(it)) {
             next += 1;
             if let Some((image, _)) =
                 self.memory.get(start, 0).filter(|_| !objects.contains_key(&start))
             {
                 objects.insert(start, Snapshot { before: image.clone(), after: Image::default() });
-                if keepers.is_some() {
+                if follows {
                     let numbers =
                         image.windows(self.memory.pointer_size()).map(|(_, number)| number);
                     addresses.extend(numbers.filter(|&number| self.memory.is_address(number)));
                 }
             }
         }
-        objects.retain(|start, _| !keepers.is_some_and(|keepers| keepers.contains(start)));
         objects
     }
 
@@ -104,7 +107,8 @@ impl<'m> Machine<'m, '_> {
     /// Notes a call of `function`, if it fails or prints within a recorded call.
     pub(super) fn note_call(&mut self, site: &CallSite, function: &Function) -> Result<(), Error> {
         let Some(observed) = &mut self.observed else { return Ok(()) };
-        observed.fails = Library::imported_by(self.graph, function.node) == Some(Library::Fail);
+        let called = Library::imported_by(self.graph, function.node);
+        observed.fails = matches!(called, Some(Library::Fail | Library::Exit));
         let (name, added) = Library::plain(function.name);
         if Library::named(name) != Some(Library::Print) {
             return Ok(());

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::bits::possible_bits;
 use super::site::{Site, fits};
-use crate::ir::BinaryOp::{Add, Sub, Xor};
+use crate::ir::BinaryOp::{Add, Or, Sub, Xor};
 use crate::ir::Condition::{self, Eq, Ne, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult};
 use crate::ir::{Flags, Value, extremes};
 
@@ -17,6 +17,12 @@ pub(super) fn integers(at: &mut Site, condition: Condition, a: Value, b: Value) 
             .or_else(|| narrowed(at, condition, a, b))
             .or_else(|| peeled(at, condition, a, c))
             .or_else(|| strict(at, condition, a, c));
+    }
+    // More bits, none of them the sign, make a greater number.
+    if at.with_constant(Or, a).is_some_and(|(x, c)| x == b && c > 0)
+        && at.flags_of(a).contains(Flags::DISJOINT)
+    {
+        return Some(at.int(condition.holds(Ordering::Greater).into()));
     }
     // ext(x) < ext(y) = x < y
     let ((x, signed), (y, also_signed)) = (at.as_extension(a)?, at.as_extension(b)?);

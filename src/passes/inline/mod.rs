@@ -19,6 +19,13 @@ use crate::analysis::calls::{callees_first, lambdas, recursive};
 use crate::analysis::closed::may_inline;
 use crate::ir::{Attribute, Graph, Node, Op, Router, Substitution, Traits, Use, Value, Values};
 
+/// The key of a note on a function that a back end keeps whole, and that [`all`] leaves.
+pub(crate) const KEPT: &str = "rivus.kept";
+
+pub(crate) fn is_kept(graph: &Graph, function: Node) -> bool {
+    graph.note(graph.notes(function), KEPT).is_some()
+}
+
 /// How much a function may grow in one run by copies that do not ask for it.
 const MAX_GAIN: usize = 3000;
 /// How many nodes the pass may add for functions that ask to be inlined.
@@ -136,6 +143,7 @@ impl<'a> Inliner<'a> {
         !symbol.traits.intersects(forbidding)
             && (self.is_forced || !graph.is_replaceable(callee))
             && !is_variadic
+            && !is_kept(graph, callee)
             && !self.bounded.contains(&callee)
             && !graph.nodes_within(graph.body(callee)).any(needs_frame)
     }

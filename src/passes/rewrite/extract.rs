@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::model::{Cost, CostModel};
 use super::space::{Space, Term};
+use crate::device::Device;
 
 /// How many classes that die with one count in its favour.
 const MOST_FREED: usize = 24;
@@ -43,7 +44,7 @@ impl Choices {
 }
 
 /// Better choices than the region's own, if there are any.
-pub(super) fn improve(space: &Space, model: CostModel) -> Option<Choices> {
+pub(super) fn improve(space: &Space, model: CostModel, device: &Device) -> Option<Choices> {
     let (mut choices, mut order) = (Choices(vec![State::default(); space.size()]), Vec::new());
     let originals = space.egraph.nodes().iter().take(space.original_size).enumerate();
     for (id, &term) in originals {
@@ -66,6 +67,7 @@ pub(super) fn improve(space: &Space, model: CostModel) -> Option<Choices> {
     let mut extractor = Extractor {
         space,
         model,
+        device,
         choices,
         freed: Vec::new(),
         plan: Vec::new(),
@@ -84,6 +86,7 @@ pub(super) fn improve(space: &Space, model: CostModel) -> Option<Choices> {
 struct Extractor<'a> {
     space: &'a Space,
     model: CostModel,
+    device: &'a Device,
     choices: Choices,
     /// The classes that only the one being settled keeps alive.
     freed: Vec<Id>,
@@ -97,7 +100,7 @@ struct Extractor<'a> {
 impl Extractor<'_> {
     fn cost(&self, term: Term) -> Cost {
         let Term::Apply { instruction, .. } = term else { return Cost::default() };
-        self.model.cost(instruction, |class| self.space.egraph[class].data)
+        self.model.cost(self.device, instruction, |class| self.space.egraph[class].data)
     }
 
     fn arrival(&self, term: Term) -> u64 {

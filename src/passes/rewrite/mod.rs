@@ -16,6 +16,7 @@ pub use self::model::CostModel;
 use self::space::{Space, Term};
 use super::statistics::Firings;
 use crate::analysis::Analyses;
+use crate::device::Device;
 use crate::ir::{Graph, Location, Node, Region, Use, Value, Values};
 use crate::rules::{Index, RuleSet, library};
 
@@ -23,6 +24,7 @@ use crate::rules::{Index, RuleSet, library};
 #[derive(Clone, Debug, Default)]
 pub(super) struct Settings {
     pub model: CostModel,
+    pub device: Device,
     pub rules: Vec<RuleSet>,
 }
 
@@ -42,7 +44,7 @@ pub(super) fn run(
         for region in graph.regions_within(graph.body(function)) {
             let Some(mut space) = Space::of(graph, region) else { continue };
             if explore::grow(&mut space, &rules, graph, analyses, firings)
-                && let Some(choices) = extract::improve(&space, settings.model)
+                && let Some(choices) = extract::improve(&space, settings.model, &settings.device)
             {
                 Writer::new(graph, region, &space, &choices).write();
             }

@@ -3,9 +3,9 @@
 use egg::Id;
 
 use super::space::Summary;
+use crate::device::{Device, Price};
 use crate::ir::BinaryOp::*;
 use crate::ir::{Condition, Flags, Intrinsic};
-use crate::passes::delays::{LUT, adder, equality, multiplier};
 use crate::rules::{Instruction, Opcode};
 
 /// What `rewrite` and the passes on loops make small.
@@ -60,6 +60,7 @@ impl CostModel {
 
     pub(super) fn cost(
         self,
+        device: &Device,
         instruction: Instruction<Id>,
         summary: impl Fn(Id) -> Summary,
     ) -> Cost {
@@ -73,7 +74,7 @@ impl CostModel {
         };
         let (area, delay) = match self {
             CostModel::Instructions => (operation.instructions(), 0),
-            CostModel::Hardware => operation.hardware(),
+            CostModel::Hardware => operation.hardware(device),
             CostModel::Mpc => operation.mpc(),
         };
         Cost { area, delay }
@@ -96,11 +97,15 @@ impl Operation {
     }
 
     /// Lookup tables, and levels of them. Even wires count as one table, so that less code wins.
-    fn hardware(&self) -> (u64, u64) {
+    fn hardware(&self, device: &Device) -> (u64, u64) {
         use Intrinsic::*;
-        let (width, levels, bits) = (self.width, self.levels(), self.width as u32);
-        let [carry, product, equal] = [adder(bits), multiplier(bits, bits), equality(2 * bits)]
-            .map(|delay| u64::from(delay.div_ceil(LUT)));
+        let (width, bits) = (self.width, self.width as u32);
+        let weigh = |it: Price| (u64::from(it.luts), u64::from(it.delay.div_ceil(device.lut())));
+        let (adder, carry) = weigh(device.adder(bits));
+        let product = device.dsp().map_or(device.multiplier(bits, bits), |dsp| {
+            let blocks = bits.div_ceil(dsp.bits()[1]);
+            Price { delay: dsp.delay(), luts: dsp.luts() * blocks * (blocks + 1) / 2 }
+        });
         let (tables, delay) = match (self.opcode, self.constant) {
             (Opcode::Cast(_) | Opcode::Intrinsic(BSwap | BitReverse), _) => (0, 0),
             (
@@ -110,14 +115,17 @@ impl Operation {
             (Opcode::Binary(Or), _) if self.flags.contains(Flags::DISJOINT) => (0, 0),
             (Opcode::Binary(And | Or | Xor) | Opcode::Select, _) => (width, 1),
             (Opcode::Binary(Mul), Some(factor)) => {
-                (width * u64::from(factor.count_ones()), 2 * carry)
+                (adder * u64::from(factor.count_ones()), 2 * carry)
             }
-            (Opcode::Binary(Mul), None) => (width * width, product),
-            (Opcode::Binary(UDiv | SDiv | URem | SRem), _) => (3 * width * width, width * carry),
-            (Opcode::Compare(Condition::Eq | Condition::Ne), _) => (width.div_ceil(2), equal),
-            (Opcode::Binary(Add | Sub) | Opcode::Compare(_), _) => (width, carry),
-            (Opcode::Intrinsic(SMin | SMax | UMin | UMax | Abs), _) => (2 * width, carry + 1),
-            _ => (width * levels, levels),
+            (Opcode::Binary(Mul), None) => weigh(product),
+            (Opcode::Binary(UDiv | SDiv | URem | SRem), _) => {
+                (width * (2 * adder + width), width * carry)
+            }
+            (Opcode::Compare(Condition::Eq | Condition::Ne), _) => weigh(device.equality(2 * bits)),
+            (Opcode::Compare(_), _) => weigh(device.comparator(bits)),
+            (Opcode::Binary(Add | Sub), _) => (adder, carry),
+            (Opcode::Intrinsic(SMin | SMax | UMin | UMax | Abs), _) => (adder + width, carry + 1),
+            _ => weigh(device.shifter(bits, bits)),
         };
         (tables + 1, delay)
     }

@@ -22,7 +22,8 @@ pub(super) struct Marks {
 impl Marks {
     pub(super) fn new(graph: &Graph) -> Marks {
         if graph.is_hardware() {
-            let marked = |node| Some((node, part(graph.hardware(node)?)));
+            let marked =
+                |node| Some((node, part(graph.hardware(node).filter(|it| !it.is_logic())?)));
             let nodes = graph.nodes_within(graph.root()).filter_map(marked).collect();
             return Marks { fork_joins: ForkJoins::default(), nodes };
         }
@@ -60,9 +61,11 @@ fn is_shallow(graph: &Graph) -> bool {
 
 fn part(op: Hardware) -> Mark {
     match op {
-        Hardware::Buffer(_) | Hardware::Stage | Hardware::Latch | Hardware::Credit => {
-            Mark::Register
-        }
+        Hardware::Buffer(_)
+        | Hardware::Hold(_)
+        | Hardware::Stage
+        | Hardware::Latch
+        | Hardware::Credit => Mark::Register,
         _ if op.memory().is_some() => Mark::Access,
         _ => Mark::Handshake,
     }

@@ -85,14 +85,33 @@ impl<'a> Parser<'a> {
             "hw.sink" => Hardware::Sink,
             "hw.buffer" => Hardware::Buffer(self.numbered("slots")?),
             "hw.stage" => Hardware::Stage,
+            "hw.hold" => Hardware::Hold(self.numbered("slots")?),
             "hw.latch" => Hardware::Latch,
             "hw.credit" => Hardware::Credit,
             "hw.branch" => Hardware::Branch,
             "hw.mux" => Hardware::Mux,
             "hw.take" => Hardware::Take,
             "hw.repeat" => Hardware::Repeat,
+            "hw.beat" => Hardware::Beat {
+                interval: self.numbered("interval")?,
+                test: self.numbered("test")?,
+                depth: self.numbered("depth")?,
+            },
+            "hw.active" => Hardware::Active,
+            "hw.product" => Hardware::Product(self.leading_type()?),
+            "hw.divide" => Hardware::Divide(self.leading_type()?),
+            "hw.share" => Hardware::Share {
+                unit: self.numbered("unit")?,
+                op: self.tokens.read("an operation")?,
+                ty: self.leading_type()?,
+            },
+            "hw.call" => {
+                Hardware::Call { function: self.numbered("function")?, ty: self.leading_type()? }
+            }
             "hw.load" => Hardware::Load {
                 memory: self.numbered("memory")?,
+                port: if self.tokens.at("port") { self.numbered("port")? } else { 0 },
+                yields: self.tokens.eat("yields"),
                 slots: self.numbered("slots")?,
                 check: self.tokens.at("check").then(|| self.numbered("check")).transpose()?,
                 forwards: self.tokens.eat("forwards"),
@@ -102,6 +121,7 @@ impl<'a> Parser<'a> {
             "hw.announce" => Hardware::Announce(self.numbered("memory")?),
             "hw.commit" => Hardware::Commit(self.numbered("memory")?),
             "hw.barrier" => Hardware::Barrier,
+            "hw.drain" => Hardware::Drain(self.numbered("memory")?),
             name => return self.tokens.fail(keyword, format!("there is no operation `{name}`")),
         })
     }

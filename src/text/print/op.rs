@@ -62,14 +62,28 @@ impl Printer<'_> {
 
     fn hardware(&mut self, op: Hardware) -> fmt::Result {
         op.memory().iter().try_for_each(|memory| write!(self.out, " memory {memory}"))?;
+        let shown = |ty| self.graph.types().display(ty);
         match op {
-            Hardware::Buffer(slots) => write!(self.out, " slots {slots}"),
-            Hardware::Load { slots, check, forwards, ty, .. } => {
-                write!(self.out, " slots {slots}")?;
-                check.iter().try_for_each(|ignored| write!(self.out, " check {ignored}"))?;
-                let forwards = if forwards { " forwards" } else { "" };
-                write!(self.out, "{forwards} {},", self.graph.types().display(ty))
+            Hardware::Buffer(slots) | Hardware::Hold(slots) => write!(self.out, " slots {slots}"),
+            Hardware::Beat { interval, test, depth } => {
+                write!(self.out, " interval {interval} test {test} depth {depth}")
             }
+            Hardware::Product(ty) | Hardware::Divide(ty) => write!(self.out, " {},", shown(ty)),
+            Hardware::Share { unit, op, ty } => {
+                write!(self.out, " unit {unit} {op} {},", shown(ty))
+            }
+            Hardware::Call { function, ty } => {
+                write!(self.out, " function {function} {},", shown(ty))
+            }
+            Hardware::Load { port, yields, slots, check, forwards, ty, .. } => {
+                if port > 0 {
+                    write!(self.out, " port {port}")?;
+                }
+                write!(self.out, "{} slots {slots}", if yields { " yields" } else { "" })?;
+                check.iter().try_for_each(|ignored| write!(self.out, " check {ignored}"))?;
+                write!(self.out, "{} {},", if forwards { " forwards" } else { "" }, shown(ty))
+            }
+            Hardware::Drain(memory) => write!(self.out, " memory {memory}"),
             _ => Ok(()),
         }
     }

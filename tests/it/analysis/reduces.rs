@@ -114,6 +114,7 @@ fn folding_the_threads_gives_what_the_loop_does() {
         let Some(reduce) = fork_joins.get(thetas(&graph)[0]).unwrap().reduce(0) else { continue };
         let Some(operator) = reduce.kind.operator() else { continue };
         let identity = operator.identity(8).to_u64().unwrap() as u8;
+        assert!((0..=255).all(|x| apply(operator, identity, x) == x), "{operator:?}");
         let threads = (0..12).map(|i| run(&graph, [identity, 255], i, i + 1));
         let expected = run(&graph, start, 0, 12);
         match &reduce.kind {

@@ -1,6 +1,8 @@
 //! Circuits in Icarus, Verilator and Yosys. `RIVUS_SEEDS=0..500` picks the random programs.
 
 mod command;
+mod devices;
+mod interfaces;
 mod kernel;
 mod ports;
 
@@ -10,7 +12,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::process::Command;
 
-use rivus::hls::{self, Bench, Circuit, Options, Simulator};
+use rivus::hls::{self, Bench, Circuit, Device, Interface, Interfaces, Options, Simulator};
 use rivus::ir::Graph;
 use rivus::llvm;
 
@@ -24,6 +26,8 @@ fn read(path: &Path) -> Graph {
 #[derive(Clone, Copy, Debug)]
 struct Trial {
     optimized: bool,
+    device: &'static str,
+    interface: Interface,
     period: f64,
     built_for: u32,
     latency: u32,
@@ -34,6 +38,8 @@ struct Trial {
 impl Trial {
     const PLAIN: Trial = Trial {
         optimized: true,
+        device: "ice40",
+        interface: Interface::Handshake,
         period: 20.0,
         built_for: 10,
         latency: 10,
@@ -41,9 +47,26 @@ impl Trial {
         simulator: Simulator::Icarus,
     };
 
+    const XILINX: Trial = Trial {
+        device: "xilinx7",
+        interface: Interface::Bram,
+        period: 10.0,
+        built_for: 1,
+        latency: 1,
+        ..Trial::PLAIN
+    };
+
     /// The choices have periods with no common factor, so seeds in a row try every combination.
     fn random(seed: u64) -> Trial {
+        let targets = [
+            ("ice40", Interface::Handshake),
+            ("xilinx7", Interface::Bram),
+            ("ecp5", Interface::Axi),
+        ];
+        let (device, interface) = targets[seed as usize % 13 / 5];
         Trial {
+            device,
+            interface,
             optimized: seed % 5 != 4,
             period: [20.0, 8.0, 100.0][seed as usize % 3],
             built_for: [1, 10, 3, 1, 10, 2, 5][seed as usize % 7],
@@ -54,12 +77,13 @@ impl Trial {
     }
 
     fn compile(self, program: &Graph, top: &str) -> Result<Circuit, hls::Error> {
-        let mut kernel = hls::isolate(program, top)?;
+        let mut kernel = hls::isolate_with(program, top, &Interfaces::new(self.interface))?;
         if self.optimized {
             hls::pipeline().run(&mut kernel)?;
         }
         let mut options = Options::default();
         (options.clock_period, options.memory_latency) = (self.period, self.built_for);
+        options.device = Device::named(self.device).unwrap();
         hls::compile(kernel, top, &options)
     }
 
