@@ -21,6 +21,7 @@
 //! ```
 
 pub mod analysis;
+mod arith;
 mod bits;
 mod device;
 mod diagnostic;

@@ -332,6 +332,7 @@ impl<'a> Describer<'a> {
         let what = match (graph.op(node), graph.callee(node).and_then(|n| graph.symbol(n))) {
             (_, Some(callee)) => format!("the call of {}", graph.text(callee.name)),
             (Some(Op::Compare(_)), _) => "the comparison".to_owned(),
+            (Some(Op::Math(function)), _) => format!("the {function}"),
             (Some(op), _) => format!("the {}", op.name()),
             (None, _) if graph.is_gamma(node) => "the branch".to_owned(),
             (None, _) => "the inner loop".to_owned(),

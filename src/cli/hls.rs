@@ -54,6 +54,9 @@ pub struct Hls {
     /// Let `reset` restore the arrays on the chip too, a word in each cycle
     #[arg(long)]
     reset_ram: bool,
+    /// Let sums and products of floats be regrouped, as -ffast-math does
+    #[arg(long)]
+    reassociate: bool,
     /// Write the circuit's figures to FILE, as JSON
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
@@ -154,6 +157,9 @@ impl Hls {
         if self.cosim.cosim && program.find_symbol("main").is_none() && self.input.path != *"-" {
             input = self.input.clone();
             program = input.load_to_execute()?;
+        }
+        if self.reassociate {
+            rivus::passes::reassociate(&mut program);
         }
         let mut interfaces = Interfaces::new(self.interface);
         interfaces

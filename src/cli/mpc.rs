@@ -9,6 +9,7 @@ use clap::value_parser;
 use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 use rivus::interp::Inputs;
 use rivus::mpc::{self, Options, Program, Protocol, Report, Trust};
+use rivus::passes;
 use strum::VariantNames;
 
 use super::input::Input;
@@ -39,6 +40,12 @@ pub struct Mpc {
     /// Check no input, as MP-SPDZ does; a party that gives a value outside its type can learn secrets
     #[arg(long, conflicts_with = "malicious")]
     trust_inputs: bool,
+    /// Compute with reals in fixed point, with BITS after the point: far fewer rounds, but not C's results
+    #[arg(long, value_name = "BITS")]
+    fixed: Option<u32>,
+    /// Let sums and products of floats be regrouped, as -ffast-math does
+    #[arg(long)]
+    reassociate: bool,
     /// Simulate the tape in the clear, and print what it prints
     #[arg(long)]
     run: bool,
@@ -87,6 +94,12 @@ impl Mpc {
             Inputs::files_in(&self.inputs).for_each(|path| output::protect(&path));
         }
         let mut graph = self.input.load_to_execute().inspect_err(|_| self.disown_tape())?;
+        if self.reassociate {
+            passes::reassociate(&mut graph);
+        }
+        let fixed = self.fixed.map(|bits| mpc::to_fixed(&graph, bits)).transpose();
+        let original =
+            fixed.inspect_err(|_| self.disown_tape())?.map(|it| std::mem::replace(&mut graph, it));
         let (source, progress) = (self.run.then(|| graph.clone()), progress());
         let mut page = self.html.is_some().then(|| page::new(&self.input.path));
         let compiled = self.passes.run_or(mpc::pipeline(), &mut graph, page.as_mut());
@@ -94,6 +107,7 @@ impl Mpc {
         drop(progress);
         let program = compiled.inspect_err(|_| self.disown_tape())?;
         let program = program.with_source(source.as_ref().unwrap_or(&graph));
+        let program = original.iter().fold(program, Program::with_reals);
 
         // The files do not depend on the inputs, so a run that fails leaves none that are stale.
         let (mut report, mut printed) = (program.report(), Vec::new());
@@ -113,7 +127,11 @@ impl Mpc {
 
     fn simulate(&self, program: &Program, report: &mut Report, printed: &mut Vec<u8>) -> Result {
         let mut inputs = Inputs::from_folder(&self.inputs);
-        let run = program.simulate(&mut inputs, printed)?;
+        let (run, deviations) = program.simulate_reals(&mut inputs, printed)?;
+        for mpc::Deviation { line, greatest, .. } in deviations {
+            let place = line.map_or("an output".to_owned(), |it| format!("the output at {it}"));
+            output::note(format_args!("{place} is at most {greatest:.1e} from that of floats\n"));
+        }
         inputs.warnings().iter().for_each(output::warn);
         if !run.is_defined {
             output::warn(

@@ -101,7 +101,12 @@ impl Signals {
             None | Some(Hardware::Product(_)) => {
                 self.link(&forward(&inputs), ahead, &forward(outputs))
             }
-            Some(Hardware::Buffer(_) | Hardware::Hold(_) | Hardware::Call { .. }) => {}
+            Some(
+                Hardware::Buffer(_)
+                | Hardware::Hold(_)
+                | Hardware::Call { .. }
+                | Hardware::Pipe { .. },
+            ) => {}
             Some(Hardware::Sink | Hardware::Announce(_)) => {}
             Some(Hardware::Active) => {
                 self.connect(inputs[0], outputs[0]);

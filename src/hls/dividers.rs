@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 
 use super::lower::{Division, close_function, open_function};
 use super::schedule::{CALLING, Limit, Schedule};
-use super::timing::{Clock, width};
+use super::timing::{Clock, division_widths};
 use crate::analysis::induction::known_int;
 use crate::device::levels;
 use crate::ir::{
@@ -24,7 +24,7 @@ const GRAIN: u32 = 4;
 /// A divider that works in steps.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Shape {
-    /// The bits of the dividend, and of the divisor.
+    /// The bits of the quotient, and of the divisor.
     length: u32,
     bits: u32,
     /// How many bits of the quotient it finds in a cycle, and for how many cycles.
@@ -42,7 +42,8 @@ pub(super) fn build(graph: &mut Graph, draft: &Schedule, clock: Clock) {
     for node in divisions(graph) {
         let (shape, [dividend, divisor]) =
             (shape(graph, draft, clock, node), [0, 1].map(|it| graph.input(node, it)));
-        let (region, location) = (graph.parent(node), graph.location(node));
+        let (region, location, [length, _]) =
+            (graph.parent(node), graph.location(node), division_widths(graph, node));
         let mut logic = Logic::new(graph, region);
         logic.location = location;
         let done = match shape {
@@ -51,9 +52,9 @@ pub(super) fn build(graph: &mut Graph, draft: &Schedule, clock: Clock) {
                 logic.region = region;
                 call(&mut logic, function, shape, [dividend, divisor])
             }
-            None => pipelined(&mut logic, dividend, divisor),
+            None => pipelined(&mut logic, dividend, divisor, length),
         };
-        let word = logic.fit(done.word, logic.width(dividend));
+        let word = logic.fit(done.word, length);
         let remainder = logic.fit(done.remainder, logic.width(divisor));
         let both = pack(&mut logic, word, remainder);
         graph.divert(graph.output(node, 0), both);
@@ -62,8 +63,7 @@ pub(super) fn build(graph: &mut Graph, draft: &Schedule, clock: Clock) {
 
 /// None if the divider must be pipelined.
 fn shape(graph: &Graph, draft: &Schedule, clock: Clock, node: Node) -> Option<Shape> {
-    let [length, bits] =
-        [0, 1].map(|it| width(graph, graph.ty(graph.input(node, it))).next_multiple_of(GRAIN));
+    let [length, bits] = division_widths(graph, node).map(|it| it.next_multiple_of(GRAIN));
     let theta = graph.ancestors(node).find(|&it| graph.is_theta(it));
     let pace = theta.map(|theta| &draft.plans[graph.body(theta)].pace);
     // Its span starts with the call and ends with the result.
@@ -93,15 +93,20 @@ fn pack(logic: &mut Logic, word: Value, remainder: Value) -> Value {
 }
 
 /// The first bits of a quotient by a constant are known to be 0.
-fn pipelined(logic: &mut Logic, dividend: Value, divisor: Value) -> Division {
-    let (length, bits) = (logic.width(dividend), logic.width(divisor));
-    let skipped = known_int(logic.graph, divisor).map_or(0, |_| (bits - 1).min(length - 1));
-    let remainder = match skipped {
-        0 => logic.int(bits, 0),
-        _ => logic.bits(dividend, length - skipped, bits),
+fn pipelined(logic: &mut Logic, dividend: Value, divisor: Value, length: u32) -> Division {
+    let by_constant = known_int(logic.graph, divisor).map(|it| it.to_big(false).bits() as u32);
+    let most = (logic.width(dividend) + 1).saturating_sub(by_constant.unwrap_or(1));
+    let length = length.min(most).max(1);
+    start(logic, dividend, divisor, length).after(logic, length)
+}
+
+/// A division whose quotient has at most `length` bits.
+fn start(logic: &mut Logic, dividend: Value, divisor: Value, length: u32) -> Division {
+    let remainder = match logic.width(dividend) > length {
+        true => logic.bits(dividend, length, logic.width(divisor)),
+        false => logic.int(logic.width(divisor), 0),
     };
-    let word = logic.with(BinaryOp::Shl, dividend, skipped);
-    Division { remainder, word, divisor }.after(logic, length - skipped)
+    Division { remainder, word: logic.fit(dividend, length), divisor }
 }
 
 fn call(
@@ -113,8 +118,7 @@ fn call(
     let Shape { length, bits, steps, cycles } = shape;
     let op = Op::Hardware(Hardware::Call { function, ty: logic.int_type(length + bits) });
     let divisor = logic.fit(divisor, bits);
-    let start =
-        Division { remainder: logic.int(bits, 0), word: logic.fit(dividend, length), divisor };
+    let start = start(logic, dividend, divisor, length);
     (0..length / (steps * cycles)).fold(start, |Division { remainder, word, divisor }, _| {
         let state = logic.value(Op::Const(Type::MEM, Constant::Undef), &[]);
         let both = logic.node(op.clone(), Flags::empty(), &[state, remainder, word, divisor])[1];

@@ -43,6 +43,7 @@ mod library;
 mod lower;
 mod memory;
 mod prepare;
+mod reals;
 mod report;
 mod schedule;
 mod timing;
@@ -199,6 +200,7 @@ pub fn compile(mut kernel: Graph, top: &str, options: &Options) -> Result<Circui
     let mut report = Report::new(&graph, &memories, &boundary, (loops, estimate), options);
     (report.interface, report.modules) =
         (interface::chosen(&kernel).to_string(), verilog.modules.clone());
+    report.ordered_sums = reals::ordered_sums(&kernel);
     report.shared_because = prepare::reason_for_sharing(&kernel).map(str::to_owned);
     let (top, signature) = (top.to_owned(), type_text(&kernel, function));
     Ok(Circuit { graph, top, signature, boundary, memories, verilog, report })

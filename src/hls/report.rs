@@ -46,6 +46,8 @@ pub struct Report {
     pub memories: Vec<MemoryReport>,
     /// The first reason for which objects are in one shared memory, if any are.
     pub shared_because: Option<String>,
+    /// The lines of the loops that would be faster if their sums of floats could be regrouped.
+    pub ordered_sums: Vec<u32>,
     /// The places at which a call may fail. If there are any, the module has the port `error`.
     pub failures: Vec<Failure>,
     /// How many there are of each operation of logic. Multipliers and dividers count as their
@@ -243,6 +245,7 @@ impl Report {
             loops,
             memories: memory_reports(memories, boundary, options),
             shared_because: None,
+            ordered_sums: Vec::new(),
             failures: boundary.failures.clone(),
             operators,
             buffers,
@@ -304,6 +307,12 @@ impl fmt::Display for Report {
         }
         writeln!(f)?;
         self.loops.iter().try_for_each(|each| writeln!(f, "  {each}"))?;
+        for line in &self.ordered_sums {
+            writeln!(
+                f,
+                "  the loop at line {line} keeps the order of a sum or product of floats; `--reassociate` would speed it up"
+            )?;
+        }
         self.memories.iter().try_for_each(|memory| writeln!(f, "  {memory}"))?;
         self.shared_because
             .iter()

@@ -110,6 +110,13 @@ pub(super) fn width(graph: &Graph, ty: Type) -> u32 {
     }
 }
 
+/// The bits of the quotient and of the divisor, for a division that is still whole.
+pub(super) fn division_widths(graph: &Graph, node: Node) -> [u32; 2] {
+    let [both, bits] =
+        [graph.output(node, 0), graph.input(node, 1)].map(|it| width(graph, graph.ty(it)));
+    [both - bits, bits]
+}
+
 /// The bits of `value` below the zeros that a `zext` gave it.
 fn unextended_width(graph: &Graph, value: Value) -> u32 {
     let value = graph.source(value);

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::num::IntErrorKind;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
-/// What each party feeds a program, in order: decimal integers with white space between them.
+/// What each party feeds a program, in order: decimal numbers with white space between them.
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
     folder: Option<PathBuf>,
@@ -26,6 +27,8 @@ struct Party {
     taken: usize,
     /// The first character that was passed over, and that is no white space to MP-SPDZ or to C.
     oddity: Option<(usize, char)>,
+    /// The first real that MP-SPDZ reads otherwise than C, and how.
+    misread: Option<(usize, &'static str)>,
 }
 
 impl Inputs {
@@ -49,14 +52,61 @@ impl Inputs {
     /// The next value of `party`, which must fit an integer of `width` bits, at most 64. An
     /// unsigned value of 64 bits comes back as its bit pattern.
     pub fn read(&mut self, party: u32, width: u32, signed: bool) -> Result<i64, InputError> {
-        let source = match (self.parties.entry(party), &self.folder) {
+        self.of(party)?.read(party, |word| parse(word, width.clamp(1, 64), signed))
+    }
+
+    /// The next value of `party`, as C reads a `float` or a `double`.
+    pub(crate) fn read_real<F: FromStr>(&mut self, party: u32) -> Result<F, InputError> {
+        self.of(party)?
+            .read(party, |word| parse_real(word).and(word.parse().map_err(|_| String::new())))
+    }
+
+    /// The same as MP-SPDZ reads it, for a float of this width: always through a `double`.
+    pub(crate) fn read_double(&mut self, party: u32, width: u32) -> Result<f64, InputError> {
+        let source = self.of(party)?;
+        let both = |word: &str| Ok((parse_real(word)?, word.parse::<f32>(), word.len()));
+        let (value, single, length) = source.read(party, both)?;
+        let problem = match value {
+            0.0 if value.is_sign_negative() => Some("-0 as 0"),
+            _ if width == 32 && single != Ok(value as f32) => {
+                Some("this as the neighbouring float; give 9 digits")
+            }
+            _ => None,
+        };
+        source.misread = source.misread.or(problem.map(|it| (source.offset - length, it)));
+        Ok(value)
+    }
+
+    /// The next value of `party` in fixed point, with `point` of its `width` bits after the point.
+    pub(crate) fn read_fixed(
+        &mut self,
+        party: u32,
+        width: u32,
+        point: u8,
+    ) -> Result<i64, InputError> {
+        self.of(party)?.read(party, |word| {
+            let (scaled, limit) = (
+                (parse_real(word)? * (1u64 << point) as f64).round(),
+                (1u64 << (width - 1)) as f64,
+            );
+            let beyond = || {
+                format!(
+                    "is outside the range of `--fixed {point}`, below {} in size",
+                    1u64 << (width - 1) >> point
+                )
+            };
+            (-limit..limit).contains(&scaled).then_some(scaled as i64).ok_or_else(beyond)
+        })
+    }
+
+    fn of(&mut self, party: u32) -> Result<&mut Party, InputError> {
+        Ok(match (self.parties.entry(party), &self.folder) {
             (Entry::Occupied(open), _) => open.into_mut(),
             (Entry::Vacant(new), Some(folder)) => new.insert(Party::open(folder, party)?),
             (Entry::Vacant(_), None) => {
                 return Err(InputError(format!("party {party} has been given no input")));
             }
-        };
-        source.read(party, width.clamp(1, 64), signed)
+        })
     }
 
     /// The files in `folder` that the parties' values would be read from, if they exist.
@@ -79,7 +129,7 @@ impl Inputs {
 
 impl Party {
     fn new(origin: String, text: String) -> Party {
-        Party { origin, text, offset: 0, taken: 0, oddity: None }
+        Party { origin, text, offset: 0, taken: 0, oddity: None, misread: None }
     }
 
     fn open(folder: &Path, party: u32) -> Result<Party, InputError> {
@@ -91,7 +141,11 @@ impl Party {
         Ok(Party::new(origin, text))
     }
 
-    fn read(&mut self, party: u32, width: u32, signed: bool) -> Result<i64, InputError> {
+    fn read<T>(
+        &mut self,
+        party: u32,
+        parse: impl FnOnce(&str) -> Result<T, String>,
+    ) -> Result<T, InputError> {
         let rest = self.text[self.offset..].trim_start_matches(is_blank);
         let start = self.text.len() - rest.len();
         let position = self.taken + 1;
@@ -102,7 +156,7 @@ impl Party {
                 self.origin, self.taken
             )));
         };
-        let value = parse(word, width, signed).map_err(|problem| {
+        let value = parse(word).map_err(|problem| {
             let shown = word[..word.floor_char_boundary(40)].escape_debug();
             let place = self.place(start);
             InputError(format!("{place}: value {position} of party {party}, `{shown}`, {problem}"))
@@ -128,7 +182,9 @@ impl Party {
                 if c == BYTE_ORDER_MARK { "a byte order mark" } else { "a space outside ASCII" };
             format!("{}: MP-SPDZ would refuse {what} (U+{:04X})", self.place(at), u32::from(c))
         });
-        odd.into_iter().chain(unread).collect()
+        let misread =
+            self.misread.map(|(at, how)| format!("{}: MP-SPDZ reads {how}", self.place(at)));
+        odd.into_iter().chain(misread).chain(unread).collect()
     }
 
     /// The file, line and column of a byte.
@@ -168,13 +224,26 @@ fn parse(word: &str, width: u32, signed: bool) -> Result<i64, String> {
             let sign = if signed { 'i' } else { 'u' };
             Err(format!("is outside the range of {sign}{width}, {least} to {greatest}"))
         }
-        // `1,234` could be one value or two, and MP-SPDZ reads it as neither.
-        Err(_) if word.contains([',', ';']) => {
-            Err("holds a comma or semicolon; put only white space between values".to_owned())
-        }
-        Err(_) if word.contains(is_blank) => {
-            Err("holds a no-break or other unusual space; write a number without spaces".to_owned())
-        }
-        Err(_) => Err("is not a decimal integer".to_owned()),
+        Err(_) => Err(malformed(word, "integer")),
+    }
+}
+
+/// MP-SPDZ takes neither infinity nor NaN.
+fn parse_real(word: &str) -> Result<f64, String> {
+    match word.parse::<f64>() {
+        Ok(value) if value.is_finite() => Ok(value),
+        Ok(_) => Err("is no finite number".to_owned()),
+        Err(_) => Err(malformed(word, "number")),
+    }
+}
+
+fn malformed(word: &str, kind: &str) -> String {
+    // `1,234` could be one value or two, and MP-SPDZ reads it as neither.
+    if word.contains([',', ';']) {
+        "holds a comma or semicolon; put only white space between values".to_owned()
+    } else if word.contains(is_blank) {
+        "holds a no-break or other unusual space; write a number without spaces".to_owned()
+    } else {
+        format!("is not a decimal {kind}")
     }
 }

@@ -33,6 +33,7 @@ mod tests;
 mod trial;
 mod watch;
 
+pub(crate) use self::machine::show_real;
 use std::io::Write;
 
 pub(crate) use construct::{Constructed, Home, construct};

@@ -61,8 +61,8 @@ pub enum Hardware {
     Active,
     /// `a, b -> product`: the low bits of the product of two signed numbers, each of any width.
     Product(Type),
-    /// `dividend, divisor -> word`: the unsigned quotient, with the remainder above it. The
-    /// conversion finds none.
+    /// `dividend, divisor -> word`: the unsigned quotient, which must fit, with the remainder above
+    /// it. The conversion finds none.
     Divide(Type),
     /// `i1, a, b -> result`: a product or a shift on an operator that others use too, while their
     /// `i1` is false.
@@ -80,6 +80,19 @@ pub enum Hardware {
     Call {
         /// Its place among the exports.
         function: u32,
+        /// The type of the result.
+        ty: Type,
+    },
+    /// `c, arguments... -> c, result`: sends arguments through another function of the circuit, which
+    /// takes new ones in every cycle and never waits.
+    #[non_exhaustive]
+    Pipe {
+        /// Its place among the exports.
+        function: u32,
+        /// The cycles until the result is there.
+        latency: u32,
+        /// How many results it can keep. With none, each is there for just one cycle.
+        slots: u32,
         /// The type of the result.
         ty: Type,
     },
@@ -138,6 +151,7 @@ impl Hardware {
             Hardware::Divide(_) => "hw.divide",
             Hardware::Share { .. } => "hw.share",
             Hardware::Call { .. } => "hw.call",
+            Hardware::Pipe { .. } => "hw.pipe",
             Hardware::Load { .. } => "hw.load",
             Hardware::Store(_) => "hw.store",
             Hardware::Announce(_) => "hw.announce",
@@ -177,7 +191,9 @@ impl Hardware {
         };
         Some(match (self, rest) {
             (Load { ty, .. }, &[at, Type::I1]) if are_ints(&[at, ty]) => smallvec![first, ty],
-            (Call { ty, .. }, _) if are_ints(rest) && are_ints(&[ty]) => smallvec![first, ty],
+            (Call { ty, .. } | Pipe { ty, .. }, _) if are_ints(rest) && are_ints(&[ty]) => {
+                smallvec![first, ty]
+            }
             (Store(_), [_, _, _]) | (Announce(_), [_]) | (Commit(_), [_, _]) if are_ints(rest) => {
                 (first != C).then_some(first).into_iter().collect()
             }
@@ -218,7 +234,7 @@ impl Hardware {
             Beat { .. } => "an interval of 1 or more, a channel and an i1",
             Product(_) | Divide(_) => "two integers",
             Share { .. } => "an i1 and two integers",
-            Call { .. } => "a channel and integers",
+            Call { .. } | Pipe { .. } => "a channel and integers",
             Load { .. } => "a channel, an address and an i1",
             Store(_) => "a channel, an address, a word and a mask",
             Announce(_) => "a channel and an address",

@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::BinaryOp::{Add, And, LShr, Mul, Or, Shl, Sub, URem, Xor};
 use super::Condition::{Eq, Ne, Sgt, Slt, Ugt, Ult};
-use super::{BinaryOp, Condition, Int};
+use super::{BinaryOp, Condition, FloatKind, FloatOp, Int};
 
 /// A pure function on integers of one width, named as in LLVM.
 #[derive(
@@ -90,6 +90,11 @@ pub(crate) trait Words {
     fn compare(&mut self, condition: Condition, a: &Self::Word, b: &Self::Word) -> Self::Word;
     fn select(&mut self, condition: &Self::Word, yes: &Self::Word, no: &Self::Word) -> Self::Word;
     fn resize(&mut self, a: &Self::Word, width: u32, signed: bool) -> Self::Word;
+
+    /// The same on the bits of two floats, for words that the plan of a loop runs on.
+    fn float(&mut self, op: FloatOp, _: FloatKind, _: &Self::Word, _: &Self::Word) -> Self::Word {
+        unreachable!("only a plan has an `{op}`")
+    }
 }
 
 impl Intrinsic {

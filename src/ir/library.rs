@@ -112,6 +112,25 @@ impl Library {
         })
     }
 
+    /// What the function of this name does to arithmetic that no back end can follow.
+    pub(crate) fn floating_state(name: &str) -> Option<&'static str> {
+        match name {
+            "__errno_location" | "__error" | "__errno" | "_errno" => Some("`errno`"),
+            "fesetround" | "fegetround" | "llvm.set.rounding" | "llvm.get.rounding"
+            | "llvm.flt.rounds" => Some("a change or a test of the rounding mode"),
+            _ if name.starts_with("llvm.experimental.constrained.") => {
+                Some("arithmetic with another rounding mode, or with exceptions,")
+            }
+            "__mulsc3" | "__muldc3" | "__divsc3" | "__divdc3" => {
+                Some("a complex product or quotient without `--clang-arg=-fcx-limited-range`")
+            }
+            "fetestexcept" | "feclearexcept" | "feraiseexcept" | "fegetenv" | "fesetenv" => {
+                Some("an exception flag of `fenv.h`")
+            }
+            _ => None,
+        }
+    }
+
     /// Whether the intrinsic of this name, after `llvm.`, looks at the frame of the function that calls it.
     pub(crate) fn reads_frame(intrinsic: &str) -> bool {
         [

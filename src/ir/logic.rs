@@ -1,8 +1,8 @@
 //! Short ways to add integer logic to a region.
 
 use super::{
-    BinaryOp, CastOp, Condition, Flags, Graph, Int, Location, Op, Region, Router, Type, Value,
-    Values, Words,
+    BinaryOp, CastOp, Condition, Flags, FloatKind, FloatOp, Graph, Int, Location, Op, Region,
+    Router, Type, TypeKind, Value, Values, Words,
 };
 
 /// Adds nodes to one region. Operands from further out are routed in.
@@ -122,6 +122,22 @@ impl<'g> Logic<'g> {
         built
     }
 
+    /// The bits of `value` as another type.
+    pub fn recast(&mut self, value: Value, ty: Type) -> Value {
+        if self.graph.ty(value) == ty {
+            value
+        } else {
+            self.value(Op::Cast(CastOp::BitCast, ty), &[value])
+        }
+    }
+
+    /// The bits of a float, or an integer itself.
+    pub fn as_integer(&mut self, value: Value) -> Value {
+        let bits = self.graph.types().bits(self.graph.ty(value)).expect("the value is a scalar");
+        let ty = self.int_type(bits as u32);
+        self.recast(value, ty)
+    }
+
     pub fn int_type(&mut self, width: u32) -> Type {
         self.graph.types_mut().int(width)
     }
@@ -151,5 +167,12 @@ impl Words for Logic<'_> {
         let Some(op) = CastOp::resizing(self.width(*a), width, signed) else { return *a };
         let ty = self.int_type(width);
         self.value(Op::Cast(op, ty), &[*a])
+    }
+
+    fn float(&mut self, op: FloatOp, kind: FloatKind, a: &Value, b: &Value) -> Value {
+        let ty = self.graph.types_mut().intern(TypeKind::Float(kind));
+        let operands = [*a, *b].map(|it| self.recast(it, ty));
+        let result = self.value(Op::Float(op), &operands);
+        self.as_integer(result)
     }
 }

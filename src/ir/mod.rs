@@ -37,11 +37,13 @@ mod library;
 pub mod limits;
 mod logic;
 mod lookup;
+mod math;
 mod names;
 mod op;
 mod records;
 mod relocate;
 mod reorder;
+mod retype;
 mod route;
 mod source;
 mod startup;
@@ -58,7 +60,7 @@ pub(crate) use attributes::{
     attribute_words,
 };
 pub use builder::{BuildError, Builder};
-pub(crate) use builtin::Builtin;
+pub(crate) use builtin::{Builtin, Notation};
 pub use constant::Constant;
 pub(crate) use copy::Substitution;
 pub(crate) use demangle::{is_library_file, source_name, with_source_names};
@@ -74,6 +76,8 @@ pub use layout::{Layout, LayoutError};
 pub(crate) use library::{Callbacks, Library};
 pub(crate) use logic::Logic;
 pub use lookup::LookupError;
+pub use math::Math;
+pub(crate) use math::MathCall;
 pub use names::{Location, Name, Notes, SourceLine};
 pub(crate) use names::{quoted, spelled};
 pub use op::{

@@ -2,7 +2,7 @@
 
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-use super::{Constant, Hardware, Int, Intrinsic, Name, Type};
+use super::{Constant, Hardware, Int, Intrinsic, Math, Name, Type};
 
 /// What a simple node does. Each variant gives its operands and, after the arrow, its outputs.
 ///
@@ -31,6 +31,16 @@ pub enum Op {
     Freeze,
     /// A pure integer function; see each for its operands.
     Intrinsic(Intrinsic),
+    /// `operands... -> result`: a function of `math.h`.
+    Math(Math),
+    /// `i64 -> i64`: a signed number over 2^`by`, rounded up or down. It is poison unless that fits in
+    /// so many `bits`.
+    Rescale {
+        /// How many low bits go.
+        by: u8,
+        /// How many are left at most.
+        bits: u8,
+    },
     /// `integer -> predicate`.
     Match(Box<MatchTable>),
     /// `base, indices... -> pointer`: LLVM's `getelementptr` on elements of the given type.
@@ -123,6 +133,8 @@ impl Op {
             Op::Select => "select",
             Op::Freeze => "freeze",
             Op::Intrinsic(function) => function.into(),
+            Op::Math(_) => "math",
+            Op::Rescale { .. } => "rescale",
             Op::Match(_) => "match",
             Op::Gep(_) => "gep",
             Op::Aggregate(_) => "aggregate",
@@ -157,7 +169,7 @@ impl Op {
         use Op::*;
         matches!(self, Const(..) | Binary(_) | Compare(_) | Cast(..) | Select | Freeze | Match(_))
             || matches!(self, Float(_) | FloatNeg | FloatCompare(_) | Intrinsic(_) | Gep(_))
-            || matches!(self, Aggregate(_) | Extract(_) | Insert(_))
+            || matches!(self, Math(_) | Rescale { .. } | Aggregate(_) | Extract(_) | Insert(_))
             || matches!(self, ExtractLane | InsertLane | Shuffle(..))
             || matches!(self, Hardware(op) if op.is_logic())
     }
@@ -275,6 +287,18 @@ impl Condition {
             Sle => Sgt,
             Sgt => Sle,
             Sge => Slt,
+        }
+    }
+
+    /// The same order, on unsigned numbers.
+    pub(crate) fn unsigned(self) -> Condition {
+        use Condition::*;
+        match self {
+            Slt => Ult,
+            Sle => Ule,
+            Sgt => Ugt,
+            Sge => Uge,
+            other => other,
         }
     }
 

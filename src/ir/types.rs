@@ -295,6 +295,11 @@ impl Types {
         if let TypeKind::Int(width) = self.kind(ty) { Some(*width) } else { None }
     }
 
+    /// The bits of an integer or a float.
+    pub(crate) fn number_width(&self, ty: Type) -> Option<u32> {
+        if let TypeKind::Float(kind) = self.kind(ty) { Some(kind.bits()) } else { self.width(ty) }
+    }
+
     /// Among how many arms a predicate type chooses.
     pub fn arms(&self, ty: Type) -> Option<u32> {
         match *self.kind(ty) {

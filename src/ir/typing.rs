@@ -3,7 +3,7 @@
 use hashbrown::HashSet;
 use smallvec::{SmallVec, smallvec};
 
-use super::{CastOp, Intrinsic, MatchTable, Op, Type, TypeKind, Types};
+use super::{CastOp, Intrinsic, MatchTable, MathCall, Op, Type, TypeKind, Types};
 
 const MEM: Type = Type::MEM;
 const IO: Type = Type::IO;
@@ -50,6 +50,14 @@ fn pure(types: &Types, op: &Op, operands: &[Type]) -> Option<Outputs> {
         }
         (Op::Float(_), &[a, b]) if a == b && is_float(a) => a,
         (Op::FloatNeg, &[a]) if is_float(a) => a,
+        (&Op::Math(function), &[a, ..])
+            if is_float(a)
+                && types.bits(lane(a)) <= Some(64)
+                && MathCall::Plain(function).takes(operands, a) =>
+        {
+            a
+        }
+        (Op::Rescale { by: ..64, bits: 1..=64 }, [Type::I64]) => Type::I64,
         (Op::FloatCompare(_), &[a, b]) if a == b && is_float(a) => truth(a)?,
         (&Op::Cast(op, to), &[from]) if can_cast(types, op, from, to) => to,
         (Op::Select, &[c, a, b])
@@ -222,6 +230,8 @@ fn expectation(types: &Types, op: &Op) -> String {
         Op::Compare(_) => "two integers or pointers of one type",
         Op::Float(_) | Op::FloatCompare(_) => "two floats of one type",
         Op::FloatNeg => "a float",
+        Op::Math(_) => "the floats of one type, of up to 64 bits, that the function takes",
+        Op::Rescale { .. } => "an i64, and numbers of bits that it has",
         Op::Select => "an i1 and two values of one type",
         Op::Freeze => "a value",
         Op::Match(_) => {

@@ -1,10 +1,10 @@
 //! Honours or refuses what a program says beside its operations: attributes, linkages, and what
 //! runs around `main`.
 
-use super::Error;
+use super::{Error, MOST_NODES};
 use crate::analysis::closed::check_symbols;
-use crate::ir::{Graph, Refusal};
-use crate::passes::catalog::{DNE, SCALARIZE};
+use crate::ir::{Graph, Op, Refusal};
+use crate::passes::catalog::{DNE, INLINE, SCALARIZE};
 use crate::passes::{Pass, Pipeline, link};
 
 /// Links ahead of the other passes, which then see through constructors and copied arguments. What
@@ -21,6 +21,10 @@ pub(super) fn linked(graph: &Graph) -> Result<Graph, Error> {
     link::close(&mut graph, link::Objects::AreKnown);
     link::around_main(&mut graph)?;
     Pipeline::of(&[SCALARIZE, DNE]).run(&mut graph)?;
+    // A small struct of floats goes into a call as a vector.
+    if graph.nodes_within(graph.root()).any(|it| graph.op(it) == Some(&Op::ExtractLane)) {
+        Pipeline::of(&[INLINE, DNE, SCALARIZE, DNE]).inline_all(MOST_NODES).run(&mut graph)?;
+    }
     graph.find_symbol("main").map_or(Ok(()), |main| check_symbols(&graph, main))?;
     Ok(graph)
 }

@@ -31,6 +31,7 @@
 mod accept;
 mod circuit;
 mod emit;
+mod fixed;
 mod options;
 mod plan;
 mod prepare;
@@ -43,9 +44,11 @@ mod tape;
 #[cfg(test)]
 mod tests;
 mod unfold;
+mod wide;
 
+pub use self::fixed::to_fixed;
 pub use self::options::{Options, Protocol, Trust};
-pub use self::program::{Program, Run};
+pub use self::program::{Deviation, Program, Run};
 pub use self::report::{Report, RoundsAt};
 pub use self::sequential::SequentialLoop;
 pub(crate) use self::tape::{Kind as RoundKind, Round, Trace};
@@ -77,7 +80,8 @@ pub fn compile<'g>(graph: &'g Graph, options: &Options) -> Result<Program<'g>, E
     }
     let prepare::Unfolded { graph: prepared, plans, circuit, unjoined } =
         prepare::unfold(graph, options)?;
-    let mut circuit = shorten::shorten(stops::settle(circuit));
+    let mut circuit =
+        shorten::shorten(stops::settle(shorten::reuse_openings(circuit))).with_fewer_truncations();
     let plan = plan::Plan::new(&mut circuit, options);
     let tape = emit::emit(graph, &circuit, &plan, options).map_err(|word| {
         let message =

@@ -5,7 +5,7 @@
 
 use super::circuit::Circuit;
 use super::unfold::{self, Failure, Searches, Unjoined, has_lanes};
-use super::{Error, Options, accept};
+use super::{Error, Options, accept, wide};
 use crate::analysis::ForkJoins;
 use crate::ir::{Graph, Node};
 use crate::passes::catalog::DNE;
@@ -42,6 +42,7 @@ pub(super) fn unfold(graph: &Graph, options: &Options) -> Result<Unfolded, Error
 
 fn prepared(graph: &Graph, options: &Options) -> Result<Graph, Error> {
     let mut graph = accept::linked(graph)?;
+    wide::split(&mut graph)?;
     link::heap::localize(&mut graph);
     reloads::run(&mut graph);
     carry::run_on_recurrences(&mut graph, options.vector_threshold);

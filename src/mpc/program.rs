@@ -3,10 +3,13 @@
 use std::borrow::BorrowMut;
 use std::io;
 
-use super::tape::{Compiled, Fault, RunError, Trace};
+use hashbrown::HashSet;
+use indexmap::IndexMap;
+
+use super::tape::{self, Compiled, Fault, RunError, Trace};
 use super::{Error, Report, SequentialLoop};
 use crate::interp::{ErrorKind, Inputs, Interpreter};
-use crate::ir::Graph;
+use crate::ir::{Graph, Location, SourceLine};
 
 /// A tape for MP-SPDZ.
 #[derive(Debug)]
@@ -14,6 +17,8 @@ pub struct Program<'g> {
     graph: &'g Graph,
     /// What a simulation is held against.
     source: &'g Graph,
+    /// The program with floats, if that one is in fixed point.
+    reals: Option<&'g Graph>,
     pub(super) compiled: Compiled,
     sequential: Vec<SequentialLoop>,
 }
@@ -29,13 +34,23 @@ pub struct Run {
     pub is_defined: bool,
 }
 
+/// How far what one line prints in fixed point is from what it prints with floats.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Deviation {
+    /// Where it is printed, if the graph knows that.
+    pub line: Option<SourceLine>,
+    /// The greatest difference.
+    pub greatest: f64,
+}
+
 impl<'g> Program<'g> {
     pub(super) fn new(
         graph: &'g Graph,
         compiled: Compiled,
         sequential: Vec<SequentialLoop>,
     ) -> Self {
-        Program { graph, source: graph, compiled, sequential }
+        Program { graph, source: graph, reals: None, compiled, sequential }
     }
 
     /// Has [`Program::simulate`] look for undefined behaviour in `source`, the graph before any
@@ -43,6 +58,13 @@ impl<'g> Program<'g> {
     #[must_use]
     pub fn with_source(self, source: &'g Graph) -> Self {
         Program { source, ..self }
+    }
+
+    /// For a source that [`to_fixed`](super::to_fixed) has made of `original`: has [`Program::simulate`]
+    /// tell an overflow from what is undefined there too.
+    #[must_use]
+    pub fn with_reals(self, original: &'g Graph) -> Self {
+        Program { reals: Some(original), ..self }
     }
 
     /// The contents of `Programs/Bytecode/NAME-0.bc`.
@@ -83,33 +105,96 @@ impl<'g> Program<'g> {
         mut inputs: impl BorrowMut<Inputs>,
         out: &mut dyn io::Write,
     ) -> Result<Run, Error> {
-        let inputs = inputs.borrow_mut();
-        let (mut printed, mut defined) = (Vec::new(), Vec::new());
-        let interpreter = Interpreter::new(self.source).inputs(inputs.clone());
-        let mut outcome = self.run_tape(inputs, &mut printed);
-        if let Ok(run) = &mut outcome {
-            match interpreter.run("main", &[], &mut defined) {
-                Err(error) if is_undefined(error.kind()) => {
-                    let help = "C gives these inputs no meaning, which real parties cannot notice";
-                    let error = Error::new(error.message()).at(error.line().cloned());
-                    (printed, outcome) = (defined, Err(error.with_help(help)));
-                }
-                end => run.is_defined = end.is_ok(),
+        self.simulate_reals(inputs.borrow_mut(), out).map(|it| it.0)
+    }
+
+    /// The same. After [`Program::with_reals`], it also tells how far the printed reals are off.
+    pub fn simulate_reals(
+        &self,
+        inputs: &mut Inputs,
+        out: &mut dyn io::Write,
+    ) -> Result<(Run, Vec<Deviation>), Error> {
+        let (given, mut printed) = (inputs.clone(), Vec::new());
+        let outcome = self.run_tape(inputs, &mut printed).and_then(|run| {
+            let (exact, mut is_defined) =
+                interpret(self.reals.unwrap_or(self.source), &given, &mut printed)?;
+            if self.reals.is_some() {
+                is_defined &= interpret(self.source, &given, &mut printed).map_err(overflow)?.1;
             }
-        }
+            let deviations = self.reals.map(|_| self.deviations(&run.reals, [&printed, &exact]));
+            Ok((Run { rounds: run.rounds, is_defined }, deviations.unwrap_or_default()))
+        });
         out.write_all(&printed).map_err(|error| Error::new(Fault::from(error).to_string()))?;
         outcome
     }
 
-    fn run_tape(&self, inputs: &mut Inputs, out: &mut Vec<u8>) -> Result<Run, Error> {
-        match self.compiled.simulate(inputs, rand::random(), out) {
-            Ok(run) => Ok(Run { rounds: run.rounds, is_defined: false }),
-            Err(RunError { fault: Fault::Crash(reason), .. }) => Err(reason),
-            Err(RunError { fault, location }) => {
-                Err(Error::new(fault.to_string()).at(location.map(|at| self.graph.resolve(at))))
+    fn run_tape(&self, inputs: &mut Inputs, out: &mut Vec<u8>) -> Result<tape::Run, Error> {
+        self.compiled.simulate(inputs, rand::random(), out).map_err(
+            |RunError { fault, location }| match fault {
+                Fault::Crash(reason) => reason,
+                _ => Error::new(fault.to_string()).at(location.map(|at| self.graph.resolve(at))),
+            },
+        )
+    }
+
+    /// `reals` are the lines to compare in the two `outputs`. One that is missing is infinitely far off.
+    fn deviations(
+        &self,
+        reals: &[(usize, Option<Location>)],
+        outputs: [&[u8]; 2],
+    ) -> Vec<Deviation> {
+        let numbers = |text| {
+            Vec::from_iter(String::from_utf8_lossy(text).lines().map(|it| it.parse::<f64>().ok()))
+        };
+        let ([own, exact], mut greatest) = (outputs.map(numbers), IndexMap::<_, f64>::new());
+        for &(line, location) in reals {
+            let apart =
+                own[line].zip(exact.get(line).copied().flatten()).map(|(a, b)| (a - b).abs());
+            let most = greatest.entry(location).or_default();
+            *most = apart.filter(|it| !it.is_nan()).unwrap_or(f64::INFINITY).max(*most);
+        }
+        // An integer that is worked out from reals can be off too.
+        let is_real = HashSet::<usize>::from_iter(reals.iter().map(|it| it.0));
+        for (_, (&own, &exact)) in
+            own.iter().zip(&exact).enumerate().filter(|it| !is_real.contains(&it.0))
+        {
+            if let Some(apart) = own.zip(exact).map(|(a, b)| (a - b).abs()).filter(|&it| it > 0.0) {
+                let most = greatest.entry(None).or_default();
+                *most = apart.max(*most);
             }
         }
+        let deviation = |(at, greatest): (Option<Location>, f64)| Deviation {
+            line: at.map(|it| self.graph.resolve(it)),
+            greatest,
+        };
+        greatest.into_iter().map(deviation).collect()
     }
+}
+
+/// What `source` prints, and whether it has run to its end. If it does something undefined, what
+/// it has printed by then replaces `printed`.
+fn interpret(
+    source: &Graph,
+    inputs: &Inputs,
+    printed: &mut Vec<u8>,
+) -> Result<(Vec<u8>, bool), Error> {
+    let mut own = Vec::new();
+    match Interpreter::new(source).inputs(inputs.clone()).run("main", &[], &mut own) {
+        Err(error) if is_undefined(error.kind()) => {
+            *printed = own;
+            let help = "C gives these inputs no meaning, which real parties cannot notice";
+            Err(Error::new(error.message()).at(error.line().cloned()).with_help(help))
+        }
+        end => Ok((own, end.is_ok())),
+    }
+}
+
+fn overflow(error: Error) -> Error {
+    Error::new("a real overflows in fixed point, or is no number")
+        .at(error.line().cloned())
+        .with_help(
+            "use fewer bits after the point, or scale the data; real parties cannot notice this",
+        )
 }
 
 fn is_undefined(kind: ErrorKind) -> bool {

@@ -4,7 +4,8 @@ use hashbrown::HashSet;
 
 use super::unfold::Unjoined;
 use crate::analysis::{self, Dependence, ForkJoins};
-use crate::ir::{Graph, Location};
+use crate::ir::{Graph, Location, Node, Op};
+use crate::passes::reassociate;
 
 /// A loop is costly if it has this many iterations, this many rounds, and this part of all.
 const LEAST_ITERATIONS: u64 = 8;
@@ -91,6 +92,9 @@ fn reason(graph: &Graph, plans: &ForkJoins, unjoined: &Unjoined) -> Option<(Stri
         Dependence::Effect(_) => {
             "move that call to a loop of its own, and pass what it needs in an array"
         }
+        _ if is_ordered_sum(graph, unjoined.theta) => {
+            "floats are added in the order of the source; `--reassociate` would allow a tree, and `--fixed` a sum that costs nothing"
+        }
         _ if dependence.is_about_addresses() => {
             "write the results to another array than is read, or keep a running value in a variable"
         }
@@ -100,4 +104,18 @@ fn reason(graph: &Graph, plans: &ForkJoins, unjoined: &Unjoined) -> Option<(Stri
     };
     let tried = unjoined.obstacle.iter().map(|obstacle| format!("; on vectors, {obstacle}"));
     Some((reason + &String::from_iter(tried), help))
+}
+
+/// Whether the loop would have a reduce of floats, if they could be regrouped.
+fn is_ordered_sum(graph: &Graph, theta: Node) -> bool {
+    let is_float = |node| matches!(graph.op(node), Some(Op::Float(_)));
+    graph.nodes_within(graph.body(theta)).any(is_float) && {
+        let mut loose = graph.clone();
+        reassociate(&mut loose);
+        let plans = ForkJoins::new(&loose);
+        plans
+            .stages(theta)
+            .iter()
+            .any(|it| it.kind.recurrence().and_then(|it| it.operator()?.float()).is_some())
+    }
 }

@@ -71,7 +71,7 @@ fn places(circuit: &Circuit) -> Vec<(u32, Part)> {
                 (stage, Part::Value)
             }
             Op::Reveal { .. } => (stage.max(floors.reveal), Part::Output),
-            Op::Print(_) | Op::PrintTo { .. } => {
+            Op::Print(..) | Op::PrintTo { .. } => {
                 floors.print = stage.max(floors.print);
                 (floors.print, Part::Output)
             }

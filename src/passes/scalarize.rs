@@ -4,9 +4,10 @@
 //! What is left over has a vector on its way into a call or out of one, until that is inlined.
 
 use super::motion::add_undef;
+use super::split::Splitter;
 use crate::ir::{
-    Access, BinaryOp, CastOp, Flags, Graph, Intrinsic, Logic, Node, Op, Region, Type, TypeKind,
-    Value, Values, deeper,
+    Access, BinaryOp, CastOp, Flags, Graph, Intrinsic, Logic, Node, Op, Type, TypeKind, Value,
+    Values,
 };
 
 /// Longer vectors are left alone.
@@ -14,7 +15,7 @@ const MOST_LANES: u32 = 1024;
 
 pub(super) fn run(graph: &mut Graph, functions: &[Node]) {
     for &function in functions {
-        split_region(graph, graph.body(function));
+        Vectors.split_region(graph, graph.body(function));
     }
 }
 
@@ -49,74 +50,23 @@ fn lanes(graph: &mut Graph, vector: Value) -> Vec<Value> {
     (0..count).map(one).collect()
 }
 
-/// Gives the users of `old` these lanes, or this one scalar.
-fn replace(graph: &mut Graph, old: Value, lanes: &[Value]) {
-    let new = match shape(graph, old) {
-        Some(_) => graph.add_value(graph.region_of(old), Op::Aggregate(graph.ty(old)), lanes),
-        None => lanes[0],
-    };
-    graph.divert(old, new);
-}
+struct Vectors;
 
-fn split_region(graph: &mut Graph, region: Region) {
-    for node in graph.top_down(region) {
-        let has_vector = graph
-            .inputs(node)
-            .chain(graph.outputs(node).iter().copied())
-            .any(|port| shape(graph, port).is_some());
-        match graph.op(node) {
-            None => deeper(|| split_structure(graph, node)),
-            Some(op) if has_vector => {
-                let op = op.clone();
-                let mut logic = Logic::new(graph, region);
-                logic.location = logic.graph.location(node);
-                let Some(outputs) = split(&mut logic, node, op) else { continue };
-                for (index, lanes) in outputs.iter().enumerate() {
-                    replace(graph, graph.output(node, index), lanes);
-                }
-                graph.remove_node(node);
-            }
-            Some(_) => {}
-        }
+impl Splitter for Vectors {
+    fn has_parts(&self, graph: &Graph, value: Value) -> bool {
+        shape(graph, value).is_some()
     }
-}
 
-fn split_structure(graph: &mut Graph, node: Node) {
-    let (regions, outputs) = (graph.regions(node).to_vec(), graph.outputs(node).to_vec());
-    let mut entries = Vec::new();
-    for (input, origin) in graph.inputs(node).collect::<Values>().into_iter().enumerate() {
-        if shape(graph, origin).is_some() {
-            let new: Vec<usize> =
-                lanes(graph, origin).into_iter().map(|lane| graph.add_entry(node, lane)).collect();
-            for &region in &regions {
-                let arguments: Vec<Value> =
-                    new.iter().map(|&it| graph.entry_argument(region, it)).collect();
-                replace(graph, graph.entry_argument(region, input), &arguments);
-            }
-            entries.push((input, new));
-        }
+    fn parts(&mut self, graph: &mut Graph, value: Value) -> Vec<Value> {
+        lanes(graph, value)
     }
-    regions.iter().for_each(|&region| split_region(graph, region));
-    if graph.is_theta(node) {
-        for (old, new) in entries {
-            let nexts = lanes(graph, graph.loop_var(node, old).next);
-            new.iter().zip(nexts).for_each(|(&var, next)| graph.set_next(node, var, next));
-            replace(
-                graph,
-                outputs[old],
-                &new.iter().map(|&var| graph.output(node, var)).collect::<Vec<_>>(),
-            );
-        }
-        return;
+
+    fn whole(&mut self, graph: &mut Graph, old: Value, parts: &[Value]) -> Value {
+        graph.add_value(graph.region_of(old), Op::Aggregate(graph.ty(old)), parts)
     }
-    for (index, old) in outputs.into_iter().enumerate() {
-        let Some((count, _)) = shape(graph, old) else { continue };
-        let arms: Vec<Vec<Value>> =
-            regions.iter().map(|&arm| lanes(graph, graph.result(arm, index))).collect();
-        let exit =
-            |at: usize| graph.add_exit(node, &arms.iter().map(|arm| arm[at]).collect::<Values>());
-        let exits: Vec<Value> = (0..count as usize).map(exit).collect();
-        replace(graph, old, &exits);
+
+    fn split(&mut self, logic: &mut Logic, node: Node, op: Op) -> Option<Vec<Vec<Value>>> {
+        split(logic, node, op)
     }
 }
 
@@ -195,6 +145,7 @@ fn split(logic: &mut Logic, node: Node, op: Op) -> Option<Vec<Vec<Value>>> {
         | Op::Select
         | Op::Freeze
         | Op::Intrinsic(_)
+        | Op::Math(_)
         | Op::Gep(_)
         | Op::Cast(..) => {
             let op = if let Op::Cast(cast, _) = op { Op::Cast(cast, lane) } else { op };

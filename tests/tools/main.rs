@@ -13,6 +13,7 @@ mod mpc;
 mod parties;
 mod projects;
 mod readme;
+mod reals;
 mod report;
 mod rules;
 mod safety;

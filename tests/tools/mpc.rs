@@ -52,7 +52,7 @@ fn workloads() -> Vec<(String, PathBuf)> {
 }
 
 /// Values for two parties, in the range that the program's first comment gives.
-fn values(source: &str, seed: u64) -> [Vec<i64>; 2] {
+pub fn values(source: &str, seed: u64) -> [Vec<i64>; 2] {
     let range = source.split_once("Inputs ").unwrap().1.split_once(". */").unwrap().0;
     let [least, greatest] =
         <[&str; 2]>::from(range.split_once(" to ").unwrap()).map(|n| n.parse::<i64>().unwrap());

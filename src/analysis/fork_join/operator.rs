@@ -1,9 +1,11 @@
 //! The operators that fold one word into another.
 
 use crate::analysis::Facts;
-use crate::ir::{BinaryOp, Condition, Int, Intrinsic, Op, Words, extremes};
+use crate::ir::eval::float;
+use crate::ir::{BinaryOp, Condition, FloatKind, FloatOp, Int, Intrinsic, Op, Words, extremes};
 
-/// An associative and commutative operation on integers. Sums and products wrap.
+/// An associative and commutative operation. Sums and products of integers wrap. Those of floats are
+/// associative only where the program allows that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 #[allow(missing_docs, reason = "these are LLVM's operations of the same names")]
@@ -18,6 +20,8 @@ pub enum Operator {
     SMax,
     UMin,
     UMax,
+    FAdd(FloatKind),
+    FMul(FloatKind),
 }
 
 impl Operator {
@@ -41,6 +45,8 @@ impl Operator {
             Operator::SMax => Op::Intrinsic(Intrinsic::SMax),
             Operator::UMin => Op::Intrinsic(Intrinsic::UMin),
             Operator::UMax => Op::Intrinsic(Intrinsic::UMax),
+            Operator::FAdd(_) => Op::Float(FloatOp::FAdd),
+            Operator::FMul(_) => Op::Float(FloatOp::FMul),
         }
     }
 
@@ -49,6 +55,11 @@ impl Operator {
         match self {
             Operator::Add | Operator::Or | Operator::Xor | Operator::UMax => Int::new(width, 0),
             Operator::Mul => Int::new(width, 1),
+            // Only -0 leaves both zeros as they are.
+            Operator::FAdd(_) => Int::new(width, 1 << (width - 1)),
+            Operator::FMul(kind) => {
+                float::from_integer(kind, &true.into(), false).expect("it has a 1")
+            }
             Operator::And | Operator::UMin => Int::new(width, -1),
             Operator::SMin | Operator::SMax if width > 64 => {
                 let least = num_bigint::BigInt::from(1) << (width - 1);
@@ -57,6 +68,11 @@ impl Operator {
             Operator::SMin => Int::new(width, extremes(width, true).1),
             Operator::SMax => Int::new(width, extremes(width, true).0),
         }
+    }
+
+    /// The kind of its operands, if they are floats.
+    pub(crate) fn float(self) -> Option<FloatKind> {
+        if let Operator::FAdd(kind) | Operator::FMul(kind) = self { Some(kind) } else { None }
     }
 
     pub(super) fn of(op: BinaryOp) -> Option<Operator> {
@@ -88,8 +104,10 @@ impl Operator {
     }
 
     pub(crate) fn apply<W: Words>(self, words: &mut W, a: &W::Word, b: &W::Word) -> W::Word {
-        if let Op::Binary(op) = self.op() {
-            return words.binary(op, a, b);
+        match (self.op(), self.float()) {
+            (Op::Binary(op), _) => return words.binary(op, a, b),
+            (Op::Float(op), Some(kind)) => return words.float(op, kind, a, b),
+            _ => {}
         }
         let wins = words.compare(self.beats().expect("the others are minima and maxima"), b, a);
         words.select(&wins, b, a)

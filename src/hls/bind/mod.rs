@@ -13,7 +13,7 @@ use slotmap::SecondaryMap;
 use self::occupancy::Occupancy;
 use super::functions;
 use super::memory::Memories;
-use super::schedule::{Schedule, callee};
+use super::schedule::{Schedule, callee, unit};
 use super::timing::Clock;
 use crate::ir::{Graph, Hardware, Node, Region};
 
@@ -48,8 +48,8 @@ pub(super) fn bind(
     binding
 }
 
-/// The schedule keeps the calls of a function in the source apart. A divider is copied as often as
-/// it is needed at once.
+/// The schedule keeps the calls of a function in the source apart. A divider or a pipelined
+/// function is copied as often as it is needed at once.
 fn bind_calls(
     graph: &Graph,
     occupancy: &mut Occupancy,
@@ -62,8 +62,10 @@ fn bind_calls(
     while let Some(&body) = binding.modules.get(next) {
         next += 1;
         for call in graph.nodes_within(body) {
-            let (Some(Hardware::Call { function, .. }), Some(inner)) =
-                (graph.hardware(call), callee(graph, call))
+            let (
+                Some(Hardware::Call { function, .. } | Hardware::Pipe { function, .. }),
+                Some(inner),
+            ) = (graph.hardware(call), callee(graph, call).or(unit(graph, call)))
             else {
                 continue;
             };

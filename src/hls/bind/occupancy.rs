@@ -37,7 +37,8 @@ impl<'a> Occupancy<'a> {
     fn enter(&mut self, region: Region) {
         let graph = self.graph;
         let owner = graph.owner(region).filter(|&owner| graph.symbol(owner).is_none());
-        let is_alone = owner.is_none_or(|it| graph.is_gamma(it) && self.is_alone([it, it]));
+        let is_alone = !self.schedule.units.contains_key(region)
+            && owner.is_none_or(|it| graph.is_gamma(it) && self.is_alone([it, it]));
         self.alone_from.insert(region, alone_from(&self.schedule.plans[region], is_alone));
         let around = owner.map(|owner| self.homes[graph.parent(owner)]);
         self.homes.insert(region, around.map_or((region, 0), |(body, depth)| (body, depth + 1)));

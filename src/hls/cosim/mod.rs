@@ -22,6 +22,7 @@ pub use self::simulator::Simulator;
 use self::simulator::folder_error;
 use super::memory::{Place, bus_latency};
 use super::prepare::with_ports;
+use super::reals;
 use super::{Circuit, Options, type_text, wrap};
 use crate::error::{Error, Result};
 use crate::interp::{self, Inputs, Interpreter, Watch};
@@ -129,6 +130,9 @@ impl Circuit {
     ) -> Result<TestBench<'a>> {
         Options::check_latency(bench.latencies(self)[0])?;
         let folder = tempfile::Builder::new().prefix("rivus-").tempdir().map_err(folder_error)?;
+        let mut settled = program.clone();
+        reals::settle(&mut settled);
+        let program = &settled;
         let (path, mut printed) = (folder.path().join(self.vectors_file()), Vec::new());
         let mut recording = self.record_calls(program, (bench, sample), &path, &mut printed)?;
         let (first, mut wraps) = (poisoned(&recording), false);

@@ -13,7 +13,9 @@ impl Converter<'_> {
     pub(super) fn find_flow(&self, pipe: &mut Pipe, nodes: &[Vec<Node>]) {
         let hopeful = nodes.iter().flatten().filter(|&&node| self.fixed_end(pipe, node).is_some());
         pipe.punctual = hopeful.copied().collect();
-        if pipe.test.is_some_and(|test| test.beat.is_some()) {
+        if pipe.test.is_some_and(|test| test.beat.is_some())
+            || self.schedule.units.contains_key(pipe.old)
+        {
             return pipe.is_free.fill(true);
         }
         // A loop that is not punctual after all makes later stages wait, so they are looked at again.
@@ -67,6 +69,9 @@ impl Converter<'_> {
                 (memory.is_prompt() && !self.binding.yielding.contains(&node))
                     .then_some(memory.latency)?
             }
+            Some(Hardware::Pipe { .. }) => {
+                schedule.ready[graph.output(node, 1)] - schedule.cycles[node]
+            }
             None if graph.is_theta(node) && self.binding.beats.contains_key(graph.body(node)) => {
                 schedule.exits[node].last()?.delay
             }
@@ -79,10 +84,13 @@ impl Converter<'_> {
     fn may_refuse(&self, pipe: &Pipe, node: Node, waits_at: usize) -> bool {
         match self.graph.hardware(node) {
             // If its answer must be kept, there may be no room.
-            Some(Hardware::Load { .. }) => self.fixed_end(pipe, node).is_none_or(|end| {
-                let start = pipe.plan.stage(self.schedule.cycles[node]);
-                (end >= waits_at || !pipe.punctual.contains(&node)) && pipe.alone_from[end] > start
-            }),
+            Some(Hardware::Load { .. } | Hardware::Pipe { .. }) => {
+                self.fixed_end(pipe, node).is_none_or(|end| {
+                    let start = pipe.plan.stage(self.schedule.cycles[node]);
+                    (end >= waits_at || !pipe.punctual.contains(&node))
+                        && pipe.alone_from[end] > start
+                })
+            }
             Some(Hardware::Store(memory) | Hardware::Commit(memory)) => {
                 !self.memories.list[memory as usize].is_prompt()
             }

@@ -62,7 +62,7 @@ struct Converter<'a> {
 
 impl<'a> Converter<'a> {
     /// The circuit starts on a token from its `io` argument, and its parameters must be steady
-    /// until it gives one back.
+    /// until it gives one back. A pipelined function needs them only with the token.
     fn function(&mut self, old: Region, number: usize) {
         let (root, graph) = (self.graph.root(), &mut *self.graph);
         let function = graph.owner(old).expect("it is a function's body");
@@ -83,7 +83,11 @@ impl<'a> Converter<'a> {
         for (index, &parameter) in parameters.iter().enumerate() {
             let argument = self.graph.arguments(old)[index];
             self.graph.set_name(parameter, self.graph.name(argument));
-            pipe.sources.insert(argument, Source::Steady(parameter));
+            let is_unit = self.schedule.units.contains_key(old);
+            pipe.sources.insert(
+                argument,
+                if is_unit { Source::Until(0, parameter) } else { Source::Steady(parameter) },
+            );
         }
         let done = self.stages(&mut pipe, start);
         let result = Some(self.graph.result(old, 0)).filter(|&it| !self.graph.ty(it).is_state());

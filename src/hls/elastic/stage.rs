@@ -250,7 +250,9 @@ impl Converter<'_> {
         let graph = &*self.graph;
         let is_effect = |&node: &Node| {
             self.schedule.exits.contains_key(node)
-                || graph.hardware(node).is_some_and(|op| op.memory().is_some())
+                || graph
+                    .hardware(node)
+                    .is_some_and(|op| op.memory().is_some() || matches!(op, Hardware::Pipe { .. }))
         };
         let (late, early): (Vec<Node>, Vec<Node>) = nodes
             .iter()
@@ -274,30 +276,44 @@ impl Converter<'_> {
 
     fn access(&mut self, pipe: &mut Pipe, stage: usize, node: Node, op: Hardware, token: Value) {
         let operands = [&[token], &self.wires(pipe, node, 1, stage)[..]].concat();
-        let Hardware::Load { memory, check, ty, .. } = op else {
+        if !matches!(op, Hardware::Load { .. } | Hardware::Pipe { .. }) {
             self.add(op, &operands);
             return;
-        };
+        }
         let loaded = self.graph.output(node, 1);
         let answered = pipe.plan.stage(self.schedule.ready[loaded]);
-        let forwards = self.schedule.forwarding.contains(&node);
         let is_punctual = pipe.punctual.contains(&node);
         let slots = if is_punctual {
             0
         } else {
             pipe.slots(stage, answered, pipe.plan.pace.stays[stage] - 1)
         };
-        let port = self.binding.ports.get(node).copied().unwrap_or(0);
-        let yields = self.binding.yielding.contains(&node);
-        let load = Hardware::Load { memory, port, yields, slots, check, forwards, ty };
-        let outputs = self.outputs(load, &operands);
+        let outputs = self.outputs(self.bound(node, op, slots), &operands);
         self.define(pipe, loaded, answered, outputs[1]);
-        match self.graph.constant_bits(operands[2]) {
+        let is_sure = op.memory().is_none()
+            || self.graph.constant_bits(operands[2]).is_some_and(|it| !it.is_zero());
+        match is_sure {
             _ if is_punctual => _ = self.add(Hardware::Sink, &outputs[..1]),
-            Some(enable) if !enable.is_zero() => {
-                pipe.arrivals[answered].push(Arrival::Token(outputs[0]))
+            true => pipe.arrivals[answered].push(Arrival::Token(outputs[0])),
+            false => pipe.arrivals[answered].push(Arrival::Answer(node, outputs[0])),
+        }
+    }
+
+    /// A load or a use of a pipelined function, with all that has been decided about it.
+    fn bound(&self, node: Node, op: Hardware, slots: u32) -> Hardware {
+        let (schedule, binding) = (self.schedule, self.binding);
+        match op {
+            Hardware::Load { memory, check, ty, .. } => {
+                let port = binding.ports.get(node).copied().unwrap_or(0);
+                let (yields, forwards) =
+                    (binding.yielding.contains(&node), schedule.forwarding.contains(&node));
+                Hardware::Load { memory, port, yields, slots, check, forwards, ty }
             }
-            _ => pipe.arrivals[answered].push(Arrival::Answer(node, outputs[0])),
+            Hardware::Pipe { ty, .. } => {
+                let latency = schedule.ready[self.graph.output(node, 1)] - schedule.cycles[node];
+                Hardware::Pipe { function: binding.callees[node], latency, slots, ty }
+            }
+            other => other,
         }
     }
 

@@ -52,6 +52,13 @@ impl<'a> Counter<'a> {
                 Some(&Op::Hardware(Hardware::Call { function, .. })) => {
                     calls.entry(function).or_default().push(node)
                 }
+                Some(&Op::Hardware(Hardware::Pipe { function, slots, ty, .. })) => {
+                    calls.entry(function).or_default().push(node);
+                    if slots > 0 {
+                        area += buffer(self.clock.device, slots, width(graph, ty));
+                        area += Area::new(width(graph, ty), 0u32);
+                    }
+                }
                 Some(&Op::Hardware(op)) if !op.is_logic() => area += self.control(node, op),
                 Some(op) => area += self.operation(node, op),
                 None if graph.symbol(node).is_some() => {

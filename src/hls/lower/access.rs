@@ -9,7 +9,7 @@ use crate::hls::library::{Library, library};
 use crate::hls::memory::{Layout, Place, alignment, is_number, scalars};
 use crate::hls::timing::width;
 use crate::ir::BinaryOp::{AShr, Add, And, LShr, Mul, Or, Shl, Sub};
-use crate::ir::{Condition, Constant, Graph, Int, Node, Op, Type, TypeKind, Value, Words};
+use crate::ir::{Condition, Constant, Graph, Int, Logic, Node, Op, Type, TypeKind, Value, Words};
 
 /// A table of up to this many words that is never written becomes logic, with no port to share.
 const SMALL_TABLE: usize = 64;
@@ -29,6 +29,22 @@ struct At {
 pub(super) fn unrolled_steps(graph: &Graph, layout: &Layout, node: Node) -> Option<u64> {
     let length = known_int(graph, graph.input(node, 2))?.to_u64()?;
     Some(length / layout.steps[&node]).filter(|&steps| steps <= SHORT_COPY)
+}
+
+/// The one of `words` at `index`, from a table that is only as wide as its numbers need.
+pub(super) fn table(logic: &mut Logic, words: &[Int], index: Value) -> Value {
+    let bits = words[0].width();
+    let holds = |&(lane, signed): &(u32, bool)| {
+        words.iter().all(|w| w.resize(lane, false).resize(bits, signed) == *w)
+    };
+    let mut sizes = (1..=bits).flat_map(|lane| [(lane, false), (lane, true)]);
+    let (lane, signed) = sizes.find(holds).expect("a word holds itself");
+    let lanes = words.iter().map(|word| Constant::Bits(word.resize(lane, false))).collect();
+    let lane = logic.int_type(lane);
+    let ty = logic.graph.types_mut().intern(TypeKind::Vector(words.len() as u32, lane));
+    let table = logic.value(Op::Const(ty, Constant::Elements(lanes)), &[]);
+    let entry = logic.value(Op::ExtractLane, &[table, index]);
+    logic.resize(&entry, bits, signed)
 }
 
 impl Lowering<'_> {
@@ -201,7 +217,7 @@ impl Lowering<'_> {
         self.read(node, number, index, enable)
     }
 
-    /// A word of a constant table, which is only as wide as its numbers need.
+    /// A word of a constant table.
     fn look_up(&mut self, bytes: &[u8], word: usize, index: Value) -> Value {
         let bits = 8 * word as u32;
         let number = |bytes: &[u8]| {
@@ -209,17 +225,7 @@ impl Lowering<'_> {
         };
         let mut words: Vec<Int> = bytes.chunks(word).map(number).collect();
         words.resize(1 << self.new.width(index), Int::new(bits, 0));
-        let holds = |&(lane, signed): &(u32, bool)| {
-            words.iter().all(|w| w.resize(lane, false).resize(bits, signed) == *w)
-        };
-        let mut sizes = (1..=bits).flat_map(|lane| [(lane, false), (lane, true)]);
-        let (lane, signed) = sizes.find(holds).expect("a word holds itself");
-        let lanes = words.iter().map(|word| Constant::Bits(word.resize(lane, false))).collect();
-        let lane = self.new.int_type(lane);
-        let ty = self.new.graph.types_mut().intern(TypeKind::Vector(words.len() as u32, lane));
-        let table = self.new.value(Op::Const(ty, Constant::Elements(lanes)), &[]);
-        let entry = self.new.value(Op::ExtractLane, &[table, index]);
-        self.new.resize(&entry, bits, signed)
+        table(&mut self.new, &words, index)
     }
 
     fn store(&mut self, node: Node, at: &At, value: Value) {

@@ -56,9 +56,11 @@ pub(super) fn lower(
         failure: None,
         branching: branches::branching(old, memories, layout),
         piecewise: HashSet::new(),
+        units: floats::units(old, &layout.functions),
     };
     lowering.top(layout.functions[0]);
     layout.functions[1..].iter().for_each(|&function| lowering.callee(function));
+    lowering.define_units();
     let piecewise = lowering.piecewise;
     let tidy = |graph: &mut Graph, passes: &[_]| tidy(graph, clock.device, passes);
     tidy(
@@ -130,6 +132,7 @@ struct Lowering<'a> {
     branching: HashSet<Node>,
     /// The memories in which a store may write only part of a word.
     piecewise: HashSet<usize>,
+    units: floats::Units,
 }
 
 impl Lowering<'_> {

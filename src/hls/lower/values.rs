@@ -1,6 +1,7 @@
 //! Pure operations, on values that have become lists of integers.
 
-use super::{HALF, Lowering, floats};
+use super::{HALF, Lowering};
+use crate::arith::Operation;
 use crate::hls::memory::{Numbering, scalars};
 use crate::hls::timing::width;
 use crate::ir::{
@@ -32,7 +33,9 @@ impl Lowering<'_> {
                 vec![self.new.fit(number, width(old, *ty))]
             }
             Op::Cast(CastOp::IntToPtr, _) => self.pointer(operands[0]).into(),
-            Op::Cast(CastOp::FpExt, _) => vec![floats::widen(&mut self.new, operands[0])],
+            _ if let Some(operation) = Operation::of(old, node) => {
+                vec![self.real(node, operation, operands)]
+            }
             Op::Cast(CastOp::BitCast, _) | Op::Aggregate(_) => operands,
             &Op::Cast(cast, ty) => {
                 let ty = self.new.int_type(width(old, ty));

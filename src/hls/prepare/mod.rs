@@ -18,7 +18,7 @@ pub(super) use self::ports::reason_for_sharing;
 use self::variables::Exposure;
 use super::interface::Interfaces;
 use super::library::library;
-use super::{accept, fields, wrap};
+use super::{accept, fields, reals, wrap};
 use crate::analysis::calls::lambdas;
 use crate::analysis::closed::check_symbols;
 use crate::error::{Error, Result};
@@ -67,6 +67,7 @@ pub fn isolate(program: &Graph, top: &str) -> Result<Graph> {
 /// Like [`isolate`], for a circuit with other ports than handshakes.
 pub fn isolate_with(program: &Graph, top: &str, interfaces: &Interfaces) -> Result<Graph> {
     let (mut graph, function) = with_ports(program, top)?;
+    reals::settle(&mut graph);
     interfaces.mark(&mut graph, function);
     accept::link(&mut graph, function)?;
     let program = &graph.clone();
@@ -83,6 +84,7 @@ pub fn isolate_with(program: &Graph, top: &str, interfaces: &Interfaces) -> Resu
     }
     Pipeline::of(&[DNE]).run(&mut graph)?;
     wrap::shifts(&mut graph);
+    reals::note_ordered_sums(&mut graph);
     streams::open(&mut graph, program, function)?;
     ports::decide(&mut graph, program, function, &exposure)?;
     Ok(graph)

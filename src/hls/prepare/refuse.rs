@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::hls::accept::refused;
 use crate::hls::library::{Library, is_allocation, library};
 use crate::hls::symbol_name;
-use crate::ir::{CastOp, FloatKind, Graph, Node, NodeKind, Op, Type, TypeKind, Types, deeper};
+use crate::ir::{self, Graph, Node, NodeKind, Op, Type, TypeKind, Types, deeper};
 use crate::passes::is_kept;
 
 /// The most scalars in a struct or array that is a value, and not in memory.
@@ -64,16 +64,6 @@ fn fault(graph: &Graph, node: Node) -> Option<Error> {
         }
         Op::VaArg(_) => Some(refuse("a variadic function")),
         Op::Opaque(..) => Some(refuse("inline assembly")),
-        Op::Float(_) | Op::FloatNeg | Op::FloatCompare(_) => Some(floats()),
-        // That is how a `float` is printed.
-        Op::Cast(CastOp::FpExt, to)
-            if [graph.ty(graph.input(node, 0)), *to].map(|ty| graph.types().kind(ty).clone())
-                == [FloatKind::Float, FloatKind::Double].map(TypeKind::Float) =>
-        {
-            None
-        }
-        Op::Cast(CastOp::FpExt | CastOp::FpTrunc | CastOp::FpToUi | CastOp::FpToSi, _)
-        | Op::Cast(CastOp::UiToFp | CastOp::SiToFp, _) => Some(floats()),
         _ => None,
     }
     .or_else(|| {
@@ -109,8 +99,13 @@ fn call_fault(graph: &Graph, call: Node) -> Option<Error> {
             format!("this call of `{name}` cannot be inlined, so it cannot become hardware"),
         ),
         _ if is_allocation(graph, call) => dynamic_allocation(),
-        _ if graph.inputs(call).chain([result]).any(|v| is_float(graph.types(), graph.ty(v))) => {
-            floats()
+        _ if let Some(what) = ir::Library::floating_state(name) => {
+            Error::new(format!("{what} cannot become hardware"))
+        }
+        _ if let Some(error) =
+            graph.inputs(call).find_map(|it| scalars(graph.types(), graph.ty(it)).err()) =>
+        {
+            error
         }
         _ => Error::new(format!(
             "`{name}` is defined in none of the input files, so it cannot become hardware"
@@ -123,19 +118,14 @@ fn dynamic_allocation() -> Error {
         .with_help("give it a constant size, and free it in the same call and iteration")
 }
 
-fn floats() -> Error {
-    Error::new("arithmetic in floating point cannot become hardware")
-        .with_help("use integers, with a fixed scale")
-}
-
-fn is_float(types: &Types, ty: Type) -> bool {
-    matches!(types.kind(types.lanes(ty).1), TypeKind::Float(_))
-}
-
 /// How many scalars a value of this type has, if wires can carry it.
 fn scalars(types: &Types, ty: Type) -> Result<u64> {
     let count = match types.kind(ty) {
-        TypeKind::Float(kind) if kind.bits() > 64 => return Err(floats()),
+        TypeKind::Float(kind) if kind.bits() > 64 => {
+            return Err(
+                Error::new("a `long double` cannot become hardware").with_help("use `double`")
+            );
+        }
         TypeKind::Vector(..) => return Err(Error::new("a vector cannot become hardware")),
         TypeKind::Pointer(1..) => {
             return Err(Error::new("an address space cannot become hardware"));

@@ -13,6 +13,7 @@ mod orders;
 mod pace;
 mod place;
 mod ports;
+mod turns;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -47,6 +48,8 @@ pub(super) struct Schedule {
     pub ports: SecondaryMap<Node, u32>,
     /// For the nodes that may share an operator.
     pub slacks: SecondaryMap<Node, Slack>,
+    /// For the body of each pipelined function, the picoseconds into its last cycle of its result.
+    pub units: SecondaryMap<Region, u32>,
     /// The picoseconds of the longest path between registers.
     pub longest: u32,
 }
@@ -101,6 +104,9 @@ pub(super) fn schedule(graph: &Graph, memories: &Memories, clock: Clock) -> Sche
         graph.nodes_within(graph.root()).filter_map(|it| shareable(graph, it)).nth(1).is_some();
     let context = Context { graph, memories, ranges, groups, clock, may_share };
     let mut schedule = Schedule::default();
+    schedule
+        .units
+        .extend(graph.nodes_within(graph.root()).filter_map(|it| Some((unit(graph, it)?, 0))));
     for function in functions(graph).into_iter().rev() {
         context.region(&mut schedule, graph.body(function), &BTreeSet::new(), false);
     }
@@ -110,6 +116,16 @@ pub(super) fn schedule(graph: &Graph, memories: &Memories, clock: Clock) -> Sche
 /// The body of the function that `node` calls.
 pub(super) fn callee(graph: &Graph, node: Node) -> Option<Region> {
     let Hardware::Call { function, .. } = graph.hardware(node)? else { return None };
+    body(graph, function)
+}
+
+/// The body of the pipelined function that `node` uses.
+pub(super) fn unit(graph: &Graph, node: Node) -> Option<Region> {
+    let Hardware::Pipe { function, .. } = graph.hardware(node)? else { return None };
+    body(graph, function)
+}
+
+fn body(graph: &Graph, function: u32) -> Option<Region> {
     Some(graph.body(graph.producer(graph.result(graph.root(), function as usize))?))
 }
 

@@ -63,7 +63,10 @@ impl Writer<'_> {
             }
             Hardware::Repeat => self.repeat(node, 1, 0, 0),
             Hardware::Beat { interval, test, depth } => self.repeat(node, interval, test, depth),
-            Hardware::Sink | Hardware::Share { .. } | Hardware::Call { .. } => {}
+            Hardware::Sink
+            | Hardware::Share { .. }
+            | Hardware::Call { .. }
+            | Hardware::Pipe { .. } => {}
             Hardware::Load { .. }
             | Hardware::Store(_)
             | Hardware::Announce(_)

@@ -72,12 +72,14 @@ pub(super) fn write(
 ) -> Verilog {
     let (mut writer, functions) =
         (Writer::new(graph, memories, boundary, options), functions(graph));
-    let idle = writer.function(functions[0], &boundary.ports);
+    let calls = calls(graph, &functions);
+    let idle = writer.function(functions[0], &boundary.ports, false);
     let callees: Vec<Vec<Port>> =
         functions[1..].iter().map(|&it| callee_ports(graph, it)).collect();
     for (number, ports) in (1..).zip(&callees) {
         writer.current = number;
-        let idle = writer.function(functions[number], ports);
+        let idle =
+            writer.function(functions[number], ports, is_pipelined(graph, &calls[number - 1]));
         emit!(writer, "assign start_ready = {idle};");
     }
     for (home, users) in writer.units.clone().into_values() {
@@ -90,8 +92,25 @@ pub(super) fn write(
     }
     let restored: String = writer.restoring.iter().map(|it| format!(" && !({it})")).collect();
     emit!(writer, "assign start_ready = {idle}{restored};");
-    writer.place_callees(&functions, &callees);
+    writer.place_callees(&calls, &callees);
     writer.finish(header::write(memories, boundary, options), &callees)
+}
+
+/// Those of each function but the top one.
+fn calls(graph: &Graph, functions: &[Node]) -> Vec<Vec<Node>> {
+    let mut calls = vec![Vec::new(); functions.len() - 1];
+    for node in functions.iter().flat_map(|&function| flattened(graph, function)) {
+        if let Some(Hardware::Call { function, .. } | Hardware::Pipe { function, .. }) =
+            graph.hardware(node)
+        {
+            calls[function as usize - 1].push(node);
+        }
+    }
+    calls
+}
+
+fn is_pipelined(graph: &Graph, calls: &[Node]) -> bool {
+    matches!(graph.hardware(calls[0]), Some(Hardware::Pipe { .. }))
 }
 
 /// Those by which a function other than the top one is called.
@@ -247,8 +266,8 @@ impl<'a> Writer<'a> {
     }
 
     /// Writes what `function` does itself. Gives whether it is idle.
-    fn function(&mut self, function: Node, ports: &[Port]) -> String {
-        let (graph, idle, mut last) = (self.graph, self.calls(function, ports), None);
+    fn function(&mut self, function: Node, ports: &[Port], is_pipelined: bool) -> String {
+        let (graph, idle, mut last) = (self.graph, self.calls(function, ports, is_pipelined), None);
         for node in flattened(graph, function) {
             let here = place(graph, node);
             if let Some(text) = here.as_ref().filter(|_| here != last) {
@@ -264,13 +283,15 @@ impl<'a> Writer<'a> {
         idle
     }
 
-    /// One call runs at a time, and its arguments are kept in registers. Gives whether none does.
-    fn calls(&mut self, function: Node, ports: &[Port]) -> String {
+    /// One call runs at a time, unless the function is pipelined, and its arguments are kept in
+    /// registers. Gives whether another can start.
+    fn calls(&mut self, function: Node, ports: &[Port], is_pipelined: bool) -> String {
         let (graph, body) = (self.graph, self.graph.body(function));
         let start = self.channel(*graph.arguments(body).last().expect("a function takes states"));
         let done = self.channel(graph.results(body).last().expect("a function gives states"));
         // Yosys spends an inverter on each register whose enable is low.
-        let [idle, starting] = ["idle", "starting"].map(|name| self.declare("reg", name, 1));
+        let idle = if is_pipelined { "1'b1".to_owned() } else { self.declare("reg", "idle", 1) };
+        let starting = self.declare("reg", "starting", 1);
         let starts = "start_valid && start_ready";
         emit!(self, "assign {} = {starting};", start.valid);
         emit!(self, "assign done_valid = {};", done.valid);
@@ -286,7 +307,9 @@ impl<'a> Writer<'a> {
             );
         }
         emit!(self, "always @(posedge clock) begin");
-        emit!(self, "  {idle} <= reset || ({idle} ? !({starts}) : done_valid && done_ready);");
+        if !is_pipelined {
+            emit!(self, "  {idle} <= reset || ({idle} ? !({starts}) : done_valid && done_ready);");
+        }
         emit!(
             self,
             "  {starting} <= !reset && ({idle} ? {starts} : {starting} && !{});",
@@ -303,16 +326,15 @@ impl<'a> Writer<'a> {
     }
 
     /// Connects every call first, since a call in a module adds to that module's ports.
-    fn place_callees(&mut self, functions: &[Node], callees: &[Vec<Port>]) {
-        let (graph, mut calls) = (self.graph, vec![Vec::new(); callees.len()]);
-        for node in functions.iter().flat_map(|&function| flattened(graph, function)) {
-            if let Some(Hardware::Call { function, .. }) = graph.hardware(node) {
-                calls[function as usize - 1].push(node);
-            }
-        }
-        for (number, calls) in (1..).zip(&calls) {
+    fn place_callees(&mut self, calls: &[Vec<Node>], callees: &[Vec<Port>]) {
+        for (number, calls) in (1..).zip(calls) {
             emit!(self, "// The calls of {}.", self.modules[number].name);
-            self.callers(&format!("{}_", self.modules[number].instance), calls);
+            let stem = format!("{}_", self.modules[number].instance);
+            if is_pipelined(self.graph, calls) {
+                self.senders(&stem, calls)
+            } else {
+                self.callers(&stem, calls)
+            }
         }
         for (number, ports) in (1..).zip(callees) {
             let (stem, mut wires) =

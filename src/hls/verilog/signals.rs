@@ -191,7 +191,10 @@ impl Writer<'_> {
         let producer = self.graph.producer(value);
         match producer.and_then(|node| self.graph.hardware(node)) {
             Some(Hardware::Share { unit, .. }) => self.units[&unit].0 == 0,
-            op => matches!(op, Some(Hardware::Load { .. } | Hardware::Call { .. })),
+            op => matches!(
+                op,
+                Some(Hardware::Load { .. } | Hardware::Call { .. } | Hardware::Pipe { .. })
+            ),
         }
     }
 
@@ -212,9 +215,12 @@ impl Writer<'_> {
         let next: Option<Vec<Value>> = match graph.users(channel)[0] {
             Use::Input(node, index) => match graph.hardware(node) {
                 None => Some(vec![graph.entry_argument(graph.body(node), index as usize)]),
-                Some(Hardware::Sink | Hardware::Hold(_) | Hardware::Load { slots: 0, .. }) => {
-                    Some(Vec::new())
-                }
+                Some(
+                    Hardware::Sink
+                    | Hardware::Hold(_)
+                    | Hardware::Load { slots: 0, .. }
+                    | Hardware::Pipe { slots: 0, .. },
+                ) => Some(Vec::new()),
                 Some(Hardware::Store(memory) | Hardware::Commit(memory)) => {
                     self.memories.list[memory as usize].is_prompt().then(Vec::new)
                 }

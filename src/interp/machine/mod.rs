@@ -9,6 +9,7 @@ mod link;
 mod pure;
 mod watch;
 
+pub(crate) use self::host::show_real;
 use std::io::Write;
 
 pub(super) use self::host::{Library, is_in_library};

@@ -3,6 +3,7 @@
 use num_bigint::BigInt;
 
 use super::Machine;
+use crate::arith;
 use crate::interp::code::strays;
 use crate::interp::error::{Error, ErrorKind, Result, fail};
 use crate::interp::image::{Image, Scalar, Word, narrow_width, ones};
@@ -65,7 +66,11 @@ impl Machine<'_, '_> {
         let (graph, types) = (self.graph, self.graph.types());
         let inputs: Vec<Value> = graph.inputs(node).filter(|&v| !graph.ty(v).is_state()).collect();
         let operands: Vec<Constant> = inputs.iter().map(|&value| self.constant(value)).collect();
-        let outputs = eval::evaluate(graph, node, &operands.iter().collect::<Vec<_>>())?;
+        let given: Vec<&Constant> = operands.iter().collect();
+        let outputs = match arith::evaluate(graph, node, &given) {
+            Some(output) => [output].into_iter().collect(),
+            None => eval::evaluate(graph, node, &given)?,
+        };
         let is_scalar = types.lanes(graph.ty(graph.output(node, 0))).0.is_none()
             && inputs.iter().all(|&value| types.lanes(graph.ty(value)).0.is_none());
         let is_partial = is_scalar

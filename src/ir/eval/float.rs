@@ -42,7 +42,7 @@ pub(crate) fn arithmetic(
             FloatOp::FDiv => a / b,
             FloatOp::FRem => a.c_fmod(b),
         };
-        encode(flags, result.value)
+        encode(flags, settled(result.value, [a, b].iter().all(|it| !it.is_nan() || it.is_negative())))
     })
 }
 
@@ -85,12 +85,13 @@ pub(crate) fn reformat(
     a: &Int,
 ) -> Result<Int, Fault> {
     in_format!(from, F => in_format!(to, G => {
-        encode::<G>(flags, decode::<F>(flags, a)?.convert(&mut false).value)
+        let a = decode::<F>(flags, a)?;
+        encode::<G>(flags, settled(a.convert(&mut false).value, a.is_negative()))
     }))
 }
 
 /// `fptoui` or `fptosi`.
-pub(super) fn to_integer(kind: FloatKind, a: &Int, width: u32, signed: bool) -> Result<Int, Fault> {
+pub(crate) fn to_integer(kind: FloatKind, a: &Int, width: u32, signed: bool) -> Result<Int, Fault> {
     in_format!(kind, F => {
         let whole = decode::<F>(Flags::NNAN | Flags::NINF, a)?;
         let whole = whole.round_to_integral(Round::TowardZero).value;
@@ -105,7 +106,7 @@ pub(super) fn to_integer(kind: FloatKind, a: &Int, width: u32, signed: bool) -> 
 }
 
 /// `uitofp` or `sitofp`.
-pub(super) fn from_integer(kind: FloatKind, a: &Int, signed: bool) -> Result<Int, Fault> {
+pub(crate) fn from_integer(kind: FloatKind, a: &Int, signed: bool) -> Result<Int, Fault> {
     let exact = a.to_big(signed);
     // Rounding needs the leading bits, and to know whether any later one is set.
     let shift = exact.bits().saturating_sub(128);
@@ -115,6 +116,15 @@ pub(super) fn from_integer(kind: FloatKind, a: &Int, signed: bool) -> Result<Int
         let size = F::from_u128(digits).value.scalbn(shift as i32);
         encode(Flags::empty(), if signed && a.is_negative() { -size } else { size })
     })
+}
+
+/// LLVM leaves the bits of a NaN open. These are the ones that the back ends give.
+fn settled<F: Float>(value: F, is_negative: bool) -> F {
+    match value.is_nan() {
+        true if is_negative => -F::NAN,
+        true => F::NAN,
+        false => value,
+    }
 }
 
 fn decode<F: Float>(flags: Flags, bits: &Int) -> Result<F, Fault> {

@@ -11,7 +11,7 @@ use num_traits::Num;
 use smallvec::SmallVec;
 
 use super::Fault;
-use crate::ir::{BinaryOp, CastOp, Condition, Flags, Int, Intrinsic, Words};
+use crate::ir::{BinaryOp, CastOp, Condition, Flags, FloatKind, FloatOp, Int, Intrinsic, Words};
 
 trait Exact:
     Num
@@ -146,7 +146,8 @@ pub(crate) fn intrinsic(
     if irregular && flags.contains(Flags::REGULAR) { Err(Fault::Poison) } else { Ok(outputs) }
 }
 
-struct Known;
+/// Plain numbers.
+pub(crate) struct Known;
 
 impl Words for Known {
     type Word = Int;
@@ -169,5 +170,9 @@ impl Words for Known {
 
     fn resize(&mut self, a: &Int, width: u32, signed: bool) -> Int {
         a.resize(width, signed)
+    }
+
+    fn float(&mut self, op: FloatOp, kind: FloatKind, a: &Int, b: &Int) -> Int {
+        super::float::arithmetic(op, Flags::empty(), kind, a, b).expect("it promises nothing")
     }
 }

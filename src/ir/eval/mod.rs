@@ -12,7 +12,7 @@ mod tests;
 
 use smallvec::{SmallVec, smallvec};
 
-pub(crate) use integer::{binary, compare, convert, intrinsic};
+pub(crate) use integer::{Known, binary, compare, convert, intrinsic};
 
 use super::{CastOp, Constant, Graph, Node, Op};
 

@@ -3,7 +3,9 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::{Fault, Outputs, binary, compare, convert, float, intrinsic};
-use crate::ir::{CastOp, Constant, Flags, FloatKind, Graph, Int, Node, Op, Type, TypeKind, Types};
+use crate::ir::{
+    BinaryOp, CastOp, Constant, Flags, FloatKind, Graph, Int, Node, Op, Type, TypeKind, Types,
+};
 
 pub(super) fn evaluate(
     graph: &Graph,
@@ -87,6 +89,14 @@ fn compute(graph: &Graph, node: Node, op: &Op, known: &[Int]) -> Result<SmallVec
         }
         (&Op::Cast(op, _), [a]) => cast(types, op, flags, [from, to], a)?,
         (&Op::Intrinsic(function), _) => return intrinsic(function, flags, known),
+        (&Op::Rescale { by, bits }, [a]) => {
+            let scaled = binary(BinaryOp::AShr, Flags::empty(), a, &Int::new(64, by.into()))?;
+            (scaled.resize(bits.into(), true).resize(64, true) == scaled)
+                .then_some(scaled)
+                .ok_or(Fault::Poison)?
+        }
+        // Its definition is in `arith`.
+        (Op::Math(_), _) => return Err(Fault::Unsupported("a function of `math.h` in a constant")),
         (Op::Match(table), [key]) => Int::new(width(types, to), table.arm(key).into()),
         (Op::Gep(_), _) => offset(graph, node, known)?,
         _ => return Err(Fault::Unsupported("an operation on the wrong operands")),

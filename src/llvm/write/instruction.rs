@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use super::Writer;
 use super::body::Body;
 use super::code::Instruction;
-use crate::ir::{Access, BinaryOp, Flags, Intrinsic, Op};
+use crate::ir::{Access, BinaryOp, Flags, FloatKind, Intrinsic, Op};
 use crate::llvm::notes;
 use crate::llvm::types::{Shape, Ty};
 
@@ -87,6 +87,24 @@ impl<'g> Body<'_, 'g> {
                     &[0],
                     takes_flag.then(|| it.flags.contains(Flags::REGULAR)),
                 )?;
+            }
+            Op::Math(function) if function.is_intrinsic() => {
+                self.intrinsic(it, result, &[0], None)?
+            }
+            Op::Math(function) => {
+                let is_single =
+                    matches!(self.writer.types.shape(result), Shape::Float(FloatKind::Float));
+                self.call_named(
+                    it,
+                    result,
+                    format!("{function}{}", if is_single { "f" } else { "" }),
+                    None,
+                )?
+            }
+            Op::Rescale { by, .. } => {
+                self.writer.out += "ashr";
+                self.operands(it, [0])?;
+                write!(self.writer.out, ", {by}")?
             }
             Op::MemCopy { volatile, .. } => {
                 self.intrinsic(it, result, &[0, 1, 2], Some(volatile))?
@@ -242,10 +260,24 @@ impl<'g> Body<'_, 'g> {
         overloads: &[usize],
         flag: Option<bool>,
     ) -> fmt::Result {
-        let mut name = format!("llvm.{}", it.op.name());
+        let mut name = format!(
+            "llvm.{}",
+            if let Op::Math(function) = *it.op { function.into() } else { it.op.name() }
+        );
         for &index in overloads {
             write!(name, ".{}", self.writer.mangled(it.types[index]))?;
         }
+        self.call_named(it, result, name, flag)
+    }
+
+    /// Calls a function that the module is given a declaration of.
+    fn call_named(
+        &mut self,
+        it: &Instruction,
+        result: Ty,
+        name: String,
+        flag: Option<bool>,
+    ) -> fmt::Result {
         self.ty("call ", result, &format!(" @{name}"))?;
         self.arguments(it, 0, result)?;
         flag.iter().try_for_each(|flag| write!(self.writer.out, ", i1 {flag}"))?;

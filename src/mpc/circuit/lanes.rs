@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Circuit, Op, Range, Term, Word};
+use super::{Circuit, Op, Range, Term, Word, truncate};
 use crate::ir::deeper;
 
 /// How many sums deep a total looks for products.
@@ -181,6 +181,10 @@ impl Circuit {
                 let terms: Vec<_> = terms.iter().map(term).collect();
                 self.linear(constant.into(), &terms, None)
             }
+            Op::Truncate(of, by) if reach > 0 && self[word].lanes == lanes => {
+                let of = self.arranged_within(of, shape, order, reach - 1);
+                self.truncated(of, by, range)
+            }
             _ => {
                 let (source, start, axes) = self.along(word, shape);
                 self.view(source, View::new(start, order.iter().map(|&axis| axes[axis])))
@@ -355,6 +359,17 @@ impl Circuit {
         match self[word].op.clone() {
             _ if self[word].lanes < lanes => self.linear(0, &[(count.into(), word)], None),
             Op::Mul(a, b) if !self[a].public && !self[b].public => self.matmul(a, b, shape, range),
+            Op::Truncate(of, by) if let Some(run) = self.run_with_room(word, count) => {
+                self.truncated_total(of, by, run, shape, reach)
+            }
+            Op::Mul(mask, term) | Op::Mul(term, mask)
+                if self.is_bit(mask)
+                    && let Op::Truncate(of, by) = self[term].op
+                    && let Some(run) = self.run_with_room(term, count) =>
+            {
+                let masked = self.mul(mask, of, None);
+                self.truncated_total(masked, by, run, shape, reach)
+            }
             // A public factor, such as a mask, joins one of the others.
             Op::Mul(by, product) | Op::Mul(product, by)
                 if self[by].public
@@ -375,6 +390,25 @@ impl Circuit {
             }
             _ => self.add_with_lanes(Op::Total(word), range, lanes / count),
         }
+    }
+
+    /// The greatest divisor of `count` such that so many lanes of `truncation` can be truncated as one.
+    fn run_with_room(&self, truncation: Word, count: u32) -> Option<u32> {
+        let most = (truncate::ROOM / self.share_of_room(truncation)).min(count.into()) as u32;
+        (2..=most).rev().find(|&run| count.is_multiple_of(run))
+    }
+
+    /// The total of `of` over 2^`by`, with a truncation for each `run` of lanes.
+    fn truncated_total(&mut self, of: Word, by: u32, run: u32, shape: &[u32], reach: u32) -> Word {
+        let (&count, outer) = shape.split_last().expect("a fork-join is open");
+        if run == count {
+            let total = self.total_within(of, shape, reach);
+            return self.truncated_sum(total, by);
+        }
+        let runs = [outer, &[count / run]].concat();
+        let parts = self.truncated_total(of, by, run, &[&runs[..], &[run]].concat(), reach);
+        let (lo, hi) = self[parts].range.times(Range::exactly((count / run).into()));
+        self.add_with_lanes(Op::Total(parts), Range::settle(lo, hi, None), outer.iter().product())
     }
 
     /// Along an outer axis where `b` stands still, `a` runs through the rows of a matrix; where `a`

@@ -20,6 +20,7 @@ mod range;
 mod rebuild;
 mod select;
 mod slice;
+mod truncate;
 mod unary;
 
 use std::hash::BuildHasher;
@@ -391,6 +392,7 @@ impl Circuit {
             }
             // The carries of a sum are paid for when its upper bits are read.
             Op::Slice { of, shift: 1.., .. } if adds(of) => self[of].range.width().ilog2(),
+            Op::Truncate(..) => 2,
             Op::Input { .. } | Op::Reveal { .. } | Op::Pick(_) | Op::Matmul { .. } => 1,
             _ => 0,
         }

@@ -5,8 +5,9 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use super::{Range, View, Word};
+use crate::ir::Notation;
 use crate::mpc::Error;
-use crate::mpc::tape::Rivals;
+use crate::mpc::tape::{Input, Rivals};
 
 /// What a node computes. Arithmetic is modulo 2^64, and the node's range picks the integer.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +26,8 @@ pub(crate) enum Op {
         width: u32,
         signed: bool,
     },
+    /// A secret over this power of two, rounded up or down.
+    Truncate(Word, u32),
     Logic(Logic, Word, Word),
     Less(Word, Word),
     Equal(Word, Word),
@@ -68,7 +71,7 @@ pub(crate) enum Op {
         signed: bool,
     },
     /// Prints a public word.
-    Print(Word),
+    Print(Word, Notation),
     /// Prints the low `width` bits of `of`, for one party.
     PrintTo {
         party: u32,
@@ -117,6 +120,7 @@ pub(crate) enum Logic {
 pub(crate) struct Field {
     pub width: u8,
     pub signed: bool,
+    pub notation: Notation,
 }
 
 /// Where a party's values go. The lanes are `rows` equal runs.
@@ -138,8 +142,16 @@ pub(crate) enum Place {
 }
 
 impl Field {
+    /// That of each of its lanes.
     pub(crate) fn range(self) -> Range {
-        Range::of_type(self.width.into(), self.signed)
+        Range::of_type(
+            if self.notation == Notation::Float { 64 } else { self.width.into() },
+            self.signed,
+        )
+    }
+
+    pub(crate) fn input(self, party: u32) -> Input {
+        Input::new(party, self.width, self.signed).in_notation(self.notation)
     }
 }
 
@@ -187,7 +199,11 @@ macro_rules! each_operand {
                 visit(a)
             }
             Op::View(a, _) | Op::Total(a) | Op::Load { index: a, .. } => visit(a),
-            Op::Print(a) | Op::If(a, _) | Op::Repeat(a) | Op::Stop(a, _) => visit(a),
+            Op::Print(a, _)
+            | Op::Truncate(a, _)
+            | Op::If(a, _)
+            | Op::Repeat(a)
+            | Op::Stop(a, _) => visit(a),
             Op::Mul(a, b) | Op::Logic(_, a, b) | Op::Less(a, b) | Op::Equal(a, b) => {
                 [a, b].into_iter().for_each(visit)
             }
@@ -227,7 +243,7 @@ impl Op {
         use Op::*;
         matches!(
             self,
-            Input { .. } | Reveal { .. } | Print(_) | PrintTo { .. } | Load { .. } | Store { .. }
+            Input { .. } | Reveal { .. } | Print(..) | PrintTo { .. } | Load { .. } | Store { .. }
         ) || matches!(self, Stop(..))
             || self.is_marker()
     }

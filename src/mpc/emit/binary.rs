@@ -49,7 +49,7 @@ impl Emitter<'_> {
             }
             Op::Pick(ref pairs) => self.pick(pairs, width),
             Op::Input(Read { party, field, .. }, _) => {
-                self.binary_input(Input::new(party, field.width, field.signed), node.lanes)
+                self.binary_input(field.input(party), node.lanes)
             }
             Op::View(..) | Op::Concat(_) | Op::Gather(..) => self.move_bits(word, width),
             ref op => unreachable!("the plan does not put {op:?} in bits"),

@@ -11,10 +11,10 @@ use hashbrown::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Emitter, Timed};
-use crate::ir::Location;
+use crate::ir::{Location, Notation};
 use crate::mpc::circuit::{Axis, Circuit, Field, Op, Place, Read, View, Word};
 use crate::mpc::plan::{Domain, Way};
-use crate::mpc::tape::{Array, Class, ClearOp, Input, Opening, Reg};
+use crate::mpc::tape::{Array, Class, ClearOp, Opening, Reg};
 use crate::mpc::{Error, Trust};
 
 /// The inputs that share a flag.
@@ -136,7 +136,7 @@ impl Emitter<'_> {
     fn read_rows(&mut self, record: &Record, rows: u32, unchecked: &mut Unchecked) -> Vec<Reg> {
         let circuit = self.circuit;
         let per_row = |&(word, read): &(Word, Read)| circuit[word].lanes / read.rows;
-        let input = |read: Read| Input::new(read.party, read.field.width, read.field.signed);
+        let input = |read: Read| read.field.input(read.party);
         let width: u32 = record.iter().map(per_row).sum();
         let all = if record.iter().all(|member| member.1.field == record[0].1.field) {
             self.tape.input(input(record[0].1), rows * width)
@@ -155,7 +155,9 @@ impl Emitter<'_> {
             let column = self.view(all, &View::new(start, axes));
             start += i64::from(per_row(member));
             // If no bit above its type matters, a value acts as if it were cast.
-            if self.trust == Trust::Protocol && field.width < self.plan.demand(word) {
+            if self.trust == Trust::Protocol
+                && field.range().width() < self.plan.demand(word).into()
+            {
                 let source = Source { party, field, location: circuit[word].location };
                 unchecked.entry(source).or_default().push(column);
             }
@@ -229,10 +231,13 @@ impl Emitter<'_> {
         let verdicts: Vec<Reg> = sources.iter().map(|&source| self.verdict(source)).collect();
         for (Source { party, field, location }, verdict) in sources.into_iter().zip(verdicts) {
             let (sign, range) = (if field.signed { 'i' } else { 'u' }, field.range());
-            let message = format!(
-                "party {party} has given a value outside the range of {sign}{}, {} to {}",
-                field.width, range.lo, range.hi
-            );
+            let kind = match field.notation {
+                Notation::Fixed(point) => {
+                    format!("`--fixed {point}`, below {} in size", -range.lo >> point)
+                }
+                _ => format!("{sign}{}, {} to {}", field.width, range.lo, range.hi),
+            };
+            let message = format!("party {party} has given a value outside the range of {kind}");
             let reason = Error::new(message).at(location.map(|at| self.graph.resolve(at)));
             self.tape.crash(verdict, &reason);
         }

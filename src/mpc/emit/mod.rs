@@ -7,6 +7,7 @@ mod clear;
 mod convert;
 mod inputs;
 mod lanes;
+mod print;
 mod ring;
 mod unary;
 mod wires;
@@ -150,9 +151,9 @@ impl Emitter<'_> {
                 };
                 self.store(self.arrays[array.index()], index, value);
             }
-            Op::Print(value) => {
+            Op::Print(value, notation) => {
                 let value = self.operand(value, 1);
-                self.tape.print(value);
+                self.print(value, notation);
             }
             Op::PrintTo { party, of, width, signed } => {
                 let value =

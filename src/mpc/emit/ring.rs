@@ -47,6 +47,10 @@ impl Emitter<'_> {
                 lanes,
             ),
             Op::Matmul { a, b, batch, inner } => (self.matmul([a, b], batch, inner), true),
+            Op::Truncate(of, by) => {
+                let secret = self.secret(of, lanes);
+                (self.tape.truncate(secret, by), true)
+            }
             _ if node.public => (self.in_clear(word), false),
             _ => (self.across_lanes(word), false),
         };

@@ -2,12 +2,13 @@
 
 use super::{Domain, Way, demand};
 use crate::bits::Heap;
-use crate::ir::mask;
+use crate::ir::{Notation, mask};
 use crate::mpc::circuit::{Circuit, Logic, Op, Place, Read, Term, Word};
 use crate::mpc::{Protocol, Trust};
 
 /// Bytes that all parties send, with three of them, preprocessing included.
 const PRODUCT_BYTES: f32 = 24.0;
+const TRUNCATION_BYTES: f32 = 32.0;
 const AND_BYTES: f32 = 3.0 / 8.0;
 pub(super) const DABIT_BYTES: f32 = 25.0;
 const EDABIT_BYTES_PER_BIT: f32 = 2.5;
@@ -97,6 +98,7 @@ impl Model<'_> {
             Op::Reveal { .. } | Op::Matmul { .. } => true,
             _ if !is_secret(word) => false,
             Op::Input { .. } => return Some((1.0, 8.0)),
+            Op::Truncate(..) => return Some((2.0, TRUNCATION_BYTES)),
             Op::Sum { terms, .. } => {
                 terms.iter().any(|term| is_secret(term.word) && term.times.is_some_and(is_secret))
             }
@@ -129,6 +131,7 @@ impl Model<'_> {
         let widest = node.op.operands().map(|operand| self.width(operand)).fold(1, u32::max) as f32;
         let is_secret = |word: Word| !self.circuit[word].public;
         Some(match &node.op {
+            Op::Input(read, _) if read.field.notation != Notation::Integer => return None,
             // The machine takes values down to -2^64 for 64 bits, and gets their top bit wrong.
             Op::Input(read, _) if read.field.width == 64 && self.trust != Trust::Inputs => {
                 return None;

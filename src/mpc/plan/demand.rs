@@ -20,6 +20,7 @@ pub(super) fn demand(circuit: &Circuit, is_unary: &[bool]) -> Vec<u8> {
                 }
                 Op::Quotient(..) | Op::Remainder(..) | Op::Invert(_) | Op::Any(_) => whole,
                 Op::Reveal { width, .. } | Op::PrintTo { width, .. } => width,
+                Op::Truncate(..) => 64,
                 _ if op.is_effect() => 64,
                 // The ring has no way to extend a word, so all that is read must be right.
                 _ => own,

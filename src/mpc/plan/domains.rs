@@ -3,7 +3,8 @@
 //! A forward pass finds the best way to have each word in each domain, given the best ways of its
 //! operands. "Best" is the earliest, with traffic priced in rounds; a word's traffic is shared out
 //! among its users. A backward pass then takes what the effects need. An input can be read only
-//! once, so the inputs are then settled, and both passes run again.
+//! once, so the inputs are then settled, and both passes run again. By then it is known how many of a
+//! vector's users share it in each domain.
 
 use hashbrown::HashMap;
 
@@ -47,16 +48,18 @@ impl Candidate {
 }
 
 pub(super) fn choose(model: &Model) -> Ways {
-    let uses = model.circuit.use_counts();
-    let free = cover(model, &candidates(model, &uses, &Inputs::new()));
-    let inputs = settle_inputs(model, &free);
+    let uses = Vec::from_iter(model.circuit.use_counts().into_iter().map(|count| [count; 2]));
+    let best = candidates(model, &uses, &Inputs::new());
+    let free = cover(model, &best);
+    let (inputs, sharers) = (settle_inputs(model, &free), sharers(model, &best, &free, &uses));
+    drop(best);
     let is_unchanged = |(word, &domain): (&Word, &Domain)| {
         free[word.index()][domain.other() as usize] != Some(Way::Native)
     };
-    let mut ways = if inputs.iter().all(is_unchanged) {
+    let mut ways = if inputs.iter().all(is_unchanged) && sharers == uses {
         free
     } else {
-        cover(model, &candidates(model, &uses, &inputs))
+        cover(model, &candidates(model, &sharers, &inputs))
     };
     for (word, domain) in inputs {
         ways[word.index()][domain as usize] = Some(Way::Native);
@@ -64,21 +67,43 @@ pub(super) fn choose(model: &Model) -> Ways {
     ways
 }
 
-fn candidates(model: &Model, uses: &[u32], inputs: &Inputs) -> Vec<[Candidate; 2]> {
+/// `uses`, but for a vector that `ways` has in both domains, its users in each.
+fn sharers(
+    model: &Model,
+    best: &[[Candidate; 2]],
+    ways: &Ways,
+    uses: &[[u32; 2]],
+) -> Vec<[u32; 2]> {
+    let (circuit, mut counts) = (model.circuit, vec![[0; 2]; uses.len()]);
+    for (word, domain) in circuit.words().flat_map(|word| DOMAINS.map(|domain| (word, domain))) {
+        match ways[word.index()][domain as usize] {
+            None => {}
+            Some(Way::Converted) => counts[word.index()][domain.other() as usize] += 1,
+            Some(way) => {
+                let from = operand_domain(model, best, word, domain, way) as usize;
+                circuit[word].op.operands().for_each(|it| counts[it.index()][from] += 1);
+            }
+        }
+    }
+    let is_split = |word: Word| circuit[word].lanes > 1 && !counts[word.index()].contains(&0);
+    let of = |word: Word| if is_split(word) { counts[word.index()] } else { uses[word.index()] };
+    circuit.words().map(of).collect()
+}
+
+fn candidates(model: &Model, uses: &[[u32; 2]], inputs: &Inputs) -> Vec<[Candidate; 2]> {
     let circuit = model.circuit;
     let mut best = vec![[Candidate::NONE; 2]; circuit.len()];
-    for word in circuit.words().filter(|word| uses[word.index()] > 0) {
+    for word in circuit.words().filter(|word| uses[word.index()][0] > 0) {
         let lanes = circuit[word].lanes as f32;
         let computed = |domain: Domain, way: Way| {
-            let from = |operand: Word| {
-                best[operand.index()][operand_domain(model, &best, word, domain, way) as usize]
-            };
+            let side = operand_domain(model, &best, word, domain, way) as usize;
+            let from = |operand: Word| best[operand.index()][side];
             let Estimate { time, bytes } =
                 model.operation(word, domain, way, |operand| from(operand).time)?;
             let inherited: f32 = circuit[word]
                 .op
                 .operands()
-                .map(|operand| from(operand).bytes / uses[operand.index()] as f32)
+                .map(|operand| from(operand).bytes / uses[operand.index()][side] as f32)
                 .sum();
             Some(Candidate {
                 way,
@@ -138,7 +163,7 @@ fn cover(model: &Model, best: &[[Candidate; 2]]) -> Ways {
         if op.is_effect() && !matches!(op, Op::Input(_, None)) {
             ways[at][Domain::Ring as usize] = Some(Way::Native);
             slack[at][Domain::Ring as usize] = match *op {
-                Op::Print(value) => (end - best[value.index()][0].time).max(0.0),
+                Op::Print(value, _) => (end - best[value.index()][0].time).max(0.0),
                 Op::Reveal { .. } => slack[at][0].min(end),
                 _ => 0.0,
             };
@@ -185,7 +210,7 @@ fn cover(model: &Model, best: &[[Candidate; 2]]) -> Ways {
 fn last_output(circuit: &Circuit, best: &[[Candidate; 2]]) -> f32 {
     let time = |word: Word| match circuit[word].op {
         Op::If(..) | Op::Loop(_) => None,
-        Op::Print(value) => Some(best[value.index()][Domain::Ring as usize].time),
+        Op::Print(value, _) => Some(best[value.index()][Domain::Ring as usize].time),
         _ => Some(0.0),
     };
     circuit.words().try_fold(0.0, |end: f32, word| Some(end.max(time(word)?))).unwrap_or(0.0)

@@ -6,8 +6,8 @@ mod domains;
 mod sums;
 mod unary;
 
-use super::Options;
-use super::circuit::{Circuit, Word};
+use super::circuit::{Circuit, Op, Word};
+use super::{Options, Protocol, Trust};
 
 /// How secrets are shared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,9 +41,23 @@ pub(super) struct Plan {
     ways: Vec<[Option<Way>; 2]>,
 }
 
+/// Only three semi-honest parties have an instruction for it.
+fn truncate_in_bits(circuit: &mut Circuit) {
+    if circuit.words().any(|word| matches!(circuit[word].op, Op::Truncate(..))) {
+        *circuit = circuit.rebuild(|new, _, word, op| {
+            let (&Op::Truncate(of, by), range) = (op, circuit[word].range) else { return None };
+            let half = new.linear(1 << (by - 1), &[(1, of)], None);
+            Some(new.slice(half, by, range.width(), range.is_signed()))
+        });
+    }
+}
+
 impl Plan {
     /// Also finishes the circuit, by gathering its sums.
     pub(super) fn new(circuit: &mut Circuit, &Options { protocol, trust, .. }: &Options) -> Plan {
+        if protocol != Protocol::Rep3 || trust == Trust::Nothing {
+            truncate_in_bits(circuit);
+        }
         let is_unary = unary::choose(circuit);
         sums::gather(circuit, &is_unary);
         let demand = demand::demand(circuit, &is_unary);

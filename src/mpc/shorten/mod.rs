@@ -4,15 +4,21 @@
 //! a recurrence through memory that no loop's plan has.
 
 mod affine;
+mod bounds;
 mod chains;
 mod early;
 mod link;
+mod shown;
 mod step;
 
+pub(super) use self::shown::reuse_openings;
 use super::circuit::{Circuit, Extremum, Op, Word};
 
+/// With more lanes than this, comparing early sends more than its rounds are worth.
+const MOST_EARLY_LANES: u32 = 1024;
+
 pub(super) fn shorten(circuit: Circuit) -> Circuit {
-    compare_early(&chains::balance(&early::hoist(circuit)))
+    compare_early(&chains::balance(&early::hoist(bounds::postpone(circuit))))
 }
 
 /// In a tournament, compares with both entrants of a match instead of waiting for its winner:
@@ -22,7 +28,7 @@ fn compare_early(old: &Circuit) -> Circuit {
     let mut is_match = vec![false; old.len()];
     for word in old.words().filter(|word| uses[word.index()] > 0) {
         if let (Some(_), &Op::Select(test, ..)) = (old.extremum_of(&old[word].op), &old[word].op) {
-            is_match[test.index()] = !old[test].can_count;
+            is_match[test.index()] = !old[test].can_count && old[test].lanes <= MOST_EARLY_LANES;
         }
     }
     old.rebuild(|new, _, word, op| {

@@ -47,6 +47,7 @@ impl<'a> Inst<'a> {
         Some(match self.op {
             Op::Dot | Op::MatMul { .. } => Kind::Product,
             Op::And => Kind::And,
+            Op::Truncate(_) => Kind::Truncate,
             Op::Open(_) if self.results[0].class().is_bits() => Kind::OpenBits,
             Op::Open(_) => Kind::Open,
             Op::OpenTo(..) => Kind::OpenTo,
@@ -214,6 +215,17 @@ impl Tables {
 
     pub(super) fn malformed(&self, site: Site, problem: String) -> Error {
         Error::Malformed { problem, location: self.locations[site as usize] }
+    }
+
+    /// Where each value starts among the lanes of `result`, and its type.
+    pub(super) fn values(&self, input: Input, result: Reg) -> impl Iterator<Item = (u32, Input)> {
+        let fields = input.record.map(|number| &self.records[number.get() as usize - 1]);
+        let at = move |lane: u32| {
+            let field =
+                fields.map_or(input, |it| it[(result.span().start + lane) as usize % it.len()]);
+            (lane < result.lanes()).then_some((lane, field))
+        };
+        std::iter::successors(at(0), move |&(lane, field)| at(lane + field.lanes()))
     }
 
     /// The vector that `reg` is part of.

@@ -27,7 +27,7 @@ pub(crate) use self::build::Tape;
 use self::bytecode::{Decoded, Notes};
 use self::code::{Code, Site, Tables};
 use self::count::Counts;
-pub(crate) use self::op::{ClearOp, Input, Kind, Opening, Pattern, Rivals};
+pub(crate) use self::op::{ClearOp, Input, Kind, Opening, Pattern, Rivals, TRUNCATED_BITS};
 pub(crate) use self::register::{Array, Class, Reg};
 pub(crate) use self::schedule::{Round, Trace};
 pub(crate) use self::simulate::{Fault, Run, RunError};

@@ -1,6 +1,10 @@
 //! The operations of a tape. Unless it says otherwise, each works lane by lane.
 
 use super::register::Array;
+use crate::ir::Notation;
+
+/// The bits in what the machine truncates, with the sign.
+pub(crate) const TRUNCATED_BITS: u32 = crate::arith::ROOM + 2;
 
 /// An operation on two clear ring elements that has no secret counterpart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,13 +33,30 @@ pub(crate) struct Input {
     pub(crate) party: u32,
     pub(crate) width: u8,
     pub(crate) signed: bool,
+    pub(crate) notation: Notation,
     /// If the values have several types in turn, their list in [`Tables::records`](super::code::Tables), from 1.
     pub(super) record: Option<std::num::NonZeroU32>,
 }
 
 impl Input {
     pub(crate) const fn new(party: u32, width: u8, signed: bool) -> Input {
-        Input { party, width, signed, record: None }
+        Input { party, width, signed, notation: Notation::Integer, record: None }
+    }
+
+    pub(crate) fn in_notation(self, notation: Notation) -> Input {
+        Input { notation, ..self }
+    }
+
+    /// Those that one value takes. A float comes as its significand, the exponent of that, whether it
+    /// is 0, and its sign.
+    pub(crate) fn lanes(self) -> u32 {
+        if self.notation == Notation::Float { 4 } else { 1 }
+    }
+
+    /// Whether each value needs a group of its own in the instruction.
+    pub(super) fn is_spelled(self) -> bool {
+        self.notation == Notation::Float
+            || self.notation != Notation::Integer && self.record.is_some()
     }
 }
 
@@ -119,6 +140,8 @@ pub(super) enum Op {
         inner: u32,
     },
     And,
+    /// Drops so many low bits of an `s`, and adds 1 with the chance that they stand for.
+    Truncate(u8),
     /// From `s` to `c`, or from `sb` to `cb`.
     Open(Opening),
     /// An opening for this party alone.
@@ -154,6 +177,9 @@ pub(super) enum Op {
 
     /// Prints a `c` on a line.
     Print,
+    /// Prints a line: a minus, `nan`, `inf` and a number, each if its `c` is set. Two more give the
+    /// number and its power of two.
+    PrintReal,
     /// Prints a `c` at this party alone. The results are scratch: two `ci` and two `c`.
     PrintAt(u32),
     /// Stops the machine if the `ci` is not zero, for the reason with this number.
@@ -182,6 +208,7 @@ pub(crate) enum Kind {
     Share,
     Open,
     OpenBits,
+    Truncate,
     Product,
     And,
     InputBits,
@@ -190,11 +217,12 @@ pub(crate) enum Kind {
 
 impl Kind {
     /// Of equally urgent kinds, the scheduler takes the later.
-    pub(super) const ALL: [Kind; 8] = [
+    pub(super) const ALL: [Kind; 9] = [
         Kind::OpenTo,
         Kind::Share,
         Kind::Open,
         Kind::OpenBits,
+        Kind::Truncate,
         Kind::Product,
         Kind::And,
         Kind::InputBits,
@@ -219,7 +247,7 @@ impl Op {
 
     /// Whether this must run even if nothing reads its results.
     pub(super) fn has_effect(self) -> bool {
-        let prints = matches!(self, Op::Print | Op::PrintAt(_) | Op::Crash(_));
+        let prints = matches!(self, Op::Print | Op::PrintReal | Op::PrintAt(_) | Op::Crash(_));
         prints || matches!(self, Op::Input(_)) || self.is_control()
     }
 

@@ -136,7 +136,7 @@ impl Unfolder<'_> {
         mut results: Vals,
         outcomes: Vec<Outcome>,
     ) -> Flow<Vals> {
-        let width = |output: &crate::ir::Value| self.graph.types().width(self.graph.ty(*output));
+        let width = |output: &crate::ir::Value| self.number_width(self.graph.ty(*output));
         let widths: Vec<_> = self.graph.outputs(step.node).iter().map(width).collect();
         for Outcome { condition, results: new, writes } in outcomes {
             for ((result, new), &width) in results.iter_mut().zip(&new).zip(&widths) {

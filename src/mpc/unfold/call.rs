@@ -195,6 +195,9 @@ impl Unfolder<'_> {
                 );
                 return Err(self.refuse(message, "allocate ahead of the branch or loop"));
             }
+            _ if let Some(what) = Library::floating_state(name) => {
+                return Err(self.unsupported(what));
+            }
             (Some(Exit), _) => {
                 let message = "`exit` is not supported in a secure computation";
                 return Err(self.refuse(message, "return from `main`"));

@@ -2,9 +2,11 @@
 
 use super::value::Val;
 use super::{Flow, Stop, Unfolder, Vals};
+use crate::arith::{Format, Function, Operation, Target};
 use crate::ir::eval::{self, Fault};
 use crate::ir::{
-    BinaryOp, CastOp, Condition, Flags, Graph, Int, Intrinsic, MatchTable, Node, Op, Words,
+    BinaryOp, CastOp, Condition, Flags, FloatKind, FloatOp, Graph, Int, Intrinsic, MatchTable,
+    Node, Op, Words,
 };
 use crate::mpc::circuit::{Circuit, Logic, Range, Word};
 
@@ -362,4 +364,14 @@ impl Words for Expansion<'_, '_> {
         let outcome = self.unfolder.resize(&a.0, a.1, width, signed);
         self.keep(outcome, width)
     }
+
+    fn float(&mut self, op: FloatOp, kind: FloatKind, a: &Typed, b: &Typed) -> Typed {
+        let format = Format::new(kind, Flags::empty()).expect("a plan has no wider floats");
+        let outcome = self
+            .unfolder
+            .real(Operation { function: Function::Basic(op), format }, &[a.0.clone(), b.0.clone()]);
+        self.keep(outcome, a.1)
+    }
 }
+
+impl Target for Expansion<'_, '_> {}

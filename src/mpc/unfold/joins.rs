@@ -66,7 +66,7 @@ impl Unfolder<'_> {
             };
             self.push_run(recurrence, runs, run)?;
             let last = &runs[runs.len() - 1];
-            // A chain of one operator is balanced later, by when its operands arrive. Of a reduce, the
+            // A chain of one operator on integers is balanced later, by when its operands arrive. Of a reduce, the
             // short runs come first and are applied at once, while the long ones are still joined.
             let is_reduce = matches!(stage.kind, StageKind::Reduce(_));
             let is_due = is_reduce
@@ -74,7 +74,7 @@ impl Unfolder<'_> {
                 && runs.len() == 1
                 && joins.left > 0
                 && joins.left.is_multiple_of(2 * last.count);
-            let is_over = recurrence.operator().is_some() || is_due;
+            let is_over = recurrence.operator().is_some_and(|it| it.float().is_none()) || is_due;
             let is_late = is_reduce && !is_over;
             let after = match is_late {
                 true => last.before.clone(),
@@ -149,9 +149,8 @@ impl Unfolder<'_> {
 
     /// The summary of the iteration that has these operands.
     pub(super) fn lift(&mut self, recurrence: &Recurrence, operands: &[Val]) -> Flow<Vec<Typed>> {
-        let width = |&operand| {
-            self.graph.types().width(self.graph.ty(operand)).expect("an operand is an integer")
-        };
+        let width =
+            |&operand| self.number_width(self.graph.ty(operand)).expect("an operand is a number");
         let operands: Vec<Typed> =
             operands.iter().cloned().zip(recurrence.operands.iter().map(width)).collect();
         self.expand(|words| recurrence.lift(words, &operands))

@@ -22,6 +22,7 @@ mod memory;
 mod oblivious;
 mod parties;
 mod pointer;
+mod real;
 mod roll;
 mod script;
 mod spill;
@@ -48,6 +49,7 @@ pub(super) use self::vector::has_lanes;
 use super::circuit::{Circuit, Word};
 use super::{Error, Options};
 use crate::analysis::ForkJoins;
+use crate::arith::Operation;
 use crate::ir::{self, Graph, Int, Node, NodeKind, deeper, eval};
 
 /// A loop that has run one iteration at a time.
@@ -314,7 +316,7 @@ impl<'a> Unfolder<'a> {
                 return self.gep(gep, &operands).map(|value| self.slots[first] = value);
             }
             Action::Load(ty) if let Some(operator) = self.collides(step.node) => {
-                let width = self.graph.types().width(*ty).expect("an update is of an integer");
+                let width = self.number_width(*ty).expect("an update is of a number");
                 [Val::Known(operator.identity(width))].into_iter().collect()
             }
             Action::Store(ty) if self.collides(step.node).is_some() => {
@@ -362,7 +364,7 @@ impl<'a> Unfolder<'a> {
                 if graph.ty(graph.input(node, 0)) == ir::Type::I1 =>
             {
                 let (condition, ty) = (self.condition(condition)?, graph.ty(graph.output(node, 0)));
-                self.choose(condition, yes, no, graph.types().width(ty))?
+                self.choose(condition, yes, no, self.number_width(ty))?
             }
             (ir::Op::Match(table), [key]) => self.match_key(table, key)?,
             (ir::Op::Freeze, [Val::Undef]) => {
@@ -376,12 +378,22 @@ impl<'a> Unfolder<'a> {
             (ir::Op::Insert(path), [whole, part]) => {
                 whole.with_part(graph.types(), graph.ty(graph.input(node, 0)), path, part)
             }
+            (&ir::Op::Rescale { by, bits }, [value]) => {
+                self.rescale(value, by.into(), bits.into())?
+            }
+            _ if let Some(operation) =
+                Operation::of(graph, node).filter(|_| self.output_width().is_some())
+                && (matches!(op, ir::Op::Math(_))
+                    || operands.iter().any(|it| it.known().is_none())) =>
+            {
+                self.real(operation, operands)?
+            }
             _ => self.fold(op, operands)?,
         };
         Ok([output].into_iter().collect())
     }
 
-    /// Computes a scalar operation that has no secret counterpart, such as one on floats.
+    /// Computes a scalar operation that has no secret counterpart, or whose operands are known.
     fn fold(&self, op: &ir::Op, operands: &[Val]) -> Flow<Val> {
         let known = |value: &Val| value.known().cloned().map(ir::Constant::Bits);
         let constants: Option<Vec<_>> = operands.iter().map(known).collect();
@@ -393,6 +405,15 @@ impl<'a> Unfolder<'a> {
         match folded {
             Some(outputs) => Ok(Val::of_constant(self.graph.types(), ty, &outputs[0])),
             None if is_vector => Err(self.unsupported(&format!("`{}` on vectors", op.name()))),
+            None if self.graph.inputs(self.node).chain([self.graph.output(self.node, 0)]).any(
+                |it| {
+                    self.number_width(self.graph.ty(it)) > Some(64)
+                        && self.graph.types().width(self.graph.ty(it)).is_none()
+                },
+            ) =>
+            {
+                Err(self.unsupported("a `long double` that is not known at compile time"))
+            }
             None if op.is_pure() => Err(self.unsupported(&format!(
                 "`{}` on a value that is not known at compile time",
                 op.name()
@@ -402,7 +423,12 @@ impl<'a> Unfolder<'a> {
     }
 
     fn output_width(&self) -> Option<u32> {
-        self.graph.types().width(self.graph.ty(self.graph.output(self.node, 0)))
+        self.number_width(self.graph.ty(self.graph.output(self.node, 0)))
+    }
+
+    /// The bits of an integer or a float.
+    fn number_width(&self, ty: ir::Type) -> Option<u32> {
+        self.graph.types().number_width(ty)
     }
 
     /// Runs `body` inside `frame`. What it learns does not hold afterwards.

@@ -3,9 +3,10 @@
 use super::script::Step;
 use super::value::Val;
 use super::{Flow, Stop, Unfolder, Vals};
-use crate::ir::{Builtin, Int};
+use crate::arith::{Format, Function, Operation};
+use crate::ir::{Builtin, Flags, FloatKind, Int, Notation};
 use crate::mpc::Trust;
-use crate::mpc::circuit::{Field, Op, Place, Range, Read, Word};
+use crate::mpc::circuit::{Field, Op, Place, Range, Read, View, Word};
 
 impl Unfolder<'_> {
     pub(super) fn builtin(
@@ -15,6 +16,7 @@ impl Unfolder<'_> {
         name: &str,
         arguments: &[Val],
     ) -> Flow<Vals> {
+        let name = builtin.name_before_fixed_point().unwrap_or(name);
         if builtin == Builtin::LoopBound {
             let bound = arguments[0].known().and_then(Int::to_i64);
             let bound = bound.ok_or_else(|| {
@@ -36,9 +38,9 @@ impl Unfolder<'_> {
                 help,
             ));
         }
-        if let Builtin::Input { width, signed } = builtin {
+        if let Builtin::Input { width, signed, notation } = builtin {
             return self.for_party(step, &arguments[0], |this, party| {
-                this.input(party, Field { width: width as u8, signed })
+                this.input(party, Field { width: width as u8, signed, notation })
             });
         }
         let value = &arguments[arguments.len() - 1];
@@ -58,15 +60,15 @@ impl Unfolder<'_> {
         }
         self.has_revealed |= builtin == Builtin::Reveal;
         let word = self.circuit.reveal(word);
-        if builtin == Builtin::Output {
-            self.circuit.statement(Op::Print(word));
+        if let Builtin::Output(notation) = builtin {
+            self.circuit.statement(Op::Print(word, notation));
         }
         Ok([self.of_word(word, 64)].into_iter().collect())
     }
 
     fn disclose_in_lanes(&mut self, builtin: Builtin, word: Word) -> Flow<Vals> {
         match builtin {
-            Builtin::Output => self.output_in_lanes(word),
+            Builtin::Output(notation) => self.output_in_lanes(word, notation),
             Builtin::OutputTo => return Err(Stop::Scalar("it calls `rv_output_to`")),
             _ if self.lanes.is_rehearsal => {
                 return Err(Stop::Scalar("it both reveals and has a running value"));
@@ -83,9 +85,32 @@ impl Unfolder<'_> {
     fn input(&mut self, party: u32, field: Field) -> Flow<Val> {
         let word = match self.lanes.are_open() {
             true => self.input_in_lanes(party, field)?,
-            false => self.read(Read { party, field, rows: 1, place: Place::Alone }, None, 1),
+            false => self.read(
+                Read { party, field, rows: 1, place: Place::Alone },
+                None,
+                field.input(party).lanes(),
+            ),
         };
-        Ok(self.typed(word, field))
+        if field.notation == Notation::Float {
+            self.of_parts(word, field)
+        } else {
+            Ok(self.typed(word, field))
+        }
+    }
+
+    /// Floats, from the parts in which the machine reads each. Any parts make some float, so there is
+    /// nothing to check.
+    fn of_parts(&mut self, word: Word, field: Field) -> Flow<Val> {
+        let (each, kind) = (
+            field.input(0).lanes(),
+            if field.width == 32 { FloatKind::Float } else { FloatKind::Double },
+        );
+        let count = (self.circuit[word].lanes / each).max(1);
+        // The third says whether the first is 0.
+        let parts = [0, 1, 3]
+            .map(|at| Val::Word(self.circuit.view(word, View::run(at, count, each.into()))));
+        let format = Format::new(kind, Flags::empty()).expect("it has at most 64 bits");
+        self.real(Operation { function: Function::OfParts, format }, &parts)
     }
 
     /// A party's next values, as it gives them.

@@ -27,17 +27,7 @@ pub(super) fn integers(at: &mut Site, condition: Condition, a: Value, b: Value) 
     // ext(x) < ext(y) = x < y
     let ((x, signed), (y, also_signed)) = (at.as_extension(a)?, at.as_extension(b)?);
     (signed == also_signed && at.graph.ty(x) == at.graph.ty(y))
-        .then(|| at.compare(if signed { condition } else { unsigned(condition) }, x, y))
-}
-
-fn unsigned(condition: Condition) -> Condition {
-    match condition {
-        Slt => Ult,
-        Sle => Ule,
-        Sgt => Ugt,
-        Sge => Uge,
-        _ => condition,
-    }
+        .then(|| at.compare(if signed { condition } else { condition.unsigned() }, x, y))
 }
 
 /// The least and greatest that `value` plainly can be.
@@ -74,7 +64,7 @@ fn narrowed(at: &mut Site, condition: Condition, a: Value, b: Value) -> Option<V
     let (x, signed) = at.as_extension(a)?;
     let c = if signed { at.signed(b) } else { at.unsigned(b) }?;
     if fits(c, at.width(x)?, signed) {
-        return Some(at.compare_with(if signed { condition } else { unsigned(condition) }, x, c));
+        return Some(at.compare_with(if signed { condition } else { condition.unsigned() }, x, c));
     }
     match condition {
         Eq | Ne => Some(at.int((condition == Ne).into())),
@@ -154,7 +144,7 @@ fn accepted(at: &Site, (test, outcome): (Value, bool)) -> Option<(Value, Run)> {
     let (width, signed) = (at.width(x)?, condition.is_signed());
     let (c, (least, greatest)) =
         (if signed { at.signed(c) } else { at.unsigned(c) }?, extremes(width, signed));
-    let (start, last) = match unsigned(condition) {
+    let (start, last) = match condition.unsigned() {
         Eq => (c, c),
         Ne => (c + 1, c - 1 + (1 << width)),
         Ult => (least, c - 1),

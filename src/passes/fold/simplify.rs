@@ -4,6 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::site::Site;
 use super::{addresses, arithmetic, casts, choices, comparisons};
+use crate::arith;
 use crate::ir::{BinaryOp, Constant, Graph, Node, Op, Type, Use, Value, Values, eval};
 use crate::passes::statistics::Firings;
 
@@ -24,7 +25,8 @@ impl Site<'_> {
         let data = graph.inputs(node).filter(|&input| !graph.ty(input).is_state());
         let operands: SmallVec<[&Constant; 3]> =
             data.map(|v| graph.constant(v)).collect::<Option<_>>()?;
-        let constants = eval::fold(graph, node, &operands)?;
+        let of_math = || Some(smallvec![arith::evaluate(graph, node, &operands)?]);
+        let constants = eval::fold(graph, node, &operands).or_else(of_math)?;
         drop(operands);
         let add = |(index, constant)| {
             let ty = self.graph.ty(self.graph.output(node, index));

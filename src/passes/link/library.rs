@@ -1,8 +1,10 @@
 //! Defines the library functions that a back end can compute, so that none need know them.
 //!
-//! Those that loop are written out in `library.rvsdg`. The others become operations where they are called.
+//! Those that loop are written out in `library.rvsdg`, and those on floats in `reals.rvsdg`. The others
+//! become operations where they are called.
 
 use std::ops::RangeInclusive;
+use std::sync::LazyLock;
 
 use super::calls::{calls_of, operands, settle};
 use super::fresh_name;
@@ -11,7 +13,14 @@ use crate::ir::{
 };
 use crate::text;
 
-const DEFINITIONS: &str = include_str!("library.rvsdg");
+static DEFINITIONS: LazyLock<String> = LazyLock::new(|| {
+    let types = [["float", "f", "i32", "23", "126"], ["double", "", "i64", "52", "1022"]];
+    let reals = types.map(|words| {
+        let fillings = ["REAL", "SUFFIX", "WORD", "FRACTION", "HALF"].into_iter().zip(words);
+        fillings.fold(include_str!("reals.rvsdg").to_owned(), |text, (a, b)| text.replace(a, b))
+    });
+    include_str!("library.rvsdg").to_owned() + &reals.concat()
+});
 
 /// Whether a text may be taken to end where its object does. A secret one has no other bound.
 #[derive(Clone, Copy)]
@@ -48,10 +57,8 @@ fn defined_as(graph: &Graph, import: Node) -> Option<String> {
         "atol" => "atoi",
         name => name,
     };
-    let is_standard = name.starts_with("str")
-        || name.starts_with("mem")
-        || name.starts_with("ato")
-        || matches!(name, "stpcpy" | "bsearch");
+    let stems = ["str", "stp", "mem", "ato", "bsearch", "fdim", "modf", "frexp", "sincos"];
+    let is_standard = stems.iter().any(|stem| name.starts_with(stem));
     (is_standard && DEFINITIONS.contains(&format!("lambda @LIB.{name}("))).then(|| name.to_owned())
 }
 

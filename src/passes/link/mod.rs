@@ -12,6 +12,7 @@ mod failures;
 pub(crate) mod heap;
 mod library;
 mod preconditions;
+pub(crate) mod reals;
 mod statics;
 mod variants;
 
@@ -32,6 +33,7 @@ pub(crate) fn close(graph: &mut Graph, objects: Objects) {
     by_value::spell_out(graph);
     variants::make_plain(graph);
     statics::spell_out_guards(graph);
+    reals::spell_out(graph);
     library::define(graph, objects);
     preconditions::drop_checks(graph);
     failures::strip(graph);

@@ -38,6 +38,7 @@ pub(super) fn dependences(graph: &Graph, trace: &Trace, atlas: &mut Atlas) -> Sc
 /// Such as `64 ANDs`.
 fn values(kind: RoundKind, count: u64) -> String {
     let noun = match kind {
+        RoundKind::Truncate => "truncation",
         RoundKind::Input | RoundKind::Share => "ring input",
         RoundKind::InputBits => "binary input",
         RoundKind::Product => "product",

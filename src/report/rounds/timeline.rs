@@ -179,6 +179,7 @@ impl Timeline<'_, '_> {
             let largest =
                 rounds.iter().max_by_key(|round| sent(round)).expect("a chunk has a round");
             let class = match largest.kind {
+                RoundKind::Truncate => "truncations",
                 RoundKind::Input | RoundKind::InputBits | RoundKind::Share => "inputs",
                 RoundKind::Product => "products",
                 RoundKind::And => "ands",

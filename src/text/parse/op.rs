@@ -2,7 +2,7 @@
 
 use super::scope::Operand;
 use super::{Parser, ROUND, SQUARE};
-use crate::ir::{Access, Flags, Hardware, Int, MatchTable, Node, Op, Type, TypeKind, Value};
+use crate::ir::{Access, Flags, Hardware, Int, MatchTable, Math, Node, Op, Type, TypeKind, Value};
 use crate::text::lex::{Kind, Result, Token};
 
 type Parsed = (Op, Vec<Value>);
@@ -57,6 +57,12 @@ impl<'a> Parser<'a> {
         Ok(match keyword.text {
             "icmp" => Op::Compare(self.tokens.read("a condition, such as `eq` or `slt`")?),
             "fcmp" => Op::FloatCompare(self.tokens.read("a condition, such as `oeq`")?),
+            "math" => Op::Math(self.tokens.read("a function, such as `sqrt`")?),
+            "rescale" => {
+                let [by, bits] = [self.numbered("by")?, self.numbered("bits")?];
+                let [by, bits] = [by, bits].map(|it| it.try_into().unwrap_or(u8::MAX));
+                Op::Rescale { by, bits }
+            }
             "fneg" => Op::FloatNeg,
             "select" => Op::Select,
             "freeze" => Op::Freeze,
@@ -108,6 +114,12 @@ impl<'a> Parser<'a> {
             "hw.call" => {
                 Hardware::Call { function: self.numbered("function")?, ty: self.leading_type()? }
             }
+            "hw.pipe" => Hardware::Pipe {
+                function: self.numbered("function")?,
+                latency: self.numbered("latency")?,
+                slots: self.numbered("slots")?,
+                ty: self.leading_type()?,
+            },
             "hw.load" => Hardware::Load {
                 memory: self.numbered("memory")?,
                 port: if self.tokens.at("port") { self.numbered("port")? } else { 0 },
@@ -258,7 +270,8 @@ impl<'a> Parser<'a> {
             let ty = match (op, index) {
                 (Op::Select, 0) => Some(Type::I1),
                 (Op::Binary(_) | Op::Compare(_) | Op::Intrinsic(_) | Op::Select, _) => shared,
-                (Op::Float(_) | Op::FloatCompare(_), _) => shared,
+                (Op::Math(Math::Ldexp), 1) => Some(Type::I32),
+                (Op::Float(_) | Op::FloatCompare(_) | Op::Math(_), _) => shared,
                 (Op::Gep(_) | Op::ExtractLane, 1..) | (Op::InsertLane, 2) => Some(Type::I32),
                 (Op::MemSet { .. }, 1) => Some(Type::I8),
                 (Op::MemSet { .. } | Op::MemCopy { .. }, 2) => Some(Type::I64),

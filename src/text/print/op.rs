@@ -38,6 +38,8 @@ impl Printer<'_> {
         match *op {
             Op::Compare(condition) => write!(self.out, " {condition}"),
             Op::FloatCompare(condition) => write!(self.out, " {condition}"),
+            Op::Math(function) => write!(self.out, " {function}"),
+            Op::Rescale { by, bits } => write!(self.out, " by {by} bits {bits}"),
             Op::Fence(ordering) => write!(self.out, " {ordering}"),
             Op::Opaque(text, _) => {
                 write!(self.out, " {}", quoted(self.graph.text(text).as_bytes()))
@@ -74,6 +76,13 @@ impl Printer<'_> {
             }
             Hardware::Call { function, ty } => {
                 write!(self.out, " function {function} {},", shown(ty))
+            }
+            Hardware::Pipe { function, latency, slots, ty } => {
+                write!(
+                    self.out,
+                    " function {function} latency {latency} slots {slots} {},",
+                    shown(ty)
+                )
             }
             Hardware::Load { port, yields, slots, check, forwards, ty, .. } => {
                 if port > 0 {

@@ -5,6 +5,7 @@ mod devices;
 mod interfaces;
 mod kernel;
 mod ports;
+mod reals;
 
 use std::fmt::Write;
 use std::fs;

@@ -45,6 +45,7 @@ impl Draft {
             family,
             nested: step.nested.clone(),
             restart: None,
+            is_exact: false,
             lift: terms.function(&leaves, &lift),
             combine: terms.function(&[&earlier[..], &later].concat(), &both),
             apply: terms.function(&[earlier, state].concat(), &after),

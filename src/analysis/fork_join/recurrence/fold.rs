@@ -7,7 +7,7 @@ use super::draft::Draft;
 use super::step::Step;
 use super::summary::{Family, Recurrence, Restart};
 use super::terms::{Expr, Term, Terms};
-use crate::ir::{BinaryOp, Condition, Int, Words};
+use crate::ir::{BinaryOp, Condition, Flags, FloatOp, Int, Words};
 
 /// The fold of `operand` by `operator`.
 pub(super) fn of(step: &mut Step, operator: Operator, operand: Term, identity: Int) -> Recurrence {
@@ -25,6 +25,11 @@ pub(super) fn spelled(step: &mut Step) -> Option<Recurrence> {
     let (leaf, reached, terms) = (state.leaf, state.reached, &mut step.terms);
     let (width, mut cycle) = (terms.width(leaf), terms.within(&[next]));
     cycle.retain(|&term| !terms.is_free(term));
+    let mut steps =
+        cycle.iter().filter(|&&it| !matches!(terms.expr(it), Expr::Leaf(_) | Expr::Select(..)));
+    let is_exact = matches!(steps.next().map(|&it| terms.expr(it)), Some(Expr::Binary(BinaryOp::Add | BinaryOp::Sub, flags, ..))
+        if flags.contains(Flags::NSW))
+        && steps.next().is_none();
     let operator = cycle.iter().find_map(|&term| applied(terms, term));
     let operator = operator.map_or(Operator::Add, |found| found.0);
     // The worst that the variable ever is changes nothing either, and takes fewer bits.
@@ -64,7 +69,7 @@ pub(super) fn spelled(step: &mut Step) -> Option<Recurrence> {
     }
     let identity = operator.identity(width);
     let fold = of(step, operator, *changes.get(&next)?, identity.clone());
-    Some(Recurrence { restart: Some(restart(operator, identity, false)), ..fold })
+    Some(Recurrence { restart: Some(restart(operator, identity, false)), is_exact, ..fold })
 }
 
 /// The operator that `term` applies, what depends on the state in it, and its free operand.
@@ -73,6 +78,8 @@ fn applied(terms: &Terms, term: Term) -> Option<(Operator, Term, Term)> {
         Expr::Binary(BinaryOp::Sub, _, a, b) if terms.is_free(b) => (Operator::Add, a, b),
         Expr::Binary(BinaryOp::Shl, _, a, b) if terms.is_free(b) => (Operator::Mul, a, b),
         Expr::Binary(op, _, a, b) => (Operator::of(op)?, a, b),
+        Expr::Float(FloatOp::FMul, kind, a, b) => (Operator::FMul(kind), a, b),
+        Expr::Float(_, kind, a, b) => (Operator::FAdd(kind), a, b),
         Expr::Select(test, yes, no) => match *terms.expr(test) {
             Expr::Compare(order, a, b) if (a, b) == (yes, no) => (Operator::picking(order)?, a, b),
             Expr::Compare(order, a, b) if (b, a) == (yes, no) => {

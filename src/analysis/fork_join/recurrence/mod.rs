@@ -46,6 +46,9 @@ impl Group<'_> {
     /// The recurrence of any family. A failure has the node that could not be read, if any.
     pub(super) fn recognize(&self) -> Result<Found, Option<Node>> {
         let search = |step: &mut Step| {
+            if step.has_floats() {
+                return fold::spelled(step);
+            }
             let simple = fold::spelled(step).or_else(|| fold::flag(step));
             let simple = simple.or_else(|| linear::recognize(step));
             simple.or_else(|| {
@@ -66,14 +69,16 @@ impl Group<'_> {
 
     /// The recurrence, if it keeps the best of the iterations.
     pub(super) fn recognize_best(&self) -> Option<Found> {
-        self.search(best::recognize).ok()
+        self.search(|step| (!step.has_floats()).then(|| best::recognize(step))?).ok()
     }
 
     /// The operator, if the step folds with one and can be restarted from its identity.
     pub(super) fn operator(&self) -> Option<Operator> {
         let mut step = self.step(&[]).ok().filter(|step| step.nested.is_empty())?;
         let spelled = fold::spelled(&mut step).and_then(|found| found.restart);
-        spelled.or_else(|| fold::contest(&mut step)).map(|restart| restart.operator)
+        spelled
+            .or_else(|| (!step.has_floats()).then(|| fold::contest(&mut step))?)
+            .map(|restart| restart.operator)
     }
 
     fn search(

@@ -140,6 +140,7 @@ impl Path<'_> {
     fn compute(&mut self, term: Term, width: u32) -> Option<Form> {
         match *self.terms.expr(term) {
             Expr::Leaf(_) => self.leaf(term, width > 1 && self.prover.signed),
+            Expr::Float(..) => None,
             Expr::Const(ref value) => Some(vec![value.to_i64()?.into()]),
             Expr::Select(test, yes, no) => {
                 let chosen = if self.truth(test)? { yes } else { no };

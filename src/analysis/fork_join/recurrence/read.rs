@@ -11,8 +11,8 @@ use crate::analysis::memory::is_plain_load;
 use crate::analysis::nest::{arms_around, is_around, is_same_address};
 use crate::analysis::{Facts, Ranges};
 use crate::ir::{
-    BinaryOp, CastOp, Constant, Def, Flags, Graph, Int, Node, NodeKind, Op, Region, Traits, Type,
-    TypeKind, Value, Words, deeper,
+    BinaryOp, CastOp, Constant, Def, Flags, FloatOp, Graph, Int, Node, NodeKind, Op, Region,
+    Traits, Type, TypeKind, Value, Words, deeper,
 };
 
 /// The most values in a step.
@@ -207,6 +207,16 @@ impl<'a> Reader<'a> {
                 }
                 arm
             }
+            Some(&Op::Float(op @ (FloatOp::FAdd | FloatOp::FSub | FloatOp::FMul)))
+                if graph.flags(node).contains(Flags::REASSOC)
+                    && let &TypeKind::Float(kind) = graph.types().kind(graph.ty(value))
+                    && width <= 64 =>
+            {
+                let (a, b) = (self.term(input(0))?, self.term(input(1))?);
+                let sign = self.terms.int(width, i128::from(op == FloatOp::FSub) << (width - 1));
+                let b = self.terms.binary(BinaryOp::Xor, &b, &sign);
+                self.terms.float(if op == FloatOp::FMul { op } else { FloatOp::FAdd }, kind, &a, &b)
+            }
             _ if !is_number => return Ok(None),
             Some(Op::Freeze) => {
                 self.is_frozen = true;
@@ -336,7 +346,7 @@ impl<'a> Reader<'a> {
         Ok(is_whole.then_some(found))
     }
 
-    /// Pointers and floats can only be chosen among, so they count as their bits.
+    /// Pointers and floats count as their bits.
     fn width(&self, value: Value) -> Result<u32, Node> {
         let graph = self.source.graph;
         let bits = graph.types().bits(graph.ty(value)).and_then(|bits| bits.try_into().ok());

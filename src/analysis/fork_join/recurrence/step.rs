@@ -3,7 +3,7 @@
 use super::prove::Prover;
 use super::read::{Operand, Reader, Source};
 use super::summary::Nested;
-use super::terms::{Term, Terms};
+use super::terms::{Expr, Term, Terms};
 use crate::analysis::Facts;
 use crate::analysis::flow::passed_from;
 use crate::ir::{Condition, Node, Value, Words};
@@ -63,6 +63,14 @@ impl Step {
 
     pub(super) fn leaves(&self) -> Vec<Term> {
         self.state.iter().map(|state| state.leaf).collect()
+    }
+
+    /// Whether it computes with floats, of which nothing can be proved.
+    pub(super) fn has_floats(&self) -> bool {
+        self.terms
+            .within(&self.next)
+            .into_iter()
+            .any(|it| matches!(self.terms.expr(it), Expr::Float(..)))
     }
 
     /// The next values from `state`, which the loop itself need never reach.

@@ -19,6 +19,8 @@ pub struct Recurrence {
     /// The inner loops that must start from their neutral values, for their outputs to be operands.
     pub(crate) nested: Vec<Nested>,
     pub(crate) restart: Option<Restart>,
+    /// Whether it adds or subtracts one term in an iteration, and never wraps as a signed number.
+    pub(crate) is_exact: bool,
     pub(super) lift: Function,
     pub(super) combine: Function,
     pub(super) apply: Function,

@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::analysis::Facts;
 use crate::ir::BinaryOp::{Add, And, Mul, Or, Sub, Xor};
-use crate::ir::{BinaryOp, CastOp, Condition, Flags, Int, Words, eval};
+use crate::ir::{BinaryOp, CastOp, Condition, Flags, FloatKind, FloatOp, Int, Words, eval};
 
 /// An expression in [`Terms`]. It is greater than its parts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -22,13 +22,17 @@ pub(super) enum Expr {
     Select(Term, Term, Term),
     /// A truncation, or an extension as signed or not.
     Resize(Term, bool),
+    /// A sum or product of floats that may be regrouped.
+    Float(FloatOp, FloatKind, Term, Term),
 }
 
 impl Expr {
     pub(super) fn parts(&self) -> SmallVec<[Term; 3]> {
         match *self {
             Expr::Leaf(_) | Expr::Const(_) => smallvec![],
-            Expr::Binary(_, _, a, b) | Expr::Compare(_, a, b) => smallvec![a, b],
+            Expr::Binary(_, _, a, b) | Expr::Compare(_, a, b) | Expr::Float(_, _, a, b) => {
+                smallvec![a, b]
+            }
             Expr::Select(condition, yes, no) => smallvec![condition, yes, no],
             Expr::Resize(a, _) => smallvec![a],
         }
@@ -43,6 +47,7 @@ impl Expr {
             Expr::Compare(condition, a, b) => words.compare(condition, &part(a), &part(b)),
             Expr::Select(test, yes, no) => words.select(&part(test), &part(yes), &part(no)),
             Expr::Resize(a, signed) => words.resize(&part(a), width, signed),
+            Expr::Float(op, kind, a, b) => words.float(op, kind, &part(a), &part(b)),
         }
     }
 }
@@ -228,7 +233,7 @@ impl Terms {
 
     fn infer(&self, expr: &Expr, width: u32) -> Option<Facts> {
         match *expr {
-            Expr::Leaf(_) => None,
+            Expr::Leaf(_) | Expr::Float(..) => None,
             Expr::Const(ref value) => Facts::exactly(value),
             Expr::Binary(op, _, a, b) => {
                 Some(Facts::binary(op, Flags::empty(), self.facts(a)?, self.facts(b)?))
@@ -287,6 +292,10 @@ impl Words for Terms {
             }
             _ => self.intern(Expr::Resize(a, signed && from < width), width),
         }
+    }
+
+    fn float(&mut self, op: FloatOp, kind: FloatKind, a: &Term, b: &Term) -> Term {
+        self.intern(Expr::Float(op, kind, *a, *b), kind.bits())
     }
 }
 

@@ -15,10 +15,11 @@ pub(in crate::hls) use self::slack::Slack;
 use super::forwarding::Forwarding;
 use super::orders::{Event, Recurrence};
 use super::ports::Ports;
-use super::{Context, Plan, Schedule, Span, callee};
+use super::turns::Turns;
+use super::{Context, Plan, Schedule, Span, callee, unit};
 use crate::hls::interface::Protocol;
 use crate::hls::memory::Memory;
-use crate::hls::timing::{Clock, shareable, width};
+use crate::hls::timing::{Clock, division_widths, shareable, width};
 use crate::ir::{BinaryOp, Graph, Hardware, Node, Op, Region, Value};
 
 /// The cycles that a call of a divider takes before its first step.
@@ -31,6 +32,9 @@ const CHOOSING: u32 = 2;
 const WINNING: u32 = 3;
 const FORWARDING: u32 = 4;
 const SHARING: u32 = 2;
+
+/// So many uses of a pipelined function share a copy, where they are not in a hurry.
+const SPREAD: u32 = 16;
 
 /// An interval is given up after so many rounds of putting off.
 const ROUNDS: usize = 16;
@@ -63,6 +67,7 @@ pub(super) struct Placer<'a> {
     repeats: bool,
     is_regular: bool,
     ports: Ports,
+    turns: Turns,
     room: Room,
     /// The nodes from the top down, each with the delay of its logic.
     order: Vec<(Node, u32)>,
@@ -98,6 +103,7 @@ impl<'a> Placer<'a> {
             repeats,
             is_regular: context.is_regular(region),
             ports: Ports::new(clock.device.ram().is_true_dual, accesses),
+            turns: Turns::new(graph.nodes(region).filter_map(|it| unit(graph, it))),
             room: Room::None,
             order,
             times,
@@ -110,7 +116,9 @@ impl<'a> Placer<'a> {
 
     pub fn run(mut self, recurrences: &[Recurrence]) -> Plan {
         let interval = self.least_interval(recurrences);
+        self.take_turns(recurrences, interval);
         if self.context.may_share
+            && !self.is_unit()
             && self.order.iter().any(|&(node, _)| shareable(self.graph, node).is_some())
         {
             // The last of these is as before, and so needs no more than the interval.
@@ -132,6 +140,27 @@ impl<'a> Placer<'a> {
         let spans = recurrences.iter().map(|recurrence| self.span(recurrence)).collect();
         let beat = self.is_regular.then_some(interval);
         Plan { stages: self.stages(), spans, beat, ..Plan::default() }
+    }
+
+    /// Has the uses of each pipelined function take turns, as far as that keeps the interval.
+    fn take_turns(&mut self, recurrences: &[Recurrence], interval: u32) {
+        if !self.turns.has_rivals() {
+            return;
+        }
+        // Outside an innermost loop, a few more cycles are little beside a copy.
+        let has_loop = self.graph.nodes_within(self.region).any(|it| self.graph.is_theta(it));
+        let most = if self.repeats && !has_loop { interval } else { SPREAD.max(interval) };
+        let halved = std::iter::successors(Some(most), |it| Some(it / 2)).take_while(|&it| it > 1);
+        for cycles in halved.map(Some).chain([None]) {
+            self.turns.spread(cycles);
+            if self.settles(recurrences, interval) {
+                return;
+            }
+        }
+    }
+
+    fn is_unit(&self) -> bool {
+        self.schedule.units.contains_key(self.region)
     }
 
     /// Leaves the nodes placed for it.
@@ -161,7 +190,9 @@ impl<'a> Placer<'a> {
             let (cycle, exits) =
                 (schedule.cycles[node], schedule.exits.get(node).map_or(&[][..], |it| it));
             stages.extend(exits.iter().map(|exit| cycle + exit.delay).chain([cycle]));
-            if let Some((_, false)) = self.context.port_use(node) {
+            if matches!(self.context.port_use(node), Some((_, false)))
+                || unit(graph, node).is_some()
+            {
                 stages.extend(cycle..self.times[&graph.output(node, 1)].0);
             }
             if self.repeats
@@ -175,12 +206,16 @@ impl<'a> Placer<'a> {
         let is_callee = graph.owner(self.region).is_some_and(|owner| {
             graph.symbol(owner).is_some() && graph.output(owner, 0) != graph.result(graph.root(), 0)
         });
-        for result in graph.results(self.region).filter(|_| is_callee) {
+        for result in graph.results(self.region).filter(|_| is_callee && !self.is_unit()) {
             let (cycle, at) = self.times[&result];
             stages.insert(cycle + u32::from(at > self.earliest(result)));
         }
         let last = stages.last().copied().unwrap_or(0);
-        if self.is_regular { (0..=last).collect() } else { stages.into_iter().collect() }
+        if self.is_regular || self.is_unit() {
+            (0..=last).collect()
+        } else {
+            stages.into_iter().collect()
+        }
     }
 
     /// When, within its cycle, a value is ready that comes from a register.
@@ -202,7 +237,9 @@ impl<'a> Placer<'a> {
         self.held_nodes.clear();
         self.held_variables.clear();
         for _ in 0..ROUNDS.min(recurrences.len() + self.forwardings.len() + 2) {
-            self.ports.clear(Some(interval).filter(|&it| self.is_regular && it < u32::MAX));
+            let modulus = Some(interval).filter(|&it| self.is_regular && it < u32::MAX);
+            self.ports.clear(modulus);
+            self.turns.clear(modulus);
             self.place_early();
             let early: Vec<_> =
                 self.forwardings.iter().flat_map(|each| self.early_commits(each)).collect();
@@ -272,6 +309,7 @@ impl<'a> Placer<'a> {
             let cycle = match graph.op(node) {
                 Some(Op::Hardware(op)) if op.memory().is_some() => self.access(node, *op),
                 None | Some(Op::Hardware(Hardware::Call { .. })) => self.structure(node),
+                _ if let Some(unit) = unit(graph, node) => self.operate(node, unit),
                 Some(Op::Hardware(Hardware::Divide(_))) => self.division(node),
                 Some(_) => self.logic(node, self.padded(node, delay)),
             };
@@ -298,9 +336,20 @@ impl<'a> Placer<'a> {
     /// A division that is still whole takes as long as the quickest divider that works in steps.
     fn division(&mut self, node: Node) -> u32 {
         let (graph, cycle) = (self.graph, self.start(node, SETTLED));
-        let [length, bits] = [0, 1].map(|index| width(graph, graph.ty(graph.input(node, index))));
+        let [length, bits] = division_widths(graph, node);
         let latency = length.div_ceil(self.clock.quotient_bits(bits)) + CALLING;
         self.times.insert(graph.output(node, 0), (cycle + latency, self.clock.start()));
+        cycle
+    }
+
+    /// A pipelined function takes its arguments into registers. Its result may come through a buffer.
+    fn operate(&mut self, node: Node, unit: Region) -> u32 {
+        let cycle = self.turns.take(unit, self.start(node, SETTLED));
+        let (done, at) =
+            (cycle + 1 + self.schedule.plans[unit].last_cycle(), self.schedule.units[unit]);
+        let at = if self.is_regular { at } else { at + self.clock.lut() };
+        self.times.insert(self.graph.output(node, 0), (cycle, SETTLED));
+        self.times.insert(self.graph.output(node, 1), (done, at.min(self.clock.period)));
         cycle
     }
 

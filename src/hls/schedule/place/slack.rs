@@ -33,11 +33,14 @@ impl Placer<'_> {
                 let (output, may_share) = (graph.output(node, 0), shareable(graph, node).is_some());
                 arrivals.insert(output, (arrival + delay, is_behind || may_share));
                 self.schedule.longest = self.schedule.longest.max(arrival + delay);
-                if may_share && !is_behind {
+                if may_share && !is_behind && !self.is_unit() {
                     let deadline = deadlines.get(&output).copied().unwrap_or(self.clock.period);
                     self.schedule.slacks.insert(node, Slack { arrival, deadline });
                 }
             }
+        }
+        if let Some(at) = self.schedule.units.get_mut(self.region) {
+            *at = arrivals.get(&graph.result(self.region, 0)).map_or(self.clock.start(), |it| it.0);
         }
     }
 

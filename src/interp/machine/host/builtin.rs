@@ -1,10 +1,11 @@
 //! The functions of `rivus.h`, in the clear.
 
 use super::Call;
+use super::format::show_real;
 use crate::interp::code::CallSite;
 use crate::interp::error::{Error, ErrorKind, Result, fail};
 use crate::interp::machine::Machine;
-use crate::ir::Builtin;
+use crate::ir::{Builtin, Notation};
 
 impl Machine<'_, '_> {
     pub(in crate::interp::machine) fn call_builtin(
@@ -15,15 +16,31 @@ impl Machine<'_, '_> {
     ) -> Result {
         let mut call = Call { machine: self, site, name, added: 0..0 };
         match builtin {
-            Builtin::Input { width, signed } => {
-                let party = party(&call)?;
-                let value = call.machine.inputs.read(party, width, signed);
-                call.give(
-                    value.map_err(|error| Error::new(ErrorKind::Input, error.to_string()))? as u64
-                )
+            Builtin::Input { width, signed, notation } => {
+                let (party, inputs) = (party(&call)?, &mut call.machine.inputs);
+                let value = match notation {
+                    Notation::Integer => inputs.read(party, width, signed).map(i64::cast_unsigned),
+                    Notation::Fixed(point) => {
+                        inputs.read_fixed(party, width, point).map(i64::cast_unsigned)
+                    }
+                    Notation::Float if width == 32 => {
+                        inputs.read_real(party).map(|it: f32| it.to_bits().into())
+                    }
+                    Notation::Float => inputs.read_real(party).map(f64::to_bits),
+                };
+                call.give(value.map_err(|error| Error::new(ErrorKind::Input, error.to_string()))?)
             }
             Builtin::Reveal => call.give(call.arg(0)?),
-            Builtin::Output => output(&mut call, 0),
+            Builtin::Output(Notation::Integer) => output(&mut call, 0),
+            Builtin::Output(notation) => {
+                let value = match (call.arg(0)?, notation) {
+                    (bits, Notation::Fixed(point)) => {
+                        bits.cast_signed() as f64 / (1u64 << point) as f64
+                    }
+                    (bits, _) => f64::from_bits(bits),
+                };
+                Ok(writeln!(call.machine.out, "{}", show_real(value)).map_err(Error::output)?)
+            }
             Builtin::OutputTo => party(&call).and_then(|_| output(&mut call, 1)),
             Builtin::LoopBound => check_bound(&call),
         }

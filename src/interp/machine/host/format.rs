@@ -26,6 +26,19 @@ struct Formatter<'f, 'c, 'm, 'a> {
     arguments: Arguments,
 }
 
+/// `value` as `rv_output_real` prints it.
+pub(crate) fn show_real(value: f64) -> String {
+    let how = Conversion {
+        flags: &[],
+        left: false,
+        width: 0,
+        precision: Some(9),
+        length: &[],
+        letter: b'g',
+    };
+    String::from_utf8_lossy(&how.float(value)).into_owned()
+}
+
 /// What `printf` makes of the call's argument at `index`, and of `arguments`.
 pub(super) fn format(call: &Call, index: usize, arguments: Arguments) -> Result<Vec<u8>> {
     let format = call.string(index)?;

@@ -27,8 +27,7 @@ pub(super) fn find(name: &str) -> Option<Host> {
         ["stacksave", ..] => save_stack,
         ["stackrestore", ..] => restore_stack,
         ["vector", "reduce", op, ..] => return reduction(op).map(Host::Reduce),
-        [stem, ..] => return math::find_stem(stem).map(Host::Math),
-        [] => return None,
+        _ => return math::find(&format!("llvm.{name}")).map(Host::Math),
     };
     Some(Host::Plain(plain))
 }

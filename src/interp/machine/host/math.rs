@@ -1,187 +1,130 @@
-//! `math.h` and LLVM's float intrinsics, for `float` and `double`, as the host computes them.
+//! `math.h` and LLVM's float intrinsics, as `arith` defines them.
 
-use rustc_apfloat::Float;
-use rustc_apfloat::ieee::Double;
+use rustc_apfloat::ieee::{Double, Single};
+use rustc_apfloat::{Float, Round};
 
 use super::{Call, Plain};
+use crate::arith::Operation;
 use crate::interp::error::{Error, Result};
 use crate::interp::image::{Image, Word};
-use crate::ir::eval::float;
-use crate::ir::{Constant, Flags, FloatKind, FloatOp, Int, Type, TypeKind};
+use crate::ir::eval::{Fault, float};
+use crate::ir::{
+    CastOp, Constant, Flags, FloatKind, Int, Math, MathCall, Op, Type, TypeKind, Types,
+};
 
-/// A function in both precisions. An integer operand comes as a float, and a result goes as one.
-#[derive(Clone, Copy)]
-pub(in crate::interp) struct Math {
-    single: fn([f32; 3]) -> f32,
-    double: fn([f64; 3]) -> f64,
+/// The function that C calls `name`.
+pub(super) fn find(name: &str) -> Option<MathCall> {
+    MathCall::named(if name == "fabsl" { "fabs" } else { name })
 }
 
-macro_rules! both {
-    ($($operand:ident),* => $result:expr) => {
-        Math { single: |[$($operand,)* ..]| $result, double: |[$($operand,)* ..]| $result }
-    };
-}
-
-pub(super) const FUSED: Math = both!(x, y, z => x.mul_add(y, z));
-
-/// The function that C calls `name`, with or without its `f`.
-pub(super) fn find(name: &str) -> Option<Math> {
-    find_stem(name).or_else(|| find_stem(name.strip_suffix('f')?))
-}
-
-pub(super) fn find_stem(name: &str) -> Option<Math> {
-    Some(match name {
-        "sqrt" => both!(x => x.sqrt()),
-        "cbrt" => both!(x => x.cbrt()),
-        "sin" => both!(x => x.sin()),
-        "cos" => both!(x => x.cos()),
-        "tan" => both!(x => x.tan()),
-        "asin" => both!(x => x.asin()),
-        "acos" => both!(x => x.acos()),
-        "atan" => both!(x => x.atan()),
-        "atan2" => both!(x, y => x.atan2(y)),
-        "sinh" => both!(x => x.sinh()),
-        "cosh" => both!(x => x.cosh()),
-        "tanh" => both!(x => x.tanh()),
-        "exp" => both!(x => x.exp()),
-        "exp2" => both!(x => x.exp2()),
-        "expm1" => both!(x => x.exp_m1()),
-        "log" => both!(x => x.ln()),
-        "log2" => both!(x => x.log2()),
-        "log10" => both!(x => x.log10()),
-        "log1p" => both!(x => x.ln_1p()),
-        "pow" => both!(x, y => x.powf(y)),
-        "powi" => both!(x, y => x.powi(y as i32)),
-        "hypot" => both!(x, y => x.hypot(y)),
-        "fmod" => both!(x, y => x % y),
-        "fabs" | "fabsl" => both!(x => x.abs()),
-        "copysign" => both!(x, y => x.copysign(y)),
-        "floor" => both!(x => x.floor()),
-        "ceil" => both!(x => x.ceil()),
-        "trunc" => both!(x => x.trunc()),
-        "round" | "lround" | "llround" => both!(x => x.round()),
-        "rint" | "nearbyint" | "roundeven" | "lrint" | "llrint" => both!(x => x.round_ties_even()),
-        "fmin" | "minnum" => both!(x, y => x.min(y)),
-        "fmax" | "maxnum" => both!(x, y => x.max(y)),
-        "fma" => FUSED,
-        "fmuladd" => both!(x, y, z => x * y + z),
-        "ldexp" | "scalbn" => Math {
-            single: |[x, by, _]| scale(x.into(), by as i32) as f32,
-            double: |[x, by, _]| scale(x, by as i32),
-        },
-        _ => return None,
-    })
-}
-
-fn scale(x: f64, by: i32) -> f64 {
-    f64::from_bits(Double::from_bits(x.to_bits().into()).scalbn(by).to_bits() as u64)
-}
-
-impl Math {
-    /// An operand that is not defined gives a result that is not, since the call may be speculated.
-    pub(super) fn call(self, call: &mut Call) -> Result {
-        let (machine, node) = (&*call.machine, call.site.node);
-        let (graph, types) = (machine.graph, machine.graph.types());
-        let Some(ty) = machine.signature(call.site.ty).result else { return call.mistyped() };
-        let (lanes, lane) = types.lanes(ty);
-        let kind = |value| types.kind(types.lanes(graph.ty(value)).1);
-        let (first, arguments) = (kind(call.value(0)?), || machine.arguments(call.site));
-        if let &TypeKind::Float(format) = first
-            && format.bits() > 64
-            && lanes.is_none()
-            && arguments().all(|value| graph.ty(value) == ty)
-        {
-            return long(call, format, ty);
-        }
-        let is_float = matches!(first, TypeKind::Float(FloatKind::Float | FloatKind::Double));
-        let suits = |kind: &TypeKind| kind == first || matches!(kind, TypeKind::Int(..=64));
-        if !(is_float && suits(types.kind(lane)) && arguments().map(kind).all(suits)) {
-            return call.mistyped();
-        }
-        let compute = |index: u64| {
-            let mut operands = [0.0; 3];
-            for (operand, value) in operands.iter_mut().zip(arguments()) {
-                let whole = machine.constant(value);
-                match whole.element(types, graph.ty(value), index).unwrap_or(whole) {
-                    Constant::Bits(bits) => *operand = decode(kind(value), &bits),
-                    other => return other,
-                }
+/// An operand that is not defined gives a result that is not, since the call may be speculated.
+pub(super) fn call(call: &mut Call, function: MathCall) -> Result {
+    let (machine, node) = (&*call.machine, call.site.node);
+    let (graph, types) = (machine.graph, machine.graph.types());
+    let Some(ty) = machine.signature(call.site.ty).result else { return call.mistyped() };
+    let given: Vec<(Type, Constant)> =
+        machine.arguments(call.site).map(|it| (graph.ty(it), machine.constant(it))).collect();
+    let ((lanes, result), operands) =
+        (types.lanes(ty), Vec::from_iter(given.iter().map(|it| types.lanes(it.0).1)));
+    let kind =
+        operands.first().filter(|_| function.takes(&operands, result)).map(|&it| types.kind(it));
+    let Some(&TypeKind::Float(kind)) = kind else { return call.mistyped() };
+    let compute = |index: u64| {
+        let mut known = Vec::new();
+        for (ty, whole) in &given {
+            match whole.element(types, *ty, index).unwrap_or_else(|| whole.clone()) {
+                Constant::Bits(bits) => known.push(Ok(bits)),
+                other => return Ok(other),
             }
-            Constant::Bits(encode(
-                types.kind(lane),
-                match first {
-                    TypeKind::Float(FloatKind::Float) => {
-                        (self.single)(operands.map(|x| x as f32)).into()
-                    }
-                    _ => (self.double)(operands),
-                },
-            ))
+        }
+        let step = |op: Op, known: &[Result<Int, Fault>]| {
+            apply(
+                types,
+                op,
+                (kind, operands[0]),
+                &known.iter().cloned().collect::<Result<Vec<_>, _>>()?,
+            )
         };
-        let result =
-            lanes.map_or_else(|| compute(0), |lanes| (0..lanes.into()).map(compute).collect());
-        match result.as_bits().and_then(Int::to_u64) {
-            Some(bits) => call.machine.set_word(graph.output(node, 0), Word::known(bits)),
-            None => call.machine.set_image(node, 0, &Image::of(types, ty, &result)),
+        match function.spell(&known, result, step) {
+            Err(Fault::Poison) => Ok(Constant::Poison),
+            outcome => outcome.map(Constant::Bits).map_err(Error::from),
         }
-        Ok(())
+    };
+    let result =
+        lanes.map_or_else(|| compute(0), |lanes| (0..lanes.into()).map(compute).collect())?;
+    match result.as_bits().filter(|it| it.width() <= 64).and_then(Int::to_u64) {
+        Some(bits) => call.machine.set_word(graph.output(node, 0), Word::known(bits)),
+        None => call.machine.set_image(node, 0, &Image::of(types, ty, &result)),
     }
-}
-
-/// The calls that clang makes of plain expressions on `long double`.
-fn long(call: &mut Call, format: FloatKind, ty: Type) -> Result {
-    let machine = &mut *call.machine;
-    let operands: Vec<Constant> =
-        machine.arguments(call.site).map(|v| machine.constant(v)).collect();
-    let compute = |op, a: &Int, b: &Int| {
-        float::arithmetic(op, Flags::empty(), format, a, b).map_err(Error::from)
-    };
-    let result = match (call.name.split('.').nth(1).unwrap_or(call.name), &operands[..]) {
-        ("fabs" | "fabsl", [Constant::Bits(x)]) if format != FloatKind::DoubleDouble => {
-            Constant::Bits(x.resize(x.width() - 1, false).resize(x.width(), false))
-        }
-        ("fmuladd", [Constant::Bits(x), Constant::Bits(y), Constant::Bits(z)]) => {
-            Constant::Bits(compute(FloatOp::FAdd, &compute(FloatOp::FMul, x, y)?, z)?)
-        }
-        _ if let Some(unknown) = operands.iter().find(|x| x.as_bits().is_none()) => unknown.clone(),
-        _ => return call.mistyped(),
-    };
-    machine.set_image(call.site.node, 0, &Image::of(machine.graph.types(), ty, &result));
     Ok(())
 }
 
-/// The functions on `double` that also take a pointer.
+/// One step of a function on floats of this kind and type.
+fn apply(
+    types: &Types,
+    op: Op,
+    (kind, float): (FloatKind, Type),
+    known: &[Int],
+) -> Result<Int, Fault> {
+    let a = &known[0];
+    match op {
+        Op::Float(op) => float::arithmetic(op, Flags::empty(), kind, a, &known[1]),
+        Op::Cast(CastOp::SiToFp, _) => float::from_integer(kind, a, true),
+        Op::Cast(_, to) => float::to_integer(kind, a, types.width(to).unwrap_or(64), true),
+        Op::Math(Math::Fabs) if kind != FloatKind::DoubleDouble => {
+            Ok(a.resize(a.width() - 1, false).resize(a.width(), false))
+        }
+        _ => Operation::new(types, &op, Flags::empty(), [float; 2])
+            .map(|operation| operation.compute(known))
+            .ok_or(Fault::Unsupported("this function on a `long double`")),
+    }
+}
+
+/// The functions that take several operations.
 pub(super) fn find_plain(name: &str) -> Option<Plain> {
     Some(match name {
-        "frexp" => |c| {
-            let ([bits, place], mut exponent) = (c.args()?, 0);
-            let x = Double::from_bits(bits.into());
-            let fraction = x.frexp(&mut exponent).to_bits() as u64;
-            c.memory().write_number(place, 4, if x.is_finite() { exponent as u64 } else { 0 })?;
-            Ok(fraction)
-        },
-        "modf" => |c| {
-            let [bits, place] = c.args()?;
-            let x = f64::from_bits(bits);
-            c.memory().write_number(place, 8, x.trunc().to_bits())?;
-            Ok(if x.is_infinite() { 0.0 } else { x.fract() }.copysign(x).to_bits())
-        },
+        "frexp" => frexp::<Double>,
+        "frexpf" => frexp::<Single>,
+        "modf" => modf::<Double>,
+        "modff" => modf::<Single>,
+        "fdim" => fdim::<Double>,
+        "fdimf" => fdim::<Single>,
+        "sincos" => |call| sincos(call, FloatKind::Double),
+        "sincosf" => |call| sincos(call, FloatKind::Float),
         _ => return None,
     })
 }
 
-fn decode(kind: &TypeKind, bits: &Int) -> f64 {
-    let word = bits.to_i64().unwrap_or(0);
-    match kind {
-        TypeKind::Float(FloatKind::Float) => f32::from_bits(word as u32).into(),
-        TypeKind::Float(_) => f64::from_bits(word as u64),
-        _ => word as f64,
-    }
+fn frexp<F: Float>(call: &mut Call) -> Result<u64> {
+    let ([bits, place], mut exponent) = (call.args()?, 0);
+    let x = F::from_bits(bits.into());
+    let fraction = x.frexp(&mut exponent).to_bits() as u64;
+    call.memory().write_number(place, 4, if x.is_finite() { exponent as u64 } else { 0 })?;
+    Ok(fraction)
 }
 
-fn encode(kind: &TypeKind, x: f64) -> Int {
-    match *kind {
-        TypeKind::Float(FloatKind::Float) => Int::new(32, (x as f32).to_bits().into()),
-        TypeKind::Int(width) => Int::new(width, x as i128),
-        _ => Int::new(64, x.to_bits().into()),
+fn modf<F: Float>(call: &mut Call) -> Result<u64> {
+    let [bits, place] = call.args()?;
+    let x = F::from_bits(bits.into());
+    let whole = x.round_to_integral(Round::TowardZero).value;
+    call.memory().write_number(place, F::BITS / 8, whole.to_bits() as u64)?;
+    Ok(if x == whole { F::ZERO } else { (x - whole).value }.copy_sign(x).to_bits() as u64)
+}
+
+fn fdim<F: Float>(call: &mut Call) -> Result<u64> {
+    let [x, y] = call.args()?.map(|bits: u64| F::from_bits(bits.into()));
+    Ok(if x <= y { 0 } else { (x - y).value.to_bits() as u64 })
+}
+
+fn sincos(call: &mut Call, kind: FloatKind) -> Result<u64> {
+    let ([bits, to_sine, to_cosine], width) = (call.args()?, kind.bits());
+    let types = call.machine.graph.types();
+    let float = call.machine.signature(call.site.ty).params[0];
+    for (function, place) in [(Math::Sin, to_sine), (Math::Cos, to_cosine)] {
+        let result =
+            apply(types, Op::Math(function), (kind, float), &[Int::new(width, bits.into())]);
+        let result = result.map_err(Error::from)?;
+        call.memory().write_number(place, width as usize / 8, result.to_u64().unwrap_or(0))?;
     }
+    Ok(0)
 }

@@ -13,6 +13,7 @@ mod stdlib;
 mod string;
 mod variadic;
 
+pub(crate) use self::format::show_real;
 use std::ops::Range;
 
 use super::Machine;
@@ -28,7 +29,7 @@ type Plain = fn(&mut Call) -> Result<u64>;
 #[derive(Clone, Copy)]
 pub(in crate::interp) enum Host {
     Plain(Plain),
-    Math(math::Math),
+    Math(ir::MathCall),
     /// Folds the lanes of a vector with this operation.
     Reduce(&'static Op),
 }
@@ -104,12 +105,10 @@ impl Machine<'_, '_> {
         let mut call = Call { machine: self, site, name, added };
         match host {
             Host::Plain(function) => function(&mut call).and_then(|bits| call.give(bits)),
-            Host::Math(_)
-                if call.machine.library.is_contrary && name.starts_with("llvm.fmuladd.") =>
-            {
-                math::FUSED.call(&mut call)
+            Host::Math(ir::MathCall::MultiplyAdd) if call.machine.library.is_contrary => {
+                math::call(&mut call, ir::MathCall::Plain(ir::Math::Fma))
             }
-            Host::Math(function) => function.call(&mut call),
+            Host::Math(function) => math::call(&mut call, function),
             Host::Reduce(op) => intrinsic::reduce(&mut call, op),
         }
     }

@@ -1,7 +1,7 @@
 //! Cuts an instruction that is too wide for the registers, or for a round, into ones that fit.
 //!
 //! Most are cut by lanes, and each piece writes part of the result. Three registers per class are
-//! then enough for everything but an edaBit, whose bits all arrive at once.
+//! then enough for everything but an edaBit or a real, whose parts are all needed at once.
 
 use smallvec::SmallVec;
 
@@ -35,7 +35,12 @@ pub(in crate::mpc::tape) fn least_registers(code: &Code) -> u32 {
     let least = |inst: Inst<'_>| {
         let uncut = demand(inst.operands()).into_iter().max().unwrap_or(0);
         let uncut = if matches!(inst.op, Op::Shuffle | Op::Invert) { ALWAYS_ENOUGH } else { uncut };
-        let at_once = if inst.op == Op::EdaBit { inst.results.len() as u32 - 1 } else { 0 };
+        let at_once = match inst.op {
+            Op::EdaBit => inst.results.len() as u32 - 1,
+            Op::Input(input) => input.lanes(),
+            Op::PrintReal => uncut,
+            _ => 0,
+        };
         uncut.min(ALWAYS_ENOUGH).max(at_once)
     };
     code.iter().map(least).max().unwrap_or(0)
@@ -149,6 +154,11 @@ impl Cutter<'_> {
                 for &arg in args {
                     self.emit(Op::Move, &parts(results, start, arg.lanes()), &[arg]);
                     start += arg.lanes();
+                }
+            }
+            Op::Input(input) if input.is_spelled() => {
+                for (lane, field) in self.tables.values(input, results[0]) {
+                    self.out.push(Inst { results: &parts(results, lane, field.lanes()), ..inst });
                 }
             }
             Op::Pick(stride) => self.pick(results[0], args[0], stride),

@@ -50,7 +50,10 @@ impl Shape {
             (Op::Dot, _) if member.args.len() == 2 => {
                 Shape { sized: Some(group), matrices: Some(6 * u64::from(lanes)), ..uniform }
             }
-            (_, Some(Kind::Product | Kind::Open | Kind::Input)) => uniform,
+            (Op::Input(input), _) if input.is_spelled() => {
+                Shape { apart: all, common_lanes: 1, ..uniform }
+            }
+            (_, Some(Kind::Product | Kind::Open | Kind::Input | Kind::Truncate)) => uniform,
             _ => Shape { sized: Some(group), ..uniform },
         }
     }

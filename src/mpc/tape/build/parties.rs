@@ -14,7 +14,7 @@ impl Tape {
 
     /// The same, where the values have the types of `fields` in turn.
     pub(crate) fn input_records(&mut self, fields: Vec<Input>, lanes: u32) -> Reg {
-        let first = fields[0];
+        let first = fields.iter().copied().max_by_key(|it| it.notation).expect("there is a field");
         self.tables.records.push(fields);
         let record = std::num::NonZeroU32::new(self.tables.records.len() as u32);
         self.input(Input { record, ..first }, lanes)
@@ -62,6 +62,18 @@ impl Tape {
     pub(crate) fn print(&mut self, value: Reg) {
         expect(value, Clear, 1);
         self.emit(Op::Print, &[], &[value]);
+    }
+
+    /// Prints a real; see [`Op::PrintReal`].
+    pub(crate) fn print_real(&mut self, parts: [Reg; 6]) {
+        parts.into_iter().for_each(|part| expect(part, Clear, 1));
+        self.emit(Op::PrintReal, &[], &parts);
+    }
+
+    /// An `s` over 2^`by`, rounded at random. Only three parties that follow the protocol can do that.
+    pub(crate) fn truncate(&mut self, a: Reg, by: u32) -> Reg {
+        self.require_semi_honest();
+        self.map(Op::Truncate(by as u8), Secret, [a], [Secret])
     }
 
     /// Like [`Tape::print`], at `party` alone.

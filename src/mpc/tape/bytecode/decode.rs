@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use super::opcode::{OPCODE_BITS, Opcode};
+use super::opcode::{OPCODE_BITS, Opcode, input_layout};
 
 #[derive(Clone, Copy)]
 pub(in crate::mpc::tape) struct Instruction<'a> {
@@ -78,15 +78,18 @@ impl fmt::Display for Instruction<'_> {
         let layout = self.opcode.layout();
         let (head, group) = layout.split_once('*').unwrap_or((layout, ""));
         let letters = head.chars().chain(group.chars().cycle());
-        let mut next_group = head.len();
+        let (mut next_group, mut of_input) = (head.len(), "".chars());
         for (position, (arg, mut letter)) in self.args.iter().zip(letters).enumerate() {
             let mut separator = ", ";
             if position == next_group && self.opcode == Opcode::Dotprods {
                 (separator, letter, next_group) = ("; ", 'n', position + *arg as usize);
+            } else if position == next_group && self.opcode == Opcode::Inputmixed {
+                let layout = input_layout(*arg);
+                (separator, of_input, next_group) = ("; ", layout.chars(), position + layout.len());
             } else if position == next_group && group.len() > 1 {
                 (separator, next_group) = ("; ", position + group.len());
             }
-            let class = match letter {
+            let class = match of_input.next().unwrap_or(letter) {
                 's' => "s",
                 'c' => "c",
                 'i' => "ci",

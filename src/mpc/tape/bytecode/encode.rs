@@ -7,13 +7,17 @@
 use std::ops::Range;
 
 use super::opcode::Opcode::{self, *};
+use super::opcode::{FIXED, FLOAT, INTEGER};
 use super::writer::{Jump, Writer};
 use super::{Notes, frame};
+use crate::arith::PARTS;
+use crate::ir::Notation;
 use crate::mpc::tape::allocate::Allocation;
 use crate::mpc::tape::assemble::{Form, Shape};
 use crate::mpc::tape::code::{Inst, Tables};
 use crate::mpc::tape::count::Counts;
-use crate::mpc::tape::op::{ClearOp, Kind, Op, Pattern};
+use crate::mpc::tape::op::TRUNCATED_BITS;
+use crate::mpc::tape::op::{ClearOp, Input, Kind, Op, Pattern};
 use crate::mpc::tape::register::Class::{self, Clear, ClearBits, Int, Secret, SecretBits};
 use crate::mpc::tape::register::{Reg, WORD};
 
@@ -88,6 +92,7 @@ impl Encoder<'_> {
             (Kind::Product, Form::Uniform(_)) => (Dotprods, &[]),
             (Kind::Product, Form::Matrices) => (Matmuls, &[]),
             (Kind::And, _) => (Ands, &[]),
+            (Kind::Truncate, _) => (TruncPr, &[]),
             // Protocols with active security must check their work around the opening.
             (Kind::Open, _) => (Open, &[1]),
             (Kind::OpenBits, _) => (Reveal, &[]),
@@ -108,6 +113,12 @@ impl Encoder<'_> {
                     self.notes.inputs.push((self.out.count - 1, input));
                     self.out.extend([input.party, lanes, 0, at[0]]);
                 }
+                (Op::Input(input), _) if input.is_spelled() => {
+                    let tables = self.tables;
+                    tables
+                        .values(input, inst.results[0])
+                        .for_each(|(lane, field)| self.input(field, at[0] + lane));
+                }
                 (_, Form::Sized) => self.out.extend([lanes].into_iter().chain(at.iter().copied())),
                 _ => (0..lanes)
                     .step_by(size as usize)
@@ -120,15 +131,23 @@ impl Encoder<'_> {
     fn group(&mut self, op: Op, form: Form, at: &[u32], lane: u32) {
         let registers = at.iter().map(|first| first + lane);
         match (op, form) {
-            (Op::Input(input), _) => {
-                const INTEGER: u32 = 0;
-                self.notes.inputs.push((self.out.count - 1, input));
-                self.out.extend([INTEGER, at[0] + lane, input.party]);
-            }
+            (Op::Input(input), _) => self.input(input, at[0] + lane),
+            // With so many bits, the machine takes the way that is never far off.
+            (Op::Truncate(by), _) => self.out.extend(registers.chain([TRUNCATED_BITS, by.into()])),
             (Op::Dot, Form::Matrices) => self.out.extend(registers.chain([1; 3])),
             (Op::Dot, _) => self.out.extend([at.len() as u32 + 1].into_iter().chain(registers)),
             _ => self.out.extend(registers),
         }
+    }
+
+    fn input(&mut self, input: Input, at: u32) {
+        self.notes.inputs.push((self.out.count - 1, input));
+        match input.notation {
+            Notation::Integer => self.out.extend([INTEGER, at]),
+            Notation::Fixed(point) => self.out.extend([FIXED, at, point.into()]),
+            Notation::Float => self.out.extend([FLOAT, at, at + 1, at + 2, at + 3, PARTS[0]]),
+        }
+        self.out.extend([input.party]);
     }
 
     fn matmul(&mut self, inst: Inst<'_>, at: &[u32], inner: u32, form: Form) {
@@ -202,6 +221,15 @@ impl Encoder<'_> {
             }
             Op::Print => {
                 out.fixed(PrintRegPlain, 1, at);
+                out.fixed(PrintChar, 1, &[b'\n'.into()]);
+            }
+            Op::PrintReal => {
+                const DIGITS: u32 = 9;
+                for (&when, text) in at.iter().zip([b"-\0\0\0", b"nan\0", b"inf\0"]) {
+                    out.fixed(CondPrintStr, 1, &[when, u32::from_le_bytes(*text)]);
+                }
+                out.fixed(PrintFloatPrec, 1, &[DIGITS]);
+                out.fixed(CondPrintPlain, 1, &at[3..]);
                 out.fixed(PrintChar, 1, &[b'\n'.into()]);
             }
             Op::PrintAt(party) => self.print_at(party, at),

@@ -11,6 +11,7 @@ pub(super) use self::encode::encode;
 pub(super) use self::opcode::Opcode;
 use super::code::Site;
 use super::op::Input;
+pub(super) use opcode::input_layout;
 
 /// What the bytes do not say, for messages and listings. Each entry starts with the number of an
 /// instruction, and they are in order.

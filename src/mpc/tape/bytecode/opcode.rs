@@ -77,6 +77,7 @@ opcodes! {
     Muls = 0xa6 "*nsss",
     // Each group starts with its own length, which is no register.
     Dotprods = 0xa8 "*s",
+    TruncPr = 0xa9 "*ssnn",
     Matmuls = 0xaa "*sssnnn",
     Privateoutput = 0xad "*nncs",
     Check = 0xaf "",
@@ -90,11 +91,13 @@ opcodes! {
     Stmint = 0xcb "il",
     Movint = 0xd0 "ii",
     Incint = 0xd1 "iinnn",
+    PrintFloatPrec = 0xe0 "n",
     CondPrintPlain = 0xe1 "ccc",
     Playerid = 0xe4 "i",
     UseEdabit = 0xe5 "nnl",
     Active = 0xe9 "n",
-    Inputmixed = 0xf2 "*nsn",
+    // A group starts with its kind, which may add registers and a number.
+    Inputmixed = 0xf2 "*n",
     Inputpersonal = 0xf5 "*nnsc",
     Xors = 0x200 "*nbbb",
     Bitdecs = 0x203 "b*b",
@@ -126,3 +129,17 @@ opcodes! {
 
 /// An instruction starts with 64 bits: its vector size, above this many for its opcode.
 pub(super) const OPCODE_BITS: u32 = 10;
+
+/// The kinds of groups in `inputmixed`.
+pub(in crate::mpc::tape) const INTEGER: u32 = 0;
+pub(in crate::mpc::tape) const FIXED: u32 = 1;
+pub(in crate::mpc::tape) const FLOAT: u32 = 2;
+
+/// The layout of a group of that kind.
+pub(in crate::mpc::tape) fn input_layout(kind: i32) -> &'static str {
+    match kind.cast_unsigned() {
+        FIXED => "nsnn",
+        FLOAT => "nssssnn",
+        _ => "nsn",
+    }
+}

@@ -16,6 +16,10 @@ pub(in crate::mpc::tape) fn check_owners(code: &Code, tables: &Tables) -> Result
             Op::Move | Op::Pick(_) | Op::Concat | Op::Shuffle => {
                 owners[args[0].vector()].filter(is_all_of)
             }
+            // Its messages are masked, but nothing shows whether they are true.
+            Op::Truncate(_) if !tables.is_semi_honest => {
+                return Err(leak(tables, inst, "a party could cheat in its truncation"));
+            }
             Op::OpenTo(party, Opening::Own) if is_all_of(&party) => None,
             Op::OpenTo(_, Opening::Own | Opening::Masked) | Op::Open(Opening::Own) => {
                 return Err(leak(tables, inst, "it is not the party's own input"));

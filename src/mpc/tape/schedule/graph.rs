@@ -87,7 +87,9 @@ impl<'a> Graph<'a> {
             let node = graph.len() as u32;
             match inst.op {
                 Op::Input(input) => sources.extend(last_input.insert(input.party, node)),
-                Op::Print | Op::PrintAt(_) => sources.extend(last_print.replace(node)),
+                Op::Print | Op::PrintReal | Op::PrintAt(_) => {
+                    sources.extend(last_print.replace(node))
+                }
                 Op::Crash(_) => {
                     sources.extend(last_print.replace(node));
                     last_crash = Some(node);

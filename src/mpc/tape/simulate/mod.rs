@@ -18,13 +18,15 @@ use self::cell::Cell;
 use super::Compiled;
 use super::bytecode::{Decoded, Instruction, Opcode, notes_on};
 use super::register::Class::{self, Clear, ClearBits, Int, Secret, SecretBits};
-use crate::interp::{InputError, Inputs};
+use crate::interp::{InputError, Inputs, show_real};
 use crate::ir::Location;
 use crate::mpc;
 
 /// What a finished run has cost.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Run {
+    /// Each line of the output that is a real, and where it was printed.
+    pub(crate) reals: Vec<(usize, Option<Location>)>,
     /// The communicating instructions executed.
     pub(crate) rounds: u64,
 }
@@ -77,6 +79,8 @@ pub(super) fn run(
         memory: Default::default(),
         next: 0,
         rounds: 0,
+        lines: 0,
+        reals: Vec::new(),
     };
     for instruction in program.iter() {
         if let Some((class, _)) = direct_access(instruction.opcode) {
@@ -93,7 +97,7 @@ pub(super) fn run(
         machine.next += 1;
         machine.execute(instruction).map_err(|fault| fail(at, fault))?;
     }
-    Ok(Run { rounds: machine.rounds })
+    Ok(Run { rounds: machine.rounds, reals: machine.reals })
 }
 
 /// For a load or store at a fixed address, its class and whether it stores.
@@ -122,6 +126,9 @@ struct Machine<'a> {
     /// The number of the next instruction.
     next: usize,
     rounds: u64,
+    /// How many lines are printed.
+    lines: usize,
+    reals: Vec<(usize, Option<Location>)>,
 }
 
 impl Machine<'_> {
@@ -160,7 +167,7 @@ impl Machine<'_> {
         use Opcode::*;
         let Instruction { opcode, size, args } = instruction;
         match opcode {
-            Reqbl | Active | Use | UseInp | UseEdabit | Check => {}
+            Reqbl | Active | Use | UseInp | UseEdabit | Check | PrintFloatPrec => {}
             // Only the reason for a crash is text, and the caller gets that as an error.
             PrintStr => {}
             Jmp => self.jump(args[0]),
@@ -176,7 +183,7 @@ impl Machine<'_> {
                 return Err(Fault::Crash(self.tape.reasons[reason as usize].clone()));
             }
             PrintRegPlain => write!(self.out, "{}", self.public(Clear, args[0], 0)? as i64)?,
-            PrintChar => self.out.write_all(&[args[0] as u8])?,
+            PrintChar => self.write(&[args[0] as u8])?,
             CondPrintPlain | CondPrintStr => self.print_where(instruction)?,
             Concats => {
                 let lanes = args[1..]
@@ -220,7 +227,7 @@ impl Machine<'_> {
                 }
             }
             Open | Muls | Dotprods | Matmuls | Privateoutput | Inputmixed | Ands | Reveal
-            | Inputb | Inputpersonal => {
+            | Inputb | Inputpersonal | TruncPr => {
                 self.rounds += 1;
                 self.round(instruction)?;
             }
@@ -242,6 +249,11 @@ impl Machine<'_> {
             },
         }
         Ok(())
+    }
+
+    fn write(&mut self, text: &[u8]) -> Outcome {
+        self.lines += text.iter().filter(|&&byte| byte == b'\n').count();
+        Ok(self.out.write_all(text)?)
     }
 
     fn jump(&mut self, offset: i32) {
@@ -266,19 +278,29 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// Prints at the one party whose condition is not zero.
+    /// Prints at all parties or at one, if the condition is not zero there.
     fn print_where(&mut self, Instruction { opcode, args, .. }: Instruction<'_>) -> Outcome {
-        let Cell::Private { party, own: 1, others: 0 } = self.get(Clear, args[0], 0)? else {
-            return Err(Fault::Malformed("a private output is not for one party"));
+        let party = match self.get(Clear, args[0], 0)? {
+            Cell::Common(0) => return Ok(()),
+            Cell::Common(_) => 0,
+            Cell::Private { party, own: 1, others: 0 } => party,
+            _ => return Err(Fault::Malformed("a private output is not for one party")),
         };
         if opcode == Opcode::CondPrintStr {
             let text = args[1].to_le_bytes().into_iter().take_while(|&byte| byte != 0);
-            self.out.write_all(&text.collect::<Vec<_>>())?;
-        } else if self.public(Clear, args[2], 0)? == 0 {
-            let [value, _] = self.get(Clear, args[1], 0)?.around(party)?;
-            write!(self.out, "{}", value as i64)?;
-        } else {
-            return Err(Fault::Malformed("it prints a fraction"));
+            return self.write(&text.collect::<Vec<_>>());
+        }
+        let value = self.get(Clear, args[1], 0)?.around(party)?[0] as i64;
+        match self.public(Clear, args[2], 0)? as i32 {
+            0 => write!(self.out, "{value}")?,
+            power => {
+                // In two steps, since the power alone may be out of range.
+                let real = [power / 2, power - power / 2]
+                    .iter()
+                    .fold(value as f64, |all, &it| all * 2f64.powi(it));
+                write!(self.out, "{}", show_real(real))?;
+                self.reals.push((self.lines, self.tape.location(self.next - 1)));
+            }
         }
         Ok(())
     }

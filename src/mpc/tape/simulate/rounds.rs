@@ -1,12 +1,13 @@
 //! The instructions that communicate. Each reads all its arguments before it writes a result.
 
+use num_traits::Float;
 use rand::Rng;
 
 use super::bits::words;
 use super::{Cell, Fault, Machine, Outcome};
-use crate::ir::mask;
+use crate::ir::{Notation, mask};
 use crate::mpc::tape::bytecode::Opcode::*;
-use crate::mpc::tape::bytecode::{Instruction, notes_on};
+use crate::mpc::tape::bytecode::{Instruction, input_layout, notes_on};
 use crate::mpc::tape::op::Input;
 use crate::mpc::tape::register::Class::{Clear, ClearBits, SecretBits};
 
@@ -71,6 +72,16 @@ impl Machine<'_> {
                     self.set_word(SecretBits, to, word, bits)?;
                 }
             }
+            TruncPr => {
+                for (&[to, from, bits, by], lane) in
+                    args.as_chunks().0.iter().flat_map(|it| (0..size).map(move |lane| (it, lane)))
+                {
+                    let (value, noise) = (self.secret(from, lane)? as i64, self.random.next_u64());
+                    let fits = matches!(value >> (bits - 1), 0 | -1);
+                    let rounded = value.wrapping_add((noise & mask(by as u32)) as i64) >> by;
+                    self.share(to, lane, if fits { rounded as u64 } else { noise })?;
+                }
+            }
             Inputmixed | Inputb => self.input(instruction)?,
             _ => {
                 for (to, lane, product) in self.products(instruction)? {
@@ -81,18 +92,29 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn input(&mut self, Instruction { opcode, size, args }: Instruction<'_>) -> Outcome {
+    fn input(&mut self, Instruction { opcode, size, mut args }: Instruction<'_>) -> Outcome {
         let mut types = notes_on(&self.tape.notes.inputs, self.next - 1);
-        for group in args.chunks(if opcode == Inputb { 4 } else { 3 }) {
+        while let Some(&kind) = args.first() {
+            let length = if opcode == Inputb { 4 } else { input_layout(kind).len() };
+            let group = args.split_off(..length).ok_or(Fault::Malformed("a group is cut short"))?;
             let input = types.next().ok_or(Fault::Malformed("an input has no type"))?;
-            if let [party, bits, _, to] = *group {
-                let value = self.read(party, input)?;
-                self.set_word(SecretBits, to, 0, value as u64 & mask(bits as u32))?;
-                continue;
-            }
-            for lane in 0..size {
-                let value = self.read(group[2], input)?;
-                self.share(group[1], lane, value as u64)?;
+            match *group {
+                [party, bits, _, to] if opcode == Inputb => {
+                    let value = self.read(party, input)?;
+                    self.set_word(SecretBits, to, 0, value as u64 & mask(bits as u32))?;
+                }
+                [_, significand, exponent, zero, sign, _, party] => {
+                    let parts = parts(self.inputs.read_double(party as u32, input.width.into())?);
+                    for (to, part) in [significand, exponent, zero, sign].into_iter().zip(parts) {
+                        self.share(to, 0, part as u64)?;
+                    }
+                }
+                _ => {
+                    for lane in 0..size {
+                        let value = self.read(group[length - 1], input)?;
+                        self.share(group[1], lane, value as u64)?;
+                    }
+                }
             }
         }
         Ok(())
@@ -103,7 +125,12 @@ impl Machine<'_> {
             let (fields, next) = (&self.tape.records[record], &mut self.next_fields[record]);
             (input, *next) = (fields[*next], (*next + 1) % fields.len());
         }
-        Ok(self.inputs.read(party as u32, input.width.into(), input.signed)?)
+        Ok(match input.notation {
+            Notation::Fixed(point) => {
+                self.inputs.read_fixed(party as u32, input.width.into(), point)?
+            }
+            _ => self.inputs.read(party as u32, input.width.into(), input.signed)?,
+        })
     }
 
     /// Each result of `muls`, `dotprods` or `matmuls`: its vector, its lane and its value.
@@ -157,4 +184,13 @@ impl Machine<'_> {
         }
         Ok(results)
     }
+}
+
+/// A real as the machine reads it: 53 bits of which the highest is set, the exponent of the lowest,
+/// whether it is 0, and whether it is below that.
+fn parts(value: f64) -> [i64; 4] {
+    let (digits, exponent, _) = value.integer_decode();
+    let zeros = digits.leading_zeros() - (u64::BITS - f64::MANTISSA_DIGITS);
+    let exponent = i64::from(exponent) - i64::from(zeros);
+    [(digits << zeros) as i64, exponent, (value == 0.0).into(), (value < 0.0).into()]
 }

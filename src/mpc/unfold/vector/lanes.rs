@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use crate::analysis::Operator;
 use crate::ir::Node;
+use crate::ir::Notation;
 use crate::mpc::circuit::{Field, Word};
 use crate::mpc::unfold::address::{ObjectId, Pointer};
 use crate::mpc::unfold::{Frame, Unfolder};
@@ -105,6 +106,7 @@ pub(super) struct Given {
 
 /// An output in every lane of a mask.
 pub(super) struct Shown {
+    pub notation: Notation,
     pub value: Word,
     pub mask: Word,
     pub shape: Levels,

@@ -3,6 +3,7 @@
 use super::lanes::{Given, Shown};
 use super::tree::Join;
 use crate::analysis::Operator;
+use crate::ir::Notation;
 use crate::mpc::circuit::{ArrayId, Axis, Extremum, Field, Op, Place, Range, Read, View, Word};
 use crate::mpc::unfold::spill::Class;
 use crate::mpc::unfold::{Flow, Stop, Unfolder};
@@ -66,7 +67,7 @@ impl Unfolder<'_> {
 
     /// The input for the rows that `mask` leaves, the same in those rows' lanes, and its rows.
     fn read_masked(&mut self, read: Read, mask: Word) -> Flow<(Word, Word, u32)> {
-        let (lanes, rows) = (self.lanes.count(), read.rows);
+        let (lanes, rows) = (self.lanes.count() * read.field.input(read.party).lanes(), read.rows);
         if mask == Word::ONE || self.frames[self.frame_of(0)].guard() == Some(mask) {
             let word = self.read(read, self.lanes.in_use.filter(|_| mask != Word::ONE), lanes);
             return Ok((word, word, rows));
@@ -97,11 +98,12 @@ impl Unfolder<'_> {
         self.circuit.reveal(word)
     }
 
-    pub(crate) fn output_in_lanes(&mut self, word: Word) {
+    pub(crate) fn output_in_lanes(&mut self, word: Word, notation: Notation) {
         let mask = self.active();
         let value = self.circuit.select(mask, word, Word::ZERO);
         self.lanes.outputs.push(Shown {
             value,
+            notation,
             mask,
             shape: self.lanes.shape.clone(),
             path: self.lanes.path.clone(),
@@ -172,8 +174,8 @@ impl Unfolder<'_> {
             Column::Stored(array) => self.circuit.load(array, lane, 1),
         });
         match mask {
-            Word::ONE => self.circuit.statement(Op::Print(value)),
-            _ => [Op::If(mask, None), Op::Print(value), Op::EndIf]
+            Word::ONE => self.circuit.statement(Op::Print(value, output.shown.notation)),
+            _ => [Op::If(mask, None), Op::Print(value, output.shown.notation), Op::EndIf]
                 .into_iter()
                 .for_each(|op| self.circuit.statement(op)),
         }

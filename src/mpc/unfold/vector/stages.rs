@@ -9,7 +9,7 @@ use super::lanes::Mark;
 use super::tree::Join;
 use crate::analysis::{self, ForkJoin, Operator, Recurrence, ReduceKind, Stage, StageKind};
 use crate::ir::{BinaryOp, Flags, Int};
-use crate::mpc::circuit::{Axis, View, Word};
+use crate::mpc::circuit::{Axis, Range, View, Word};
 use crate::mpc::unfold::integer::Typed;
 use crate::mpc::unfold::script::{Script, Step};
 use crate::mpc::unfold::value::Val;
@@ -176,11 +176,14 @@ impl Unfolder<'_> {
         for (stage, operands) in plan.stages.iter().zip(operands) {
             let StageKind::Reduce(recurrence) = &stage.kind else { continue };
             let summary = self.lift_lanes(recurrence, &operands, mask)?;
-            let (parts, initial) = (
-                self.reduce_in_parts(Join::Recurrence(recurrence), summary)?,
-                self.state_of(step, stage, entering),
-            );
-            let state = self.apply_words(recurrence, &parts, &initial)?;
+            let initial = self.state_of(step, stage, entering);
+            let promise = self.promise_of(recurrence, summary[0], &initial[0]);
+            let parts = self.reduce_in_parts(Join::Recurrence(recurrence), summary)?;
+            let mut state = self.apply_words(recurrence, &parts, &initial)?;
+            if let (Some(promise), Val::Word(sum)) = (promise, &mut state[0].0) {
+                let range = self.circuit[*sum].range.intersect(promise).unwrap_or(promise);
+                *sum = self.circuit.restrict(*sum, range);
+            }
             stage.vars.iter().zip(state).for_each(|(&var, (value, _))| outputs[var] = value);
         }
         for reduce in plan.reduces.iter().filter(|reduce| matches!(reduce.kind, ReduceKind::Last)) {
@@ -189,6 +192,21 @@ impl Unfolder<'_> {
             })?;
         }
         Ok(())
+    }
+
+    /// The range of a secret sum that never wraps, if its terms and its start need no wrapping either.
+    fn promise_of(
+        &self,
+        recurrence: &Recurrence,
+        term: Word,
+        (start, width): &Typed,
+    ) -> Option<Range> {
+        (recurrence.is_exact && *width <= 64 && !self.circuit[term].public).then_some(())?;
+        let (range, mut words) = (Range::of_type(*width, true), vec![term]);
+        words.extend(if let &Val::Word(word) = self.merged(start) { Some(word) } else { None });
+        // Negated, the least number would look like itself.
+        let fits = |&word: &Word| self.circuit[word].range.is_within(range);
+        (words.iter().all(fits) && self.circuit[term].range.lo > range.lo).then_some(range)
     }
 
     /// What `word` is in the last of `count` iterations.

@@ -3,7 +3,6 @@
 //! While a tree is made, the lanes that it joins vary slowest. A *row* is the lanes that stay apart.
 
 use crate::analysis::{Operator, Recurrence};
-use crate::ir::{Flags, Op};
 use crate::mpc::circuit::{Axis, View, Word};
 use crate::mpc::unfold::integer::Typed;
 use crate::mpc::unfold::{Flow, Unfolder};
@@ -269,14 +268,8 @@ impl Unfolder<'_> {
                     .collect()
             }
             Join::Operator(operator, width) => {
-                let operands = [a, b].map(|side| self.of_word(side[0], width));
-                match operator.op() {
-                    Op::Intrinsic(function) => self.intrinsic(function, width, &operands)?.to_vec(),
-                    Op::Binary(op) => {
-                        vec![self.binary(op, Flags::empty(), width, &operands[0], &operands[1])?]
-                    }
-                    op => unreachable!("{op:?} is no operator"),
-                }
+                let [a, b] = [a, b].map(|side| (self.of_word(side[0], width), width));
+                vec![self.expand(|words| operator.apply(words, &a, &b))?.0]
             }
         };
         values.iter().map(|value| self.word(value)).collect()

@@ -5,7 +5,7 @@ use hashbrown::{HashMap, HashSet};
 use super::speculate::Speculator;
 use super::{chosen, keys};
 use crate::analysis::nest::arms_around;
-use crate::analysis::{Dependence, ForkJoins, Nested, Ranges, Recurrence, StageKind};
+use crate::analysis::{Dependence, ForkJoins, Nested, Operator, Ranges, Recurrence, StageKind};
 use crate::ir::{Constant, Flags, Graph, Logic, Node, Op, Use, Value, Values, Words};
 
 pub(crate) mod reloads;
@@ -16,8 +16,10 @@ mod tests;
 
 /// How often the plans are found anew. Loads move first, then keys, and then inner loops are detached.
 const MOST_EDITS: usize = 5;
+/// The cells of the greatest filter that is common, 7 by 7.
+const WINDOW: u64 = 49;
 
-/// The plans, in which each reduce and scan is on integers of up to 64 bits, and has its operands
+/// The plans, in which each reduce and scan is on numbers of up to 64 bits, and has its operands
 /// in the body's own region. One for which that cannot be had is sequential.
 pub(crate) fn run(graph: &mut Graph) -> ForkJoins {
     chosen::run(graph, true);
@@ -62,7 +64,7 @@ fn recurrences<'a>(graph: &Graph, plans: &'a ForkJoins) -> Vec<&'a Recurrence> {
 
 /// The node that keeps a recurrence from being lowered.
 fn obstacle(graph: &Graph, theta: Node, vars: &[usize], recurrence: &Recurrence) -> Option<Node> {
-    let is_odd = |&value: &Value| graph.types().width(graph.ty(value)).is_none_or(|bits| bits > 64);
+    let is_odd = |&it: &Value| graph.types().number_width(graph.ty(it)).is_none_or(|it| it > 64);
     let nexts = vars.iter().map(|&var| graph.loop_var(theta, var).next);
     let odd = nexts.chain(recurrence.operands.iter().copied()).find(is_odd);
     let value = recurrence.hidden.first().map(|hidden| hidden.0).or(odd);
@@ -109,11 +111,26 @@ fn reveal_operands(graph: &mut Graph, plans: &ForkJoins) -> bool {
 fn detach_inner_loops(graph: &mut Graph, plans: &ForkJoins) -> bool {
     let mut done = HashSet::new();
     for nested in recurrences(graph, plans).into_iter().flat_map(|it| &it.nested) {
-        if nested.is_speculatable && done.insert((nested.theta, nested.vars[0])) {
+        if nested.is_speculatable
+            && !sums_a_window(graph, plans, nested)
+            && done.insert((nested.theta, nested.vars[0]))
+        {
             detach(graph, nested);
         }
     }
     !done.is_empty()
+}
+
+/// Whether it is a row of a sum over a few cells, in a loop that may have lanes of its own. Such a sum is
+/// free as it stands, and would lose the promise that it does not wrap.
+fn sums_a_window(graph: &Graph, plans: &ForkJoins, nested: &Nested) -> bool {
+    let count = |theta| plans.get(theta).and_then(|it| it.counted.count).unwrap_or(u64::MAX);
+    let mut around = graph.ancestors(nested.theta).skip(1).filter(|&it| graph.is_theta(it));
+    let mut within = graph.nodes_within(graph.body(nested.theta));
+    nested.restart.operator == Operator::Add
+        && !within.any(|it| graph.is_theta(it))
+        && around.next().is_some_and(|it| count(it).saturating_mul(count(nested.theta)) <= WINDOW)
+        && around.next().is_some()
 }
 
 /// Starts the variables from their neutral values, and merges the result in after the loop.
