@@ -32,6 +32,7 @@ mod accept;
 mod circuit;
 mod emit;
 mod fixed;
+mod machine;
 mod options;
 mod plan;
 mod prepare;
@@ -82,8 +83,9 @@ pub fn compile<'g>(graph: &'g Graph, options: &Options) -> Result<Program<'g>, E
         prepare::unfold(graph, options)?;
     let mut circuit =
         shorten::shorten(stops::settle(shorten::reuse_openings(circuit))).with_fewer_truncations();
-    let plan = plan::Plan::new(&mut circuit, options);
-    let tape = emit::emit(graph, &circuit, &plan, options).map_err(|word| {
+    let machine = machine::Machine::new(options);
+    let plan = plan::Plan::new(&mut circuit, &machine);
+    let tape = emit::emit(graph, &circuit, &plan, &machine).map_err(|word| {
         let message =
             format!("the program takes more than {} instructions", emit::MOST_INSTRUCTIONS);
         Error::new(message).at(circuit[word].location.map(|location| graph.resolve(location)))

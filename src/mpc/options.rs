@@ -1,7 +1,6 @@
 //! What can be chosen about a compilation.
 
 use super::tape;
-use crate::interp::Inputs;
 
 /// Which of MP-SPDZ's machines a tape is for. All compute in the ring of 2^64.
 #[derive(
@@ -38,16 +37,6 @@ pub enum Trust {
     Inputs,
     /// Nothing: all parties together cast each input to its type. For machines with active security.
     Nothing,
-}
-
-impl Protocol {
-    /// How many parties it can have.
-    pub(super) fn most_parties(self) -> u32 {
-        match self {
-            Protocol::Generic => Inputs::MOST_PARTIES,
-            Protocol::Rep3 => 3,
-        }
-    }
 }
 
 /// How to compile.

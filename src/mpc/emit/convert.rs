@@ -7,7 +7,6 @@ use super::{Emitter, Timed};
 use crate::bits::{Bit, Heap, Number};
 use crate::mpc::circuit::{Op, Term, Word};
 use crate::mpc::tape::{Class, Opening, Reg};
-use crate::mpc::{Protocol, Trust};
 
 impl Emitter<'_> {
     pub(super) fn convert_to_bits(&mut self, word: Word) -> Vec<Bit> {
@@ -36,11 +35,11 @@ impl Emitter<'_> {
 
     /// Rows of bits whose sum has the low `width` bits of a register of the ring.
     fn summands(&mut self, Timed { reg, time }: Timed, width: u32) -> Heap {
-        let rows: Vec<(Vec<Reg>, u32)> = match self.protocol {
+        let rows: Vec<(Vec<Reg>, u32)> = match self.machine.can_split {
             _ if reg.class() == Class::Clear => vec![(self.tape.clear_to_bits(reg, width), time)],
-            Protocol::Rep3 => {
+            true => {
                 // Most machines with active security cannot split, so they must be asked for.
-                if self.trust != Trust::Nothing {
+                if !self.machine.is_active() {
                     self.tape.require_semi_honest();
                 }
                 let places = self.tape.split(reg, width);
@@ -48,7 +47,7 @@ impl Emitter<'_> {
                     .map(|share| (places.iter().map(|shares| shares[share]).collect(), time))
                     .collect()
             }
-            Protocol::Generic => {
+            false => {
                 let (mask, mask_bits) = self.tape.edabit(width, reg.lanes());
                 let masked = self.tape.sub(reg, mask);
                 let opened =

@@ -155,7 +155,7 @@ impl Emitter<'_> {
             let column = self.view(all, &View::new(start, axes));
             start += i64::from(per_row(member));
             // If no bit above its type matters, a value acts as if it were cast.
-            if self.trust == Trust::Protocol
+            if self.machine.trust == Trust::Protocol
                 && field.range().width() < self.plan.demand(word).into()
             {
                 let source = Source { party, field, location: circuit[word].location };

@@ -18,9 +18,9 @@ use self::inputs::Checks;
 use self::unary::Unary;
 use self::wires::Wires;
 use super::circuit::{Circuit, Op, Word};
+use super::machine::Machine;
 use super::plan::{Domain, Plan, Way};
 use super::tape::{Array, Class, Opening, Reg, Tape};
-use super::{Options, Protocol, Trust};
 use crate::bits::{Gates, Number};
 use crate::ir::Graph;
 
@@ -38,8 +38,7 @@ struct Emitter<'a> {
     graph: &'a Graph,
     circuit: &'a Circuit,
     plan: &'a Plan,
-    protocol: Protocol,
-    trust: Trust,
+    machine: &'a Machine,
     checks: Checks,
     tape: Tape,
     arrays: Vec<Array>,
@@ -55,7 +54,7 @@ pub(super) fn emit(
     graph: &Graph,
     circuit: &Circuit,
     plan: &Plan,
-    options: &Options,
+    machine: &Machine,
 ) -> Result<Tape, Word> {
     let mut tape = Tape::default();
     let class = |public: bool| if public { Class::Clear } else { Class::Secret };
@@ -66,8 +65,7 @@ pub(super) fn emit(
         graph,
         circuit,
         plan,
-        protocol: options.protocol,
-        trust: options.trust,
+        machine,
         checks: Checks::new(circuit),
         tape,
         arrays,

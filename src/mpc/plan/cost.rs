@@ -3,15 +3,10 @@
 use super::{Domain, Way, demand};
 use crate::bits::Heap;
 use crate::ir::{Notation, mask};
+use crate::mpc::Trust;
 use crate::mpc::circuit::{Circuit, Logic, Op, Place, Read, Term, Word};
-use crate::mpc::{Protocol, Trust};
+use crate::mpc::machine::Machine;
 
-/// Bytes that all parties send, with three of them, preprocessing included.
-const PRODUCT_BYTES: f32 = 24.0;
-const TRUNCATION_BYTES: f32 = 32.0;
-const AND_BYTES: f32 = 3.0 / 8.0;
-pub(super) const DABIT_BYTES: f32 = 25.0;
-const EDABIT_BYTES_PER_BIT: f32 = 2.5;
 /// Each binary input takes 20 bytes of the tape, where any vector of the ring takes 24.
 const MOST_BINARY_INPUTS: u32 = 1 << 13;
 
@@ -19,8 +14,7 @@ pub(super) struct Model<'a> {
     pub circuit: &'a Circuit,
     pub demand: &'a [u8],
     pub is_unary: &'a [bool],
-    pub protocol: Protocol,
-    pub trust: Trust,
+    pub machine: &'a Machine,
 }
 
 /// When a word is ready, and what its own step sends for each lane.
@@ -34,23 +28,29 @@ impl Model<'_> {
         demand::width(self.circuit, self.demand, word).max(1)
     }
 
+    /// What so many and gates send.
+    fn ands(&self, count: f32) -> f32 {
+        self.machine.prices.and * count
+    }
+
     /// Converting `word`, which is ready at `time`, into `domain`.
     pub(super) fn conversion(&self, word: Word, domain: Domain, time: f32) -> Estimate {
         let width = self.width(word) as f32;
         match domain {
             _ if self.circuit[word].public => Estimate { time, bytes: 0.0 },
-            Domain::Ring => Estimate { time: time + 1.0, bytes: DABIT_BYTES * width },
+            Domain::Ring => Estimate { time: time + 1.0, bytes: self.machine.prices.dabit * width },
             Domain::Bits => self.decomposition(width, time, adder_ands(width)),
         }
     }
 
     /// Splitting a word of the ring into two rows of bits, then `ands` gates of an adder's depth.
     fn decomposition(&self, width: f32, time: f32, ands: f32) -> Estimate {
-        let (rounds, bytes) = match self.protocol {
-            Protocol::Rep3 => (f32::from(width > 1.0), AND_BYTES * width),
-            Protocol::Generic => (1.0, PRODUCT_BYTES + EDABIT_BYTES_PER_BIT * width),
+        let prices = &self.machine.prices;
+        let (rounds, bytes) = match self.machine.can_split {
+            true => (f32::from(width > 1.0), self.ands(width)),
+            false => (1.0, prices.opening + prices.edabit * width),
         };
-        Estimate { time: time + rounds + levels(width), bytes: bytes + AND_BYTES * ands }
+        Estimate { time: time + rounds + levels(width), bytes: bytes + self.ands(ands) }
     }
 
     /// Doing the operation of `word` in `domain`, if it can be. `ready` tells of each operand.
@@ -86,7 +86,7 @@ impl Model<'_> {
                     ready,
                 ));
             }
-            _ => self.in_bits(word).map(|(rounds, ands)| (rounds, AND_BYTES * ands))?,
+            _ => self.in_bits(word).map(|(rounds, ands)| (rounds, self.ands(ands)))?,
         };
         Some(Estimate { time: time + rounds, bytes })
     }
@@ -94,11 +94,13 @@ impl Model<'_> {
     /// Rounds and bytes.
     fn in_ring(&self, word: Word) -> Option<(f32, f32)> {
         let is_secret = |word: Word| !self.circuit[word].public;
+        let prices = &self.machine.prices;
         let sends = match &self.circuit[word].op {
-            Op::Reveal { .. } | Op::Matmul { .. } => true,
+            Op::Reveal { .. } => return Some((1.0, prices.opening)),
+            Op::Matmul { .. } => true,
             _ if !is_secret(word) => false,
-            Op::Input { .. } => return Some((1.0, 8.0)),
-            Op::Truncate(..) => return Some((2.0, TRUNCATION_BYTES)),
+            Op::Input { .. } => return Some((1.0, prices.input)),
+            Op::Truncate(..) => return Some((2.0, prices.truncation)),
             Op::Sum { terms, .. } => {
                 terms.iter().any(|term| is_secret(term.word) && term.times.is_some_and(is_secret))
             }
@@ -113,7 +115,7 @@ impl Model<'_> {
             | Op::Remainder(..) => return None,
             _ => false,
         };
-        Some(if sends { (1.0, PRODUCT_BYTES) } else { (0.0, 0.0) })
+        Some(if sends { (1.0, prices.product) } else { (0.0, 0.0) })
     }
 
     fn in_unary(&self, word: Word, ready: impl Fn(Word) -> f32) -> Option<Estimate> {
@@ -122,7 +124,7 @@ impl Model<'_> {
         // An extremum does without its comparison.
         let operands = op.operands().skip(self.circuit.extremum_of(op).iter().count());
         let time = operands.map(ready).fold(0.0, f32::max) + ands.min(1.0);
-        Some(Estimate { time, bytes: AND_BYTES * ands })
+        Some(Estimate { time, bytes: self.ands(ands) })
     }
 
     /// Rounds and and gates.
@@ -133,13 +135,13 @@ impl Model<'_> {
         Some(match &node.op {
             Op::Input(read, _) if read.field.notation != Notation::Integer => return None,
             // The machine takes values down to -2^64 for 64 bits, and gets their top bit wrong.
-            Op::Input(read, _) if read.field.width == 64 && self.trust != Trust::Inputs => {
+            Op::Input(read, _) if read.field.width == 64 && self.machine.trust != Trust::Inputs => {
                 return None;
             }
             Op::Input(Read { field, place: Place::Alone, .. }, None)
                 if node.lanes <= MOST_BINARY_INPUTS =>
             {
-                (1.0, field.width.div_ceil(8) as f32 / AND_BYTES)
+                (1.0, field.width.div_ceil(8) as f32 / self.ands(1.0))
             }
             Op::View(..) | Op::Concat(_) | Op::Gather(..) => (0.0, 0.0),
             Op::Slice { .. } | Op::Logic(Logic::Xor, ..) => (0.0, 0.0),
@@ -211,11 +213,11 @@ impl Model<'_> {
         };
         if is_wiring || width == 1 {
             let products = terms.iter().filter(|term| term.times.is_some()).count() as f32;
-            return Estimate { time: latest, bytes: AND_BYTES * products * width as f32 };
+            return Estimate { time: latest, bytes: self.ands(products) * width as f32 };
         }
         let weight: f32 = rows.iter().map(|&(time, count)| count * (time - latest).exp2()).sum();
         let time = latest + (levels(weight) - 1.0).max(0.0) + levels(width as f32);
-        Estimate { time, bytes: AND_BYTES * (ands + adder_ands(width as f32)) }
+        Estimate { time, bytes: self.ands(ands + adder_ands(width as f32)) }
     }
 }
 

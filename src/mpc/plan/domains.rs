@@ -8,12 +8,10 @@
 
 use hashbrown::HashMap;
 
-use super::cost::{DABIT_BYTES, Estimate, Model};
+use super::cost::{Estimate, Model};
 use super::{Domain, Way};
 use crate::mpc::circuit::{Circuit, Op, Word};
 
-/// A round is worth this much traffic.
-const BYTES_PER_ROUND: f32 = 4096.0;
 /// About what it costs to turn a word of the ring into bits.
 const DECOMPOSITION_ROUNDS: f32 = 5.0;
 /// A party's values are read in order, so each change of domain among them costs a round.
@@ -38,12 +36,12 @@ impl Candidate {
     const NONE: Candidate =
         Candidate { way: Way::Native, time: f32::INFINITY, step_bytes: 0.0, bytes: 0.0 };
 
-    fn score(&self) -> f64 {
-        f64::from(self.time) + f64::from(self.bytes / BYTES_PER_ROUND)
+    fn score(&self, model: &Model) -> f64 {
+        f64::from(self.time) + f64::from(self.bytes / model.machine.bytes_per_round)
     }
 
-    fn or_better(self, other: Candidate) -> Candidate {
-        if other.score() < self.score() { other } else { self }
+    fn or_better(self, other: Candidate, model: &Model) -> Candidate {
+        if other.score(model) < self.score(model) { other } else { self }
     }
 }
 
@@ -117,17 +115,22 @@ fn candidates(model: &Model, uses: &[[u32; 2]], inputs: &Inputs) -> Vec<[Candida
             [Way::Native, Way::Difference]
                 .into_iter()
                 .filter_map(|way| computed(domain, way))
-                .fold(Candidate::NONE, Candidate::or_better)
+                .fold(Candidate::NONE, |best, other| best.or_better(other, model))
         });
-        let from = if found[0].score() <= found[1].score() { Domain::Ring } else { Domain::Bits };
+        let from = if found[0].score(model) <= found[1].score(model) {
+            Domain::Ring
+        } else {
+            Domain::Bits
+        };
         let (source, to) = (found[from as usize], from.other());
         let Estimate { time, bytes } = model.conversion(word, to, source.time);
-        found[to as usize] = found[to as usize].or_better(Candidate {
+        let converted = Candidate {
             way: Way::Converted,
             time,
             step_bytes: bytes * lanes,
             bytes: source.bytes + bytes * lanes,
-        });
+        };
+        found[to as usize] = found[to as usize].or_better(converted, model);
         best[word.index()] = found;
     }
     best
@@ -144,7 +147,9 @@ fn operand_domain(
     match model.circuit[word].op {
         // Either domain can open a scalar.
         Op::Reveal { of, .. } if model.circuit[of].lanes > 1 => Domain::Ring,
-        Op::Reveal { of, .. } if best[of.index()][1].score() < best[of.index()][0].score() => {
+        Op::Reveal { of, .. }
+            if best[of.index()][1].score(model) < best[of.index()][0].score(model) =>
+        {
             Domain::Bits
         }
         _ if way == Way::Difference => Domain::Ring,
@@ -260,7 +265,8 @@ fn settle_inputs(model: &Model, ways: &Ways) -> Inputs {
     let cheaper = |words: &mut dyn Iterator<Item = Word>| {
         let bits: f32 =
             words.map(|word| model.width(word) as f32 * circuit[word].lanes as f32).sum();
-        if bits * DABIT_BYTES / BYTES_PER_ROUND < DECOMPOSITION_ROUNDS {
+        if bits * model.machine.prices.dabit / model.machine.bytes_per_round < DECOMPOSITION_ROUNDS
+        {
             Domain::Bits
         } else {
             Domain::Ring

@@ -7,7 +7,7 @@ mod sums;
 mod unary;
 
 use super::circuit::{Circuit, Op, Word};
-use super::{Options, Protocol, Trust};
+use super::machine::Machine;
 
 /// How secrets are shared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +41,7 @@ pub(super) struct Plan {
     ways: Vec<[Option<Way>; 2]>,
 }
 
-/// Only three semi-honest parties have an instruction for it.
+/// For a machine that has no instruction for it.
 fn truncate_in_bits(circuit: &mut Circuit) {
     if circuit.words().any(|word| matches!(circuit[word].op, Op::Truncate(..))) {
         *circuit = circuit.rebuild(|new, _, word, op| {
@@ -54,14 +54,14 @@ fn truncate_in_bits(circuit: &mut Circuit) {
 
 impl Plan {
     /// Also finishes the circuit, by gathering its sums.
-    pub(super) fn new(circuit: &mut Circuit, &Options { protocol, trust, .. }: &Options) -> Plan {
-        if protocol != Protocol::Rep3 || trust == Trust::Nothing {
+    pub(super) fn new(circuit: &mut Circuit, machine: &Machine) -> Plan {
+        if !machine.can_truncate {
             truncate_in_bits(circuit);
         }
         let is_unary = unary::choose(circuit);
         sums::gather(circuit, &is_unary);
         let demand = demand::demand(circuit, &is_unary);
-        let model = cost::Model { circuit, demand: &demand, is_unary: &is_unary, protocol, trust };
+        let model = cost::Model { circuit, demand: &demand, is_unary: &is_unary, machine };
         Plan { ways: domains::choose(&model), demand, is_unary }
     }
 

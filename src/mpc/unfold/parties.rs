@@ -5,8 +5,8 @@ use super::value::Val;
 use super::{Flow, Stop, Unfolder, Vals};
 use crate::arith::{Format, Function, Operation};
 use crate::ir::{Builtin, Flags, FloatKind, Int, Notation};
-use crate::mpc::Trust;
 use crate::mpc::circuit::{Field, Op, Place, Range, Read, View, Word};
+use crate::mpc::machine::Machine;
 
 impl Unfolder<'_> {
     pub(super) fn builtin(
@@ -113,18 +113,21 @@ impl Unfolder<'_> {
         self.real(Operation { function: Function::OfParts, format }, &parts)
     }
 
+    pub(super) fn machine(&self) -> Machine {
+        Machine::new(self.options)
+    }
+
     /// A party's next values, as it gives them.
     pub(super) fn read(&mut self, read: Read, count: Option<Word>, lanes: u32) -> Word {
-        let range =
-            if self.options.trust == Trust::Nothing { Range::ANY } else { read.field.range() };
+        let range = if self.machine().is_active() { Range::ANY } else { read.field.range() };
         self.circuit.effect(Op::Input(read, count), range, lanes)
     }
 
     /// Values that were read, as their type has them.
     fn typed(&mut self, word: Word, field: Field) -> Val {
-        Val::Word(match self.options.trust {
-            Trust::Nothing => self.circuit.wrap(word, field.width.into(), field.signed),
-            Trust::Protocol | Trust::Inputs => self.circuit.restrict(word, field.range()),
+        Val::Word(match self.machine().is_active() {
+            true => self.circuit.wrap(word, field.width.into(), field.signed),
+            false => self.circuit.restrict(word, field.range()),
         })
     }
 
@@ -143,7 +146,7 @@ impl Unfolder<'_> {
             ));
         }
         let Range { lo, hi } = self.circuit[party].range;
-        let (protocol, last) = (self.options.protocol, self.options.protocol.most_parties() - 1);
+        let (protocol, last) = (self.options.protocol, self.machine().most_parties - 1);
         if lo < 0 || hi > last.into() {
             let help = match lo == hi {
                 true => "`rep3` has three parties, and `generic` up to 64",
