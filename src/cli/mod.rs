@@ -7,6 +7,7 @@ mod analyze;
 mod check;
 mod hls;
 mod input;
+mod machine;
 mod mpc;
 mod opt;
 mod output;

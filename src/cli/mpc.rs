@@ -13,6 +13,7 @@ use rivus::passes;
 use strum::VariantNames;
 
 use super::input::Input;
+use super::machine::Machine;
 use super::opt::Passes;
 use super::{Result, examples, output, page};
 
@@ -61,6 +62,8 @@ pub struct Mpc {
     /// Write a page with the rounds, their dependences and the passes; give it after IN [default: DIR/STEM.html]
     #[arg(long, value_name = "FILE")]
     html: Option<Option<PathBuf>>,
+    #[command(flatten)]
+    machine: Machine,
     #[command(flatten)]
     limits: Limits,
 }
@@ -138,7 +141,7 @@ impl Mpc {
                 "the run is past the interpreter's limits, so undefined behaviour would go unnoticed",
             );
         }
-        report.rounds = run.rounds;
+        (report.rounds, report.estimate) = (run.rounds, run.estimate);
         Ok(())
     }
 
@@ -148,6 +151,7 @@ impl Mpc {
         if self.malicious || self.trust_inputs {
             options.trust = if self.malicious { Trust::Nothing } else { Trust::Inputs };
         }
+        self.machine.describe(&mut options);
         options.max_parallel = limits.max_parallel;
         options.merge = !limits.no_merge;
         options.max_registers = limits.max_registers;

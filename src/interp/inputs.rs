@@ -11,6 +11,8 @@ use std::str::FromStr;
 pub struct Inputs {
     folder: Option<PathBuf>,
     parties: BTreeMap<u32, Party>,
+    /// How many parties the run has, if that is known.
+    count: Option<u32>,
 }
 
 /// An input that is missing or does not suit the program.
@@ -37,7 +39,7 @@ impl Inputs {
 
     /// Party N's values are in `folder/Input-PN-0`, which is opened when it is first needed.
     pub fn from_folder(folder: impl Into<PathBuf>) -> Inputs {
-        Inputs { folder: Some(folder.into()), parties: BTreeMap::new() }
+        Inputs { folder: Some(folder.into()), ..Inputs::default() }
     }
 
     /// Party N's values are `values[N]`.
@@ -46,7 +48,12 @@ impl Inputs {
             let text = values.iter().map(|value| format!("{value}\n")).collect();
             (number, Party::new(format!("Input-P{number}-0"), text))
         };
-        Inputs { folder: None, parties: (0..).zip(values).map(party).collect() }
+        Inputs { parties: (0..).zip(values).map(party).collect(), ..Inputs::default() }
+    }
+
+    /// Has [`Inputs::warnings`] tell the files of parties past `count` from those left unread.
+    pub(crate) fn limit_parties(&mut self, count: u32) {
+        self.count = Some(count);
     }
 
     /// The next value of `party`, which must fit an integer of `width` bits, at most 64. An
@@ -119,9 +126,14 @@ impl Inputs {
     pub fn warnings(&self) -> Vec<String> {
         // A program that reads nothing has no business with the folder.
         let folder = self.folder.as_ref().filter(|_| !self.parties.is_empty());
-        let of_party = |number: u32| match self.parties.get(&number) {
-            Some(party) => Some(party.warnings(number)),
-            None => Some(Party::open(folder?, number).ok()?.warnings(number)),
+        let of_party = |number: u32| match (self.parties.get(&number), self.count) {
+            (Some(party), _) => Some(party.warnings(number)),
+            (None, Some(count)) if number >= count => {
+                let file = Some(file_of(folder?, number)).filter(|file| file.exists())?;
+                let file = file.display();
+                Some(vec![format!("{file} is not read: the run has only {count} parties")])
+            }
+            (None, _) => Some(Party::open(folder?, number).ok()?.warnings(number)),
         };
         (0..Inputs::MOST_PARTIES).filter_map(of_party).flatten().collect()
     }

@@ -1,6 +1,6 @@
 //! What a machine of MP-SPDZ can do, whom it trusts, and what it charges.
 
-use super::{Options, Protocol, Trust};
+use super::{Network, Options, Protocol, Trust};
 use crate::interp::Inputs;
 
 /// The machine that a tape is compiled for.
@@ -14,11 +14,29 @@ pub(super) struct Machine {
     pub can_truncate: bool,
     pub trust: Trust,
     pub prices: Prices,
+    pub network: Option<Network>,
     /// How much traffic takes as long as a round.
     pub bytes_per_round: f32,
 }
 
-/// The bytes that all parties send for one lane, preprocessing included.
+/// A program of MP-SPDZ that runs the parties.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+pub(super) enum Engine {
+    #[strum(serialize = "replicated-ring-party.x")]
+    Replicated,
+    #[strum(serialize = "malicious-rep-ring-party.x")]
+    MaliciousReplicated,
+    #[strum(serialize = "ps-rep-ring-party.x")]
+    PostSacrifice,
+    #[strum(serialize = "rep4-ring-party.x")]
+    Rep4,
+    #[strum(serialize = "semi2k-party.x")]
+    Semi2k,
+    #[strum(serialize = "spdz2k-party.x")]
+    Spdz2k,
+}
+
+/// The bytes that the planner expects all parties to send for one lane, preprocessing included.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Prices {
     pub input: f32,
@@ -52,12 +70,26 @@ impl Machine {
     pub(super) fn new(options: &Options) -> Machine {
         let is_rep3 = options.protocol == Protocol::Rep3;
         Machine {
-            most_parties: if is_rep3 { 3 } else { Inputs::MOST_PARTIES },
+            most_parties: options.parties.unwrap_or(if is_rep3 { 3 } else { Inputs::MOST_PARTIES }),
             can_split: is_rep3,
             can_truncate: is_rep3 && options.trust != Trust::Nothing,
             trust: options.trust,
             prices: REPLICATED,
-            bytes_per_round: 4096.0,
+            network: options.network,
+            bytes_per_round: options.network.map_or(4096.0, |it| it.bytes_per_round() as f32),
+        }
+    }
+
+    /// The natural choice for so many `parties`. One with active security refuses a tape that
+    /// `is_semi_honest`.
+    pub(super) fn engine(&self, parties: u32, is_semi_honest: bool) -> Engine {
+        match (parties, self.is_active()) {
+            (3, false) => Engine::Replicated,
+            (3, true) if self.can_split => Engine::PostSacrifice,
+            (3, true) => Engine::MaliciousReplicated,
+            (4, _) if !is_semi_honest => Engine::Rep4,
+            (_, false) => Engine::Semi2k,
+            (_, true) => Engine::Spdz2k,
         }
     }
 

@@ -29,6 +29,7 @@
 //! ```
 
 mod accept;
+mod charges;
 mod circuit;
 mod emit;
 mod fixed;
@@ -47,8 +48,9 @@ mod tests;
 mod unfold;
 mod wide;
 
+pub use self::charges::Estimate;
 pub use self::fixed::to_fixed;
-pub use self::options::{Options, Protocol, Trust};
+pub use self::options::{Network, Options, Protocol, Trust};
 pub use self::program::{Deviation, Program, Run};
 pub use self::report::{Report, RoundsAt};
 pub use self::sequential::SequentialLoop;
@@ -79,6 +81,7 @@ pub fn compile<'g>(graph: &'g Graph, options: &Options) -> Result<Program<'g>, E
     if graph.is_hardware() {
         return Err(Error::new(Graph::NOT_A_PROGRAM));
     }
+    options.check()?;
     let prepare::Unfolded { graph: prepared, plans, circuit, unjoined } =
         prepare::unfold(graph, options)?;
     let mut circuit =
@@ -93,7 +96,7 @@ pub fn compile<'g>(graph: &'g Graph, options: &Options) -> Result<Program<'g>, E
     drop((circuit, plan));
     let compiled = tape.compile(&options.for_tape()).map_err(|error| explain(graph, &error))?;
     let loops = sequential::explain(&prepared, &plans, &unjoined, &compiled.figures.critical_path);
-    Ok(Program::new(graph, compiled, loops))
+    Ok(Program::new(graph, compiled, machine, loops))
 }
 
 fn explain(graph: &Graph, error: &tape::Error) -> Error {

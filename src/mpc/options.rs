@@ -1,6 +1,8 @@
 //! What can be chosen about a compilation.
 
 use super::tape;
+use crate::error::Error;
+use crate::interp::Inputs;
 
 /// Which of MP-SPDZ's machines a tape is for. All compute in the ring of 2^64.
 #[derive(
@@ -39,6 +41,26 @@ pub enum Trust {
     Nothing,
 }
 
+/// What joins the parties.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Network {
+    /// The milliseconds that a message takes from one party to another.
+    pub latency: f64,
+    /// The megabits that it carries in a second, for all parties together.
+    pub bandwidth: f64,
+}
+
+impl Network {
+    /// How much traffic takes as long as a round.
+    pub(super) fn bytes_per_round(self) -> f64 {
+        self.seconds(1.0, 0.0) / self.seconds(0.0, 1.0)
+    }
+
+    pub(super) fn seconds(self, rounds: f64, bytes: f64) -> f64 {
+        rounds * self.latency / 1e3 + bytes * 8.0 / (self.bandwidth * 1e6)
+    }
+}
+
 /// How to compile.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -47,6 +69,10 @@ pub struct Options {
     pub protocol: Protocol,
     /// What the tape does not check.
     pub trust: Trust,
+    /// How many parties there are, from 2 to 64. The tape then stops on any other number.
+    pub parties: Option<u32>,
+    /// What the planner weighs rounds against traffic by. Without it, a round is worth 4 kB.
+    pub network: Option<Network>,
     /// Whether independent instructions share rounds.
     pub merge: bool,
     /// The most values in one round.
@@ -69,12 +95,21 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        let tape::Options { merge, max_parallel, max_registers, remat, check_allocation, trace } =
-            tape::Options::default();
+        let tape::Options {
+            merge,
+            max_parallel,
+            max_registers,
+            remat,
+            check_allocation,
+            trace,
+            parties,
+        } = tape::Options::default();
         let (unroll_budget, vector_threshold) = (1 << 20, 512);
         Options {
             protocol: Protocol::default(),
             trust: Trust::default(),
+            parties,
+            network: None,
             merge,
             max_parallel,
             max_registers,
@@ -89,9 +124,43 @@ impl Default for Options {
 }
 
 impl Options {
+    /// Refuses what no machine is like.
+    pub(super) fn check(&self) -> Result<(), Error> {
+        let (most, range) = (Inputs::MOST_PARTIES, 1e-6..=1e9);
+        match (self.parties, self.network) {
+            (Some(parties), _) if !(2..=most).contains(&parties) => {
+                Err(Error::new(format!("there must be from 2 to {most} parties, not {parties}")))
+            }
+            (Some(parties), _) if parties != 3 && self.protocol == Protocol::Rep3 => {
+                Err(Error::new(format!("the protocol `rep3` needs 3 parties, not {parties}"))
+                    .with_help("`generic` takes any number"))
+            }
+            (_, Some(it)) if !range.contains(&it.latency) || !range.contains(&it.bandwidth) => {
+                Err(Error::new("the latency and the bandwidth must be from 1e-6 to 1e9"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(super) fn for_tape(&self) -> tape::Options {
-        let Options { merge, max_parallel, max_registers, remat, check_allocation, trace, .. } =
-            *self;
-        tape::Options { merge, max_parallel, max_registers, remat, check_allocation, trace }
+        let Options {
+            merge,
+            max_parallel,
+            max_registers,
+            remat,
+            check_allocation,
+            trace,
+            parties,
+            ..
+        } = *self;
+        tape::Options {
+            merge,
+            max_parallel,
+            max_registers,
+            remat,
+            check_allocation,
+            trace,
+            parties,
+        }
     }
 }

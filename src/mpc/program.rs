@@ -6,8 +6,9 @@ use std::io;
 use hashbrown::HashSet;
 use indexmap::IndexMap;
 
-use super::tape::{self, Compiled, Fault, RunError, Trace};
-use super::{Error, Report, SequentialLoop};
+use super::machine::Machine;
+use super::tape::{self, Compiled, Fault, RunError, Tally, Trace};
+use super::{Error, Estimate, Report, SequentialLoop};
 use crate::interp::{ErrorKind, Inputs, Interpreter};
 use crate::ir::{Graph, Location, SourceLine};
 
@@ -20,6 +21,7 @@ pub struct Program<'g> {
     /// The program with floats, if that one is in fixed point.
     reals: Option<&'g Graph>,
     pub(super) compiled: Compiled,
+    machine: Machine,
     sequential: Vec<SequentialLoop>,
 }
 
@@ -29,6 +31,8 @@ pub struct Program<'g> {
 pub struct Run {
     /// The rounds of communication, without those of preprocessing.
     pub rounds: u64,
+    /// What real parties would report of this run.
+    pub estimate: Estimate,
     /// Whether the run is known to have no undefined behaviour. The interpreter cannot tell that of
     /// a program past its limits.
     pub is_defined: bool,
@@ -48,9 +52,10 @@ impl<'g> Program<'g> {
     pub(super) fn new(
         graph: &'g Graph,
         compiled: Compiled,
+        machine: Machine,
         sequential: Vec<SequentialLoop>,
     ) -> Self {
-        Program { graph, source: graph, reals: None, compiled, sequential }
+        Program { graph, source: graph, reals: None, compiled, machine, sequential }
     }
 
     /// Has [`Program::simulate`] look for undefined behaviour in `source`, the graph before any
@@ -85,7 +90,12 @@ impl<'g> Program<'g> {
 
     /// What the tape costs.
     pub fn report(&self) -> Report {
-        Report::new(self.graph, &self.compiled, self.sequential.clone())
+        let estimate = self.estimate(&self.compiled.tally());
+        Report::new(self.graph, &self.compiled, estimate, self.sequential.clone())
+    }
+
+    fn estimate(&self, tally: &Tally) -> Estimate {
+        Estimate::new(&self.machine, &self.compiled.figures, tally)
     }
 
     /// The rounds if they were recorded, and the graph that their locations belong to.
@@ -114,6 +124,7 @@ impl<'g> Program<'g> {
         inputs: &mut Inputs,
         out: &mut dyn io::Write,
     ) -> Result<(Run, Vec<Deviation>), Error> {
+        inputs.limit_parties(self.compiled.figures.parties);
         let (given, mut printed) = (inputs.clone(), Vec::new());
         let outcome = self.run_tape(inputs, &mut printed).and_then(|run| {
             let (exact, mut is_defined) =
@@ -122,7 +133,8 @@ impl<'g> Program<'g> {
                 is_defined &= interpret(self.source, &given, &mut printed).map_err(overflow)?.1;
             }
             let deviations = self.reals.map(|_| self.deviations(&run.reals, [&printed, &exact]));
-            Ok((Run { rounds: run.rounds, is_defined }, deviations.unwrap_or_default()))
+            let estimate = self.estimate(&run.tally);
+            Ok((Run { rounds: run.rounds, estimate, is_defined }, deviations.unwrap_or_default()))
         });
         out.write_all(&printed).map_err(|error| Error::new(Fault::from(error).to_string()))?;
         outcome

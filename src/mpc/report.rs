@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::SequentialLoop;
 use super::tape::{Class, Compiled};
+use super::{Estimate, SequentialLoop};
 use crate::ir::Graph;
 
 /// How many lines of the critical path, and how many loops, the summary shows.
@@ -17,6 +17,9 @@ const LOOPS_SHOWN: usize = 3;
 pub struct Report {
     /// Rounds of communication, as MP-SPDZ's compiler counts "virtual machine rounds".
     pub rounds: u64,
+    /// What real parties would report.
+    #[serde(flatten)]
+    pub estimate: Estimate,
     /// False if a loop that communicates has an unknown number of trips. It then counts once.
     pub exact: bool,
     /// Whether the tape needs parties that follow the protocol. Machines with active security then
@@ -68,12 +71,14 @@ impl Report {
     pub(super) fn new(
         graph: &Graph,
         compiled: &Compiled,
+        estimate: Estimate,
         sequential: Vec<SequentialLoop>,
     ) -> Report {
         let figures = &compiled.figures;
         let path = figures.critical_path.iter();
         Report {
             rounds: figures.rounds,
+            estimate,
             exact: figures.exact,
             semi_honest: figures.is_semi_honest,
             instructions: figures.instructions,
@@ -100,6 +105,24 @@ impl Report {
     }
 }
 
+fn on_machine(&Estimate { parties, machine, run_rounds, bytes, seconds }: &Estimate) -> String {
+    let Some((rounds, bytes)) = run_rounds.zip(bytes) else {
+        return format!(
+            "{parties} parties of {machine}: no estimate, as its charges are not known"
+        );
+    };
+    let traffic = match bytes {
+        ..10_000_000 => format!("{} kB", bytes.div_ceil(1_000)),
+        _ => format!("{} MB", bytes.div_ceil(1_000_000)),
+    };
+    let time = match seconds {
+        None => String::new(),
+        Some(seconds @ ..1.0) => format!(", {:.1} ms on the network", seconds * 1e3),
+        Some(seconds) => format!(", {seconds:.1} s on the network"),
+    };
+    format!("{parties} parties of {machine}, with preprocessing: {rounds} rounds, {traffic}{time}")
+}
+
 /// A summary of a few lines.
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -115,6 +138,7 @@ impl fmt::Display for Report {
         } = self;
         let caveat = if self.exact { "" } else { " (a loop of unknown length counts once)" };
         writeln!(f, "rounds: {rounds}, multiplications: {multiplications}, ANDs: {ands}{caveat}")?;
+        writeln!(f, "{}", on_machine(&self.estimate))?;
         let registers: Vec<String> =
             self.registers.iter().map(|(class, count)| format!("{count} {class}")).collect();
         let size = self.tape_bytes.div_ceil(1000);

@@ -16,7 +16,7 @@ use super::register::Class;
 use crate::ir::Location;
 
 /// The most preprocessing that the machine makes at once, by default.
-const BATCH: u64 = 10_000;
+pub(crate) const BATCH: u64 = 10_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Item {
@@ -35,12 +35,11 @@ pub(super) enum Item {
     EdaBits(usize),
 }
 
-#[derive(Default)]
-pub(super) struct Counts {
-    pub(super) items: BTreeMap<Item, u64>,
+pub(super) struct Counts<K = Item> {
+    pub(super) items: BTreeMap<K, u64>,
     rounds: BTreeMap<Site, u64>,
     /// The dearest of each set of branches that exclude each other.
-    rivals: BTreeMap<NonZero<u32>, Counts>,
+    rivals: BTreeMap<NonZero<u32>, Counts<K>>,
     /// Whether something counted lies in a loop of unknown length.
     pub(super) is_open_ended: bool,
 }
@@ -49,47 +48,18 @@ impl Counts {
     /// Counts `code`, whose rounds are charged to `causes`.
     pub(super) fn new(code: &Code, causes: &[Site]) -> Counts {
         let mut causes = causes.iter();
-        let mut counts = Counts::default();
-        let mut around: Vec<(Counts, Op)> = Vec::new();
+        let mut counter = Counter::new();
         for step in code.steps() {
-            let first = code.get(step.start);
+            let (first, counts) = (code.get(step.start), &mut counter.counts);
             if first.kind().is_some() {
-                *counts
-                    .rounds
-                    .entry(*causes.next().expect("each round has a cause"))
-                    .or_default() += 1;
+                add(&mut counts.rounds, *causes.next().expect("each round has a cause"), 1);
             }
-            match first.op {
-                Op::If(_) | Op::Else | Op::Loop(_) => {
-                    around.push((std::mem::take(&mut counts), first.op))
-                }
-                Op::EndIf | Op::EndLoop => {
-                    let (mut outer, mut opener) = around.pop().expect("scopes nest");
-                    counts.settle();
-                    if let Op::Loop(trips) = opener {
-                        counts.repeat(trips);
-                    } else {
-                        outer.settle();
-                        counts.keep_dearer(outer);
-                        (outer, opener) = around.pop().expect("scopes nest");
-                    }
-                    match opener {
-                        Op::If(Some(set)) => {
-                            outer.rivals.entry(set).or_default().keep_dearer(counts)
-                        }
-                        _ => outer.append(counts),
-                    }
-                    counts = outer;
-                }
-                _ => step.for_each(|index| counts.count(code.get(index))),
+            match first.op.is_control() {
+                true => counter.control(first.op),
+                false => step.for_each(|index| counts.count(code.get(index))),
             }
         }
-        counts.settle();
-        counts
-    }
-
-    fn settle(&mut self) {
-        std::mem::take(&mut self.rivals).into_values().for_each(|dearest| self.append(dearest));
+        counter.finish()
     }
 
     fn count(&mut self, inst: Inst<'_>) {
@@ -133,34 +103,6 @@ impl Counts {
         }
     }
 
-    fn repeat(&mut self, trips: Option<u32>) {
-        self.is_open_ended |= trips.is_none() && !self.items.is_empty();
-        for count in self.items.values_mut().chain(self.rounds.values_mut()) {
-            *count = count.saturating_mul(trips.unwrap_or(1).into());
-        }
-    }
-
-    fn keep_dearer(&mut self, other: Counts) {
-        self.is_open_ended |= other.is_open_ended;
-        if other.total_rounds() > self.total_rounds() {
-            self.rounds = other.rounds;
-        }
-        for (item, count) in other.items {
-            let own = self.items.entry(item).or_default();
-            *own = count.max(*own);
-        }
-    }
-
-    fn append(&mut self, other: Counts) {
-        self.is_open_ended |= other.is_open_ended;
-        other.items.into_iter().for_each(|(item, count)| add(&mut self.items, item, count));
-        other.rounds.into_iter().for_each(|(site, count)| add(&mut self.rounds, site, count));
-    }
-
-    fn total_rounds(&self) -> u64 {
-        self.rounds.values().copied().fold(0, u64::saturating_add)
-    }
-
     pub(super) fn figures(&self, tables: &Tables) -> Figures {
         let count = |item| self.items.get(&item).copied().unwrap_or(0);
         let mut lines: IndexMap<Option<Location>, u64> = IndexMap::new();
@@ -190,9 +132,105 @@ impl Counts {
     }
 }
 
-fn add<K: Ord>(counts: &mut BTreeMap<K, u64>, key: K, count: u64) {
+impl<K: Ord> Counts<K> {
+    fn empty() -> Counts<K> {
+        let (items, rounds, rivals) = Default::default();
+        Counts { items, rounds, rivals, is_open_ended: false }
+    }
+
+    fn settle(&mut self) {
+        std::mem::take(&mut self.rivals).into_values().for_each(|dearest| self.append(dearest));
+    }
+
+    fn repeat(&mut self, trips: Option<u32>) {
+        self.is_open_ended |= trips.is_none() && !self.items.is_empty();
+        for count in self.items.values_mut().chain(self.rounds.values_mut()) {
+            *count = count.saturating_mul(trips.unwrap_or(1).into());
+        }
+    }
+
+    fn keep_dearer(&mut self, other: Counts<K>) {
+        self.is_open_ended |= other.is_open_ended;
+        if other.total_rounds() > self.total_rounds() {
+            self.rounds = other.rounds;
+        }
+        for (item, count) in other.items {
+            let own = self.items.entry(item).or_default();
+            *own = count.max(*own);
+        }
+    }
+
+    fn append(&mut self, other: Counts<K>) {
+        self.is_open_ended |= other.is_open_ended;
+        other.items.into_iter().for_each(|(item, count)| add(&mut self.items, item, count));
+        other.rounds.into_iter().for_each(|(site, count)| add(&mut self.rounds, site, count));
+    }
+
+    fn total_rounds(&self) -> u64 {
+        self.rounds.values().copied().fold(0, u64::saturating_add)
+    }
+}
+
+/// Adds up items of any kind on the way through branches and loops.
+pub(super) struct Counter<K> {
+    /// Those of the innermost scope so far.
+    counts: Counts<K>,
+    /// Those of each scope around it, and what began the next.
+    around: Vec<(Counts<K>, Op)>,
+}
+
+impl<K: Ord> Counter<K> {
+    pub(super) fn new() -> Counter<K> {
+        Counter { counts: Counts::empty(), around: Vec::new() }
+    }
+
+    pub(super) fn add(&mut self, item: K, count: u64) {
+        add(&mut self.counts.items, item, count);
+    }
+
+    /// Begins or ends an arm or a loop.
+    pub(super) fn control(&mut self, op: Op) {
+        let mut counts = std::mem::replace(&mut self.counts, Counts::empty());
+        if !matches!(op, Op::EndIf | Op::EndLoop) {
+            return self.around.push((counts, op));
+        }
+        let (mut outer, mut opener) = self.around.pop().expect("scopes nest");
+        counts.settle();
+        if let Op::Loop(trips) = opener {
+            counts.repeat(trips);
+        } else {
+            outer.settle();
+            counts.keep_dearer(outer);
+            (outer, opener) = self.around.pop().expect("scopes nest");
+        }
+        match opener {
+            Op::If(Some(set)) => {
+                outer.rivals.entry(set).or_insert_with(Counts::empty).keep_dearer(counts)
+            }
+            _ => outer.append(counts),
+        }
+        self.counts = outer;
+    }
+
+    pub(super) fn finish(mut self) -> Counts<K> {
+        self.counts.settle();
+        self.counts
+    }
+}
+
+pub(super) fn add<K: Ord>(counts: &mut BTreeMap<K, u64>, key: K, count: u64) {
     let sum = counts.entry(key).or_default();
     *sum = sum.saturating_add(count);
+}
+
+/// One more than the greatest party that `code` names.
+pub(super) fn parties(code: &Code) -> u32 {
+    let needed = |inst: Inst<'_>| match inst.op {
+        Op::Input(input) => input.party + 1,
+        Op::OpenTo(party, _) | Op::Share(party) | Op::PrintAt(party) => party + 1,
+        _ => 0,
+    };
+    code.iter().map(needed).max().unwrap_or(0)
 }
 
 /// The length at which to draw the edaBits of each length in `code`.

@@ -16,6 +16,7 @@ mod prune;
 mod register;
 mod schedule;
 mod simulate;
+mod tally;
 #[cfg(test)]
 mod tests;
 
@@ -26,11 +27,13 @@ use self::assemble::{Assembler, Limits};
 pub(crate) use self::build::Tape;
 use self::bytecode::{Decoded, Notes};
 use self::code::{Code, Site, Tables};
+pub(crate) use self::count::BATCH;
 use self::count::Counts;
 pub(crate) use self::op::{ClearOp, Input, Kind, Opening, Pattern, Rivals, TRUNCATED_BITS};
 pub(crate) use self::register::{Array, Class, Reg};
 pub(crate) use self::schedule::{Round, Trace};
 pub(crate) use self::simulate::{Fault, Run, RunError};
+pub(crate) use self::tally::{Amount, Tally, Work};
 use crate::interp::Inputs;
 use crate::ir::Location;
 use crate::mpc;
@@ -50,6 +53,8 @@ pub(crate) struct Options {
     pub(crate) check_allocation: bool,
     /// Whether to keep a [`Trace`].
     pub(crate) trace: bool,
+    /// The only number of parties that the tape runs on.
+    pub(crate) parties: Option<u32>,
 }
 
 impl Default for Options {
@@ -61,6 +66,7 @@ impl Default for Options {
             remat: true,
             check_allocation: cfg!(debug_assertions),
             trace: false,
+            parties: None,
         }
     }
 }
@@ -94,6 +100,8 @@ pub(crate) struct Figures {
     pub(crate) exact: bool,
     /// Whether machines with active security refuse the tape.
     pub(crate) is_semi_honest: bool,
+    /// As many as were asked for. Otherwise those that the tape names, and at least three.
+    pub(crate) parties: u32,
     pub(crate) rounds: u64,
     /// Secret products sent. A dot product is one.
     pub(crate) multiplications: u64,
@@ -153,11 +161,17 @@ fn finish(code: Code, mut tables: Tables, options: &Options) -> Result<Compiled,
     let (code, causes) = order(code, &mut tables, options)?;
     check::check_verification(&code, &tables)?;
     let counts = Counts::new(&code, &causes);
+    let parties = options.parties.unwrap_or_else(|| count::parties(&code).max(3));
     let trace = options.trace.then(|| Trace::new(&code, &causes, &counts, &tables));
 
     let unallocated = options.check_allocation.then(|| code.clone());
     let limit = options.max_registers.unwrap_or(u32::MAX);
-    let allocation = allocate::allocate(code, &mut tables, limit, options.remat);
+    let mut allocation = allocate::allocate(code, &mut tables, limit, options.remat);
+    if options.parties.is_some() {
+        // The test of their number takes two.
+        let ints = &mut allocation.registers[Class::Int as usize];
+        *ints = 2.max(*ints);
+    }
     for (what, sizes) in [("registers", allocation.registers), ("cells of memory", tables.memory)] {
         if let Some(&class) =
             Class::ALL.iter().find(|&&class| sizes[class as usize] > i32::MAX as u32)
@@ -169,8 +183,10 @@ fn finish(code: Code, mut tables: Tables, options: &Options) -> Result<Compiled,
         check::check_allocation(&unallocated, &allocation, &tables)?;
     }
 
-    let (bytecode, instructions, notes) = bytecode::encode(&allocation, &counts, &tables);
+    let (bytecode, instructions, notes) =
+        bytecode::encode(&allocation, &counts, &tables, options.parties);
     let figures = Figures {
+        parties,
         instructions: instructions as u64,
         registers: allocation.registers,
         is_semi_honest: tables.is_semi_honest,
@@ -228,10 +244,8 @@ impl Compiled {
 
     /// The bytecode as assembly, with a comment wherever the source changes, as `describe` puts it.
     pub(crate) fn listing(&self, describe: impl Fn(Location) -> String) -> String {
-        let decoded =
-            Decoded::new(&self.bytecode).expect("the decoder reads what the encoder writes");
         let (mut text, mut source) = (String::new(), None);
-        for (index, instruction) in decoded.iter().enumerate() {
+        for (index, instruction) in self.decoded().iter().enumerate() {
             let location = self.location(index);
             let comment =
                 location.filter(|_| location != source).map(|at| format!("# {}\n", describe(at)));
@@ -240,6 +254,15 @@ impl Compiled {
             source = location;
         }
         text
+    }
+
+    /// The work of a run, as far as that is known without one.
+    pub(crate) fn tally(&self) -> Tally {
+        Tally::expected(&self.decoded(), &self.notes)
+    }
+
+    fn decoded(&self) -> Decoded {
+        Decoded::new(&self.bytecode).expect("the decoder reads what the encoder writes")
     }
 
     /// Runs the bytecode in the clear, with shares and masks drawn from `seed`. What any party

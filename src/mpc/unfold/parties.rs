@@ -146,15 +146,15 @@ impl Unfolder<'_> {
             ));
         }
         let Range { lo, hi } = self.circuit[party].range;
-        let (protocol, last) = (self.options.protocol, self.machine().most_parties - 1);
+        let last = self.machine().most_parties - 1;
         if lo < 0 || hi > last.into() {
             let help = match lo == hi {
-                true => "`rep3` has three parties, and `generic` up to 64",
+                true => {
+                    "`rep3` has three parties, and `generic` up to 64, or as many as `--parties` says"
+                }
                 false => "one that is known only at run time needs a small range, as in `i & 1`",
             };
-            let message = format!(
-                "with the protocol `{protocol}`, a party's number must be from 0 to {last}"
-            );
+            let message = format!("a party's number must be from 0 to {last}");
             return Err(self.refuse(message, help));
         }
         let action = |this: &mut Self, offset: usize| {

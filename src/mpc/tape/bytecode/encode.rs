@@ -30,6 +30,7 @@ pub(in crate::mpc::tape) fn encode(
     allocation: &Allocation,
     counts: &Counts,
     tables: &Tables,
+    parties: Option<u32>,
 ) -> (Vec<u8>, usize, Notes) {
     let mut encoder = Encoder {
         allocation,
@@ -41,7 +42,7 @@ pub(in crate::mpc::tape) fn encode(
         crashes: Vec::new(),
     };
     encoder.out.bytes.reserve(4 * allocation.places.len() + 8 * allocation.code.len());
-    frame::pin_machine(&mut encoder.out, &allocation.code, tables);
+    frame::pin_machine(&mut encoder.out, &allocation.code, tables, parties);
     frame::announce(&mut encoder.out, counts);
     encoder.reserve_memory();
     for step in allocation.code.steps() {
@@ -270,6 +271,7 @@ impl Encoder<'_> {
 
     fn control(&mut self, op: Op, condition: &[u32]) {
         let out = &mut self.out;
+        self.notes.scopes.extend(op.is_control().then_some((out.count, op)));
         match op {
             Op::Check => out.fixed(Check, 1, &[]),
             Op::If(_) => self.jumps.push(out.jump(Jmpeqz, condition)),

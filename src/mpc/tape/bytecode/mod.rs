@@ -8,9 +8,10 @@ mod writer;
 
 pub(super) use self::decode::{Decoded, Instruction};
 pub(super) use self::encode::encode;
+pub(super) use self::frame::announced;
 pub(super) use self::opcode::Opcode;
 use super::code::Site;
-use super::op::Input;
+use super::op::{Input, Op};
 pub(super) use opcode::input_layout;
 
 /// What the bytes do not say, for messages and listings. Each entry starts with the number of an
@@ -21,6 +22,8 @@ pub(super) struct Notes {
     pub(super) sites: Vec<(usize, Site)>,
     /// The type of each group of an input instruction.
     pub(super) inputs: Vec<(usize, Input)>,
+    /// Where branches and loops begin and end.
+    pub(super) scopes: Vec<(usize, Op)>,
     /// The reason for a crash.
     pub(super) reasons: Vec<(usize, u32)>,
 }

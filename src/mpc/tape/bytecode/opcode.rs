@@ -93,6 +93,7 @@ opcodes! {
     Incint = 0xd1 "iinnn",
     PrintFloatPrec = 0xe0 "n",
     CondPrintPlain = 0xe1 "ccc",
+    Nplayers = 0xe2 "i",
     Playerid = 0xe4 "i",
     UseEdabit = 0xe5 "nnl",
     Active = 0xe9 "n",

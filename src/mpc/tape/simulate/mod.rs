@@ -15,9 +15,9 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use self::cell::Cell;
-use super::Compiled;
 use super::bytecode::{Decoded, Instruction, Opcode, notes_on};
 use super::register::Class::{self, Clear, ClearBits, Int, Secret, SecretBits};
+use super::{Compiled, Tally};
 use crate::interp::{InputError, Inputs, show_real};
 use crate::ir::Location;
 use crate::mpc;
@@ -29,6 +29,7 @@ pub(crate) struct Run {
     pub(crate) reals: Vec<(usize, Option<Location>)>,
     /// The communicating instructions executed.
     pub(crate) rounds: u64,
+    pub(crate) tally: Tally,
 }
 
 /// Why a simulated run stopped.
@@ -92,12 +93,14 @@ pub(super) fn run(
             memory.resize(end.max(memory.len()), zero);
         }
     }
+    let mut tally = Tally::default();
     while let Some(instruction) = program.get(machine.next) {
+        tally.count(instruction);
         let at = machine.next;
         machine.next += 1;
         machine.execute(instruction).map_err(|fault| fail(at, fault))?;
     }
-    Ok(Run { rounds: machine.rounds, reals: machine.reals })
+    Ok(Run { rounds: machine.rounds, reals: machine.reals, tally })
 }
 
 /// For a load or store at a fixed address, its class and whether it stores.
@@ -318,6 +321,7 @@ impl Machine<'_> {
             Ldi => Ok((Clear, immediate(1))),
             Ldint => Ok((Int, immediate(1))),
             Ldsi => Ok((Secret, lift(immediate(1))?)),
+            Nplayers => Ok((Int, Cell::Common(self.tape.figures.parties.into()))),
             Playerid => Ok((Int, Cell::Party)),
             Movs => Ok((Secret, arg(Secret, 1)?)),
             Movc => Ok((Clear, arg(Clear, 1)?)),

@@ -83,7 +83,7 @@ impl Parties {
             } else {
                 checked()
             };
-            let compiled = tape.compile(&options).unwrap();
+            let compiled = tape.compile(&Options { parties: Some(3), ..options }).unwrap();
             opcodes
                 .extend(Decoded::new(&compiled.bytecode).unwrap().iter().map(|inst| inst.opcode));
             for (party, printed) in (0..).zip(self.run(&compiled, &world.inputs).printed) {
