@@ -14,6 +14,10 @@ impl Bit {
     pub(crate) const FALSE: Bit = Bit(0);
     pub(crate) const TRUE: Bit = Bit(1);
 
+    pub(super) fn of_gate(index: usize) -> Bit {
+        Bit(2 * index as u32)
+    }
+
     /// The gate's place in its network. Operands come before their users.
     pub(crate) fn gate(self) -> usize {
         self.0 as usize / 2
@@ -27,7 +31,7 @@ impl Bit {
         Bit(self.0 ^ u32::from(negate))
     }
 
-    fn plain(self) -> Bit {
+    pub(super) fn plain(self) -> Bit {
         Bit(self.0 & !1)
     }
 }

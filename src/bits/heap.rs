@@ -68,6 +68,19 @@ impl Heap {
         gates.add(&a, &b, Bit::FALSE, false)
     }
 
+    /// The sum with one and gate for each carry, however deep that is.
+    pub(crate) fn frugal_sum(self, gates: &mut Gates) -> Vec<Bit> {
+        let (mut constant, mut carries) = (0, Vec::new());
+        let place = |(mut column, own): (Vec<Bit>, i64)| {
+            constant = (constant >> 1) + own;
+            column.append(&mut carries);
+            let sum;
+            (sum, carries) = gates.add_column(column, constant & 1 == 1);
+            sum
+        };
+        self.columns.into_iter().zip(self.constant).map(place).collect()
+    }
+
     /// Whether the sum is 0, without a carry chain: if it is, each place carries exactly when one
     /// of its two bits is set.
     pub(crate) fn sums_to_zero(self, gates: &mut Gates) -> Bit {

@@ -8,7 +8,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 use rivus::interp::Inputs;
-use rivus::mpc::{self, Options, Program, Protocol, Report, Trust};
+use rivus::ir::Graph;
+use rivus::mpc::{self, Options, Program, Protocol, Report, Trust, bristol};
 use rivus::passes;
 use strum::VariantNames;
 
@@ -17,12 +18,29 @@ use super::machine::Machine;
 use super::opt::Passes;
 use super::{Result, examples, output, page};
 
-/// Compile a secure computation to bytecode for MP-SPDZ
+/// The arguments that only a tape has a use for.
+const FOR_TAPES: [&str; 12] = [
+    "output",
+    "protocol",
+    "malicious",
+    "trust_inputs",
+    "asm",
+    "html",
+    "max_parallel",
+    "no_merge",
+    "max_registers",
+    "no_remat",
+    "unroll_budget",
+    "max_lanes",
+];
+
+/// Compile a secure computation to bytecode for MP-SPDZ, or to a Bristol circuit
 #[derive(clap::Args)]
 #[command(after_help = examples(&[
     "rivus mpc auction.c -o out --run --inputs Player-Data",
     "rivus mpc auction.c -o MP-SPDZ --protocol rep3",
     "rivus mpc auction.c -o out --html auction.html",
+    "rivus mpc auction.c --bristol auction.txt",
 ]))]
 pub struct Mpc {
     #[command(flatten)]
@@ -30,8 +48,14 @@ pub struct Mpc {
     #[command(flatten)]
     passes: Passes,
     /// The folder that gets Programs/Schedules/STEM.sch and Programs/Bytecode/STEM-0.bc
-    #[arg(short, long, value_name = "DIR")]
-    output: PathBuf,
+    #[arg(short, long, value_name = "DIR", required_unless_present = "bristol")]
+    output: Option<PathBuf>,
+    /// Write no tape, but a circuit in Bristol Fashion with few ANDs, for garbled-circuit engines
+    #[arg(long, value_name = "FILE", conflicts_with_all = FOR_TAPES)]
+    bristol: Option<PathBuf>,
+    /// Refuse a circuit that takes more than N gates to make
+    #[arg(long, value_name = "N", conflicts_with = "output", default_value_t = bristol::Options::default().max_gates, value_parser = value_parser!(u32).range(1..=1 << 29))]
+    max_gates: u32,
     /// Which machines the tape is for: any of MP-SPDZ's ring machines, or three-party replicated
     #[arg(long, default_value_t, value_parser = PossibleValuesParser::new(Protocol::VARIANTS).try_map(|name| name.parse::<Protocol>()))]
     protocol: Protocol,
@@ -47,13 +71,13 @@ pub struct Mpc {
     /// Let sums and products of floats be regrouped, as -ffast-math does
     #[arg(long)]
     reassociate: bool,
-    /// Simulate the tape in the clear, and print what it prints
+    /// Simulate the tape or the circuit in the clear, and print what it prints
     #[arg(long)]
     run: bool,
     /// The folder with each party N's values, in Input-PN-0
     #[arg(long, value_name = "DIR", default_value = "Player-Data", requires = "run")]
     inputs: PathBuf,
-    /// Write the tape's figures to FILE, as JSON
+    /// Write the figures to FILE, as JSON
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
     /// Write the tape as assembly to FILE; give it after IN [default: standard output]
@@ -96,19 +120,67 @@ impl Mpc {
         if self.run {
             Inputs::files_in(&self.inputs).for_each(|path| output::protect(&path));
         }
-        let mut graph = self.input.load_to_execute().inspect_err(|_| self.disown_tape())?;
+        match (&self.bristol, &self.output) {
+            (Some(file), _) => self.to_circuit(file),
+            (None, Some(folder)) => self.to_tape(folder),
+            (None, None) => unreachable!("one of them is required"),
+        }
+    }
+
+    /// The program, and if that is in fixed point the one with floats.
+    fn load(&self) -> Result<(Graph, Option<Graph>)> {
+        let mut graph = self.input.load_to_execute()?;
         if self.reassociate {
             passes::reassociate(&mut graph);
         }
-        let fixed = self.fixed.map(|bits| mpc::to_fixed(&graph, bits)).transpose();
-        let original =
-            fixed.inspect_err(|_| self.disown_tape())?.map(|it| std::mem::replace(&mut graph, it));
+        Ok(match self.fixed {
+            Some(bits) => (mpc::to_fixed(&graph, bits)?, Some(graph)),
+            None => (graph, None),
+        })
+    }
+
+    fn to_circuit(&self, file: &Path) -> Result {
+        let (mut graph, original) = self.load()?;
+        output::check_target(file)?;
+        let (source, progress) = (self.run.then(|| graph.clone()), progress());
+        let mut options = bristol::Options::default();
+        options.max_gates = self.max_gates;
+        self.passes.run_or(mpc::pipeline(), &mut graph, None)?;
+        let circuit = bristol::compile(&graph, &options)?;
+        drop(progress);
+        let report = circuit.report();
+        output::write(file, circuit.to_string())?;
+        output::protect(file);
+        self.report.iter().try_for_each(|path| output::write_json(path, &report))?;
+        if let Some(source) = source {
+            self.evaluate(&circuit, &source, original.as_ref())?;
+        }
+        output::note(report);
+        Ok(())
+    }
+
+    fn evaluate(
+        &self,
+        circuit: &bristol::Circuit,
+        source: &Graph,
+        reals: Option<&Graph>,
+    ) -> Result {
+        let (mut inputs, mut printed) = (Inputs::from_folder(&self.inputs), Vec::new());
+        let given = inputs.clone();
+        circuit.evaluate(&mut inputs, &mut printed)?;
+        let is_defined = bristol::Circuit::check(source, reals, &given)?;
+        warn_of_run(&inputs, is_defined);
+        output::print(printed)
+    }
+
+    fn to_tape(&self, folder: &Path) -> Result {
+        let (mut graph, original) = self.load().inspect_err(|_| self.disown_tape(folder))?;
         let (source, progress) = (self.run.then(|| graph.clone()), progress());
         let mut page = self.html.is_some().then(|| page::new(&self.input.path));
         let compiled = self.passes.run_or(mpc::pipeline(), &mut graph, page.as_mut());
         let compiled = compiled.and_then(|()| Ok(mpc::compile(&graph, &self.options())?));
         drop(progress);
-        let program = compiled.inspect_err(|_| self.disown_tape())?;
+        let program = compiled.inspect_err(|_| self.disown_tape(folder))?;
         let program = program.with_source(source.as_ref().unwrap_or(&graph));
         let program = original.iter().fold(program, Program::with_reals);
 
@@ -116,11 +188,11 @@ impl Mpc {
         let (mut report, mut printed) = (program.report(), Vec::new());
         let outcome =
             if self.run { self.simulate(&program, &mut report, &mut printed) } else { Ok(()) };
-        self.write_tape(&program)?;
+        self.write_tape(folder, &program)?;
         self.asm.iter().try_for_each(|path| output::write(path, program.listing()))?;
         self.report.iter().try_for_each(|path| output::write_json(path, &report))?;
         if let Some(mut page) = page {
-            let default = || self.output.join(tape_name(&self.input.path) + ".html");
+            let default = || folder.join(tape_name(&self.input.path) + ".html");
             page.rounds(&program);
             output::write(&self.html.clone().flatten().unwrap_or_else(default), page.html())?;
         }
@@ -135,12 +207,7 @@ impl Mpc {
             let place = line.map_or("an output".to_owned(), |it| format!("the output at {it}"));
             output::note(format_args!("{place} is at most {greatest:.1e} from that of floats\n"));
         }
-        inputs.warnings().iter().for_each(output::warn);
-        if !run.is_defined {
-            output::warn(
-                "the run is past the interpreter's limits, so undefined behaviour would go unnoticed",
-            );
-        }
+        warn_of_run(&inputs, run.is_defined);
         (report.rounds, report.estimate) = (run.rounds, run.estimate);
         Ok(())
     }
@@ -164,16 +231,16 @@ impl Mpc {
     }
 
     /// The bytecode's file, and the schedule's.
-    fn tape_files(&self) -> [PathBuf; 2] {
-        let (folder, name) = (self.output.join("Programs"), tape_name(&self.input.path));
+    fn tape_files(&self, folder: &Path) -> [PathBuf; 2] {
+        let (folder, name) = (folder.join("Programs"), tape_name(&self.input.path));
         [format!("Bytecode/{name}-0.bc"), format!("Schedules/{name}.sch")]
             .map(|file| folder.join(file))
     }
 
-    fn write_tape(&self, program: &Program) -> Result {
+    fn write_tape(&self, folder: &Path, program: &Program) -> Result {
         let schedule = program.schedule(&tape_name(&self.input.path));
         for (path, contents) in
-            self.tape_files().iter().zip([program.bytecode(), schedule.as_bytes()])
+            self.tape_files(folder).iter().zip([program.bytecode(), schedule.as_bytes()])
         {
             let folder = path.parent().unwrap_or(path);
             fs::create_dir_all(folder)
@@ -184,8 +251,8 @@ impl Mpc {
     }
 
     /// After a compile that fails, no party may take the old tape for this source's. It is not lost.
-    fn disown_tape(&self) {
-        let [_, schedule] = self.tape_files();
+    fn disown_tape(&self, folder: &Path) {
+        let [_, schedule] = self.tape_files(folder);
         let aside = schedule.with_added_extension("stale");
         if fs::rename(&schedule, &aside).is_ok() {
             output::warn(format_args!(
@@ -193,6 +260,15 @@ impl Mpc {
                 aside.display()
             ));
         }
+    }
+}
+
+fn warn_of_run(inputs: &Inputs, is_defined: bool) {
+    inputs.warnings().iter().for_each(output::warn);
+    if !is_defined {
+        output::warn(
+            "the run is past the interpreter's limits, so undefined behaviour would go unnoticed",
+        );
     }
 }
 

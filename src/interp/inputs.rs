@@ -6,6 +6,8 @@ use std::num::IntErrorKind;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use crate::ir::Notation;
+
 /// What each party feeds a program, in order: decimal numbers with white space between them.
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
@@ -60,6 +62,24 @@ impl Inputs {
     /// unsigned value of 64 bits comes back as its bit pattern.
     pub fn read(&mut self, party: u32, width: u32, signed: bool) -> Result<i64, InputError> {
         self.of(party)?.read(party, |word| parse(word, width.clamp(1, 64), signed))
+    }
+
+    /// The bits of the next value of `party`, whatever its type.
+    pub(crate) fn read_bits(
+        &mut self,
+        party: u32,
+        width: u32,
+        signed: bool,
+        notation: Notation,
+    ) -> Result<u64, InputError> {
+        match notation {
+            Notation::Integer => self.read(party, width, signed).map(i64::cast_unsigned),
+            Notation::Fixed(point) => self.read_fixed(party, width, point).map(i64::cast_unsigned),
+            Notation::Float if width == 32 => {
+                self.read_real(party).map(|it: f32| it.to_bits().into())
+            }
+            Notation::Float => self.read_real(party).map(f64::to_bits),
+        }
     }
 
     /// The next value of `party`, as C reads a `float` or a `double`.

@@ -29,6 +29,7 @@
 //! ```
 
 mod accept;
+pub mod bristol;
 mod charges;
 mod circuit;
 mod emit;

@@ -91,6 +91,10 @@ pub struct Options {
     pub check_allocation: bool,
     /// Whether to record each round, for [`Page::rounds`](crate::report::Page::rounds).
     pub trace: bool,
+    /// Whether the result is a circuit of gates, which reveals nothing and takes a float's own bits.
+    pub(super) for_gates: bool,
+    /// Whether loops and tables stay as they are written, since only rounds gain by regrouping them.
+    pub(super) in_order: bool,
 }
 
 impl Default for Options {
@@ -119,6 +123,8 @@ impl Default for Options {
             max_lanes: 1 << 22,
             check_allocation,
             trace,
+            for_gates: false,
+            in_order: false,
         }
     }
 }

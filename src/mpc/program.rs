@@ -185,7 +185,7 @@ impl<'g> Program<'g> {
 
 /// What `source` prints, and whether it has run to its end. If it does something undefined, what
 /// it has printed by then replaces `printed`.
-fn interpret(
+pub(super) fn interpret(
     source: &Graph,
     inputs: &Inputs,
     printed: &mut Vec<u8>,
@@ -201,7 +201,7 @@ fn interpret(
     }
 }
 
-fn overflow(error: Error) -> Error {
+pub(super) fn overflow(error: Error) -> Error {
     Error::new("a real overflows in fixed point, or is no number")
         .at(error.line().cloned())
         .with_help(

@@ -76,7 +76,7 @@ impl Circuit {
     }
 
     /// What a sum or product lies between as an integer, with no promise and no wrapping around.
-    pub(super) fn bounds(&self, op: &Op) -> Option<Range> {
+    pub(crate) fn bounds(&self, op: &Op) -> Option<Range> {
         match *op {
             Op::Sum { constant, ref terms } => {
                 Some(terms.iter().fold(Range::exactly(constant.into()), |sum, term| {

@@ -2,7 +2,7 @@
 
 use crate::mpc::circuit::{Circuit, Op, Word};
 
-pub(super) fn demand(circuit: &Circuit, is_unary: &[bool]) -> Vec<u8> {
+pub(crate) fn demand(circuit: &Circuit, is_unary: &[bool]) -> Vec<u8> {
     let mut demand = vec![0; circuit.len()];
     for word in circuit.words().rev() {
         let (op, own, kept) =

@@ -1,7 +1,7 @@
 //! Decides how each word is computed: in the ring or in bits, and how many of its bits.
 
 mod cost;
-mod demand;
+pub(super) mod demand;
 mod domains;
 mod sums;
 mod unary;

@@ -39,7 +39,7 @@ impl Unfolder<'_> {
         joins: &mut Joins,
     ) -> Flow<(Val, Vals)> {
         let stages = self.fork_joins.stages(step.node);
-        if !stages.iter().any(|stage| stage.kind.recurrence().is_some()) {
+        if self.options.in_order || !stages.iter().any(|stage| stage.kind.recurrence().is_some()) {
             return self.iterate(step, body, values);
         }
         let mut operands = self.iterate_for(step, body, values, &body.operands)?;

@@ -24,6 +24,11 @@ impl Unfolder<'_> {
             })?;
             return self.promise_bound(bound.max(0) as u64).map(|()| Vals::new());
         }
+        if self.options.for_gates && matches!(builtin, Builtin::Reveal | Builtin::OutputTo) {
+            let help =
+                "a circuit shows only its outputs, and does not say to whom; use `rv_output`";
+            return Err(self.refuse(format!("`{name}` cannot be part of a Bristol circuit"), help));
+        }
         if self.guards().any(|guard| !self.circuit[guard].public) {
             let help = match builtin {
                 Builtin::Input { .. } => "read the input before the condition, and use it inside",
@@ -109,6 +114,9 @@ impl Unfolder<'_> {
         // The third says whether the first is 0.
         let parts = [0, 1, 3]
             .map(|at| Val::Word(self.circuit.view(word, View::run(at, count, each.into()))));
+        if self.options.for_gates {
+            return Ok(parts[0].clone());
+        }
         let format = Format::new(kind, Flags::empty()).expect("it has at most 64 bits");
         self.real(Operation { function: Function::OfParts, format }, &parts)
     }

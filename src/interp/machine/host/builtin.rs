@@ -18,16 +18,7 @@ impl Machine<'_, '_> {
         match builtin {
             Builtin::Input { width, signed, notation } => {
                 let (party, inputs) = (party(&call)?, &mut call.machine.inputs);
-                let value = match notation {
-                    Notation::Integer => inputs.read(party, width, signed).map(i64::cast_unsigned),
-                    Notation::Fixed(point) => {
-                        inputs.read_fixed(party, width, point).map(i64::cast_unsigned)
-                    }
-                    Notation::Float if width == 32 => {
-                        inputs.read_real(party).map(|it: f32| it.to_bits().into())
-                    }
-                    Notation::Float => inputs.read_real(party).map(f64::to_bits),
-                };
+                let value = inputs.read_bits(party, width, signed, notation);
                 call.give(value.map_err(|error| Error::new(ErrorKind::Input, error.to_string()))?)
             }
             Builtin::Reveal => call.give(call.arg(0)?),

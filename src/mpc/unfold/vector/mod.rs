@@ -34,7 +34,8 @@ impl<'a> Unfolder<'a> {
     /// The plan of a theta, unless it is known not to run on vectors here.
     pub(super) fn lane_plan(&self, theta: Node) -> Option<&'a ForkJoin> {
         let has_failed = self.scalar_loops.contains_key(&(theta, self.lanes.shape.len()));
-        self.fork_joins.get(theta).filter(|plan| has_lanes(self.graph, plan) && !has_failed)
+        let plan = self.fork_joins.get(theta).filter(|_| !self.options.in_order);
+        plan.filter(|plan| has_lanes(self.graph, plan) && !has_failed)
     }
 
     /// Runs a theta on vectors, if its plan allows and that pays.

@@ -20,6 +20,7 @@ impl Unfolder<'_> {
     pub(crate) fn is_table(&self, places: &Places, size: u64) -> bool {
         let object = places.first.object;
         places.count >= if self.lanes.are_open() { LEAST_PLACES_IN_LANES } else { LEAST_PLACES }
+            && !self.options.in_order
             && places.first.is_fixed()
             && places.stride as u64 >= size
             && self.is_shared(object) == self.lanes.are_open()
