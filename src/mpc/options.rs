@@ -92,9 +92,9 @@ pub struct Options {
     /// Whether to record each round, for [`Page::rounds`](crate::report::Page::rounds).
     pub trace: bool,
     /// Whether the result is a circuit of gates, which reveals nothing and takes a float's own bits.
-    pub(super) for_gates: bool,
+    pub(crate) for_gates: bool,
     /// Whether loops and tables stay as they are written, since only rounds gain by regrouping them.
-    pub(super) in_order: bool,
+    pub(crate) in_order: bool,
 }
 
 impl Default for Options {

@@ -14,7 +14,7 @@ use crate::files::{fixtures, snapshot};
 use crate::mpc::{interpret, optimized, options, simulate, succeed};
 use crate::parties::Parties;
 
-fn sized(path: &Path, n: u32) -> Graph {
+pub fn sized(path: &Path, n: u32) -> Graph {
     let mut clang = llvm::Clang::default();
     clang.defines.push(format!("N={n}"));
     llvm::read("clang's output", &clang.compile(path).unwrap()).unwrap().graph
@@ -26,7 +26,7 @@ fn from_text(source: &str, n: u32) -> Graph {
     sized(file.path(), n)
 }
 
-fn bytes(seed: u64, count: u32) -> Vec<Vec<i64>> {
+pub fn bytes(seed: u64, count: u32) -> Vec<Vec<i64>> {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     (0..2).map(|_| (0..count).map(|_| rng.random_range(0..256)).collect()).collect()
 }

@@ -3,6 +3,7 @@
 
 mod analysis;
 mod attributes;
+mod bristol;
 #[path = "../it/files.rs"]
 mod files;
 mod hls;

@@ -34,10 +34,14 @@ mod netlist;
 mod report;
 
 pub use self::circuit::Circuit;
+use self::lower::Network;
 use self::netlist::Netlist;
 pub use self::report::{Input, Report, Values};
 use super::{Error, prepare};
 use crate::ir::Graph;
+
+/// A circuit of more gates takes too long for a second try.
+const MOST_GATES_MADE_TWICE: u32 = 1 << 20;
 
 /// How to compile.
 #[derive(Clone, Debug)]
@@ -48,26 +52,14 @@ pub struct Options {
     /// Roughly how many operations a loop is unfolded into at once. A longer one is unfolded in
     /// part and repeated, which knows less about the ranges of its variables.
     pub unroll_budget: u64,
-    /// With a number, loops are regrouped as for a tape, and run on vectors from so many iterations.
-    /// That unfolds faster, and mostly takes more ANDs.
-    pub vector_threshold: Option<u64>,
+    /// Whether loops are regrouped and run on vectors, as for a tape. That mostly takes more ANDs.
+    /// Without a choice, a small circuit is made both ways.
+    pub regroup: Option<bool>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Options { max_gates: 1 << 25, unroll_budget: 1 << 23, vector_threshold: None }
-    }
-}
-
-impl Options {
-    fn for_unfolding(&self) -> super::Options {
-        super::Options {
-            unroll_budget: self.unroll_budget,
-            vector_threshold: self.vector_threshold.unwrap_or(u64::MAX),
-            for_gates: true,
-            in_order: self.vector_threshold.is_none(),
-            ..super::Options::default()
-        }
+        Options { max_gates: 1 << 25, unroll_budget: 1 << 23, regroup: None }
     }
 }
 
@@ -76,10 +68,36 @@ pub fn compile(graph: &Graph, options: &Options) -> Result<Circuit, Error> {
     if graph.is_hardware() {
         return Err(Error::new(Graph::NOT_A_PROGRAM));
     }
-    let words = prepare::unfold(graph, &options.for_unfolding())?.circuit.with_fewer_truncations();
-    let network = lower::lower(graph, &words, options.max_gates)?;
+    let (first, made) = attempt(graph, options)?;
+    // On vectors, a stop would also clear the outputs of the iterations before it.
+    let ands = |circuit: &Circuit| {
+        let report = circuit.report();
+        report.stops.is_empty().then_some(report.ands)
+    };
+    if options.regroup.is_some() || made > MOST_GATES_MADE_TWICE || ands(&first).is_none() {
+        return Ok(first);
+    }
+    let regrouped = Options { max_gates: made, regroup: Some(true), ..*options };
+    Ok(match attempt(graph, &regrouped) {
+        Ok((second, _)) if ands(&second).is_some_and(|it| Some(it) < ands(&first)) => second,
+        _ => first,
+    })
+}
+
+/// The circuit, and how many gates were made for it.
+fn attempt(graph: &Graph, options: &Options) -> Result<(Circuit, u32), Error> {
+    let in_order = options.regroup != Some(true);
+    let unfolding = super::Options {
+        unroll_budget: options.unroll_budget,
+        vector_threshold: if in_order { u64::MAX } else { 0 },
+        for_gates: true,
+        in_order,
+        ..super::Options::default()
+    };
+    let words = prepare::unfold(graph, &unfolding)?.circuit.with_fewer_truncations();
+    let Network { gates, inputs, outputs, layout } =
+        lower::lower(graph, &words, options.max_gates)?;
     drop(words);
-    let (gates, outputs) = network.gates.shrunk(&network.inputs, &network.outputs);
-    drop(network.gates);
-    Ok(Circuit::new(Netlist::new(&gates, network.inputs.len(), &outputs), network.layout))
+    let (shrunk, outputs) = gates.shrunk(&inputs, &outputs);
+    Ok((Circuit::new(Netlist::new(&shrunk, inputs.len(), &outputs), layout), gates.len() as u32))
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::layout::Layout;
 use super::netlist::{Line, Netlist};
 use crate::ir::Notation;
+use crate::mpc::Error;
 use crate::mpc::circuit::Field;
 
 /// The most items of one list in the summary.
@@ -62,7 +63,7 @@ impl Report {
             values: runs(fields),
         };
         let output = |&notation: &Notation| Field { width: 64, signed: true, notation };
-        let stop = |error: &crate::mpc::Error| match error.line() {
+        let stop = |error: &Error| match error.line() {
             Some(line) => format!("{line}: {}", error.message()),
             None => error.message().to_owned(),
         };
