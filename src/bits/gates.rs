@@ -67,11 +67,14 @@ pub(crate) struct Gates {
     /// Each gate, with the round in which its output is ready.
     gates: Vec<(Gate, u32)>,
     made: HashMap<Gate, Bit>,
+    /// No bit counts as ready before this round, and the latest in which one is.
+    floor: u32,
+    latest: u32,
 }
 
 impl Default for Gates {
     fn default() -> Self {
-        Gates { gates: vec![(Gate::False, 0)], made: HashMap::new() }
+        Gates { gates: vec![(Gate::False, 0)], made: HashMap::new(), floor: 0, latest: 0 }
     }
 }
 
@@ -86,7 +89,7 @@ impl Gates {
 
     /// The round in which `bit` is ready.
     pub(crate) fn time(&self, bit: Bit) -> u32 {
-        self.gates[bit.gate()].1
+        self.gates[bit.gate()].1.max(self.floor)
     }
 
     pub(crate) fn is_known(&self, bit: Bit) -> bool {
@@ -98,7 +101,14 @@ impl Gates {
         self.made = HashMap::new();
     }
 
+    /// Has the gates to come wait for all that are made so far, and for `round`. Gives that time.
+    pub(crate) fn wait(&mut self, round: u32) -> u32 {
+        self.floor = self.latest.max(self.floor).max(round);
+        self.floor
+    }
+
     pub(crate) fn input(&mut self, time: u32, known: bool) -> Bit {
+        self.latest = self.latest.max(time);
         self.gates.push((Gate::Input { known }, time));
         Bit(2 * (self.len() as u32 - 1))
     }
@@ -158,6 +168,7 @@ impl Gates {
 
     fn make(&mut self, gate: Gate, a: Bit, b: Bit, delay: u32) -> Bit {
         let time = self.time(a).max(self.time(b)) + delay;
+        self.latest = self.latest.max(time);
         *self.made.entry(gate).or_insert_with(|| {
             self.gates.push((gate, time));
             Bit(2 * (self.gates.len() as u32 - 1))

@@ -201,7 +201,7 @@ impl Mpc {
     }
 
     fn simulate(&self, program: &Program, report: &mut Report, printed: &mut Vec<u8>) -> Result {
-        let mut inputs = Inputs::from_folder(&self.inputs);
+        let mut inputs = Inputs::from_folder(&self.inputs).saving(true);
         let (run, deviations) = program.simulate_reals(&mut inputs, printed)?;
         for mpc::Deviation { line, greatest, .. } in deviations {
             let place = line.map_or("an output".to_owned(), |it| format!("the output at {it}"));

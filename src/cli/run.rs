@@ -54,7 +54,7 @@ impl Run {
         let arguments = self.arguments(&graph, signature)?;
         let program = self.input.path.display().to_string();
         let interpreter = Interpreter::new(&graph)
-            .inputs(Inputs::from_folder(&self.inputs))
+            .inputs(Inputs::from_folder(&self.inputs).saving(true))
             .step_limit(self.max_steps)
             .command_line([program].into_iter().chain(self.arguments.clone()).collect());
         let buffer = if io::stdout().is_terminal() { 0 } else { 1 << 16 };

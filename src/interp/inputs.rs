@@ -15,6 +15,10 @@ pub struct Inputs {
     parties: BTreeMap<u32, Party>,
     /// How many parties the run has, if that is known.
     count: Option<u32>,
+    /// What `rv_store` has been given.
+    kept: Vec<i64>,
+    /// Whether that goes to the folder when the run ends.
+    is_saving: bool,
 }
 
 /// An input that is missing or does not suit the program.
@@ -39,6 +43,10 @@ impl Inputs {
     /// As many as `rivus.h` has files for.
     pub(crate) const MOST_PARTIES: u32 = 64;
 
+    /// These are read as a party's values are.
+    pub(crate) const PUBLIC: u32 = u32::MAX;
+    const STORED: u32 = u32::MAX - 1;
+
     /// Party N's values are in `folder/Input-PN-0`, which is opened when it is first needed.
     pub fn from_folder(folder: impl Into<PathBuf>) -> Inputs {
         Inputs { folder: Some(folder.into()), ..Inputs::default() }
@@ -56,6 +64,33 @@ impl Inputs {
     /// Has [`Inputs::warnings`] tell the files of parties past `count` from those left unread.
     pub(crate) fn limit_parties(&mut self, count: u32) {
         self.count = Some(count);
+    }
+
+    /// Whether a run that ends well writes what it stores to `Stored` in the folder, in the clear.
+    pub fn saving(self, is_saving: bool) -> Inputs {
+        Inputs { is_saving, ..self }
+    }
+
+    /// The next number that an earlier run has stored.
+    pub(crate) fn recall(&mut self) -> Result<i64, InputError> {
+        self.read(Inputs::STORED, 64, true)
+    }
+
+    pub(crate) fn keep(&mut self, value: i64) {
+        self.kept.push(value);
+    }
+
+    pub(crate) fn save(&self) -> Result<(), InputError> {
+        let folder = self.folder.as_ref().filter(|_| self.is_saving && !self.kept.is_empty());
+        let Some(folder) = folder else { return Ok(()) };
+        let (path, text) = (
+            file_of(folder, Inputs::STORED),
+            String::from_iter(self.kept.iter().map(|value| format!("{value}\n"))),
+        );
+        let draft = path.with_extension("new");
+        std::fs::write(&draft, text)
+            .and_then(|()| std::fs::rename(&draft, &path))
+            .map_err(|error| InputError(format!("cannot write {}: {error}", path.display())))
     }
 
     /// The next value of `party`, which must fit an integer of `width` bits, at most 64. An
@@ -131,14 +166,16 @@ impl Inputs {
             (Entry::Occupied(open), _) => open.into_mut(),
             (Entry::Vacant(new), Some(folder)) => new.insert(Party::open(folder, party)?),
             (Entry::Vacant(_), None) => {
-                return Err(InputError(format!("party {party} has been given no input")));
+                return Err(InputError(format!("{} has been given no input", owner(party))));
             }
         })
     }
 
     /// The files in `folder` that the parties' values would be read from, if they exist.
     pub fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
-        (0..Inputs::MOST_PARTIES).map(|party| file_of(folder, party))
+        (0..Inputs::MOST_PARTIES)
+            .chain([Inputs::PUBLIC, Inputs::STORED])
+            .map(|party| file_of(folder, party))
     }
 
     /// What the user should know once a run is over: values that it has left unread, and spellings
@@ -148,14 +185,14 @@ impl Inputs {
         let folder = self.folder.as_ref().filter(|_| !self.parties.is_empty());
         let of_party = |number: u32| match (self.parties.get(&number), self.count) {
             (Some(party), _) => Some(party.warnings(number)),
-            (None, Some(count)) if number >= count => {
+            (None, Some(count)) if (count..Inputs::MOST_PARTIES).contains(&number) => {
                 let file = Some(file_of(folder?, number)).filter(|file| file.exists())?;
                 let file = file.display();
                 Some(vec![format!("{file} is not read: the run has only {count} parties")])
             }
             (None, _) => Some(Party::open(folder?, number).ok()?.warnings(number)),
         };
-        (0..Inputs::MOST_PARTIES).filter_map(of_party).flatten().collect()
+        (0..Inputs::MOST_PARTIES).chain([Inputs::PUBLIC]).filter_map(of_party).flatten().collect()
     }
 }
 
@@ -168,7 +205,7 @@ impl Party {
         let path = file_of(folder, party);
         let origin = path.display().to_string();
         let text = std::fs::read_to_string(&path).map_err(|error| {
-            InputError(format!("cannot read party {party}'s input {origin}: {error}"))
+            InputError(format!("cannot read {}'s input {origin}: {error}", owner(party)))
         })?;
         Ok(Party::new(origin, text))
     }
@@ -180,18 +217,20 @@ impl Party {
     ) -> Result<T, InputError> {
         let rest = self.text[self.offset..].trim_start_matches(is_blank);
         let start = self.text.len() - rest.len();
-        let position = self.taken + 1;
+        let (position, party) = (self.taken + 1, || owner(party));
         let Some(word) = words(rest).next() else {
             return Err(InputError(format!(
-                "{} is too short: the program needs value {position} of party {party}, \
+                "{} is too short: the program needs value {position} of {}, \
                  and there are only {}",
-                self.origin, self.taken
+                self.origin,
+                party(),
+                self.taken
             )));
         };
         let value = parse(word).map_err(|problem| {
             let shown = word[..word.floor_char_boundary(40)].escape_debug();
             let place = self.place(start);
-            InputError(format!("{place}: value {position} of party {party}, `{shown}`, {problem}"))
+            InputError(format!("{place}: value {position} of {}, `{shown}`, {problem}", party()))
         })?;
         let mut skipped = self.text[self.offset..start].char_indices();
         let odd = skipped.find(|&(_, c)| !is_space(c)).map(|(at, c)| (self.offset + at, c));
@@ -205,8 +244,9 @@ impl Party {
         let unread = Some(words(rest).count()).filter(|&count| count > 0).map(|count| {
             let (place, all) = (self.place(self.text.len() - rest.len()), self.taken + count);
             format!(
-                "{place}: the program reads only {} of the {all} values of party {party}",
-                self.taken
+                "{place}: the program reads only {} of the {all} values of {}",
+                self.taken,
+                owner(party)
             )
         });
         let odd = self.oddity.map(|(at, c)| {
@@ -228,7 +268,19 @@ impl Party {
 }
 
 fn file_of(folder: &Path, party: u32) -> PathBuf {
-    folder.join(format!("Input-P{party}-0"))
+    match party {
+        Inputs::PUBLIC => folder.join("Public-Input"),
+        Inputs::STORED => folder.join("Stored"),
+        _ => folder.join(format!("Input-P{party}-0")),
+    }
+}
+
+fn owner(party: u32) -> String {
+    match party {
+        Inputs::PUBLIC => "the public".to_owned(),
+        Inputs::STORED => "the store".to_owned(),
+        _ => format!("party {party}"),
+    }
 }
 
 const BYTE_ORDER_MARK: char = '\u{feff}';

@@ -134,7 +134,13 @@ fn from(memory: &Memory, address: u64) -> Option<Image> {
 pub(crate) fn is_unknown(graph: &Graph, node: Node) -> bool {
     let name = graph.symbol_name(node);
     match Builtin::imported_by(graph, node) {
-        Some(builtin) => matches!(builtin, Builtin::Input { .. } | Builtin::OutputTo),
+        Some(builtin) => matches!(
+            builtin,
+            Builtin::Input { .. }
+                | Builtin::OutputTo
+                | Builtin::PublicInput
+                | Builtin::PublicLength
+        ),
         None => {
             matches!(graph.kind(node), NodeKind::Import(_))
                 && graph.is_function(node)

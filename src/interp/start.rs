@@ -22,7 +22,9 @@ pub(super) fn run(
         let outcome = machine.leave().map(|()| value);
         let (steps, mut warnings) = (machine.step_limit - machine.fuel, machine.inputs.warnings());
         warnings.extend(machine.library.files.warnings());
-        Ok(Exit { value: machine.conclude(outcome)?, steps, warnings })
+        let value = machine.conclude(outcome)?;
+        machine.inputs.save().map_err(|error| Error::new(ErrorKind::Input, error.to_string()))?;
+        Ok(Exit { value, steps, warnings })
     })
 }
 

@@ -12,7 +12,7 @@ pub(crate) enum Notation {
     Float,
 }
 
-/// A function of `rivus.h`. None of them touches the program's memory.
+/// A function of `rivus.h` that does not touch the program's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Builtin {
     /// `rv_input_*(party)`.
@@ -25,6 +25,12 @@ pub(crate) enum Builtin {
     OutputTo,
     /// `rv_loop_bound(iterations)`.
     LoopBound,
+    /// `rv_random(bits)`.
+    Random,
+    /// `rv_public_input()`.
+    PublicInput,
+    /// `rv_public_length(capacity)`.
+    PublicLength,
 }
 
 impl Builtin {
@@ -69,6 +75,9 @@ impl Builtin {
             "rv_output" => (Builtin::Output(Notation::Integer), &[Type::I64][..], None),
             "rv_output_to" => (Builtin::OutputTo, &[Type::I32, Type::I64][..], None),
             "rv_loop_bound" => (Builtin::LoopBound, &[Type::I32][..], None),
+            "rv_random" => (Builtin::Random, &[Type::I32][..], Some(Type::I64)),
+            "rv_public_input" => (Builtin::PublicInput, &[][..], Some(Type::I64)),
+            "rv_public_length" => (Builtin::PublicLength, &[Type::I32][..], Some(Type::I32)),
             "rv_input_f32" => {
                 real(32, Notation::Float, own.result.filter(|it| is(it, FloatKind::Float))?)
             }
@@ -95,5 +104,33 @@ impl Builtin {
         };
         let expected = Signature { params: params.into(), result, variadic: false };
         (*own == expected).then_some(builtin)
+    }
+}
+
+/// What an array that `rv_store` has stored must have in common with one that `rv_load` fills.
+pub(crate) struct StoredLayout<'a> {
+    pub name: &'a [u8],
+    pub count: u64,
+    /// The bytes of an element, negated if it is signed.
+    pub kind: i64,
+}
+
+impl StoredLayout<'_> {
+    pub(crate) const MISMATCH: &'static str =
+        "what is stored here has another name, length or type, or comes from different runs";
+
+    /// A hash that is never 0. Stored shares hold it, so it must never change; `rivus.h` has it too.
+    pub(crate) fn tag(&self) -> i64 {
+        let parts = self.name.iter().map(|&byte| byte.into()).chain([self.count, self.kind as u64]);
+        let hash = parts.fold(0xcbf2_9ce4_8422_2325, |hash: u64, part: u64| {
+            (hash ^ part).wrapping_mul(0x100_0000_01b3)
+        });
+        (hash | 1).cast_signed()
+    }
+
+    /// The bits of an element, if that is a size of integers.
+    pub(crate) fn width(&self) -> Option<u32> {
+        matches!(self.kind.unsigned_abs(), 1 | 2 | 4 | 8)
+            .then(|| 8 * self.kind.unsigned_abs() as u32)
     }
 }

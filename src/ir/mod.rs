@@ -60,7 +60,7 @@ pub(crate) use attributes::{
     attribute_words,
 };
 pub use builder::{BuildError, Builder};
-pub(crate) use builtin::{Builtin, Notation};
+pub(crate) use builtin::{Builtin, Notation, StoredLayout};
 pub use constant::Constant;
 pub(crate) use copy::Substitution;
 pub(crate) use demangle::{is_library_file, source_name, with_source_names};

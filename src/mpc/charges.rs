@@ -17,6 +17,8 @@ pub struct Estimate {
     pub parties: u32,
     /// The program of MP-SPDZ that they run.
     pub machine: &'static str,
+    /// The setting that it was built with, if the figures hold only for that.
+    pub built_with: Option<&'static str>,
     /// Party 0's rounds, if the machine's charges are known.
     pub run_rounds: Option<u64>,
     /// What all parties send, if the machine's charges are known.
@@ -32,6 +34,7 @@ impl Estimate {
             Engine::Replicated => Some(tally.iter().map(replicated).sum::<Cost>() + seeds(tally)),
             Engine::MaliciousReplicated => Some(malicious(tally)),
             Engine::Rep4 => Some(rep4(tally)),
+            Engine::Semi2k if figures.parties == 2 => Some(tally.iter().map(semi2k).sum()),
             Engine::PostSacrifice | Engine::Semi2k | Engine::Spdz2k => None,
         };
         let time =
@@ -39,6 +42,7 @@ impl Estimate {
         Estimate {
             parties: figures.parties,
             machine: engine.into(),
+            built_with: cost.filter(|_| engine == Engine::Semi2k).map(|_| "USE_KOS"),
             run_rounds: cost.map(|cost| cost.rounds as u64),
             bytes: cost.map(|cost| cost.bytes as u64),
             seconds: cost.zip(machine.network).map(time),
@@ -57,12 +61,15 @@ fn replicated((work, amount): (Work, Amount)) -> Cost {
         Work::Truncations => sent(2, 32.0),
         Work::PrivateOutputs => sent(0, 8.0),
         Work::OutputsTo(party) => sent(u32::from(party != 1), 0.0),
-        Work::Checks => Cost::default(),
-        Work::DaBits => batches(amount.terms, in_words(even_batch(amount)), cost(2, 0), 24.0),
+        Work::Shuffles => sent(3, 48.0),
+        Work::AndWords | Work::Checks | Work::ShuffleLayers => Cost::default(),
+        Work::DaBits => {
+            batches(amount.terms, in_words(even_batch(amount, BATCH)), cost(2, 0), 24.0)
+        }
         // Two parties each give a number in both domains, and a ripple adder sums the bits.
         Work::EdaBits(length) => {
             let (each, bytes) = (cost(length + 2, 0) + SEED * 2, 16.0 + 0.625 * f64::from(length));
-            batches(amount.terms, edabit_batch(amount), each, bytes)
+            batches(amount.terms, edabit_batch(amount, BATCH), each, bytes)
         }
     }
 }
@@ -80,16 +87,18 @@ fn malicious(tally: &Tally) -> Cost {
     const HASH: Cost = cost(1, 192);
     let charge = |(work, amount): (Work, Amount)| match work {
         Work::Products => {
-            let triples = batches(amount.terms, even_batch(amount), cost(5, 486), 117.0);
+            let triples = batches(amount.terms, even_batch(amount, BATCH), cost(5, 486), 117.0);
             let checks = amount.instructions.min(tally.of(Work::Openings).instructions);
             let opened = sent(Amount { lanes: amount.terms, ..amount }, cost(1, 0), 48.0);
             cost(3, 336) + triples + opened + HASH * checks
         }
-        Work::Ands => sent(amount, cost(1, 0), 0.75) + bit_triples(amount.terms, amount.announced),
+        Work::Ands => bit_triples(amount.terms, amount.announced),
+        // Both masked operands are opened in whole words, however narrow.
+        Work::AndWords => sent(amount, cost(1, 0), 48.0),
         Work::Openings | Work::BitOpenings => sent(amount, cost(1, 0) + HASH, 24.0),
         Work::Checks => HASH * amount.instructions,
         Work::DaBits => {
-            cost(4, 376) + batches(amount.terms, even_batch(amount), cost(8, 500), 153.0)
+            cost(4, 376) + batches(amount.terms, even_batch(amount, BATCH), cost(8, 500), 153.0)
         }
         Work::EdaBits(length) => {
             let (size, bytes) = match is_in_fours(amount.announced) {
@@ -101,6 +110,8 @@ fn malicious(tally: &Tally) -> Cost {
         Work::Inputs(_)
         | Work::BitInputs(_)
         | Work::Truncations
+        | Work::Shuffles
+        | Work::ShuffleLayers
         | Work::PrivateOutputs
         | Work::OutputsTo(_) => replicated((work, amount)),
     };
@@ -132,23 +143,60 @@ fn rep4(tally: &Tally) -> Cost {
     };
     let (ring, bits) = (check(&[Work::Products, Work::DaBits]), check(&[Work::Ands]));
     let charge = |(work, amount): (Work, Amount)| match work {
-        Work::Inputs(_) => sent(amount, cost(2, 0), 16.0),
-        Work::BitInputs(_) => sent(Amount { lanes: amount.terms, ..amount }, cost(3, 256), 16.0),
+        Work::Inputs(_) => sent(amount, cost(2, 0), 16.0) + cost(2, 128),
+        Work::BitInputs(_) => sent(Amount { lanes: amount.terms, ..amount }, cost(5, 384), 16.0),
         Work::Products => sent(amount, cost(1, 0), 48.0),
         Work::Ands => sent(amount, cost(1, 0), 0.75),
         Work::Openings => sent(amount, cost(1, 0) + HASH + ring * 2, 32.0),
         Work::BitOpenings => sent(amount, cost(1, 0) + HASH + bits, 32.0),
         Work::PrivateOutputs => sent(amount, cost(1, 0) + HASH, 32.0),
         Work::Checks => (ring + bits) * amount.instructions,
-        Work::OutputsTo(_) => Cost::default(),
-        Work::Truncations => unreachable!("the machine refuses a tape that truncates"),
-        Work::DaBits => batches(amount.terms, even_batch(amount), cost(3, 32), 64.0),
+        Work::AndWords | Work::OutputsTo(_) => Cost::default(),
+        Work::Truncations | Work::Shuffles | Work::ShuffleLayers => {
+            unreachable!("the machine refuses such a tape")
+        }
+        Work::DaBits => batches(amount.terms, even_batch(amount, BATCH), cost(3, 32), 64.0),
         Work::EdaBits(length) => {
             let (each, bytes) = (cost(3 * length + 9, 1_792), 4.5 + 2.25 * f64::from(length));
-            batches(amount.terms, edabit_batch(amount), each, bytes)
+            batches(amount.terms, edabit_batch(amount, BATCH), each, bytes)
         }
     };
     tally.iter().map(charge).sum::<Cost>() + ring * 3 + bits * 4
+}
+
+/// Two `semi2k-party.x` with KOS's oblivious transfer. They count a message and its answer as two.
+fn semi2k((work, amount): (Work, Amount)) -> Cost {
+    const MOST: u64 = 1_000;
+    const SWAP: Cost = cost(2, 0);
+    const KEYS: Cost = cost(1, 32);
+    // The parties first agree on the kind of transfer.
+    let made = |size, each, bytes| SWAP + batches(amount.terms, size, each, bytes);
+    match work {
+        Work::Inputs(_) | Work::AndWords | Work::Checks => Cost::default(),
+        Work::BitInputs(_) => KEYS * amount.instructions,
+        Work::Products => {
+            let opened = sent(Amount { lanes: amount.terms, ..amount }, SWAP, 32.0);
+            opened + made(even_batch(amount, MOST), cost(2, 8_192), 3_072.0)
+        }
+        Work::Ands => {
+            let size = in_words(even_batch(amount, 64 * MOST));
+            sent(amount, SWAP, 0.5) + made(size, cost(2, 8_192), 32.25)
+        }
+        Work::Openings | Work::BitOpenings | Work::PrivateOutputs => sent(amount, SWAP, 16.0),
+        Work::OutputsTo(_) => batches(amount.terms, MOST, KEYS, 0.0),
+        // Each party's network takes a product for each switch.
+        Work::Shuffles => {
+            cost(0, 32) * (2 * amount.terms)
+                + batches(2 * amount.terms, MOST.min(2 * amount.terms), cost(2, 8_192), 3_072.0)
+        }
+        Work::ShuffleLayers => SWAP * (2 * amount.lanes),
+        Work::Truncations => unreachable!("only three parties truncate"),
+        Work::DaBits => made(even_batch(amount, BATCH), cost(2, 6_000), 24.0),
+        Work::EdaBits(length) => {
+            let (each, bytes) = (cost(2 * length + 5, 10_400), 30.6 + 32.75 * f64::from(length));
+            made(edabit_batch(amount, MOST), each, bytes)
+        }
+    }
 }
 
 /// The bits of all edaBits that are drawn.
@@ -170,16 +218,16 @@ fn batches(drawn: u64, size: u64, each: Cost, bytes: f64) -> Cost {
     (each + Cost { rounds: 0.0, bytes } * size) * drawn.div_ceil(size.max(1))
 }
 
-/// What is announced is made in equal batches, if ten will do.
-fn even_batch(Amount { announced, .. }: Amount) -> u64 {
-    match announced.div_ceil(BATCH) {
+/// What is announced is made in equal batches of up to `most`, if ten will do.
+fn even_batch(Amount { announced, .. }: Amount, most: u64) -> u64 {
+    match announced.div_ceil(most) {
         count @ 1..=10 => announced.div_ceil(count),
-        _ => BATCH,
+        _ => most,
     }
 }
 
-fn edabit_batch(amount: Amount) -> u64 {
-    in_words(amount.announced.min(BATCH))
+fn edabit_batch(amount: Amount, most: u64) -> u64 {
+    in_words(amount.announced.min(most))
 }
 
 fn in_words(lanes: u64) -> u64 {

@@ -1,5 +1,6 @@
 //! What a machine of MP-SPDZ can do, whom it trusts, and what it charges.
 
+use super::tape::BATCH;
 use super::{Network, Options, Protocol, Trust};
 use crate::interp::Inputs;
 
@@ -12,6 +13,9 @@ pub(super) struct Machine {
     pub can_split: bool,
     /// Whether it has `trunc_pr`.
     pub can_truncate: bool,
+    /// Whether `applyshuffle` can be relied on. With active security it checks that its switches are
+    /// bits by one sum, in which a party could have its errors cancel.
+    pub can_shuffle: bool,
     pub trust: Trust,
     pub prices: Prices,
     pub network: Option<Network>,
@@ -48,9 +52,7 @@ pub(super) struct Prices {
     /// For each bit of an edaBit.
     pub edabit: f32,
     /// For each word that `applyshuffle` moves, and the rounds of that instruction.
-    #[expect(dead_code, reason = "no tape shuffles yet")]
     pub shuffle: f32,
-    #[expect(dead_code, reason = "no tape shuffles yet")]
     pub shuffle_rounds: f32,
 }
 
@@ -63,7 +65,7 @@ const REPLICATED: Prices = Prices {
     dabit: 25.0,
     edabit: 2.5,
     shuffle: 48.0,
-    shuffle_rounds: 4.0,
+    shuffle_rounds: 3.0,
 };
 
 impl Machine {
@@ -73,6 +75,7 @@ impl Machine {
             most_parties: options.parties.unwrap_or(if is_rep3 { 3 } else { Inputs::MOST_PARTIES }),
             can_split: is_rep3,
             can_truncate: is_rep3 && options.trust != Trust::Nothing,
+            can_shuffle: options.trust != Trust::Nothing,
             trust: options.trust,
             prices: REPLICATED,
             network: options.network,
@@ -91,6 +94,13 @@ impl Machine {
             (_, false) => Engine::Semi2k,
             (_, true) => Engine::Spdz2k,
         }
+    }
+
+    /// The rounds until the first batch of edaBits of `length` is made, and what later batches'
+    /// rounds are worth in bytes for each edaBit. Only a plan for a given network minds them.
+    pub(super) fn edabit_delay(&self, length: f32) -> (f32, f32) {
+        let rounds = if self.network.is_some() { length + 4.0 } else { 0.0 };
+        (rounds, rounds * self.bytes_per_round / BATCH as f32)
     }
 
     /// Whether parties may deviate, so that no check can be left to one of them.

@@ -42,6 +42,7 @@ mod program;
 mod report;
 mod sequential;
 mod shorten;
+mod sort;
 mod stops;
 mod tape;
 #[cfg(test)]
@@ -85,6 +86,7 @@ pub fn compile<'g>(graph: &'g Graph, options: &Options) -> Result<Program<'g>, E
     options.check()?;
     let prepare::Unfolded { graph: prepared, plans, circuit, unjoined } =
         prepare::unfold(graph, options)?;
+    let circuit = sort::expand(circuit, Some(&machine::Machine::new(options)));
     let mut circuit =
         shorten::shorten(stops::settle(shorten::reuse_openings(circuit))).with_fewer_truncations();
     let machine = machine::Machine::new(options);

@@ -125,14 +125,21 @@ impl<'g> Program<'g> {
         out: &mut dyn io::Write,
     ) -> Result<(Run, Vec<Deviation>), Error> {
         inputs.limit_parties(self.compiled.figures.parties);
-        let (given, mut printed) = (inputs.clone(), Vec::new());
+        let (given, mut printed) = (inputs.clone().saving(false), Vec::new());
         let outcome = self.run_tape(inputs, &mut printed).and_then(|run| {
             let (exact, mut is_defined) =
                 interpret(self.reals.unwrap_or(self.source), &given, &mut printed)?;
             if self.reals.is_some() {
                 is_defined &= interpret(self.source, &given, &mut printed).map_err(overflow)?.1;
             }
-            let deviations = self.reals.map(|_| self.deviations(&run.reals, [&printed, &exact]));
+            // The interpreter draws other numbers than the tape.
+            let draws =
+                ["rv_random", "rv_shuffle"].iter().any(|it| self.source.find_symbol(it).is_some());
+            let deviations = self
+                .reals
+                .filter(|_| !draws)
+                .map(|_| self.deviations(&run.reals, [&printed, &exact]));
+            inputs.save().map_err(|error| Error::new(error.to_string()))?;
             let estimate = self.estimate(&run.tally);
             Ok((Run { rounds: run.rounds, estimate, is_defined }, deviations.unwrap_or_default()))
         });

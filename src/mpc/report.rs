@@ -20,7 +20,8 @@ pub struct Report {
     /// What real parties would report.
     #[serde(flatten)]
     pub estimate: Estimate,
-    /// False if a loop that communicates has an unknown number of trips. It then counts once.
+    /// False if a loop that communicates has an unknown number of trips, and so counts once, or if
+    /// the tape shuffles. A sort counts as it runs on average.
     pub exact: bool,
     /// Whether the tape needs parties that follow the protocol. Machines with active security then
     /// refuse it.
@@ -105,7 +106,9 @@ impl Report {
     }
 }
 
-fn on_machine(&Estimate { parties, machine, run_rounds, bytes, seconds }: &Estimate) -> String {
+fn on_machine(estimate: &Estimate) -> String {
+    let &Estimate { parties, machine, built_with, run_rounds, bytes, seconds } = estimate;
+    let machine = built_with.map_or_else(|| machine.to_owned(), |it| format!("{machine} ({it})"));
     let Some((rounds, bytes)) = run_rounds.zip(bytes) else {
         return format!(
             "{parties} parties of {machine}: no estimate, as its charges are not known"
@@ -136,7 +139,11 @@ impl fmt::Display for Report {
             recomputations,
             ..
         } = self;
-        let caveat = if self.exact { "" } else { " (a loop of unknown length counts once)" };
+        let caveat = if self.exact {
+            ""
+        } else {
+            " (a loop of unknown length counts once, and a sort as on average)"
+        };
         writeln!(f, "rounds: {rounds}, multiplications: {multiplications}, ANDs: {ands}{caveat}")?;
         writeln!(f, "{}", on_machine(&self.estimate))?;
         let registers: Vec<String> =

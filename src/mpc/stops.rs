@@ -70,8 +70,9 @@ fn places(circuit: &Circuit) -> Vec<(u32, Part)> {
                 (*stored, *touched) = (if stores { stage } else { *stored }, stage.max(*touched));
                 (stage, Part::Value)
             }
-            Op::Reveal { .. } => (stage.max(floors.reveal), Part::Output),
-            Op::Print(..) | Op::PrintTo { .. } => {
+            Op::Reveal { .. } | Op::Order(_) => (stage.max(floors.reveal), Part::Output),
+            Op::PublicInput => (floors.block, Part::Value),
+            _ if op.is_outward() => {
                 floors.print = stage.max(floors.print);
                 (floors.print, Part::Output)
             }
@@ -98,7 +99,9 @@ fn places(circuit: &Circuit) -> Vec<(u32, Part)> {
         };
         last = stage.max(last);
         places.push((stage, part));
-        ready.push(stage + u32::from(matches!(op, Op::Reveal { .. })));
+        ready.push(
+            stage + u32::from(matches!(op, Op::Reveal { .. } | Op::Order(_) | Op::Recall(_))),
+        );
     }
     places
 }

@@ -43,7 +43,7 @@ pub fn simulate(program: &mpc::Program, inputs: Inputs) -> Result<String, mpc::E
     program.simulate(inputs, &mut out).map(|_| String::from_utf8(out).unwrap())
 }
 
-fn workloads() -> Vec<(String, PathBuf)> {
+pub fn workloads() -> Vec<(String, PathBuf)> {
     let folders = fs::read_dir(project("fixtures/mpc/workloads")).unwrap().map(Result::unwrap);
     let mut found: Vec<_> =
         folders.map(|folder| (folder.file_name().into_string().unwrap(), folder.path())).collect();
@@ -162,7 +162,7 @@ fn real_parties_run_the_workloads() {
     }
 }
 
-fn all_values(mut inputs: Inputs) -> [Vec<i64>; 3] {
+pub fn all_values(mut inputs: Inputs) -> [Vec<i64>; 3] {
     [0, 1, 2].map(|party| std::iter::from_fn(|| inputs.read(party, 64, true).ok()).collect())
 }
 

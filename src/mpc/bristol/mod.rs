@@ -37,7 +37,7 @@ pub use self::circuit::Circuit;
 use self::lower::Network;
 use self::netlist::Netlist;
 pub use self::report::{Input, Report, Values};
-use super::{Error, prepare};
+use super::{Error, prepare, sort};
 use crate::ir::Graph;
 
 /// A circuit of more gates takes too long for a second try.
@@ -94,7 +94,8 @@ fn attempt(graph: &Graph, options: &Options) -> Result<(Circuit, u32), Error> {
         in_order,
         ..super::Options::default()
     };
-    let words = prepare::unfold(graph, &unfolding)?.circuit.with_fewer_truncations();
+    let words =
+        sort::expand(prepare::unfold(graph, &unfolding)?.circuit, None).with_fewer_truncations();
     let Network { gates, inputs, outputs, layout } =
         lower::lower(graph, &words, options.max_gates)?;
     drop(words);

@@ -42,6 +42,11 @@ impl Circuit {
         }
     }
 
+    /// Brings a secret into the ring before it is multiplied, where the plan would not see the gain.
+    pub(crate) fn in_ring(&mut self, word: Word) -> Word {
+        if self[word].public { word } else { self.add(Op::InRing(word), self[word].range) }
+    }
+
     pub(crate) fn plus(&mut self, a: Word, b: Word) -> Word {
         self.linear(0, &[(1, a), (1, b)], None)
     }

@@ -18,6 +18,7 @@ mod lanes;
 mod op;
 mod range;
 mod rebuild;
+mod rows;
 mod select;
 mod slice;
 mod truncate;
@@ -204,6 +205,11 @@ impl Circuit {
         }
     }
 
+    /// A public word, as party 0 has it.
+    pub(crate) fn echo(&mut self, word: Word) -> Word {
+        self.add(Op::Echo(word), self[word].range)
+    }
+
     /// A word whose low bits tell `word`, with their number and whether they are signed.
     pub(crate) fn reduced(&self, word: Word) -> (Word, u32, bool) {
         let range = self[word].range;
@@ -327,8 +333,10 @@ impl Circuit {
 
     fn push(&mut self, op: Op, range: Range, lanes: u32) -> Word {
         let public = match op {
-            Op::Input { .. } => false,
-            Op::Reveal { .. } => true,
+            Op::Input { .. } | Op::Random | Op::Shuffle(_) | Op::Sort { .. } | Op::Recall(_) => {
+                false
+            }
+            Op::Reveal { .. } | Op::Order(_) => true,
             Op::Load { array, .. } => self.arrays[array.index()].public,
             // Only secrets have instructions for these.
             Op::Total(_) | Op::Prefix(_) | Op::Matmul { .. } => false,
@@ -392,7 +400,8 @@ impl Circuit {
             }
             // The carries of a sum are paid for when its upper bits are read.
             Op::Slice { of, shift: 1.., .. } if adds(of) => self[of].range.width().ilog2(),
-            Op::Truncate(..) => 2,
+            Op::Truncate(..) | Op::Echo(_) => 2,
+            Op::Shuffle(_) | Op::Sort { .. } => 3,
             Op::Input { .. } | Op::Reveal { .. } | Op::Pick(_) | Op::Matmul { .. } => 1,
             _ => 0,
         }

@@ -26,6 +26,8 @@ pub(crate) enum Op {
         width: u32,
         signed: bool,
     },
+    /// The same word, as the ring has it.
+    InRing(Word),
     /// A secret over this power of two, rounded up or down.
     Truncate(Word, u32),
     Logic(Logic, Word, Word),
@@ -61,7 +63,31 @@ pub(crate) enum Op {
         batch: u32,
         inner: u32,
     },
+    /// The lanes of each word after the first `keys` in turn, in the order of those. With none, the
+    /// first word has each lane's new place.
+    /// [`expand`](crate::mpc::sort::expand) spells this out.
+    Sort {
+        keys: u32,
+        words: Box<[Word]>,
+    },
+    /// What party 0 has for a public word, which the others may have otherwise.
+    Echo(Word),
 
+    /// The lanes of each word in turn, all in one new order that no party knows.
+    Shuffle(Box<[Word]>),
+    /// Opens what a sort has found out about the order of shuffled rows.
+    Order(Word),
+    /// A uniform secret in each lane.
+    Random,
+    /// The next value of the public input.
+    PublicInput,
+    /// What an earlier run has stored, from a public place on.
+    Recall(Word),
+    /// Stores a vector for later runs, in place of what they would find.
+    Keep(Word),
+    /// Prints a public word, and stays on the line.
+    Digits(Word),
+    Text(Box<[u8]>),
     /// A party's next value for each lane. With a word, that tells how many of the rows are read.
     Input(Read, Option<Word>),
     /// The low `width` bits of `of`, made public. The bits above them stay secret.
@@ -194,6 +220,13 @@ macro_rules! each_operand {
         let mut visit = $visit;
         match $op {
             Op::Const | Op::Lane | Op::Input(_, None) | Op::EndIf | Op::Loop(_) => {}
+            Op::Random | Op::PublicInput | Op::Text(_) => {}
+            Op::InRing(a)
+            | Op::Echo(a)
+            | Op::Order(a)
+            | Op::Recall(a)
+            | Op::Keep(a)
+            | Op::Digits(a) => visit(a),
             Op::Input(_, Some(a)) | Op::Invert(a) | Op::Any(a) | Op::Prefix(a) => visit(a),
             Op::Slice { of: a, .. } | Op::Reveal { of: a, .. } | Op::PrintTo { of: a, .. } => {
                 visit(a)
@@ -214,7 +247,9 @@ macro_rules! each_operand {
                 [a, b].into_iter().for_each(visit)
             }
             Op::Select(condition, a, b) => [condition, a, b].into_iter().for_each(visit),
-            Op::Concat(parts) => parts.into_iter().for_each(visit),
+            Op::Concat(parts) | Op::Shuffle(parts) | Op::Sort { words: parts, .. } => {
+                parts.into_iter().for_each(visit)
+            }
             Op::Pick(pairs) => {
                 pairs.into_iter().flat_map(|(bit, word)| [bit, word]).for_each(visit)
             }
@@ -241,11 +276,16 @@ impl Op {
     /// Whether the node keeps its place in the program, and runs even if it is not used.
     pub(crate) fn is_effect(&self) -> bool {
         use Op::*;
-        matches!(
-            self,
-            Input { .. } | Reveal { .. } | Print(..) | PrintTo { .. } | Load { .. } | Store { .. }
-        ) || matches!(self, Stop(..))
+        matches!(self, Input { .. } | PublicInput | Reveal { .. } | Order(_) | Stop(..))
+            || matches!(self, Load { .. } | Store { .. } | Random | Shuffle(_))
+            || self.is_outward()
             || self.is_marker()
+    }
+
+    /// Whether the node works on what outlasts the run. Those keep their order, and wait for stops.
+    pub(crate) fn is_outward(&self) -> bool {
+        use Op::*;
+        matches!(self, Print(..) | PrintTo { .. } | Digits(_) | Text(_) | Keep(_) | Recall(_))
     }
 
     /// Whether the node ends a basic block.
@@ -253,8 +293,8 @@ impl Op {
         matches!(self, Op::If(..) | Op::EndIf | Op::Loop(_) | Op::Repeat(_))
     }
 
-    /// Whether a party learns something by it.
+    /// Whether a party learns something by it, now or in a later run.
     pub(crate) fn discloses(&self) -> bool {
-        matches!(self, Op::Reveal { .. } | Op::PrintTo { .. })
+        matches!(self, Op::Reveal { .. } | Op::PrintTo { .. } | Op::Order(_) | Op::Keep(_))
     }
 }

@@ -50,6 +50,13 @@ impl Range {
         self.is_within(Range::of_type(width, signed))
     }
 
+    /// That of `width` bits from `shift` up. All values wrap alike if both ends lie in one turn of the type.
+    pub(crate) fn sliced(self, shift: u32, width: u32, signed: bool) -> Range {
+        let (lo, hi, whole) = (self.lo >> shift, self.hi >> shift, Range::of_type(width, signed));
+        let turn = |value: i128| (value - whole.lo) >> width << width;
+        if turn(lo) == turn(hi) { Range { lo: lo - turn(lo), hi: hi - turn(lo) } } else { whole }
+    }
+
     /// How many values there are above the least.
     pub(crate) fn steps(self) -> i128 {
         self.hi - self.lo

@@ -12,16 +12,11 @@ impl Circuit {
     }
 
     fn slice_within(&mut self, of: Word, shift: u32, width: u32, signed: bool, reach: u32) -> Word {
-        let (Range { lo, hi }, whole) = (self[of].range, Range::of_type(width, signed));
-        let shifted = Range { lo: lo >> shift, hi: hi >> shift };
-        // Every value wraps alike if both ends lie in one turn of the type.
-        let turn = |value: i128| (value - whole.lo) >> width << width;
-        let wraps = turn(shifted.lo);
-        let range = if wraps == turn(shifted.hi) {
-            Range { lo: shifted.lo - wraps, hi: shifted.hi - wraps }
-        } else {
-            whole
-        };
+        let Range { lo, hi } = self[of].range;
+        let (shifted, range) = (
+            Range { lo: lo >> shift, hi: hi >> shift },
+            self[of].range.sliced(shift, width, signed),
+        );
         match shift {
             0 if range == shifted => of,
             0 if width == 64 => self.restrict(of, range),
@@ -84,6 +79,16 @@ impl Circuit {
                 _ => return word,
             };
         }
+    }
+
+    /// What `word` wraps, as far as that loses nothing.
+    pub(crate) fn unwrapped_whole(&self, mut word: Word) -> Word {
+        while let Op::Slice { of, shift: 0, width, .. } = self[word].op
+            && width >= self[of].range.width()
+        {
+            word = of;
+        }
+        word
     }
 
     /// Whether two words are plainly the same in their low `width` bits.

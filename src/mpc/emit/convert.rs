@@ -93,9 +93,7 @@ impl Emitter<'_> {
         let tape = &mut self.tape;
         let (mask, mask_bit) = tape.dabit(lanes);
         let masked = tape.xor(wire, mask_bit);
-        let opened = tape.open(masked, Opening::Masked);
-        let opened = tape.convert(opened, Class::Int);
-        let opened = tape.convert(opened, Class::Clear);
+        let opened = tape.open_bits(masked, Opening::Masked);
         let twice = tape.mul_constant(opened, -2);
         let sign = tape.add_constant(twice, 1);
         let signed_mask = tape.mul(mask, sign);

@@ -47,6 +47,8 @@ struct Emitter<'a> {
     unaries: HashMap<Word, Unary>,
     gates: Gates,
     wires: Wires,
+    /// The round in which the present block starts, with all that was made before it ready.
+    start: u32,
 }
 
 /// Fails with the word that takes the tape past [`MOST_INSTRUCTIONS`].
@@ -74,6 +76,7 @@ pub(super) fn emit(
         unaries: HashMap::new(),
         gates: Gates::default(),
         wires: Wires::default(),
+        start: 0,
     };
     let words: Vec<Word> = circuit.words().filter(|&word| circuit[word].op != Op::Const).collect();
     for block in words.split_inclusive(|&word| circuit[word].op.is_marker()) {
@@ -88,6 +91,8 @@ pub(super) fn emit(
                 return Err(word);
             }
         }
+        let latest = block.iter().map(|&word| emitter.time(word)).fold(0, u32::max);
+        emitter.start = emitter.gates.wait(latest);
     }
     Ok(emitter.tape)
 }
@@ -153,6 +158,15 @@ impl Emitter<'_> {
                 let value = self.operand(value, 1);
                 self.print(value, notation);
             }
+            Op::Digits(value) => {
+                let value = self.operand(value, 1);
+                self.tape.print_digits(value);
+            }
+            Op::Text(ref text) => self.tape.print_text(text),
+            Op::Keep(all) => {
+                let (start, all) = (self.tape.constant(Class::Int, 0, 1), self.secret(all, 1));
+                self.tape.keep(start, all);
+            }
             Op::PrintTo { party, of, width, signed } => {
                 let value =
                     self.open_low_bits(of, width, signed, |tape, top| tape.open_to(party, top));
@@ -189,19 +203,25 @@ impl Emitter<'_> {
     }
 
     fn reveal(&mut self, of: Word, width: u32, signed: bool) -> Timed {
-        let is_vector = self.circuit[of].lanes > 1;
-        if is_vector || self.plan.way(of, Domain::Bits).is_none() || self.is_earlier_in_ring(of) {
+        if self.plan.way(of, Domain::Bits).is_none() || self.is_earlier_in_ring(of) {
             let reg = self
                 .open_low_bits(of, width, signed, |tape, top| tape.open(top, Opening::Deliberate));
             return Timed { reg, time: self.time(of) + 1 };
         }
-        let number = self.number(of);
+        let (number, lanes) = (self.number(of), self.circuit[of].lanes);
         let bits: Vec<Reg> =
-            (0..width as usize).map(|place| self.wire(number.bit(place), 1)).collect();
-        let word = self.tape.compose(&bits);
-        let opened = self.tape.open(word, Opening::Deliberate);
-        let int = self.tape.word_to_int(opened);
-        let clear = self.tape.convert(int, Class::Clear);
+            (0..width as usize).map(|place| self.wire(number.bit(place), lanes)).collect();
+        let clear = if lanes == 1 {
+            let word = self.tape.compose(&bits);
+            let opened = self.tape.open(word, Opening::Deliberate);
+            let int = self.tape.word_to_int(opened);
+            self.tape.convert(int, Class::Clear)
+        } else {
+            let open =
+                |(place, bit)| (1i64 << place, self.tape.open_bits(bit, Opening::Deliberate));
+            let places = Vec::from_iter((0..).zip(bits).map(open));
+            self.weighted_sum(0, &places, lanes)
+        };
         Timed { reg: self.extend(clear, width, signed), time: self.ready(&number) + 1 }
     }
 

@@ -1,8 +1,9 @@
 //! Operations in the ring of 2^64.
 
 use super::{Emitter, Timed};
+use crate::mpc::Error;
 use crate::mpc::circuit::{Op, Term, Word};
-use crate::mpc::tape::{Class, Reg};
+use crate::mpc::tape::{Class, Opening, Reg};
 
 impl Emitter<'_> {
     /// The register of a word in the ring. A constant fills `lanes` clear lanes.
@@ -24,7 +25,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn time(&self, word: Word) -> u32 {
-        self.ring[word.index()].map_or(0, |timed| timed.time)
+        self.ring[word.index()].map_or(0, |timed| timed.time).max(self.start)
     }
 
     pub(super) fn in_ring(&mut self, word: Word) -> Timed {
@@ -51,6 +52,27 @@ impl Emitter<'_> {
                 let secret = self.secret(of, lanes);
                 (self.tape.truncate(secret, by), true)
             }
+            Op::InRing(of) => (self.operand(of, lanes), false),
+            Op::Random => (self.tape.random(lanes), false),
+            Op::Shuffle(ref columns) => {
+                let rows = lanes / columns.len() as u32;
+                let columns = Vec::from_iter(columns.iter().map(|&it| self.secret(it, rows)));
+                let all = self.tape.concat(&columns);
+                (self.tape.permute(all, rows), true)
+            }
+            Op::Order(of) => (self.open_order(of), true),
+            Op::PublicInput => (self.tape.public_input(), false),
+            Op::Echo(own) => {
+                let own = self.operand(own, lanes);
+                let shared = self.tape.share(0, own);
+                (self.tape.open(shared, Opening::Deliberate), true)
+            }
+            Op::Recall(place) => {
+                let reason = Error::new("this party has no stored shares");
+                let (place, line) =
+                    (self.int(place), node.location.map(|at| self.graph.resolve(at)));
+                (self.tape.recall(place, lanes, &reason.at(line)), false)
+            }
             _ if node.public => (self.in_clear(word), false),
             _ => (self.across_lanes(word), false),
         };
@@ -58,6 +80,16 @@ impl Emitter<'_> {
             reg: if node.public { reg } else { self.as_secret(reg) },
             time: time + u32::from(sends),
         }
+    }
+
+    fn open_order(&mut self, of: Word) -> Reg {
+        let lanes = self.circuit[of].lanes;
+        if !self.circuit.is_bit(of) {
+            let places = self.secret(of, lanes);
+            return self.tape.open(places, Opening::Order);
+        }
+        let bits = self.wire(self.number(of).bit(0), lanes);
+        self.tape.open_bits(bits, Opening::Order)
     }
 
     /// The sum, and whether it takes a round. All its products of secrets are one dot product.

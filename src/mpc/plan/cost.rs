@@ -45,12 +45,12 @@ impl Model<'_> {
 
     /// Splitting a word of the ring into two rows of bits, then `ands` gates of an adder's depth.
     fn decomposition(&self, width: f32, time: f32, ands: f32) -> Estimate {
-        let prices = &self.machine.prices;
-        let (rounds, bytes) = match self.machine.can_split {
-            true => (f32::from(width > 1.0), self.ands(width)),
-            false => (1.0, prices.opening + prices.edabit * width),
+        let (prices, (made, waiting)) = (&self.machine.prices, self.machine.edabit_delay(width));
+        let (time, bytes) = match self.machine.can_split {
+            true => (time + f32::from(width > 1.0), self.ands(width)),
+            false => (time.max(made) + 1.0, prices.opening + prices.edabit * width + waiting),
         };
-        Estimate { time: time + rounds + levels(width), bytes: bytes + self.ands(ands) }
+        Estimate { time: time + levels(width), bytes: bytes + self.ands(ands) }
     }
 
     /// Doing the operation of `word` in `domain`, if it can be. `ready` tells of each operand.
@@ -143,6 +143,8 @@ impl Model<'_> {
             {
                 (1.0, field.width.div_ceil(8) as f32 / self.ands(1.0))
             }
+            // One column must not bring all others into bits.
+            &Op::View(of, _) if matches!(self.circuit[of].op, Op::Shuffle(_)) => return None,
             Op::View(..) | Op::Concat(_) | Op::Gather(..) => (0.0, 0.0),
             Op::Slice { .. } | Op::Logic(Logic::Xor, ..) => (0.0, 0.0),
             &Op::Logic(_, a, b) if !is_secret(a) || !is_secret(b) => (0.0, 0.0),

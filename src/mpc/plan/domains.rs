@@ -145,8 +145,8 @@ fn operand_domain(
     way: Way,
 ) -> Domain {
     match model.circuit[word].op {
-        // Either domain can open a scalar.
-        Op::Reveal { of, .. } if model.circuit[of].lanes > 1 => Domain::Ring,
+        Op::Order(of) if model.circuit.is_bit(of) => Domain::Bits,
+        // Either domain can open a word.
         Op::Reveal { of, .. }
             if best[of.index()][1].score(model) < best[of.index()][0].score(model) =>
         {
@@ -195,7 +195,6 @@ fn cover(model: &Model, best: &[[Candidate; 2]]) -> Ways {
             let mut from = operand_domain(model, best, word, domain, way);
             let start = ready(from) + slack[at][domain as usize];
             if let Op::Reveal { of, .. } = *op
-                && circuit[of].lanes == 1
                 && ready(from.other()) <= start
             {
                 let bytes = |from: Domain| best[of.index()][from as usize].bytes;

@@ -48,6 +48,7 @@ impl<'a> Inst<'a> {
             Op::Dot | Op::MatMul { .. } => Kind::Product,
             Op::And => Kind::And,
             Op::Truncate(_) => Kind::Truncate,
+            Op::Permute { .. } => Kind::Permute,
             Op::Open(_) if self.results[0].class().is_bits() => Kind::OpenBits,
             Op::Open(_) => Kind::Open,
             Op::OpenTo(..) => Kind::OpenTo,

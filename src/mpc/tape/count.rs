@@ -31,6 +31,7 @@ pub(super) enum Item {
     RingMasks(u32),
     BitMasks(u32),
     Inputs,
+    Randoms,
     DaBits,
     EdaBits(usize),
 }
@@ -40,7 +41,7 @@ pub(super) struct Counts<K = Item> {
     rounds: BTreeMap<Site, u64>,
     /// The dearest of each set of branches that exclude each other.
     rivals: BTreeMap<NonZero<u32>, Counts<K>>,
-    /// Whether something counted lies in a loop of unknown length.
+    /// Whether a run may take more than is counted.
     pub(super) is_open_ended: bool,
 }
 
@@ -65,6 +66,8 @@ impl Counts {
     fn count(&mut self, inst: Inst<'_>) {
         let Some(result) = inst.results.first() else { return };
         let lanes = u64::from(result.lanes());
+        // Chance decides how long a sort runs, and some machines shuffle with preprocessing.
+        self.is_open_ended |= matches!(inst.op, Op::Permute { .. });
         let mut add = |item, count| add(&mut self.items, item, count);
         match inst.op {
             Op::Dot | Op::MatMul { .. } => {
@@ -75,6 +78,9 @@ impl Counts {
                 };
                 add(Item::Products, lanes);
                 add(Item::Triples, lanes * terms);
+            }
+            Op::Permute { rows } => {
+                add(Item::Triples, 2 * lanes / u64::from(rows) * switches(rows.into()))
             }
             Op::And => add(Item::Ands, lanes),
             Op::Open(_) => {
@@ -97,6 +103,7 @@ impl Counts {
                 add(Item::Inputs, 1);
                 add(Item::BitMasks(input.party), lanes);
             }
+            Op::Random => add(Item::Randoms, lanes),
             Op::DaBit => add(Item::DaBits, lanes),
             Op::EdaBit => add(Item::EdaBits(inst.results.len() - 1), lanes),
             _ => {}
@@ -169,6 +176,11 @@ impl<K: Ord> Counts<K> {
     fn total_rounds(&self) -> u64 {
         self.rounds.values().copied().fold(0, u64::saturating_add)
     }
+}
+
+/// In the network with which each party permutes `rows`, on a machine without replicated shares.
+pub(super) fn switches(rows: u64) -> u64 {
+    rows.next_power_of_two() * u64::from(rows.next_power_of_two().ilog2())
 }
 
 /// Adds up items of any kind on the way through branches and loops.

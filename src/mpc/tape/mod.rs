@@ -134,6 +134,7 @@ impl Tape {
         prune::prune(&mut code, &tables);
         check::check_masks(&code, &tables)?;
         check::check_owners(&code, &tables)?;
+        check::check_orders(&code, &tables)?;
         let Some(limit) = options.max_registers else { return finish(code, tables, options) };
 
         // Cutting plans for the worst, so a tape that fits as it is must not go through it.
@@ -198,7 +199,17 @@ fn finish(code: Code, mut tables: Tables, options: &Options) -> Result<Compiled,
     };
     let Tables { locations, reasons, records, .. } = tables;
     let reasons = reasons.into_iter().collect();
-    Ok(Compiled { bytecode, figures, trace, notes, locations, reasons, records })
+    Ok(Compiled {
+        bytecode,
+        figures,
+        trace,
+        notes,
+        locations,
+        reasons,
+        records,
+        #[cfg(test)]
+        flaw: None,
+    })
 }
 
 /// `code` in steps that fit the limits, and the source that each round is charged to.
@@ -231,6 +242,17 @@ pub(crate) struct Compiled {
     locations: Vec<Option<Location>>,
     reasons: Vec<mpc::Error>,
     records: Vec<Vec<Input>>,
+    #[cfg(test)]
+    pub(crate) flaw: Option<Flaw>,
+}
+
+/// What the simulator can leave out of a shuffle, to show that a test would notice.
+#[cfg(test)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Flaw {
+    NoShuffle,
+    /// The last column, which has the rows' numbers, comes out as zeros.
+    NoTieBreak,
 }
 
 impl Compiled {

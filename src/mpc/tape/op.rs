@@ -25,6 +25,9 @@ pub(crate) enum Opening {
     Masked,
     /// It goes to the party whose input it is. The leak checker verifies that too.
     Own,
+    /// It is about the order of rows that a secret permutation has mixed, and so is uniform. The leak
+    /// checker verifies the mixing.
+    Order,
 }
 
 /// Who gives an input, and the type that it must lie in.
@@ -132,6 +135,13 @@ pub(super) enum Op {
     DaBit,
     /// A random `s`, then its low bits.
     EdaBit,
+    /// A uniform `s`.
+    Random,
+    /// Each run of so many lanes of an `s`, in one fresh order that no party knows. A second result
+    /// is scratch, a `ci`.
+    Permute {
+        rows: u32,
+    },
 
     /// The sum of the products of pairs of arguments.
     Dot,
@@ -153,6 +163,12 @@ pub(super) enum Op {
     Check,
     /// An `s` vector of as many inputs as it has lanes, or one input as an `sb` word.
     Input(Input),
+    /// The next `c` of this party's copy of the public input.
+    PublicInput,
+    /// Stored shares, from the place that a `ci` gives. A second result, a `ci`, is -2 if there are none.
+    Recall,
+    /// No result; the `ci` place, and the `s` to store there.
+    Keep,
 
     Load {
         array: Array,
@@ -177,6 +193,9 @@ pub(super) enum Op {
 
     /// Prints a `c` on a line.
     Print,
+    /// Prints a `c`, and stays on the line.
+    PrintDigits,
+    PrintByte(u8),
     /// Prints a line: a minus, `nan`, `inf` and a number, each if its `c` is set. Two more give the
     /// number and its power of two.
     PrintReal,
@@ -209,6 +228,7 @@ pub(crate) enum Kind {
     Open,
     OpenBits,
     Truncate,
+    Permute,
     Product,
     And,
     InputBits,
@@ -217,12 +237,13 @@ pub(crate) enum Kind {
 
 impl Kind {
     /// Of equally urgent kinds, the scheduler takes the later.
-    pub(super) const ALL: [Kind; 9] = [
+    pub(super) const ALL: [Kind; 10] = [
         Kind::OpenTo,
         Kind::Share,
         Kind::Open,
         Kind::OpenBits,
         Kind::Truncate,
+        Kind::Permute,
         Kind::Product,
         Kind::And,
         Kind::InputBits,
@@ -242,13 +263,20 @@ impl Op {
 
     /// Whether this shows a party something that it did not know.
     pub(super) fn discloses(self) -> bool {
-        matches!(self, Op::Open(Opening::Deliberate) | Op::OpenTo(_, Opening::Deliberate))
+        use Opening::{Deliberate, Order};
+        matches!(self, Op::Open(Deliberate | Order) | Op::OpenTo(_, Deliberate))
+    }
+
+    /// Whether this leaves a trace outside the run. Those keep their order.
+    pub(super) fn writes(self) -> bool {
+        use Op::*;
+        matches!(self, Print | PrintDigits | PrintByte(_) | PrintReal | PrintAt(_) | Keep)
     }
 
     /// Whether this must run even if nothing reads its results.
     pub(super) fn has_effect(self) -> bool {
-        let prints = matches!(self, Op::Print | Op::PrintReal | Op::PrintAt(_) | Op::Crash(_));
-        prints || matches!(self, Op::Input(_)) || self.is_control()
+        let reads = matches!(self, Op::Input(_) | Op::PublicInput);
+        reads || self.writes() || matches!(self, Op::Crash(_)) || self.is_control()
     }
 
     /// Whether the result can be made again anywhere, from nothing.

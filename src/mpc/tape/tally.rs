@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::bytecode::{Decoded, Instruction, Notes, Opcode, announced, input_layout};
-use super::count::{Counter, Item, add};
+use super::count::{Counter, Item, add, switches};
 use super::register::WORD;
 
 /// What some machine sends messages for.
@@ -16,14 +16,20 @@ pub(crate) enum Work {
     Products,
     /// The lanes are the bits that are sent, with their padding, and the terms are the gates.
     Ands,
+    /// The same instructions, where the lanes are the words that their groups take up.
+    AndWords,
     Truncations,
     Openings,
     /// The lanes are words.
     BitOpenings,
     PrivateOutputs,
-    /// The instructions among those that have something for this party.
+    /// What those have for this party.
     OutputsTo(u32),
     Checks,
+    /// The terms are the switches that the lanes would pass in a network.
+    Shuffles,
+    /// The same instructions, where the lanes are the layers of that network.
+    ShuffleLayers,
     DaBits,
     /// With their length.
     EdaBits(u32),
@@ -75,8 +81,9 @@ impl Tally {
         // One argument of each group.
         let column = |at, of| args.iter().skip(at).step_by(of).map(|&arg| arg as u64);
         let lowest = |at| column(at, 4).min().unwrap_or(0) as u32;
+        let words = |of| column(0, of).map(|bits| bits.div_ceil(WORD.into())).sum();
         let alike = |work, lanes| (work, lanes, lanes);
-        let (work, lanes, terms) = match opcode {
+        let done = match opcode {
             Inputmixed => inputs(args, size),
             Inputpersonal => alike(Work::Inputs(lowest(1)), column(0, 4).sum()),
             Inputb => (Work::BitInputs(lowest(0)), column(1, 4).sum(), length / 4),
@@ -90,17 +97,24 @@ impl Tally {
                 let terms = cells().zip(column(4, 6)).map(|(cells, inner)| cells * inner);
                 (Work::Products, cells().sum(), terms.sum())
             }
-            Ands => (Work::Ands, column(0, 4).map(padded).sum(), column(0, 4).sum()),
+            Ands => {
+                self.note(alike(Work::AndWords, words(4)));
+                (Work::Ands, column(0, 4).fold(0, pack).next_multiple_of(8), column(0, 4).sum())
+            }
             TruncPr => alike(Work::Truncations, size * (length / 4)),
             Open => alike(Work::Openings, size * (length / 2)),
-            Reveal => {
-                alike(Work::BitOpenings, column(0, 3).map(|it| it.div_ceil(WORD.into())).sum())
-            }
+            Reveal => alike(Work::BitOpenings, words(3)),
             Privateoutput => {
                 for party in BTreeSet::from_iter(column(1, 4)) {
-                    self.add(Work::OutputsTo(party as u32), Measure::Instructions, 1);
+                    let own = column(0, 4).zip(column(1, 4)).filter(|group| group.1 == party);
+                    self.note(alike(Work::OutputsTo(party as u32), own.map(|it| it.0).sum()));
                 }
                 alike(Work::PrivateOutputs, column(0, 4).sum())
+            }
+            Applyshuffle => {
+                let layers = column(0, 6).map(|rows| 2 * switches(rows) / rows.next_power_of_two());
+                self.note(alike(Work::ShuffleLayers, layers.max().unwrap_or(0)));
+                (Work::Shuffles, column(0, 6).sum(), column(0, 6).map(switches).sum())
             }
             Check => alike(Work::Checks, 0),
             Dabit => alike(Work::DaBits, size),
@@ -108,6 +122,10 @@ impl Tally {
             Use | UseEdabit => return self.announce(instruction),
             _ => return,
         };
+        self.note(done);
+    }
+
+    fn note(&mut self, (work, lanes, terms): (Work, u64, u64)) {
         self.add(work, Measure::Instructions, 1);
         self.add(work, Measure::Lanes, lanes);
         self.add(work, Measure::Terms, terms);
@@ -158,10 +176,12 @@ fn inputs(args: &[i32], size: u64) -> (Work, u64, u64) {
     (Work::Inputs(lowest as u32), size * parts as u64, size * parts as u64)
 }
 
-/// The room that a group of `bits` takes in a message. Only those that fit a byte whole share it.
-fn padded(bits: u64) -> u64 {
+/// The bits in a message that had `used`, with a group of `bits` more. Only a few left over from the
+/// group's words can share a byte, and only if they fit it.
+fn pack(used: u64, bits: u64) -> u64 {
     match bits % u64::from(WORD) {
-        rest @ 1..8 => bits - rest + 8 / (8 / rest),
-        _ => bits.next_multiple_of(8),
+        ..8 if used % 8 + bits <= 8 => used + bits,
+        ..8 => used.next_multiple_of(8) + bits,
+        _ => used.next_multiple_of(8) + bits.next_multiple_of(8),
     }
 }

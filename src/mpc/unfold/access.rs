@@ -147,6 +147,7 @@ impl Unfolder<'_> {
             return Ok(value);
         }
         let offset = self.check_bounds(pointer, size)?;
+        self.check_written(pointer.object, offset..offset + size)?;
         let object = &self.memory[pointer.object];
         match object.cell_at(offset) {
             Some((start, cell))
@@ -330,6 +331,9 @@ impl Unfolder<'_> {
     }
 
     pub(super) fn fill(&mut self, to: &Val, byte: &Val, length: &Val) -> Flow<()> {
+        if length.known().is_none() {
+            return self.fill_rows(to, byte, length);
+        }
         match self.length(length)? {
             0 => Ok(()),
             length => self.store_cell(Word::ONE, to, &Cell::repeat(byte.clone(), 1, length)),
@@ -337,6 +341,9 @@ impl Unfolder<'_> {
     }
 
     pub(super) fn copy(&mut self, to: &Val, from: &Val, length: &Val) -> Flow<()> {
+        if length.known().is_none() {
+            return self.copy_rows(to, from, length);
+        }
         let length = self.length(length)?;
         let pieces = match self.as_pointer(from) {
             _ if length == 0 => return Ok(()),

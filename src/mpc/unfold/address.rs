@@ -38,6 +38,10 @@ impl Pointer {
         Pointer { object, offset, motion: None }
     }
 
+    pub(super) fn in_object(&self, object: ObjectId) -> Pointer {
+        Pointer { object, ..self.clone() }
+    }
+
     pub(super) fn is_fixed(&self) -> bool {
         self.motion.is_none()
     }

@@ -54,9 +54,30 @@ impl Unfolder<'_> {
                 self.own_call = outer;
                 outcome
             }
-            (NodeKind::Import(_), _) => self.library(function, arguments),
+            (NodeKind::Import(_), _) => self.library(step, function, arguments),
             _ => Err(self.unsupported(&format!("this call of `{name}`"))),
         }
+    }
+
+    /// Calls a function of the program for one of the library. It takes pointers, and gives an `int`.
+    pub(super) fn call_back(&mut self, callee: &Val, arguments: &[Val]) -> Flow<Vals> {
+        let (graph, types) = (self.graph, self.graph.types());
+        let fits = |&node: &Node| {
+            let NodeKind::Lambda(symbol) = graph.kind(node) else { return false };
+            types.signature(symbol.ty).is_some_and(|own| {
+                own.params.len() == arguments.len()
+                    && own.params.iter().all(|&ty| types.is_pointer(ty))
+                    && own.result == Some(Type::I32)
+            })
+        };
+        let function = self.as_pointer(callee).map(|it| self.memory[it.object].node).filter(fits);
+        let function = function.ok_or_else(|| {
+            self.refuse(
+                "the comparison is no function of the program, or has another type",
+                "pass one that is known at compile time, takes pointers and returns an `int`",
+            )
+        })?;
+        deeper(|| self.enter(function, arguments))
     }
 
     fn enter(&mut self, function: Node, arguments: &[Val]) -> Flow<Vals> {
@@ -144,10 +165,22 @@ impl Unfolder<'_> {
     }
 
     pub(super) fn alloca(&mut self, ty: Type, count: Option<&Val>) -> Flow<Val> {
-        let count = count.map_or(Ok(1), |count| self.length(count))?;
+        let count = count.map_or(Ok(1), |count| self.capacity_of(count))?;
         let object = self.allocate(self.graph.types().size(ty).saturating_mul(count));
         self.locals.push(object.object);
         Ok(Val::Pointer(object))
+    }
+
+    /// The most that the length of a new array can be.
+    fn capacity_of(&mut self, length: &Val) -> Flow<u64> {
+        if length.known().is_some() {
+            return self.length(length);
+        }
+        let length = self.public_length(length)?;
+        let most = u64::try_from(self.circuit[length].range.hi).ok().filter(|&it| it < 1 << 31);
+        most.ok_or_else(|| {
+            self.refuse("the length of this array has no bound", "read it with `rv_public_length`")
+        })
     }
 
     fn allocate(&mut self, size: u64) -> Pointer {
@@ -155,7 +188,7 @@ impl Unfolder<'_> {
     }
 
     /// The functions of the C library and of LLVM that mean something without a machine.
-    fn library(&mut self, function: Node, arguments: &[Val]) -> Flow<Vals> {
+    fn library(&mut self, step: &Step, function: Node, arguments: &[Val]) -> Flow<Vals> {
         use Library::*;
         let name = self.graph.symbol_name(function);
         let result = match (Library::imported_by(self.graph, function), arguments) {
@@ -170,10 +203,11 @@ impl Unfolder<'_> {
                 })));
             }
             (Some(Allocate), [size]) if self.frames.is_empty() => {
-                Val::Pointer(self.allocate(self.length(size)?))
+                let size = self.capacity_of(size)?;
+                Val::Pointer(self.allocate(size))
             }
             (Some(AllocateZeros), [count, size]) if self.frames.is_empty() => {
-                let size = self.length(count)?.saturating_mul(self.length(size)?);
+                let size = self.capacity_of(count)?.saturating_mul(self.capacity_of(size)?);
                 let address = Val::Pointer(self.allocate(size));
                 self.fill(
                     &address,
@@ -181,6 +215,32 @@ impl Unfolder<'_> {
                     &Val::Known(Int::new(64, size.into())),
                 )?;
                 address
+            }
+            (Some(Print), _) => self.print_call(name, arguments).map(|()| Val::Undef)?,
+            (Some(Random), _) => {
+                return Err(self.refuse(
+                    format!("`{name}` would give numbers that every party knows"),
+                    "use `rv_random` or `rv_shuffle`",
+                ));
+            }
+            (None, _) if name == "rv_sort" => {
+                match self.attempt(|this| this.sort(step, arguments)) {
+                    Ok(()) => Val::Known(Int::new(32, 1)),
+                    Err(Stop::Error(_) | Stop::Scalar(_)) => Val::Known(Int::new(32, 0)),
+                    Err(stop) => return Err(stop),
+                }
+            }
+            (None, _) if matches!(name, "qsort" | "qsort_r") => {
+                return self.sort(step, arguments).map(|()| Vals::new());
+            }
+            (None, [base, count, size]) if name == "rv_shuffle" => {
+                return self.shuffle(base, count, size).map(|()| Vals::new());
+            }
+            (None, _) if name == "rv_store_array" => {
+                return self.store_array(arguments).map(|()| Vals::new());
+            }
+            (None, _) if name == "rv_load_array" => {
+                return self.load_array(arguments).map(|()| Vals::new());
             }
             _ if self.lanes.are_open() => {
                 return Err(Stop::Scalar("it allocates memory"));
@@ -193,7 +253,8 @@ impl Unfolder<'_> {
                 let message = format!(
                     "`{name}` is called under a condition that is not known at compile time"
                 );
-                return Err(self.refuse(message, "allocate ahead of the branch or loop"));
+                let help = "allocate ahead of the branch or loop; for a `std::vector`, `reserve` its capacity first";
+                return Err(self.refuse(message, help));
             }
             _ if let Some(what) = Library::floating_state(name) => {
                 return Err(self.unsupported(what));
@@ -203,7 +264,7 @@ impl Unfolder<'_> {
                 return Err(self.refuse(message, "return from `main`"));
             }
             _ => {
-                let help = "define it in the program; to print, use `rv_output`";
+                let help = "define it in the program; to print, use `rv_output` or `printf`";
                 return Err(self.refuse(
                     format!(
                         "the external function `{name}` is not supported in a secure computation"

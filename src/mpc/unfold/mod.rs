@@ -22,11 +22,15 @@ mod memory;
 mod oblivious;
 mod parties;
 mod pointer;
+mod print;
 mod real;
 mod roll;
+mod rows;
 mod script;
+mod sort;
 mod spill;
 mod stop;
+mod stored;
 mod value;
 mod vector;
 
@@ -46,7 +50,7 @@ use self::stop::Trap;
 use self::value::{Choice, Val};
 use self::vector::Lanes;
 pub(super) use self::vector::has_lanes;
-use super::circuit::{Circuit, Word};
+use super::circuit::{ArrayId, Circuit, Word};
 use super::{Error, Options};
 use crate::analysis::ForkJoins;
 use crate::arith::Operation;
@@ -104,6 +108,7 @@ pub(super) fn unfold(
     match unfolder.call_main(main) {
         _ if let Some(theta) = unfolder.unfit_search => Err(Failure::Search(theta)),
         Ok(()) => {
+            unfolder.finish_storing();
             let mut explain = |it: Unjoined| Unjoined {
                 obstacle: unfolder.scalar_loops.remove(&(it.theta, 0)),
                 ..it
@@ -202,6 +207,11 @@ struct Unfolder<'a> {
     facts: Facts,
     innermost_loop: Option<LoopState>,
     lanes: Lanes,
+    scratch: vector::Scratch,
+    /// What `rv_store` has been given, each with its lanes.
+    kept: Vec<(Word, u32)>,
+    /// Where `rv_load` has got to, if the program calls it.
+    cursor: Option<ArrayId>,
 
     /// The node that is running.
     node: Node,
@@ -218,6 +228,7 @@ struct Unfolder<'a> {
 struct Checkpoint {
     nodes: usize,
     journal: usize,
+    kept: usize,
     lanes: vector::Mark,
 }
 
@@ -229,7 +240,10 @@ impl<'a> Unfolder<'a> {
         options: &'a Options,
         main: Node,
     ) -> Self {
+        let mut circuit = Circuit::default();
         Unfolder {
+            kept: Vec::new(),
+            cursor: graph.find_symbol("rv_load_array").map(|_| stored::cursor(&mut circuit)),
             graph,
             options,
             fork_joins,
@@ -242,7 +256,7 @@ impl<'a> Unfolder<'a> {
             searches,
             unfit_search: None,
             long_loops: HashMap::new(),
-            circuit: Circuit::default(),
+            circuit,
             memory: Memory::default(),
             choices: Vec::new(),
             loaded: HashMap::new(),
@@ -252,6 +266,7 @@ impl<'a> Unfolder<'a> {
             facts: Facts::default(),
             innermost_loop: None,
             lanes: Lanes::default(),
+            scratch: vector::Scratch::default(),
             node: main,
             own_call: None,
             steps: 0,
@@ -448,6 +463,7 @@ impl<'a> Unfolder<'a> {
         let checkpoint = Checkpoint {
             nodes: self.circuit.len(),
             journal: self.memory.begin(),
+            kept: self.kept.len(),
             lanes: self.lanes.mark(),
         };
         let outcome = body(self);
@@ -455,6 +471,7 @@ impl<'a> Unfolder<'a> {
             self.circuit.truncate(checkpoint.nodes);
             self.memory.undo(checkpoint.journal);
             self.lanes.restore(checkpoint.lanes);
+            self.kept.truncate(checkpoint.kept);
             self.loaded = HashMap::new();
         }
         self.memory.end();

@@ -100,6 +100,14 @@ impl Unfolder<'_> {
         OneHot { high, low }
     }
 
+    /// A row of constants costs a gate for each of its `width` bits, so rows are longer and fewer.
+    fn decode_for_constants(&mut self, places: &Places, width: u32) -> OneHot {
+        let all = places.halves()[0].end;
+        let middle = all.min((all + width.ilog2()) / 2);
+        let [high, low] = [middle..all, 0..middle].map(|bits| self.one_hot(places.number, bits));
+        OneHot { high, low }
+    }
+
     /// For each number, whether the `bits` of `word` spell it.
     fn one_hot(&mut self, word: Word, bits: std::ops::Range<u32>) -> Vec<Word> {
         match bits.len() as u32 {
@@ -126,7 +134,13 @@ impl Unfolder<'_> {
     }
 
     pub(super) fn load_any(&mut self, places: &Places, size: u64) -> Flow<Val> {
-        let (values, bits) = (self.contents(places, size)?, self.decode(places));
+        let values = self.contents(places, size)?;
+        let bits = match values.iter().all(|it| it.known().is_some())
+            && self.circuit[places.number].lanes > 1
+        {
+            true => self.decode_for_constants(places, 8 * size as u32),
+            false => self.decode(places),
+        };
         let bit = |this: &mut Self, place: usize| {
             this.circuit.and(bits.halves(place).0, bits.halves(place).1)
         };

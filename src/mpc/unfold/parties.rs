@@ -1,6 +1,7 @@
 //! The functions of `rivus.h`: what the parties give, and what they see.
 
 use super::script::Step;
+use super::stop::Trap;
 use super::value::Val;
 use super::{Flow, Stop, Unfolder, Vals};
 use crate::arith::{Format, Function, Operation};
@@ -29,19 +30,20 @@ impl Unfolder<'_> {
                 "a circuit shows only its outputs, and does not say to whom; use `rv_output`";
             return Err(self.refuse(format!("`{name}` cannot be part of a Bristol circuit"), help));
         }
-        if self.guards().any(|guard| !self.circuit[guard].public) {
-            let help = match builtin {
-                Builtin::Input { .. } => "read the input before the condition, and use it inside",
-                _ => {
-                    "assign the value inside the condition and call the function after it, or make the condition public with `rv_reveal`"
-                }
-            };
-            return Err(self.refuse(
-                format!(
-                    "`{name}` is called under a secret condition, which the call would give away"
-                ),
-                help,
-            ));
+        if builtin == Builtin::Random {
+            return self.random(&arguments[0]).map(|value| [value].into_iter().collect());
+        }
+        let help = match builtin {
+            Builtin::Input { .. } | Builtin::PublicInput | Builtin::PublicLength => {
+                "read the input before the condition, and use it inside"
+            }
+            _ => {
+                "assign the value inside the condition and call the function after it, or make the condition public with `rv_reveal`"
+            }
+        };
+        self.refuse_secret_condition(name, help)?;
+        if matches!(builtin, Builtin::PublicInput | Builtin::PublicLength) {
+            return self.public_input(arguments.first()).map(|value| [value].into_iter().collect());
         }
         if let Builtin::Input { width, signed, notation } = builtin {
             return self.for_party(step, &arguments[0], |this, party| {
@@ -69,6 +71,59 @@ impl Unfolder<'_> {
             self.circuit.statement(Op::Print(word, notation));
         }
         Ok([self.of_word(word, 64)].into_iter().collect())
+    }
+
+    pub(super) fn refuse_secret_condition(&self, name: &str, help: &str) -> Flow<()> {
+        if self.guards().all(|guard| self.circuit[guard].public) {
+            return Ok(());
+        }
+        let message =
+            format!("`{name}` is called under a secret condition, which the call would give away");
+        Err(self.refuse(message, help))
+    }
+
+    fn random(&mut self, bits: &Val) -> Flow<Val> {
+        let bits = bits.known().and_then(Int::to_u64).filter(|&bits| bits <= 64);
+        let bits = bits.ok_or_else(|| {
+            self.refuse(
+                "`rv_random` needs a number of bits that is known at compile time",
+                "pass one from 0 to 64",
+            )
+        })?;
+        let word = self.draw();
+        let word = if bits == 0 { Word::ZERO } else { self.circuit.wrap(word, bits as u32, false) };
+        Ok(self.of_word(word, 64))
+    }
+
+    /// Each party reads a copy of its own. One that differs from party 0's stops the run.
+    fn public_input(&mut self, capacity: Option<&Val>) -> Flow<Val> {
+        if self.lanes.are_open() {
+            return Err(Stop::Scalar("it reads the public input"));
+        }
+        self.has_revealed = true;
+        let own = self.circuit.effect(Op::PublicInput, Range::ANY, 1);
+        let word = self.circuit.echo(own);
+        let agrees = self.circuit.equal(own, word);
+        self.require(agrees, "this party's public input differs from party 0's".to_owned())?;
+        let Some(capacity) = capacity else { return Ok(Val::Word(word)) };
+        let capacity = capacity.known().and_then(Int::to_i64).filter(|&it| it >= 0);
+        let capacity = capacity.ok_or_else(|| {
+            self.refuse(
+                "a capacity must be known at compile time",
+                "pass a constant that is not negative",
+            )
+        })?;
+        let (length, limit) =
+            (self.circuit.wrap(word, 64, false), self.circuit.constant(i128::from(capacity) + 1));
+        let fits = self.circuit.less(length, limit);
+        self.require(fits, format!("a length is outside 0 to {capacity}"))?;
+        let length = self.circuit.mul(fits, length, Some(Range { lo: 0, hi: capacity.into() }));
+        Ok(self.of_word(length, 32))
+    }
+
+    fn require(&mut self, bit: Word, message: String) -> Flow<()> {
+        let (fails, error) = (self.circuit.not(bit), *self.error(message));
+        self.rule_out(fails, &Trap { error, is_checked: true })
     }
 
     fn disclose_in_lanes(&mut self, builtin: Builtin, word: Word) -> Flow<Vals> {

@@ -173,7 +173,7 @@ impl Unfolder<'_> {
 
     pub(super) fn as_pointer(&self, value: &Val) -> Option<Pointer> {
         match self.merged(value) {
-            Val::Pointer(pointer) => Some(pointer.clone()),
+            Val::Pointer(pointer) => Some(pointer.in_object(self.scratch.stand_in(pointer.object))),
             _ => None,
         }
     }

@@ -41,6 +41,7 @@ fn values(kind: RoundKind, count: u64) -> String {
         RoundKind::Truncate => "truncation",
         RoundKind::Input | RoundKind::Share => "ring input",
         RoundKind::InputBits => "binary input",
+        RoundKind::Permute => "shuffled word",
         RoundKind::Product => "product",
         RoundKind::And => "AND",
         RoundKind::Open => "ring opening",

@@ -181,7 +181,7 @@ impl Timeline<'_, '_> {
             let class = match largest.kind {
                 RoundKind::Truncate => "truncations",
                 RoundKind::Input | RoundKind::InputBits | RoundKind::Share => "inputs",
-                RoundKind::Product => "products",
+                RoundKind::Product | RoundKind::Permute => "products",
                 RoundKind::And => "ands",
                 RoundKind::Open | RoundKind::OpenBits | RoundKind::OpenTo => "openings",
             };

@@ -70,10 +70,11 @@ pub(super) fn function(name: &str) -> Option<Host> {
         return intrinsic::find(name);
     }
     let (name, _) = ir::Library::plain(name);
-    let plain = [stdio::find, ostream::find, stdlib::find, string::find, math::find_plain]
-        .iter()
-        .find_map(|find| find(name))
-        .or_else(|| on_files(name));
+    let plain =
+        [stdio::find, ostream::find, stdlib::find, string::find, math::find_plain, builtin::find]
+            .iter()
+            .find_map(|find| find(name))
+            .or_else(|| on_files(name));
     plain.map(Host::Plain).or_else(|| math::find(name).map(Host::Math))
 }
 

@@ -37,7 +37,9 @@ pub(super) fn find(name: &str) -> Option<Plain> {
             c.machine.library.random = Random::new(c.arg(0)? as u32);
             Ok(0)
         },
-        "qsort" => sort,
+        "qsort" => |c| sort(c, None),
+        "qsort_r" => |c| sort(c, Some(c.arg(4)?)),
+        "rv_sort" => |c| sort(c, Some(c.arg(4)?)).map(|_| 1),
         "bsearch" => search,
         "getenv" => |_| Ok(0),
         "__errno_location" | "__error" => {
@@ -136,12 +138,12 @@ pub(super) fn number(text: &[u8], base: u32, signed: bool) -> (u64, usize) {
     (value, if length == 0 { 0 } else { text.len() - digits.len() + length })
 }
 
-fn sort(call: &mut Call) -> Result<u64> {
+fn sort(call: &mut Call, context: Option<u64>) -> Result<u64> {
     let [start, count, size, compare] = call.args()?;
     if count > 1 && size > 0 {
         call.memory().writable(start, count.saturating_mul(size))?;
         let addresses: Vec<u64> = (0..count).map(|index| start + index * size).collect();
-        let order = merge_sort(call, compare, &addresses)?;
+        let order = merge_sort(call, (compare, context), &addresses)?;
         let sorted = order.iter().map(|&from| call.machine.memory.read(from, size));
         for (element, to) in sorted.collect::<Result<Vec<Image>, _>>()?.iter().zip(addresses) {
             call.memory().write(to, element)?;
@@ -151,7 +153,11 @@ fn sort(call: &mut Call) -> Result<u64> {
 }
 
 /// The standard library's sorts cannot stop for an error, and may panic on a faulty order.
-fn merge_sort(call: &mut Call, compare: u64, addresses: &[u64]) -> Result<VecDeque<u64>> {
+fn merge_sort(
+    call: &mut Call,
+    compare: (u64, Option<u64>),
+    addresses: &[u64],
+) -> Result<VecDeque<u64>> {
     if addresses.len() < 2 {
         return Ok(addresses.iter().copied().collect());
     }
@@ -159,7 +165,7 @@ fn merge_sort(call: &mut Call, compare: u64, addresses: &[u64]) -> Result<VecDeq
     let (mut low, mut high) = (merge_sort(call, compare, low)?, merge_sort(call, compare, high)?);
     let mut merged = VecDeque::with_capacity(addresses.len());
     while let (Some(&a), Some(&b)) = (low.front(), high.front()) {
-        let order = call.machine.call_back(compare, &[a, b])?;
+        let order = call.machine.call_back(compare.0, &[&[a, b], compare.1.as_slice()].concat())?;
         merged.extend(if call.defined(order)? as i32 <= 0 {
             low.pop_front()
         } else {
@@ -227,7 +233,7 @@ impl Random {
         random
     }
 
-    fn next(&mut self) -> u32 {
+    pub(super) fn next(&mut self) -> u32 {
         let sum = self.0[0].wrapping_add(self.0[28]);
         self.0.pop_front();
         self.0.push_back(sum);

@@ -112,6 +112,10 @@ impl Lowering<'_> {
             }
             Op::Store { array, index, value } => return self.store(array.index(), index, value),
             Op::Input(read, count) => self.input(read, count)?,
+            Op::Random | Op::Shuffle(_) => return Err(self.refuse("a random number or order")),
+            Op::PublicInput => return Err(self.refuse("a public input")),
+            Op::Recall(_) | Op::Keep(_) => return Err(self.refuse("stored shares")),
+            Op::Digits(_) | Op::Text(_) => return Err(self.refuse("printed text")),
             _ if is_idle => return Ok(()),
             _ => self.compute(word)?,
         };
@@ -184,6 +188,11 @@ impl Lowering<'_> {
         Err(self.locate(
             error.with_help("a circuit has no loops; use less data, or raise `--max-gates`"),
         ))
+    }
+
+    fn refuse(&self, what: &str) -> Error {
+        let error = Error::new(format!("{what} cannot be part of a Bristol circuit"));
+        self.locate(error.with_help("a circuit has only the parties' inputs, and outputs"))
     }
 
     fn locate(&self, error: Error) -> Error {

@@ -82,6 +82,7 @@ impl Lowering<'_> {
                 return Ok(self.made(|gates, at| gates.select(bit.bit(0), yes.bit(at), no.bit(at))));
             }
             Op::Pick(ref pairs) => return Ok(self.pick(pairs, lane)),
+            Op::InRing(same) => Number::clone(&of(same)),
             Op::Lane => Number::constant(lane as i128),
             Op::View(all, ref view) => {
                 return Ok(self.number(all, view.position(lane as u32) as usize));
@@ -106,6 +107,16 @@ impl Lowering<'_> {
             | Op::EndIf
             | Op::Loop(_)
             | Op::Repeat(_)
+            | Op::Sort { .. }
+            | Op::Echo(_)
+            | Op::Shuffle(_)
+            | Op::Order(_)
+            | Op::Random
+            | Op::PublicInput
+            | Op::Recall(_)
+            | Op::Keep(_)
+            | Op::Digits(_)
+            | Op::Text(_)
             | Op::Stop(..)) => unreachable!("{op:?} is not worked out lane by lane"),
         };
         Ok(self.fitted(&number))

@@ -1,7 +1,7 @@
 //! Cuts an instruction that is too wide for the registers, or for a round, into ones that fit.
 //!
 //! Most are cut by lanes, and each piece writes part of the result. Three registers per class are
-//! then enough for everything but an edaBit or a real, whose parts are all needed at once.
+//! then enough for everything but an edaBit, a real, a permutation or stored shares, whose parts are all needed at once.
 
 use smallvec::SmallVec;
 
@@ -39,6 +39,7 @@ pub(in crate::mpc::tape) fn least_registers(code: &Code) -> u32 {
             Op::EdaBit => inst.results.len() as u32 - 1,
             Op::Input(input) => input.lanes(),
             Op::PrintReal => uncut,
+            Op::Permute { .. } | Op::Recall | Op::Keep => uncut,
             _ => 0,
         };
         uncut.min(ALWAYS_ENOUGH).max(at_once)
@@ -161,6 +162,7 @@ impl Cutter<'_> {
                     self.out.push(Inst { results: &parts(results, lane, field.lanes()), ..inst });
                 }
             }
+            Op::Permute { .. } => self.out.push(inst),
             Op::Pick(stride) => self.pick(results[0], args[0], stride),
             Op::PrefixSums => self.prefix_sums(results[0], args[0]),
             Op::MatMul { inner } => self.matmul(results[0], args[0], args[1], inner),

@@ -74,7 +74,7 @@ impl<'a> Assembler<'a> {
         }
         // Variables are set directly ahead of a control instruction.
         let acts = inst.op.has_effect() || inst.op == Op::Assign;
-        if acts && self.is_unchecked {
+        if acts && self.is_unchecked || inst.op == Op::Keep {
             self.check(inst.site);
         }
         if inst.op != Op::EdaBit {

@@ -38,6 +38,13 @@ impl Tape {
         }
     }
 
+    /// Opens an `sb`, as a `c` with a lane for each of its bits.
+    pub(crate) fn open_bits(&mut self, a: Reg, why: Opening) -> Reg {
+        let opened = self.open(a, why);
+        let opened = self.convert(opened, Int);
+        self.convert(opened, Clear)
+    }
+
     /// Opens an `s` to `party` alone. Compute on the `c` only for [`Tape::print_at`].
     pub(crate) fn open_to(&mut self, party: u32, a: Reg) -> Reg {
         self.map(Op::OpenTo(party, Opening::Deliberate), Clear, [a], [Secret])
@@ -51,6 +58,52 @@ impl Tape {
     /// What `party` has in a `c`, as an `s`.
     pub(crate) fn share(&mut self, party: u32, a: Reg) -> Reg {
         self.map(Op::Share(party), Secret, [a], [Clear])
+    }
+
+    /// This party's copy of the next public input, as a `c`.
+    pub(crate) fn public_input(&mut self) -> Reg {
+        self.make(Op::PublicInput, Clear, 1, &[])
+    }
+
+    /// A uniform `s`.
+    pub(crate) fn random(&mut self, lanes: u32) -> Reg {
+        self.make(Op::Random, Secret, lanes, &[])
+    }
+
+    /// Puts each run of `rows` lanes of an `s` in one order, which is new and secret. The parties must
+    /// follow the protocol.
+    pub(crate) fn permute(&mut self, a: Reg, rows: u32) -> Reg {
+        self.require_semi_honest();
+        assert!(a.class() == Secret && a.lanes().is_multiple_of(rows));
+        let results = [self.tables.vector(Secret, a.lanes()), self.tables.vector(Int, 1)];
+        self.emit(Op::Permute { rows }, &results, &[a]);
+        results[0]
+    }
+
+    /// So many stored shares from a `ci` `place` on. The run stops for the `reason` if there are none.
+    pub(crate) fn recall(&mut self, place: Reg, lanes: u32, reason: &Error) -> Reg {
+        let results = [self.tables.vector(Secret, lanes), self.tables.vector(Int, 1)];
+        self.emit(Op::Recall, &results, &[place]);
+        let no_file = self.constant(Int, -2, 1);
+        let is_missing = self.equal(results[1], no_file);
+        self.crash(is_missing, reason);
+        results[0]
+    }
+
+    /// Stores the shares of an `s` for later runs.
+    pub(crate) fn keep(&mut self, place: Reg, a: Reg) {
+        expect(a, Secret, a.lanes());
+        self.emit(Op::Keep, &[], &[place, a]);
+    }
+
+    /// Prints a single `c`, signed.
+    pub(crate) fn print_digits(&mut self, value: Reg) {
+        expect(value, Clear, 1);
+        self.emit(Op::PrintDigits, &[], &[value]);
+    }
+
+    pub(crate) fn print_text(&mut self, text: &[u8]) {
+        text.iter().for_each(|&byte| self.emit(Op::PrintByte(byte), &[], &[]));
     }
 
     /// Has machines with active security refuse the tape.

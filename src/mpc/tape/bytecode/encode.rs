@@ -51,6 +51,7 @@ pub(in crate::mpc::tape) fn encode(
             encoder.notes.sites.push((encoder.out.count, first.site));
         }
         match first.kind() {
+            Some(Kind::Permute) => encoder.permute(step),
             Some(kind) => encoder.round(kind, step),
             None => encoder.local(first, allocation.places_of(step.start)),
         }
@@ -101,6 +102,7 @@ impl Encoder<'_> {
             (Kind::Share, _) => (Inputpersonal, &[]),
             (Kind::Input, _) => (Inputmixed, &[]),
             (Kind::InputBits, _) => (Inputb, &[]),
+            (Kind::Permute, _) => unreachable!("it takes several instructions"),
         };
         self.out.list(opcode, size, head);
         for (inst, at) in members {
@@ -126,6 +128,28 @@ impl Encoder<'_> {
                     .for_each(|lane| self.group(inst.op, form, at, lane)),
             }
         }
+    }
+
+    fn permute(&mut self, step: Range<usize>) {
+        let allocation = self.allocation;
+        let members =
+            step.map(|index| match (allocation.code.get(index), allocation.places_of(index)) {
+                (Inst { op: Op::Permute { rows }, args, .. }, &[to, handle, from]) => {
+                    (rows, args[0].lanes(), [to, handle, from])
+                }
+                _ => unreachable!("a round has one kind"),
+            });
+        for (rows, lanes, [to, handle, _]) in members.clone() {
+            // The machine does not see that `applyshuffle` writes these.
+            self.out.fixed(Ldsi, lanes, &[to, 0]);
+            self.out.fixed(Gensecshuffle, 1, &[handle, rows]);
+        }
+        self.out.list(Applyshuffle, 1, &[]);
+        for (rows, lanes, [to, handle, from]) in members.clone() {
+            let column = |first: u32| [rows, to + first, from + first, 1, handle, 0];
+            self.out.extend((0..lanes).step_by(rows as usize).flat_map(column));
+        }
+        members.for_each(|(_, _, [_, handle, _])| self.out.fixed(Delshuffle, 1, &[handle]));
     }
 
     /// Writes the group for the lanes of a member from `lane` on.
@@ -204,6 +228,16 @@ impl Encoder<'_> {
             Op::PrefixSums => out.fixed(Prefixsums, lanes, at),
             Op::DaBit => out.fixed(Dabit, lanes, at),
             Op::EdaBit => out.list(Edabit, lanes, at),
+            Op::Random => out.fixed(Randomfulls, lanes, at),
+            Op::PublicInput => out.fixed(Pubinput, 1, at),
+            Op::Recall => {
+                // Nor does it see that `readfileshare` writes these.
+                out.fixed(Ldsi, lanes, &[at[0], 0]);
+                out.fixed(Ldint, 1, &[at[1], 0]);
+                out.list(Readfileshare, lanes, &[at[2], at[1], at[0]]);
+            }
+            Op::Keep => out.list(Writefileshare, inst.args[1].lanes(), at),
+            Op::PrintDigits => out.fixed(PrintRegPlain, 1, at),
             Op::Load { array, offset } => {
                 out.long(LOADS[class as usize], first.cells(), at, address(array, offset))
             }
@@ -274,6 +308,7 @@ impl Encoder<'_> {
         self.notes.scopes.extend(op.is_control().then_some((out.count, op)));
         match op {
             Op::Check => out.fixed(Check, 1, &[]),
+            Op::PrintByte(byte) => out.fixed(PrintChar, 1, &[byte.into()]),
             Op::If(_) => self.jumps.push(out.jump(Jmpeqz, condition)),
             Op::Loop(_) => self.loops.push(out.label()),
             Op::EndLoop => {

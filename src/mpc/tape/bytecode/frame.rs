@@ -16,6 +16,7 @@ const BITS: u32 = 2;
 const TRIPLE: u32 = 0;
 const INVERSE: u32 = 3;
 const DABIT: u32 = 4;
+const RANDOM: u32 = 6;
 const OPENING: u32 = 7;
 const LOOSE: u32 = 0;
 
@@ -51,6 +52,7 @@ pub(super) fn announce(out: &mut Writer, counts: &Counts) {
             Item::Ands => (Use, [BITS, TRIPLE]),
             Item::RingOpenings => (Use, [RING, OPENING]),
             Item::WordOpenings => (Use, [BITS, OPENING]),
+            Item::Randoms => (Use, [RING, RANDOM]),
             Item::DaBits => (Use, [RING, DABIT]),
             Item::EdaBits(length) => (UseEdabit, [LOOSE, length as u32]),
             Item::RingMasks(party) => (UseInp, [RING, party]),

@@ -17,11 +17,16 @@ pub(in crate::mpc::tape) fn check_owners(code: &Code, tables: &Tables) -> Result
                 owners[args[0].vector()].filter(is_all_of)
             }
             // Its messages are masked, but nothing shows whether they are true.
-            Op::Truncate(_) if !tables.is_semi_honest => {
-                return Err(leak(tables, inst, "a party could cheat in its truncation"));
+            Op::Truncate(_) | Op::Permute { .. } if !tables.is_semi_honest => {
+                return Err(leak(
+                    tables,
+                    inst,
+                    "a party could cheat in its truncation or its shuffle",
+                ));
             }
             Op::OpenTo(party, Opening::Own) if is_all_of(&party) => None,
-            Op::OpenTo(_, Opening::Own | Opening::Masked) | Op::Open(Opening::Own) => {
+            Op::OpenTo(_, Opening::Own | Opening::Masked | Opening::Order)
+            | Op::Open(Opening::Own) => {
                 return Err(leak(tables, inst, "it is not the party's own input"));
             }
             _ => None,
@@ -61,6 +66,6 @@ pub(in crate::mpc::tape) fn check_verification(code: &Code, tables: &Tables) -> 
     Ok(())
 }
 
-fn leak(tables: &Tables, inst: Inst<'_>, problem: &'static str) -> Error {
+pub(super) fn leak(tables: &Tables, inst: Inst<'_>, problem: &'static str) -> Error {
     Error::Leak { problem, location: tables.locations[inst.site as usize] }
 }

@@ -72,7 +72,7 @@ impl<'a> Graph<'a> {
         let mut overlaps =
             Overlaps::new(block.clone().filter_map(|index| code.get(index).access()));
         let mut last_input = HashMap::new();
-        let (mut last_print, mut last_crash) = (None, None);
+        let (mut last_print, mut last_crash, mut last_public) = (None, None, None);
         let mut sources = Vec::new();
         for index in block {
             let inst = code.get(index);
@@ -87,9 +87,9 @@ impl<'a> Graph<'a> {
             let node = graph.len() as u32;
             match inst.op {
                 Op::Input(input) => sources.extend(last_input.insert(input.party, node)),
-                Op::Print | Op::PrintReal | Op::PrintAt(_) => {
-                    sources.extend(last_print.replace(node))
-                }
+                Op::PublicInput => sources.extend(last_public.replace(node)),
+                Op::Recall => sources.extend(last_print.replace(node)),
+                op if op.writes() => sources.extend(last_print.replace(node)),
                 Op::Crash(_) => {
                     sources.extend(last_print.replace(node));
                     last_crash = Some(node);

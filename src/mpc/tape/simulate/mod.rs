@@ -11,6 +11,7 @@ mod rounds;
 
 use std::io;
 
+use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -30,6 +31,9 @@ pub(crate) struct Run {
     /// The communicating instructions executed.
     pub(crate) rounds: u64,
     pub(crate) tally: Tally,
+    /// The bits that each round has opened.
+    #[cfg(test)]
+    pub(crate) opened: Vec<Vec<bool>>,
 }
 
 /// Why a simulated run stopped.
@@ -78,10 +82,13 @@ pub(super) fn run(
         random: ChaCha8Rng::seed_from_u64(seed),
         registers: tape.figures.registers.map(|count| vec![None; count as usize]),
         memory: Default::default(),
+        orders: Vec::new(),
         next: 0,
         rounds: 0,
         lines: 0,
         reals: Vec::new(),
+        #[cfg(test)]
+        opened: Vec::new(),
     };
     for instruction in program.iter() {
         if let Some((class, _)) = direct_access(instruction.opcode) {
@@ -100,7 +107,13 @@ pub(super) fn run(
         machine.next += 1;
         machine.execute(instruction).map_err(|fault| fail(at, fault))?;
     }
-    Ok(Run { rounds: machine.rounds, reals: machine.reals, tally })
+    Ok(Run {
+        rounds: machine.rounds,
+        reals: machine.reals,
+        tally,
+        #[cfg(test)]
+        opened: machine.opened,
+    })
 }
 
 /// For a load or store at a fixed address, its class and whether it stores.
@@ -126,12 +139,16 @@ struct Machine<'a> {
     random: ChaCha8Rng,
     registers: [Vec<Option<Cell>>; 5],
     memory: [Vec<Cell>; 5],
+    /// The secret permutations, by their handles.
+    orders: Vec<Vec<usize>>,
     /// The number of the next instruction.
     next: usize,
     rounds: u64,
     /// How many lines are printed.
     lines: usize,
     reals: Vec<(usize, Option<Location>)>,
+    #[cfg(test)]
+    opened: Vec<Vec<bool>>,
 }
 
 impl Machine<'_> {
@@ -229,8 +246,40 @@ impl Machine<'_> {
                     )?;
                 }
             }
-            Open | Muls | Dotprods | Matmuls | Privateoutput | Inputmixed | Ands | Reveal
-            | Inputb | Inputpersonal | TruncPr => {
+            Randomfulls => {
+                for lane in 0..size {
+                    let value = self.random.next_u64();
+                    self.share(args[0], lane, value)?;
+                }
+            }
+            Pubinput => {
+                let value = self.inputs.read(Inputs::PUBLIC, 64, true)?;
+                self.set(Clear, args[0], 0, Cell::Common(value as u64))?;
+            }
+            Readfileshare => {
+                for lane in 0..size {
+                    let value = self.inputs.recall()?;
+                    self.share(args[2], lane, value as u64)?;
+                }
+            }
+            Writefileshare => {
+                for lane in 0..size {
+                    let value = self.secret(args[1], lane)?;
+                    self.inputs.keep(value as i64);
+                }
+            }
+            Gensecshuffle => {
+                let mut order = Vec::from_iter(0..args[1] as usize);
+                order.shuffle(&mut self.random);
+                self.set(Int, args[0], 0, Cell::Common(self.orders.len() as u64))?;
+                self.orders.push(order);
+            }
+            Delshuffle => {
+                let handle = self.public(Int, args[0], 0)?;
+                self.orders[handle as usize] = Vec::new();
+            }
+            Applyshuffle | Open | Muls | Dotprods | Matmuls | Privateoutput | Inputmixed | Ands
+            | Reveal | Inputb | Inputpersonal | TruncPr => {
                 self.rounds += 1;
                 self.round(instruction)?;
             }

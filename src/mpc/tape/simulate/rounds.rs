@@ -9,11 +9,15 @@ use crate::ir::{Notation, mask};
 use crate::mpc::tape::bytecode::Opcode::*;
 use crate::mpc::tape::bytecode::{Instruction, input_layout, notes_on};
 use crate::mpc::tape::op::Input;
-use crate::mpc::tape::register::Class::{Clear, ClearBits, SecretBits};
+use crate::mpc::tape::register::Class::{Clear, ClearBits, Int, SecretBits};
 
 impl Machine<'_> {
     pub(super) fn round(&mut self, instruction: Instruction<'_>) -> Outcome {
         let Instruction { opcode, size, args } = instruction;
+        #[cfg(test)]
+        if self.spy(instruction)? {
+            return Ok(());
+        }
         match opcode {
             Open => {
                 for (group, lane) in
@@ -82,6 +86,15 @@ impl Machine<'_> {
                     self.share(to, lane, if fits { rounded as u64 } else { noise })?;
                 }
             }
+            Applyshuffle => {
+                for &[rows, to, from, _, handle, _] in args.as_chunks().0 {
+                    let handle = self.public(Int, handle, 0)? as usize;
+                    for lane in 0..rows as usize {
+                        let value = self.secret(from, self.orders[handle][lane])?;
+                        self.share(to, lane, value)?;
+                    }
+                }
+            }
             Inputmixed | Inputb => self.input(instruction)?,
             _ => {
                 for (to, lane, product) in self.products(instruction)? {
@@ -90,6 +103,29 @@ impl Machine<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Notes what is opened in bits, and tells whether it has done a flawed shuffle.
+    #[cfg(test)]
+    fn spy(&mut self, Instruction { opcode, args, .. }: Instruction<'_>) -> Outcome<bool> {
+        use crate::mpc::tape::Flaw;
+        if let (Reveal, &[bits, _, from]) = (opcode, args) {
+            let bit = |at: usize| Ok(self.word(SecretBits, from, at / 64)? >> (at % 64) & 1 == 1);
+            self.opened.push((0..bits as usize).map(bit).collect::<Outcome<_>>()?);
+        }
+        let (Applyshuffle, Some(flaw)) = (opcode, self.tape.flaw) else { return Ok(false) };
+        let columns = args.as_chunks().0;
+        for (at, &[rows, to, from, _, _, _]) in columns.iter().enumerate() {
+            for lane in 0..rows as usize {
+                let value = match flaw {
+                    Flaw::NoShuffle => self.secret(from, lane)?,
+                    Flaw::NoTieBreak if at + 1 == columns.len() => 0,
+                    Flaw::NoTieBreak => self.secret(from, self.orders[0][lane])?,
+                };
+                self.share(to, lane, value)?;
+            }
+        }
+        Ok(true)
     }
 
     fn input(&mut self, Instruction { opcode, size, mut args }: Instruction<'_>) -> Outcome {

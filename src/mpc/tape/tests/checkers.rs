@@ -210,13 +210,21 @@ fn the_allocation_checker_finds_every_fault_that_a_run_shows() {
                 faults += 1;
                 continue;
             }
-            let (bytecode, _, notes) = bytecode::encode(&broken, &counts, &tables);
+            let (bytecode, _, notes) = bytecode::encode(&broken, &counts, &tables, None);
             let figures = Figures { registers: broken.registers, ..Figures::default() };
             let (locations, reasons) =
                 (tables.locations.clone(), tables.reasons.iter().cloned().collect());
             let (trace, records) = (None, Vec::new());
-            let compiled =
-                Compiled { bytecode, figures, trace, notes, locations, reasons, records };
+            let compiled = Compiled {
+                bytecode,
+                figures,
+                trace,
+                notes,
+                locations,
+                reasons,
+                records,
+                flaw: None,
+            };
             assert_eq!(run(&compiled, &world.inputs).0, expected, "seed {seed}, slot {slot}");
         }
     }

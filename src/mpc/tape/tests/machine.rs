@@ -98,12 +98,43 @@ impl Parties {
         }
         opcodes
     }
+
+    /// The same for what random tapes lack, since it is random itself or needs a file.
+    fn run_the_rest(&self) -> Vec<Opcode> {
+        let public = self.folder.path().join("Programs/Public-Input");
+        fs::create_dir_all(&public).and_then(|()| fs::write(public.join("test"), "-48\n")).unwrap();
+        let mut tape = Tape::default();
+        let (rows, start) =
+            (tape.input(Input::new(0, 8, false), 40), tape.constant(Class::Int, 0, 1));
+        let mixed = tape.permute(rows, 20);
+        tape.keep(start, mixed);
+        let kept = tape.recall(start, 40, &crate::mpc::Error::new("nothing is stored"));
+        let (given, drawn) = (tape.public_input(), tape.random(2));
+        let given = tape.convert(given, Class::Secret);
+        let cut = tape.truncate(given, 3);
+        for all in [kept, drawn, cut] {
+            (0..all.lanes()).for_each(|lane| output(&mut tape, all.lane(lane)));
+        }
+        let [no, yes, three] = [0, 1, 3].map(|it| tape.constant(Class::Clear, it, 1));
+        tape.print_real([no, no, no, yes, three, yes]);
+        let compiled = tape.compile(&checked()).unwrap();
+        let [printed, ..] = self.run(&compiled, &[Vec::from_iter(0..40)]).printed;
+        let (first, second) = (&printed[..20], &printed[20..40]);
+        assert!(
+            !first.is_sorted() && BTreeSet::from_iter(first.iter().copied()).into_iter().eq(0..20)
+        );
+        assert!(first.iter().zip(second).all(|(a, b)| a + 20 == *b), "{printed:?}");
+        assert!(printed[40] != printed[41] && printed[42..] == [-6, 6], "{printed:?}");
+        Decoded::new(&compiled.bytecode).unwrap().iter().map(|inst| inst.opcode).collect()
+    }
 }
 
 #[test]
 #[ignore = "needs MP-SPDZ"]
 fn each_opcode_does_on_the_machine_what_it_should() {
-    let seen = Parties::new("replicated-ring-party.x").run_random_tapes(30, true);
+    let parties = Parties::new("replicated-ring-party.x");
+    let mut seen = parties.run_random_tapes(30, true);
+    seen.extend(parties.run_the_rest());
     let unseen: Vec<_> = Opcode::VARIANTS.iter().filter(|opcode| !seen.contains(opcode)).collect();
     assert!(unseen.is_empty(), "no tape has {unseen:?}");
 }

@@ -24,7 +24,7 @@ struct Span {
 
 impl Unfolder<'_> {
     /// What `place` points to in each lane of `shape`. Outside its object, that is garbage.
-    pub(super) fn read_lanes(&mut self, place: &Pointer, shape: &[u32], size: u64) -> Flow<Word> {
+    pub(crate) fn read_lanes(&mut self, place: &Pointer, shape: &[u32], size: u64) -> Flow<Word> {
         if self.memory[place.object].home.is_some() || !self.is_known(place) {
             let value = self.load_spilled(place, size)?;
             return self.word(&value);
@@ -55,7 +55,7 @@ impl Unfolder<'_> {
 
     /// Stores `value` in the lanes of `shape` where `mask` and the guards of the first `frames` are
     /// set. Where lanes collide the last wins, unless a secret tells which count.
-    pub(super) fn write_lanes(
+    pub(crate) fn write_lanes(
         &mut self,
         place: &Pointer,
         shape: &[u32],
@@ -219,6 +219,7 @@ impl Unfolder<'_> {
         while done < count {
             self.plan_accesses(1)?;
             let at = offset + done * step;
+            self.check_written(object, at..at + size)?;
             let cell = self.memory[object].stretch_at(at);
             let inside =
                 cell.size().checked_sub(size).map_or(0, |room| (room / step + 1).min(count - done));

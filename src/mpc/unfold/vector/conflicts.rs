@@ -54,7 +54,11 @@ impl Unfolder<'_> {
                 all.push(touch.clone());
             }
         }
-        objects.values().try_for_each(|touches| self.check_object(touches))?;
+        for (&object, touches) in &objects {
+            let is_outermost = self.lanes.shape.len() == 1;
+            self.check_object(touches)
+                .inspect_err(|_| self.scratch.collided = is_outermost.then_some(object))?;
+        }
         self.tested += u64::from(!is_proved);
         Ok(())
     }

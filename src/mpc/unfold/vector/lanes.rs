@@ -1,13 +1,13 @@
 //! The state of the fork-joins that are running on vectors.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::analysis::Operator;
 use crate::ir::Node;
 use crate::ir::Notation;
-use crate::mpc::circuit::{Field, Word};
+use crate::mpc::circuit::{Field, Op, Range, Word};
 use crate::mpc::unfold::address::{ObjectId, Pointer};
-use crate::mpc::unfold::{Frame, Unfolder};
+use crate::mpc::unfold::{Flow, Frame, Stop, Unfolder};
 
 /// A number for each fork-join around a place, outermost first.
 pub(super) type Levels = SmallVec<[u32; 4]>;
@@ -35,6 +35,9 @@ pub(crate) struct Lanes {
     /// How many of the inputs the present run has come to. Those after are from a rehearsal.
     pub(super) taken: usize,
     pub(super) outputs: Vec<Shown>,
+    /// What each call of `rv_random` has drawn in a rehearsal, and those of them that the present run has taken.
+    draws: Vec<(Node, Word)>,
+    drawn: Vec<Word>,
 }
 
 /// One cell for each lane, kept as an object with a single cell, whose value is a vector.
@@ -123,9 +126,11 @@ pub(crate) struct Mark {
     updates: usize,
     counters: usize,
     touches: usize,
-    pub(super) inputs: usize,
+    inputs: usize,
     taken: usize,
     outputs: usize,
+    draws: usize,
+    drawn: usize,
 }
 
 impl Lanes {
@@ -150,7 +155,14 @@ impl Lanes {
             inputs: self.inputs.len(),
             taken: self.taken,
             outputs: self.outputs.len(),
+            draws: self.draws.len(),
+            drawn: self.drawn.len(),
         }
+    }
+
+    /// Has going back to `mark` keep what has been read and drawn since, for the next run to take.
+    pub(super) fn keep_given(&self, mark: &mut Mark) {
+        (mark.inputs, mark.draws) = (self.inputs.len(), self.draws.len());
     }
 
     pub(crate) fn restore(&mut self, mark: Mark) {
@@ -162,12 +174,55 @@ impl Lanes {
         self.touches.truncate(mark.touches);
         self.inputs.truncate(mark.inputs);
         self.outputs.truncate(mark.outputs);
+        self.draws.truncate(mark.draws);
+        self.drawn.truncate(mark.drawn);
         (self.started, self.is_rehearsal) = (mark.started, mark.is_rehearsal);
         (self.windows, self.taken) = (mark.windows, mark.taken);
     }
 }
 
 impl Unfolder<'_> {
+    /// Runs `body` outside any fork-join, once for each lane of `mask` where that is set. It may not
+    /// write what they share.
+    pub(crate) fn read_in_lanes<T>(
+        &mut self,
+        mask: Word,
+        body: impl FnOnce(&mut Self) -> Flow<T>,
+    ) -> Flow<T> {
+        let lanes = self.circuit[mask].lanes;
+        let in_use = Some(self.circuit.constant(lanes.into()));
+        let (shape, path) = (smallvec![lanes], smallvec![1]);
+        self.lanes = Lanes { shape, path, started: 1, in_use, ..Lanes::default() };
+        let mask = if self.circuit[mask].range.lo == 1 { Word::ONE } else { mask };
+        let outcome = self.within(Frame::Lanes(mask), body);
+        let Lanes { windows, updates, touches, inputs, outputs, .. } =
+            std::mem::take(&mut self.lanes);
+        let writes = windows.len() + updates.len() > 0 || touches.iter().any(|it| it.writes);
+        match outcome {
+            Ok(_) if writes => Err(Stop::Scalar("it writes to memory")),
+            Ok(_) if inputs.len() + outputs.len() > 0 => {
+                Err(Stop::Scalar("it has inputs or outputs"))
+            }
+            Err(Stop::Wide(_)) => Err(Stop::Scalar("its vectors would be too long")),
+            outcome => outcome,
+        }
+    }
+
+    /// A new uniform word in each lane. One that a rehearsal has drawn here is new to this run.
+    pub(crate) fn draw(&mut self) -> Word {
+        let (lanes, count) = (&self.lanes, self.lanes.count());
+        let is_left = |&&(node, word): &&(Node, Word)| {
+            node == self.node && self.circuit[word].lanes == count && !lanes.drawn.contains(&word)
+        };
+        let word = lanes.draws.iter().find(is_left).map(|it| it.1).unwrap_or_else(|| {
+            let word = self.circuit.effect(Op::Random, Range::ANY, count);
+            self.lanes.draws.extend(self.lanes.is_rehearsal.then_some((self.node, word)));
+            word
+        });
+        self.lanes.drawn.extend((!self.lanes.draws.is_empty()).then_some(word));
+        word
+    }
+
     /// Where the frame of the fork-join at `level` is, or would be.
     pub(super) fn frame_of(&self, level: usize) -> usize {
         let mut all = (0..).zip(&self.frames).filter(|(_, frame)| matches!(frame, Frame::Lanes(_)));

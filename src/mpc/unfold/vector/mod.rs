@@ -4,14 +4,17 @@
 //! which act as masks. The plan of the analysis says how each variable passes between lanes.
 //!
 //! Here it is decided whether a loop runs so. `strips` cuts it to size and `stages` runs its plan,
-//! with the joins of `tree`. Its accesses go through `window`, `scatter` and `table` to `columns`,
-//! and `conflicts` tests those that the analysis could not. `parties` has its inputs and outputs.
+//! with the joins of `tree`. Its accesses go through `window`, `scatter`, `table` and `bulk` to `columns`,
+//! and `conflicts` tests those that the analysis could not. `scratch` gives lanes arrays of their
+//! own, and `parties` has its inputs and outputs.
 
+mod bulk;
 mod columns;
 mod conflicts;
 mod lanes;
 mod parties;
 mod scatter;
+mod scratch;
 mod stages;
 mod strips;
 mod table;
@@ -19,6 +22,7 @@ mod tree;
 mod window;
 
 pub(super) use self::lanes::{Lanes, Mark};
+pub(super) use self::scratch::Scratch;
 use self::stages::Nest;
 use super::script::{Action, Script, Step};
 use super::value::Val;
@@ -52,7 +56,7 @@ impl<'a> Unfolder<'a> {
         else {
             return Ok(None);
         };
-        match self.attempt(|this| this.strips(nest, values, count)) {
+        match self.with_scratch(nest, values, count) {
             Ok(outputs) => Ok(Some(outputs)),
             Err(stop @ (Stop::Spill(_) | Stop::Wide(_))) => Err(stop),
             // It had better have the vectors to itself.

@@ -59,6 +59,14 @@ impl Unfolder<'_> {
                     {
                         vec![self.sums(&places, part)?]
                     }
+                    _ if self.is_bulk(&places, self.lanes.count(), 2 * places.count) => {
+                        vec![self.joins_in_bulk(
+                            &places,
+                            join,
+                            [part, identity],
+                            self.lanes.count(),
+                        )?]
+                    }
                     _ => self.by_place(join, &places, Word::ONE, |this, hits| {
                         vec![this.circuit.select(hits, part, identity)]
                     })?,
@@ -91,7 +99,12 @@ impl Unfolder<'_> {
         let (guard, value) = (stores.guard, stores.value);
         self.touch(pointer, size, Word::ONE, true);
         let places = self.places_in_lanes(pointer, size)?;
-        let summary = match self.last_writers(pointer, guard) {
+        let (lanes, wins) = (self.lanes.count(), self.last_writers(pointer, guard));
+        let products = if wins.is_some() { 4 * places.sides()[0] } else { 2 * places.count };
+        let summary = match wins {
+            _ if self.is_bulk(&places, lanes, products) => {
+                self.stores_in_bulk(&places, guard, value, lanes).into()
+            }
             Some(wins) => {
                 let range = self.circuit[value].range.hull(Range::exactly(0));
                 let value = self.circuit.mul(wins, value, None);
@@ -225,6 +238,9 @@ impl Unfolder<'_> {
     fn sums(&mut self, places: &Places, part: Word) -> Flow<Word> {
         let (lanes, [rows, columns], [high, low]) =
             (self.lanes.count(), places.sides(), places.halves());
+        if self.is_bulk(places, lanes, rows + 2 * columns) {
+            return Ok(self.sums_in_bulk(places, part, lanes));
+        }
         let (high, low) = (
             self.names(places.number, high, [rows, lanes], 0)?,
             self.names(places.number, low, [lanes, columns], 1)?,

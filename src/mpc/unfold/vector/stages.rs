@@ -42,7 +42,10 @@ impl Unfolder<'_> {
         let (mut entering, mut outputs) =
             (self.stepped(nest, initial, thread)?, self.stepped(nest, initial, count)?);
         let touches = self.lanes.touches.len();
-        self.within(Frame::Lanes(mask), |this| {
+        let left = self.within(Frame::Lanes(mask), |this| {
+            if level == 0 {
+                this.open_scratch();
+            }
             for (at, stage) in nest.plan.stages.iter().enumerate() {
                 if let StageKind::Scan(_) = &stage.kind {
                     let operands = this.rehearse(|this| {
@@ -59,13 +62,15 @@ impl Unfolder<'_> {
             }
             this.run_and_join(nest, &entering, count, mask, &mut outputs)?;
             this.close_windows(|window| window.level > level)?;
-            this.check_conflicts(nest.plan, touches)
+            this.check_conflicts(nest.plan, touches)?;
+            if level == 0 { this.close_scratch(count, &outputs) } else { Ok(Vec::new()) }
         })?;
         self.at(nest.step);
         self.lanes.shape.pop();
         self.lanes.path.pop();
         self.lanes.colliding.truncate(colliding);
         self.apply_updates(level)?;
+        self.put_back(left)?;
         Ok(outputs)
     }
 
@@ -116,12 +121,12 @@ impl Unfolder<'_> {
         initial.iter().enumerate().map(variable).collect()
     }
 
-    /// Runs `body` for its result. All that stays of it are the inputs, for the next run to take.
+    /// Runs `body` for its result. All that stays of it are the inputs and the draws, for the next run to take.
     fn rehearse<T>(&mut self, body: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
         let (mut lanes, journal): (Mark, _) = (self.lanes.mark(), self.memory.mark());
         self.lanes.is_rehearsal = true;
         let result = body(self)?;
-        lanes.inputs = self.lanes.inputs.len();
+        self.lanes.keep_given(&mut lanes);
         self.lanes.restore(lanes);
         self.memory.undo(journal);
         Ok(result)
@@ -210,7 +215,7 @@ impl Unfolder<'_> {
     }
 
     /// What `word` is in the last of `count` iterations.
-    fn last_lane(&mut self, word: Word, count: Word) -> Word {
+    pub(super) fn last_lane(&mut self, word: Word, count: Word) -> Word {
         let (all, lanes) = (self.lanes.count(), self.lanes.shape[self.lanes.shape.len() - 1]);
         let firsts = View::run(0, all / lanes, lanes.into());
         match self.circuit.value(count) {

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::tree::Join;
 use crate::analysis::Operator;
-use crate::mpc::circuit::{Axis, View, Word};
+use crate::mpc::circuit::{self, Axis, Circuit, View, Word};
 use crate::mpc::unfold::address::{Index, Pointer};
 use crate::mpc::unfold::oblivious::Places;
 use crate::mpc::unfold::value::Val;
@@ -15,16 +15,26 @@ use crate::mpc::unfold::{Flow, Unfolder};
 /// With fewer places than this, each is a word of its own. In lanes, each would have to be spread.
 const LEAST_PLACES: u32 = 512;
 const LEAST_PLACES_IN_LANES: u32 = 16;
+/// Constants need no spreading, and so many make a small circuit.
+const MOST_CONSTANTS: u32 = 1024;
+/// The bits of the index that one step of dot products takes.
+const STEP: u32 = 3;
 
 impl Unfolder<'_> {
     pub(crate) fn is_table(&self, places: &Places, size: u64) -> bool {
         let object = places.first.object;
+        let is_constant = || {
+            let pieces = self.memory[object].pieces(0..self.memory[object].size);
+            self.memory[object].home.is_none()
+                && pieces.iter().all(|(_, cell)| cell.value.known().is_some())
+        };
         places.count >= if self.lanes.are_open() { LEAST_PLACES_IN_LANES } else { LEAST_PLACES }
             && !self.options.in_order
             && places.first.is_fixed()
             && places.stride as u64 >= size
             && self.is_shared(object) == self.lanes.are_open()
             && self.holds_numbers(object)
+            && !(self.lanes.are_open() && places.count <= MOST_CONSTANTS && is_constant())
     }
 
     pub(crate) fn load_from_table(
@@ -42,23 +52,64 @@ impl Unfolder<'_> {
         if self.circuit[table].lanes == 1 {
             return Ok(self.of_word(table, 8 * size as u32));
         }
+        let (lanes, range) = (self.circuit[places.number].lanes, self.circuit[table].range);
+        if self.is_bulk(places, lanes, rows + columns) {
+            let entry = self.load_in_bulk(places, table, lanes);
+            return Ok(self.of_word(entry, 8 * size as u32));
+        }
         let padding =
             (rows * columns > places.count).then_some((Word::ZERO, rows * columns - places.count));
         let table = self.circuit.concat(&[&[(table, places.count)], padding.as_slice()].concat());
-        let (lanes, range) = (self.circuit[places.number].lanes, self.circuit[table].range);
-        let [high, low] = places.halves();
+        let entry =
+            if lanes > 1 { self.entries(places, table, lanes) } else { self.entry(places, table) }?;
+        let entry = self.circuit.restrict(entry, range);
+        Ok(self.of_word(entry, 8 * size as u32))
+    }
+
+    /// For one index, in the fewest rounds.
+    fn entry(&mut self, places: &Places, table: Word) -> Flow<Word> {
+        let ([high, low], [rows, columns], range) =
+            (places.halves(), places.sides(), self.circuit[table].range);
         let (high, low) = (
-            self.names(places.number, high, [rows, lanes], 0)?,
-            self.names(places.number, low, [columns, lanes], 0)?,
+            self.names(places.number, high, [rows, 1], 0)?,
+            self.names(places.number, low, [columns, 1], 0)?,
         );
         let column = self.circuit.matrix_product([table, low], columns, range);
         let picked = self.circuit.mul(high, column, None);
-        let shape: Vec<u32> = [rows, lanes].into_iter().filter(|&count| count > 1).collect();
-        let entry =
-            self.reduce(Join::Operator(Operator::Add, 64), vec![picked], &shape, |axis| axis == 0)?
-                [0];
-        let entry = self.circuit.restrict(entry, range);
-        Ok(self.of_word(entry, 8 * size as u32))
+        Ok(self
+            .reduce(Join::Operator(Operator::Add, 64), vec![picked], &[rows], |axis| axis == 0)?[0])
+    }
+
+    /// For many, with the least traffic: dot products narrow each lane's column down.
+    fn entries(&mut self, places: &Places, table: Word, lanes: u32) -> Flow<Word> {
+        let ([high, low], [mut rows, columns]) = (places.halves(), places.sides());
+        self.check_lanes(u64::from(rows.max(columns)) * u64::from(lanes))?;
+        let circuit = &mut self.circuit;
+        let hot =
+            Vec::from_iter(one_hot(circuit, places.number, low).into_iter().map(|it| (it, lanes)));
+        let hot = circuit.concat(&hot);
+        let mut left = circuit.matrix_product([table, hot], columns, circuit[table].range);
+        for first in high.clone().step_by(STEP as usize) {
+            let hot = one_hot(circuit, places.number, first..high.end.min(first + STEP));
+            let (ways, fewer) = (hot.len() as u32, rows.div_ceil(hot.len() as u32));
+            let padding =
+                (fewer * ways > rows).then_some((Word::ZERO, (fewer * ways - rows) * lanes));
+            let all = circuit.concat(&[&[(left, rows * lanes)], padding.as_slice()].concat());
+            let each = |start: u32, stride: u32| {
+                let outer = Axis { count: fewer, stride: stride.into() };
+                View::new(start.into(), [outer, Axis { count: lanes, stride: 1 }])
+            };
+            let term = |(way, bit): (u32, Word)| {
+                let (bit, row) = (
+                    circuit.view(bit, each(0, 0)),
+                    circuit.view(all, each(way * lanes, ways * lanes)),
+                );
+                (1, circuit.mul(bit, row, None))
+            };
+            let terms = Vec::from_iter((0..).zip(hot).map(term));
+            (left, rows) = (circuit.linear(0, &terms, None), fewer);
+        }
+        Ok(left)
     }
 
     /// Stores `value` if `guard` is set, outside any lanes.
@@ -110,4 +161,32 @@ impl Unfolder<'_> {
             self.names(places.number, 0..places.halves()[0].end, [lanes, places.count], 1)?;
         Ok(self.circuit.and(is_named, guard))
     }
+}
+
+/// For each number, whether the `bits` of `word` spell it. Those with a half of 0 take no product.
+fn one_hot(circuit: &mut Circuit, word: Word, bits: Range<u32>) -> Vec<Word> {
+    let rest = |circuit: &mut Circuit, whole: Word, others: &[Word]| {
+        let terms = Vec::from_iter(others.iter().map(|&it| (-1, it)).chain([(1, whole)]));
+        circuit.linear(0, &terms, Some(circuit::Range::BIT))
+    };
+    if bits.len() == 1 {
+        let bit = circuit.slice(word, bits.start, 1, false);
+        let bit = circuit.in_ring(bit);
+        return vec![circuit.not(bit), bit];
+    }
+    let middle = bits.start + bits.len() as u32 / 2;
+    let [low, high] = [bits.start..middle, middle..bits.end].map(|it| one_hot(circuit, word, it));
+    let row = |&high: &Word| {
+        let product = |&low: &Word| {
+            let both = circuit.and(high, low);
+            circuit.in_ring(both)
+        };
+        let others = Vec::from_iter(low[1..].iter().map(product));
+        [&[rest(circuit, high, &others)], &others[..]].concat()
+    };
+    let rows = Vec::from_iter(high[1..].iter().map(row));
+    let first = |(at, &low): (usize, &Word)| {
+        rest(circuit, low, &Vec::from_iter(rows.iter().map(|row| row[at])))
+    };
+    low.iter().enumerate().map(first).chain(rows.concat()).collect()
 }
