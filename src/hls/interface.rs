@@ -71,7 +71,7 @@ impl Interfaces {
     }
 
     /// Follows each `#pragma HLS interface` in the function `top`. Gives a warning for each that it
-    /// cannot follow.
+    /// cannot follow, and for each pragma of another kind.
     pub fn follow(&mut self, program: &Graph, top: &str, pragmas: &[Pragma]) -> Result<Vec<Error>> {
         let function = program.find_function(top)?;
         let Some(SourceLine { file, line, .. }) = program.source_line(function) else {
@@ -81,8 +81,13 @@ impl Interfaces {
             Path::new(&pragma.line.file).file_name() == Path::new(&file).file_name()
                 && pragma.heads.iter().any(|head| head.contains(&line))
         };
-        let refusals = pragmas.iter().filter(is_own).filter_map(|pragma| {
-            let reason = self.request(program, function, &pragma.text).err()?;
+        let refusals = pragmas.iter().filter_map(|pragma| {
+            let kind = pragma.text.split_whitespace().next().unwrap_or_default();
+            let reason = match kind.eq_ignore_ascii_case("interface") {
+                true if is_own(&pragma) => self.request(program, function, &pragma.text).err()?,
+                true => return None,
+                false => "rivus follows only `interface`, and pipelines loops by itself".to_owned(),
+            };
             Some(
                 Error::new(format!("this pragma is left out: {reason}"))
                     .at(Some(pragma.line.clone())),
@@ -95,9 +100,6 @@ impl Interfaces {
         let spaced = text.replace('=', " = ");
         let words: Vec<&str> = spaced.split_whitespace().collect();
         let is = |word: &str, key: &str| word.eq_ignore_ascii_case(key);
-        let ["interface", ..] = [&*words.first().unwrap_or(&"").to_lowercase()] else {
-            return Ok(());
-        };
         let value =
             |key| words.windows(3).find(|it| is(it[0], key) && it[1] == "=").map(|it| it[2]);
         let is_bare = |&at: &usize| {

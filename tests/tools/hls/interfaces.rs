@@ -89,6 +89,26 @@ fn pragmas_choose_port_by_port() {
 }
 
 #[test]
+fn a_pragma_that_has_no_effect_gets_a_warning() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = "static int twice(int x) {\n#pragma HLS inline off\nreturn 2 * x; }\n\
+        int kernel(int x) {\n#pragma HLS PIPELINE II=1\nreturn twice(x); }";
+    std::fs::write(folder.path().join("own.c"), source).unwrap();
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_rivus"));
+    let output = command
+        .args(["hls", "own.c", "--top=kernel", "-o."])
+        .current_dir(&folder)
+        .output()
+        .unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        output.status.success() && said.matches("this pragma is left out").count() == 2,
+        "{said}"
+    );
+    assert!(said.contains("own.c:2") && said.contains("own.c:5"), "{said}");
+}
+
+#[test]
 fn a_pragma_belongs_to_its_own_function_and_reaches_fields() {
     let folder = tempfile::tempdir().unwrap();
     let source = "int before(int *a) { return a[1]; }
