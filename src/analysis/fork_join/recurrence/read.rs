@@ -258,13 +258,13 @@ impl<'a> Reader<'a> {
             let longest = width.is_power_of_two().then(|| terms.int(width, (width - 1).into()))?;
             b = terms.binary(And, &b, &longest);
         }
-        // A free mask or factor with two values is a choice.
+        // A free mask of all ones or none is a choice, and so is a factor of 1 or 0.
         let (free, other) = if terms.is_free(a) { (a, b) } else { (b, a) };
         if matches!(op, And | Or | Mul)
             && width > 1
             && terms.is_free(free) != terms.is_free(other)
             && let Some((low, high)) = terms.range(free, true)
-            && (low + 1, op == Mul) == (high, low == 0)
+            && (low, high) == if op == Mul { (0, 1) } else { (-1, 0) }
         {
             let is_set = terms.equals(free, &Int::new(width, low + high));
             let [yes, no] = [low + high, 0].map(|number| {

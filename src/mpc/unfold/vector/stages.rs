@@ -182,7 +182,8 @@ impl Unfolder<'_> {
             let StageKind::Reduce(recurrence) = &stage.kind else { continue };
             let summary = self.lift_lanes(recurrence, &operands, mask)?;
             let initial = self.state_of(step, stage, entering);
-            let promise = self.promise_of(recurrence, summary[0], &initial[0]);
+            let promise =
+                summary.first().and_then(|&term| self.promise_of(recurrence, term, &initial[0]));
             let parts = self.reduce_in_parts(Join::Recurrence(recurrence), summary)?;
             let mut state = self.apply_words(recurrence, &parts, &initial)?;
             if let (Some(promise), Val::Word(sum)) = (promise, &mut state[0].0) {
