@@ -83,12 +83,16 @@ fn a_bristol_circuit_sorts_by_a_network() {
 fn accesses_in_bulk_are_sorted_where_that_pays() {
     let mut near = options(Protocol::Rep3);
     near.network = Some(mpc::Network { latency: 0.001, bandwidth: 1.0 });
-    for access in 0..6 {
+    for access in 0..7 {
         let small =
             agrees("bulk.c", &format!("N=600 SIZE=16 ACCESS={access}"), &options(Protocol::Rep3));
-        assert!(small.exact, "{access}");
+        // The compaction goes into an array of N.
+        assert_eq!(small.exact, access != 3, "{access}");
         let report = agrees("bulk.c", &format!("N=6000 SIZE=4000 ACCESS={access}"), &near);
-        assert!(!report.exact, "{access}");
+        assert!(
+            !report.exact && (report.rounds < 40 || ![3, 6].contains(&access)),
+            "{access}: {report}"
+        );
     }
 }
 

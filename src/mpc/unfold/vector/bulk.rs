@@ -28,11 +28,22 @@ struct Merge {
 impl Unfolder<'_> {
     /// Whether `lanes` accesses had better be sorted than take so many `products` each.
     pub(super) fn is_bulk(&self, places: &Places, lanes: u32, products: u32) -> bool {
+        self.is_bulk_by(places.count.ilog2() + 1, places, lanes, products)
+    }
+
+    /// The same, by a key of so many bits.
+    pub(super) fn is_bulk_by(
+        &self,
+        key_bits: u32,
+        places: &Places,
+        lanes: u32,
+        products: u32,
+    ) -> bool {
         let Some(rows) = places.count.checked_add(lanes).filter(|_| lanes.min(places.count) > 1)
         else {
             return false;
         };
-        let (machine, key_bits) = (Machine::new(self.options), places.count.ilog2() + 1);
+        let machine = Machine::new(self.options);
         let each =
             products as f32 * machine.prices.product + places.count as f32 / PRODUCTS_PER_BYTE;
         let sorting = Task { rows, key_bits, words: 3 }.cheapest(&machine).1;
@@ -70,6 +81,27 @@ impl Unfolder<'_> {
         let (merge, columns) = self.merge_into(places, guard, lanes, [Word::ONE, value]);
         let before = columns.map(|column| self.delayed(column, 1, Word::ZERO, merge.rows));
         self.unmerge(merge, before)
+    }
+
+    /// The same, where the lanes whose `wins` is set fill the places from the `first` on.
+    pub(super) fn compacted(
+        &mut self,
+        places: &Places,
+        first: u32,
+        [wins, value]: [Word; 2],
+        lanes: u32,
+    ) -> [Word; 2] {
+        let circuit = &mut self.circuit;
+        let columns = [wins, value].map(|word| circuit.spread(word, lanes));
+        let loses = circuit.not(columns[0]);
+        let (sorted, kept) =
+            (circuit.sorted(&[loses], &columns, lanes), lanes.min(places.count - first));
+        [0, 1].map(|at| {
+            let head = circuit.view(sorted[at], View::run(0, kept, 1));
+            let parts =
+                [(Word::ZERO, first), (head, kept), (Word::ZERO, places.count - first - kept)];
+            circuit.concat(&Vec::from_iter(parts.into_iter().filter(|part| part.1 > 0)))
+        })
     }
 
     /// For each place, the `join` of `part` over the lanes that name it. Each step doubles how far

@@ -28,8 +28,8 @@ pub(crate) struct Lanes {
     /// The loads and stores in which lanes may collide, each with the level that says so.
     pub(super) colliding: Vec<(Node, Operator, usize)>,
     pub(super) updates: Vec<Update>,
-    /// The scans that count, each as the count before a lane and the bit that the lane adds.
-    pub(super) counters: Vec<(Word, Word)>,
+    /// The scans that count, each as the count before a lane, the bit that the lane adds, and the first count.
+    pub(super) counters: Vec<(Word, Word, Word)>,
     pub(super) touches: Vec<Touch>,
     pub(super) inputs: Vec<Given>,
     /// How many of the inputs the present run has come to. Those after are from a rehearsal.

@@ -102,6 +102,12 @@ impl Unfolder<'_> {
         let (lanes, wins) = (self.lanes.count(), self.last_writers(pointer, guard));
         let products = if wins.is_some() { 4 * places.sides()[0] } else { 2 * places.count };
         let summary = match wins {
+            Some(wins)
+                if let Some(first) = self.first_place(&places)
+                    && self.is_bulk_by(1, &places, lanes, products) =>
+            {
+                self.compacted(&places, first, [wins, value], lanes).into()
+            }
             _ if self.is_bulk(&places, lanes, products) => {
                 self.stores_in_bulk(&places, guard, value, lanes).into()
             }
@@ -153,7 +159,7 @@ impl Unfolder<'_> {
     fn last_writers(&mut self, pointer: &Pointer, guard: Word) -> Option<Word> {
         let (lanes, word) =
             (self.lanes.count(), self.circuit.as_affine(pointer.index()?.word).1?.word);
-        let &(_, counts) = self
+        let &(_, counts, _) = self
             .lanes
             .counters
             .iter()
@@ -168,6 +174,15 @@ impl Unfolder<'_> {
             }
             _ => None,
         }
+    }
+
+    /// Where the first lane stores, if the number of its place is a running count from a constant.
+    fn first_place(&self, places: &Places) -> Option<u32> {
+        let (offset, term) = self.circuit.as_affine(places.number);
+        let word = term.filter(|term| term.scale == 1)?.word;
+        let &(_, _, first) = self.lanes.counters.iter().find(|counter| counter.0 == word)?;
+        let first = u32::try_from(self.circuit.value(first)? + i128::from(offset)).ok();
+        first.filter(|&first| first < places.count)
     }
 
     /// Applies the updates of the fork-join that has ended at `level`.

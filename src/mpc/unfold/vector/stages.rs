@@ -159,7 +159,7 @@ impl Unfolder<'_> {
                 && self.circuit[before].range.fits(width, true)
                 && shape.len() == 1
             {
-                self.lanes.counters.push((before, summary[0]));
+                self.lanes.counters.push((before, summary[0], first));
             }
             (entering[var], outputs[var]) =
                 (self.of_word(before, width), self.of_word(last, width));
