@@ -128,6 +128,7 @@ impl Hls {
         let pipeline = hls::pipeline().device(options.device.clone());
         self.passes.run_or(pipeline, &mut kernel, page.as_mut())?;
         let circuit = hls::compile(kernel, &self.top, &options)?;
+        circuit.warnings().iter().for_each(output::warn);
 
         // A circuit that fails its simulation is written too, to be looked into.
         let stem = self.write(&circuit)?;

@@ -128,9 +128,7 @@ impl Input {
         };
         let (clang, mut all) = (self.clang(Purpose::Execute), Vec::new());
         for path in [&self.path].into_iter().chain(&self.more).filter(is_source) {
-            all.extend(
-                clang.pragmas(path)?.into_iter().filter(|it| !all.contains(it)).collect::<Vec<_>>(),
-            );
+            all.extend(clang.pragmas(path)?);
         }
         Ok(all)
     }

@@ -1,10 +1,10 @@
 //! How the user wants each port to be reached, and how a kernel's graph says so.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
+use super::pragmas::{Attached, left_out};
 use crate::error::{Error, Result};
-use crate::ir::{Graph, Node, SourceLine, Type, Value};
+use crate::ir::{Graph, Node, Type, Value};
 use crate::llvm::Pragma;
 
 /// The keys of the module's notes.
@@ -55,62 +55,50 @@ pub(super) enum Protocol {
     Stream,
 }
 
-/// The interface of each port of a circuit.
+/// The interface of each port of a circuit, and the pragmas of its source.
 #[derive(Clone, Debug, Default)]
 pub struct Interfaces {
     all: Interface,
     /// What pragmas ask for, by the parameter's name.
     ports: BTreeMap<String, Protocol>,
     has_registers: bool,
+    pragmas: Vec<Pragma>,
 }
 
 impl Interfaces {
     /// The same for every port.
     pub fn new(all: Interface) -> Interfaces {
-        Interfaces { all, ports: BTreeMap::new(), has_registers: all == Interface::Axi }
+        Interfaces { all, has_registers: all == Interface::Axi, ..Interfaces::default() }
     }
 
-    /// Follows each `#pragma HLS interface` in the function `top`. Gives a warning for each that it
-    /// cannot follow, and for each pragma of another kind.
+    /// Follows the pragmas of the function `top` and of all that it calls. Gives a warning for each
+    /// that is unknown or out of place. [`Circuit::warnings`](super::Circuit::warnings) has those
+    /// that turn out not to be met.
     pub fn follow(&mut self, program: &Graph, top: &str, pragmas: &[Pragma]) -> Result<Vec<Error>> {
         let function = program.find_function(top)?;
-        let Some(SourceLine { file, line, .. }) = program.source_line(function) else {
-            return Ok(Vec::new());
-        };
-        let is_own = |pragma: &&Pragma| {
-            Path::new(&pragma.line.file).file_name() == Path::new(&file).file_name()
-                && pragma.heads.iter().any(|head| head.contains(&line))
-        };
-        let refusals = pragmas.iter().filter_map(|pragma| {
-            let kind = pragma.text.split_whitespace().next().unwrap_or_default();
-            let reason = match kind.eq_ignore_ascii_case("interface") {
-                true if is_own(&pragma) => self.request(program, function, &pragma.text).err()?,
-                true => return None,
-                false => "rivus follows only `interface`, and pipelines loops by itself".to_owned(),
-            };
-            Some(
-                Error::new(format!("this pragma is left out: {reason}"))
-                    .at(Some(pragma.line.clone())),
-            )
+        let attached = Attached::new(program, function, pragmas);
+        let refusals = attached.interfaces().filter_map(|(site, mode, port)| {
+            Some(left_out(site, &self.request(program, function, mode, port).err()?))
         });
-        Ok(refusals.collect())
+        let mut warnings: Vec<Error> = refusals.chain(attached.warnings.iter().cloned()).collect();
+        warnings.sort_by(|a, b| a.line().cmp(&b.line()));
+        self.pragmas.extend_from_slice(pragmas);
+        Ok(warnings)
     }
 
-    fn request(&mut self, graph: &Graph, function: Node, text: &str) -> Result<(), String> {
-        let spaced = text.replace('=', " = ");
-        let words: Vec<&str> = spaced.split_whitespace().collect();
-        let is = |word: &str, key: &str| word.eq_ignore_ascii_case(key);
-        let value =
-            |key| words.windows(3).find(|it| is(it[0], key) && it[1] == "=").map(|it| it[2]);
-        let is_bare = |&at: &usize| {
-            ![words[at - 1], words[at], words.get(at + 1).unwrap_or(&"")].contains(&"=")
-        };
-        let bare =
-            (1..words.len()).filter(is_bare).map(|at| words[at]).find(|&it| !is(it, "register"));
-        let mode = value("mode").or(bare).ok_or("it names no mode")?.to_lowercase();
-        let port = value("port").ok_or("it names no port")?;
+    /// The pragmas that it has followed.
+    pub(super) fn pragmas(&self) -> &[Pragma] {
+        &self.pragmas
+    }
 
-        let protocol = match &*mode {
+    fn request(
+        &mut self,
+        graph: &Graph,
+        function: Node,
+        mode: &str,
+        port: &str,
+    ) -> Result<(), String> {
+        let protocol = match mode {
             "m_axi" => Protocol::Axi,
             "axis" => Protocol::Stream,
             "bram" | "ap_memory" => Protocol::Bram,
@@ -129,7 +117,7 @@ impl Interfaces {
         } else if protocol != Protocol::Wire {
             return Err(format!("`{port}` is no pointer"));
         }
-        self.has_registers |= matches!(&*mode, "m_axi" | "s_axilite");
+        self.has_registers |= matches!(mode, "m_axi" | "s_axilite");
         Ok(())
     }
 

@@ -42,6 +42,7 @@ mod interface;
 mod library;
 mod lower;
 mod memory;
+mod pragmas;
 mod prepare;
 mod reals;
 mod report;
@@ -128,6 +129,7 @@ pub struct Circuit {
     memories: Memories,
     verilog: verilog::Verilog,
     report: Report,
+    warnings: Vec<Error>,
 }
 
 impl Circuit {
@@ -163,6 +165,11 @@ impl Circuit {
     /// Its loops, memories, operators and buffers.
     pub fn report(&self) -> &Report {
         &self.report
+    }
+
+    /// For each pragma that it does not meet, the line and the reason.
+    pub fn warnings(&self) -> &[Error] {
+        &self.warnings
     }
 
     /// The names of the memories, in the order of the numbers that the graph gives them.
@@ -203,7 +210,8 @@ pub fn compile(mut kernel: Graph, top: &str, options: &Options) -> Result<Circui
     report.ordered_sums = reals::ordered_sums(&kernel);
     report.shared_because = prepare::reason_for_sharing(&kernel).map(str::to_owned);
     let (top, signature) = (top.to_owned(), type_text(&kernel, function));
-    Ok(Circuit { graph, top, signature, boundary, memories, verilog, report })
+    let warnings = pragmas::warnings(&kernel);
+    Ok(Circuit { graph, top, signature, boundary, memories, verilog, report, warnings })
 }
 
 /// Runs passes that take a load or store of a numbered memory for an effect like any other.

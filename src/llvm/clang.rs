@@ -88,8 +88,19 @@ impl Clang {
 
     /// Each `#pragma HLS` of a source `file` and its headers.
     pub fn pragmas(&self, file: &Path) -> Result<Vec<Pragma>, ClangError> {
-        let arguments = [&self.arguments[..], &["-E".to_owned()]].concat();
-        Ok(pragmas::find(&Clang { arguments, ..self.clone() }.compile(file)?))
+        let preprocessed = self.with(&["-E", "-dD"]).compile(file)?;
+        Ok(pragmas::find(&preprocessed, |text| {
+            let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
+            let copy = folder.path().join(file.file_name().unwrap_or_default());
+            fs::write(&copy, text).map_err(|error| error.to_string())?;
+            let clang = self.with(&["-w", "-g0", "-ferror-limit=0"]);
+            clang.compile(&copy).map_err(|error| error.to_string())
+        }))
+    }
+
+    fn with(&self, more: &[&str]) -> Clang {
+        let arguments = self.arguments.iter().cloned().chain(more.iter().map(|&it| it.into()));
+        Clang { arguments: arguments.collect(), ..self.clone() }
     }
 
     /// Like [`Clang::compile`], and also lists the headers that were read.

@@ -24,5 +24,6 @@ mod write;
 
 pub use clang::{Clang, ClangError};
 pub use pragmas::Pragma;
+pub(crate) use pragmas::{LoopPlace, Word};
 pub use read::{Module, Purpose, read, read_all};
 pub use write::{WriteError, write};

@@ -18,6 +18,7 @@ pub(super) use self::ports::reason_for_sharing;
 use self::variables::Exposure;
 use super::interface::Interfaces;
 use super::library::library;
+use super::pragmas::Attached;
 use super::{accept, fields, reals, wrap};
 use crate::analysis::calls::lambdas;
 use crate::analysis::closed::check_symbols;
@@ -67,6 +68,8 @@ pub fn isolate(program: &Graph, top: &str) -> Result<Graph> {
 /// Like [`isolate`], for a circuit with other ports than handshakes.
 pub fn isolate_with(program: &Graph, top: &str, interfaces: &Interfaces) -> Result<Graph> {
     let (mut graph, function) = with_ports(program, top)?;
+    let source = find(program, top)?;
+    Attached::new(program, source, interfaces.pragmas()).mark(&mut graph, [source, function]);
     reals::settle(&mut graph);
     interfaces.mark(&mut graph, function);
     accept::link(&mut graph, function)?;

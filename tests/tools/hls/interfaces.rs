@@ -91,8 +91,8 @@ fn pragmas_choose_port_by_port() {
 #[test]
 fn a_pragma_that_has_no_effect_gets_a_warning() {
     let folder = tempfile::tempdir().unwrap();
-    let source = "static int twice(int x) {\n#pragma HLS inline off\nreturn 2 * x; }\n\
-        int kernel(int x) {\n#pragma HLS PIPELINE II=1\nreturn twice(x); }";
+    let source = "static int twice(int x) {\n#pragma HLS inlin off\nreturn 2 * x; }\n\
+        int kernel(int x) {\n#pragma HLS PIPELINE II=0\nreturn twice(x); }";
     std::fs::write(folder.path().join("own.c"), source).unwrap();
     let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_rivus"));
     let output = command

@@ -1,0 +1,110 @@
+//! What `#pragma HLS` and clang's loop pragmas ask for.
+//!
+//! Each is parsed, attached to its loop, function or variable, and kept there as a note of the
+//! kernel. The step that acts on one says so with [`honour`], or else why not with [`refuse`]. Any
+//! other that still stands at the end gets a warning too.
+
+mod attach;
+mod directive;
+mod hints;
+mod notes;
+mod options;
+mod parse;
+mod reached;
+mod shape;
+mod variables;
+
+pub(super) use self::attach::{Attached, left_out};
+use self::directive::{Directive, Split};
+pub(super) use self::directive::{Kind, Pipelining, Stream};
+pub(super) use self::notes::{Subject, warnings};
+use crate::ir::{Attribute, Graph, Node};
+
+/// Whether a pragma has decided the shape of a loop, so that nothing else may change it.
+#[allow(dead_code)]
+pub(super) fn is_directed(graph: &Graph, theta: Node) -> bool {
+    graph.attributes(theta).has(Attribute::Pragma)
+}
+
+/// What `pipeline` asks of a loop or a function.
+#[allow(dead_code)]
+pub(super) fn pipelining(graph: &Graph, node: Node) -> Option<Pipelining> {
+    last(graph, node, |it| if let Directive::Pipeline(how) = it { Some(how) } else { None })
+}
+
+/// The interval that it names.
+#[allow(dead_code)]
+pub(super) fn interval(graph: &Graph, node: Node) -> Option<u32> {
+    if let Pipelining::On(interval) = pipelining(graph, node)? { interval } else { None }
+}
+
+/// How often a loop usually runs, by `loop_tripcount`.
+#[allow(dead_code)]
+pub(super) fn tripcount(graph: &Graph, theta: Node) -> Option<u64> {
+    last(graph, theta, |it| if let Directive::Tripcount(count) = it { Some(count) } else { None })
+}
+
+/// Whether a function or loop has `dataflow`, or a loop is in or is called from one that has.
+#[allow(dead_code)]
+pub(super) fn is_dataflow(graph: &Graph, node: Node) -> bool {
+    notes::of(graph, node.into()).any(|it| it.directive == Directive::Dataflow)
+}
+
+/// What `stream` asks of a variable.
+#[allow(dead_code)]
+pub(super) fn stream(graph: &Graph, variable: impl Into<Subject>) -> Option<Stream> {
+    last(graph, variable, |it| if let Directive::Stream(how) = it { Some(how) } else { None })
+}
+
+/// The cuts of `array_partition`, each as `(granule, banks)`: the byte at `offset` is in the bank
+/// `offset / granule % banks`. There are none if the pragma asks to keep the array whole.
+#[allow(dead_code)]
+pub(super) fn partitions(graph: &Graph, array: impl Into<Subject>) -> Option<Vec<(u64, u32)>> {
+    cuts(graph, array.into(), |it| if let Directive::Partition(it) = it { Some(*it) } else { None })
+}
+
+/// The same for `array_reshape`, whose banks lie side by side in one wide word.
+#[allow(dead_code)]
+pub(super) fn reshapes(graph: &Graph, array: impl Into<Subject>) -> Option<Vec<(u64, u32)>> {
+    cuts(graph, array.into(), |it| if let Directive::Reshape(it) = it { Some(*it) } else { None })
+}
+
+/// Records that the circuit does what the pragmas of this kind ask of `subject`.
+#[allow(dead_code)]
+pub(super) fn honour(kernel: &mut Graph, subject: impl Into<Subject>, kind: Kind) {
+    sites(kernel, subject.into(), kind).iter().for_each(|site| site.honour(kernel));
+}
+
+/// Records that it cannot, even if it does so elsewhere. The warning ends in `reason`.
+#[allow(dead_code)]
+pub(super) fn refuse(kernel: &mut Graph, subject: impl Into<Subject>, kind: Kind, reason: &str) {
+    sites(kernel, subject.into(), kind).iter().for_each(|site| site.refuse(kernel, reason));
+}
+
+fn sites(graph: &Graph, subject: Subject, kind: Kind) -> Vec<notes::Site> {
+    notes::of(graph, subject)
+        .filter(|it| Kind::from(&it.directive) == kind)
+        .map(|it| it.site)
+        .collect()
+}
+
+fn last<T>(
+    graph: &Graph,
+    subject: impl Into<Subject>,
+    pick: impl Fn(Directive) -> Option<T>,
+) -> Option<T> {
+    notes::of(graph, subject.into()).filter_map(|it| pick(it.directive)).last()
+}
+
+fn cuts(
+    graph: &Graph,
+    array: Subject,
+    pick: impl Fn(&Directive) -> Option<Split>,
+) -> Option<Vec<(u64, u32)>> {
+    let each = notes::of(graph, array).filter_map(|it| it.shape.banks(pick(&it.directive)?).ok());
+    let mut all = each.reduce(|all, own| [all, own].concat())?;
+    // Of two cuts at one granule, the finer is kept.
+    all.sort_unstable_by(|a, b| b.cmp(a));
+    all.dedup_by_key(|it| it.0);
+    Some(all)
+}
