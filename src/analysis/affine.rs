@@ -123,11 +123,25 @@ pub(crate) struct Forms<'a> {
     graph: &'a Graph,
     ranges: &'a Ranges,
     known: HashMap<(Value, Reading), Affine>,
+    /// Whether a loop's variable stands for itself.
+    keeps_variables: bool,
 }
 
 impl<'a> Forms<'a> {
     pub(crate) fn new(graph: &'a Graph, ranges: &'a Ranges) -> Self {
-        Forms { graph, ranges, known: HashMap::new() }
+        Forms { graph, ranges, known: HashMap::new(), keeps_variables: false }
+    }
+
+    /// Forms with no iteration numbers, which can be computed from the values that they name.
+    pub(crate) fn of_values(graph: &'a Graph, ranges: &'a Ranges) -> Self {
+        Forms { keeps_variables: true, ..Forms::new(graph, ranges) }
+    }
+
+    /// The loop that `value` is a variable of, and its index there.
+    fn variable(&self, value: Value) -> Option<(Node, usize)> {
+        self.graph
+            .entry_input(value)
+            .filter(|it| self.graph.is_theta(it.0) && !self.keeps_variables)
     }
 
     /// An integer of up to 64 bits.
@@ -150,7 +164,7 @@ impl<'a> Forms<'a> {
     /// The pointer that `pointer` is made from, the bytes between them, and whether those are exact.
     fn address_step(&mut self, pointer: Value) -> Option<(Value, Affine, bool)> {
         let graph = self.graph;
-        if let Some((theta, index)) = graph.entry_input(pointer).filter(|e| graph.is_theta(e.0)) {
+        if let Some((theta, index)) = self.variable(pointer) {
             let step = nested_step(graph, theta, index)?;
             let travel = Affine::of(Atom::Iteration(theta), step.offset.into());
             return Some((graph.input(theta, index), travel, step.exact_unsigned));
@@ -263,7 +277,7 @@ impl<'a> Forms<'a> {
 
     fn induction(&mut self, argument: Value, reading: Reading, depth: u32) -> Option<Affine> {
         let graph = self.graph;
-        let (theta, index) = graph.entry_input(argument).filter(|e| graph.is_theta(e.0))?;
+        let (theta, index) = self.variable(argument)?;
         let (step, initial) = (nested_step(graph, theta, index)?, graph.input(theta, index));
         if let Reading::Exact { signed } = reading {
             let (least, greatest) = extremes(bit_width(graph, argument)?, signed);

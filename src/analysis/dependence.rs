@@ -45,6 +45,15 @@ impl Span {
         let distance = self.start.distance_to(&other.start);
         distance.is_some_and(|d| d >= self.size.into() || -d >= other.size.into())
     }
+
+    /// The bytes of both and those between, if they lie a constant apart. `region` holds both.
+    pub(crate) fn joined(&self, other: &Span, region: Region) -> Option<Span> {
+        let distance = i64::try_from(self.start.distance_to(&other.start)?).ok()?;
+        let (low, high) = if distance < 0 { (other, self) } else { (self, other) };
+        let is_exact = low.start.is_exact && high.start.is_exact;
+        let size = low.size.max(distance.abs() + high.size);
+        Some(Span { start: Located { is_exact, ..low.start.clone() }, size, region })
+    }
 }
 
 pub(crate) struct DependenceTest<'a> {

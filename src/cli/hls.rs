@@ -45,6 +45,9 @@ pub struct Hls {
     /// How memories are reached, where no `#pragma HLS interface` says otherwise
     #[arg(long, default_value_t = Interface::default(), value_parser = PossibleValuesParser::new(Interface::VARIANTS).try_map(|name| name.parse::<Interface>()))]
     interface: Interface,
+    /// Give the outside memories words of N bits, which may hold several elements: 8, 16, ... 1024
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).try_map(Options::check_port_bits))]
+    port_bits: Option<u32>,
     /// Chain no more logic in a cycle than takes this long on the device
     #[arg(long, value_name = "NS", default_value_t = Options::default().clock_period, value_parser = period)]
     clock_period: f64,
@@ -121,6 +124,7 @@ impl Hls {
         (options.clock_period, options.memory_latency) = (self.clock_period, self.memory_latency);
         options.rewrites = !self.passes.leaves_out("rewrite");
         options.resets_ram = self.reset_ram;
+        options.port_bits = self.port_bits;
 
         let (program, interfaces) = self.load()?;
         let mut kernel = hls::isolate_with(&program, &self.top, &interfaces)?;

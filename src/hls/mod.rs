@@ -80,6 +80,9 @@ pub struct Options {
     pub rewrites: bool,
     /// Whether a reset restores the arrays on the chip too, a word in each cycle.
     pub resets_ram: bool,
+    /// The bits in a word of the outside memories, if not those of their widest accesses: a power
+    /// of two within [`Options::PORT_BITS`].
+    pub port_bits: Option<u32>,
 }
 
 impl Options {
@@ -87,6 +90,17 @@ impl Options {
     pub const MAX_LATENCY: u32 = 1000;
     /// What [`Options::clock_period`] may be.
     pub const PERIODS: std::ops::RangeInclusive<f64> = 1.0..=1e6;
+    /// The least and the greatest [`Options::port_bits`], which are those of AXI.
+    pub const PORT_BITS: std::ops::RangeInclusive<u32> = 8..=1024;
+
+    /// Gives `bits` back if [`Options::port_bits`] may be that.
+    pub fn check_port_bits(bits: u32) -> Result<u32, Error> {
+        let (least, most) = Options::PORT_BITS.into_inner();
+        let is_fine = bits.is_power_of_two() && Options::PORT_BITS.contains(&bits);
+        is_fine.then_some(bits).ok_or_else(|| {
+            Error::new(format!("the bits of a port are a power of two from {least} to {most}"))
+        })
+    }
 
     /// Whether a reset gives `memory` its first contents again.
     fn restores(&self, memory: &Memory) -> bool {
@@ -114,6 +128,7 @@ impl Default for Options {
             memory_latency: 1,
             rewrites: true,
             resets_ram: false,
+            port_bits: None,
         }
     }
 }
@@ -182,9 +197,10 @@ impl Circuit {
 /// is reached, as [`isolate`] leaves it.
 pub fn compile(mut kernel: Graph, top: &str, options: &Options) -> Result<Circuit, Error> {
     Options::check_latency(options.memory_latency)?;
+    options.port_bits.map(Options::check_port_bits).transpose()?;
     let clock = Clock::new(&options.device, options.clock_period)?;
     let (function, failures) = prepare::finish(&mut kernel, top)?;
-    let (mut memories, layout) = memory::plan(&kernel, function, options.memory_latency)?;
+    let (mut memories, layout) = memory::plan(&kernel, function, options)?;
     let mut graph = lower::lower(&kernel, &mut memories, &layout, clock, options.rewrites);
     if !dividers::divisions(&graph).is_empty() {
         let draft = schedule::schedule(&graph, &memories, clock);

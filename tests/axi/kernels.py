@@ -142,6 +142,20 @@ async def scale(dut):
 
 
 @test
+async def wide(dut):
+    """Four elements in a word, behind bases of every alignment, and with a partial word at the end."""
+    system = System(dut, "from", "to")
+    await system.reset()
+    stall(*system.rams)
+    for skew in (0, 1, 2, 4, 8, 12):
+        source, target = HIGH + 0x0FE0 + skew, HIGH + 0x2FC0 + 3 * skew
+        await system.scales(source, target, 30 + skew, FROM_BASE=source, TO_BASE=target)
+    stall(*system.rams, on=False)
+    system.move_away(50)
+    assert await system.scales(0x1010, 0x9020, 2001, FROM_BASE=0x1010, TO_BASE=0x9020) < 2001 / 3
+
+
+@test
 async def overlapping(dut):
     system = System(dut, "memory")
     await system.reset()

@@ -3,6 +3,7 @@
 use super::Bench;
 use super::models::Models;
 use super::record::Call;
+use super::space::widest_word;
 use crate::hls::Circuit;
 use crate::hls::interface::Protocol;
 use crate::hls::verilog::{Port, outer_ports, range};
@@ -46,10 +47,13 @@ fn settings(circuit: &Circuit, bench: &Bench, calls: &[Call], ports: &[Port]) ->
     // A shift register must not start at 0.
     let seed = bench.stalls.map_or(0, |seed| seed.wrapping_mul(0x9e37_79b9)) | 1 << 31;
     let most = |count: fn(&Call) -> u64| calls.iter().map(count).max().unwrap_or(0);
+    let word = widest_word(&circuit.memories);
+    let has_elements = memories.iter().rev().map(|it| if it.word > it.element { '1' } else { '0' });
     let mut text = format!(
         "  localparam BYTES = {}, PRINTS = {}, MEMORIES = {}, HOSTS = {}, RESTORING = {};\n  \
          localparam LATENCY = {latency}, BUS_LATENCY = {bus_latency}, PATIENCE = {}, STALLS = {}, SEED = 32'd{seed};\n  \
-         localparam [63:0] ORIGIN = 64'h{:x};\n",
+         localparam [63:0] ORIGIN = 64'h{:x};\n  \
+         localparam WORD = {word};\n  localparam [MEMORIES:0] HAS_ELEMENTS = {}'b0{};\n",
         most(|call| call.bytes),
         most(|call| call.printed.len() as u64),
         memories.len(),
@@ -63,7 +67,9 @@ fn settings(circuit: &Circuit, bench: &Bench, calls: &[Call], ports: &[Port]) ->
                 .map(|it| it.port.width as usize)
                 .sum::<usize>(),
         u8::from(bench.stalls.is_some()),
-        ORIGIN + u64::from(bench.stalls.unwrap_or(0) % 8),
+        ORIGIN / word * word + u64::from(bench.stalls.unwrap_or(0)) % word,
+        memories.len() + 1,
+        String::from_iter(has_elements),
     );
     for port in ports.iter().filter(|port| port.name != "clock") {
         text += &format!(
@@ -77,7 +83,8 @@ fn settings(circuit: &Circuit, bench: &Bench, calls: &[Call], ports: &[Port]) ->
     text + &format!("  {} circuit ({});\n", boundary.module, names.join(", "))
 }
 
-/// A `valid` is never unknown, and neither is what goes with it while it is true.
+/// A `valid` is never unknown, and neither is what goes with it while it is true, but for bytes
+/// that are not written.
 fn unknowns(ports: &[Port]) -> String {
     let has = |name: &str| ports.iter().any(|port| port.name == name);
     let check = |name: &str| {
@@ -94,7 +101,14 @@ fn unknowns(ports: &[Port]) -> String {
         let guard = guard.unwrap_or_default()
             + if name == "result" && has("error") { "error == 0 && " } else { "" };
         let complaint = format!("begin $display(\"@unknown {name}\"); fail; end");
-        format!("      if (!failed && {guard}^{name} === 1'bx) {complaint}\n")
+        let mask = format!("{stem}_{}", if last == "data" { "mask" } else { "wstrb" });
+        let is_masked = matches!(last, "data" | "wdata") && has(&mask);
+        let written = if is_masked {
+            format!("if (^masked({name}, {mask}) === 1'bx) ")
+        } else {
+            String::new()
+        };
+        format!("      if (!failed && {guard}^{name} === 1'bx) {written}{complaint}\n")
     };
     let outputs = ports.iter().filter(|port| !port.is_input && !port.name.ends_with("_host_word"));
     format!(

@@ -15,12 +15,12 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
   reg [32:0] marks [0:BYTES+7];
   reg signed [63:0] first [0:MEMORIES], base [0:MEMORIES], beyond [0:MEMORIES];
   // For each memory, a ring of the answers that are due; each tells whether it ends a burst.
-  reg [64:0] answers [0:MEMORIES*RING];
+  reg [8*WORD:0] answers [0:MEMORIES*RING];
   reg [63:0] due [0:MEMORIES*RING];
   integer heads [0:MEMORIES], tails [0:MEMORIES];
   // Rings of the bursts and of the beats that a bus is still to write, and how far a stream has come.
   reg [138:0] bursts [0:MEMORIES*RING];
-  reg [71:0] beats [0:MEMORIES*RING];
+  reg [9*WORD-1:0] beats [0:MEMORIES*RING];
   integer bursts_put [0:MEMORIES], bursts_got [0:MEMORIES], beats_put [0:MEMORIES], beats_got [0:MEMORIES];
   integer streamed [0:MEMORIES];
   reg signed [63:0] here;
@@ -29,10 +29,11 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
   reg [95:0] messages [0:PRINTS];
   reg must_fail;
   integer to_print, printed, calls = 0;
-  reg [63:0] now = 0, cycles, limit, word;
+  reg [63:0] now = 0, cycles, limit;
+  reg [8*WORD-1:0] word;
   reg [31:0] random = SEED, length, quiet;
   reg [1023:0] number;
-  reg [7:0] lanes;
+  reg [WORD-1:0] lanes;
   reg failed = 0, is_wrong = 0, go, is_last, is_there, is_live;
   // Around a call, the variables on the chip are written and read through their host ports.
   localparam LOADING = 0, PUTTING = 1, RUNNING = 2, GETTING = 3;
@@ -72,27 +73,34 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
     end
   end endtask
 
-  // Sets `word` to these bytes. It may reach past the ends of its object.
+  // The bytes of `data` that are written.
+  function [8*WORD-1:0] masked(input [8*WORD-1:0] data, input [WORD-1:0] mask);
+    integer at;
+    for (at = 0; at < WORD; at = at + 1) masked[8*at +: 8] = mask[at] ? data[8*at +: 8] : 8'd0;
+  endfunction
+
+  // Sets `word` to these bytes. It may reach past the ends of its object, where it finds noise. Of a
+  // word with several elements, no port tells which are used.
   task fetch(input integer memory, input integer size, input signed [63:0] at); begin
     {word, lanes} = 0;
     for (i = 0; i < size; i = i + 1) if (holds(memory, at + i)) begin
       {lanes[i], word[8*i +: 8]} = {1'b1, cells[at + i][23:16]};
-      touch(memory, at + i, 0);
-    end
+      if (!HAS_ELEMENTS[memory]) touch(memory, at + i, 0);
+    end else word[8*i +: 8] = random[7:0];
   end endtask
 
   task read(input integer memory, input integer size, input signed [31:0] address); begin
     fetch(memory, size, base[memory] + address * size);
     if (lanes == 0) begin
-      $display("@read %0d %0d", memory, address);
+      $display("@read %0d %0d", memory, address * size);
       fail;
     end
   end endtask
 
-  task store(input integer memory, input integer size, input signed [63:0] at, input [63:0] data, input [7:0] mask);
+  task store(input integer memory, input integer size, input signed [63:0] at, input [8*WORD-1:0] data, input [WORD-1:0] mask);
     for (i = 0; i < size; i = i + 1) if (mask[i]) begin
       if (!holds(memory, at + i)) begin
-        $display("@write %0d %0d", memory, (at - base[memory]) / size);
+        $display("@write %0d %0d", memory, at + i - base[memory]);
         fail;
       end else begin
         cells[at + i][23:16] = data[8*i +: 8];
@@ -101,7 +109,7 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
     end
   endtask
 
-  task write(input integer memory, input integer size, input signed [31:0] address, input [63:0] data, input [7:0] mask);
+  task write(input integer memory, input integer size, input signed [31:0] address, input [8*WORD-1:0] data, input [WORD-1:0] mask);
     store(memory, size, base[memory] + address * size, data, mask);
   endtask
 
@@ -130,7 +138,7 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
   task answer(input integer memory); begin
     roll;
     go = go && heads[memory] != tails[memory] && due[memory*RING + heads[memory] % RING] <= now;
-    {is_last, word} = go ? answers[memory*RING + heads[memory] % RING] : 65'bx;
+    {is_last, word} = go ? answers[memory*RING + heads[memory] % RING] : {8*WORD+1{1'bx}};
     if (go) heads[memory] = heads[memory] + 1;
   end endtask
 
@@ -156,7 +164,7 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
     bursts_put[memory] = bursts_put[memory] + 1;
   end endtask
 
-  task take_beat(input integer memory, input [63:0] data, input [7:0] mask); begin
+  task take_beat(input integer memory, input [8*WORD-1:0] data, input [WORD-1:0] mask); begin
     beats[memory*RING + beats_put[memory] % RING] = {mask, data};
     beats_put[memory] = beats_put[memory] + 1;
   end endtask
@@ -166,7 +174,7 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
     reg [63:0] time_due, address;
     reg [7:0] last;
     reg [2:0] size;
-    reg [71:0] beat;
+    reg [9*WORD-1:0] beat;
   begin
     roll;
     {time_due, address, last, size} = bursts[memory*RING + bursts_got[memory] % RING];
@@ -174,7 +182,7 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
     if (go) begin
       for (m = 0; m <= last; m = m + 1) begin
         beat = beats[memory*RING + (beats_got[memory] + m) % RING];
-        store(memory, width, (address + (m << size)) / width * width - ORIGIN, beat[63:0], beat[71:64]);
+        store(memory, width, (address + (m << size)) / width * width - ORIGIN, beat[8*WORD-1:0], beat[9*WORD-1:8*WORD]);
       end
       bursts_got[memory] = bursts_got[memory] + 1;
       beats_got[memory] = beats_got[memory] + last + 1;
@@ -225,7 +233,7 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
 
   // Moves on to the word `place` of a host port, and sets the `lanes` of `word` to write there.
   // What the port gives is the word that was asked for two cycles ago.
-  task serve(input integer memory, input integer size, input [63:0] given);
+  task serve(input integer memory, input integer size, input [8*WORD-1:0] given);
     reg signed [63:0] at;
   begin
     place = place + 1;

@@ -72,7 +72,7 @@ impl Models {
                 String::new()
             };
             writeln!(self.declarations, "  reg [{}:0] {own}__late;", bits * memory.latency - 1)?;
-            writeln!(out, "    roll; word = {{2{{random}}}};")?;
+            writeln!(out, "    roll; word = {{WORD/4{{random}}}};")?;
             writeln!(
                 out,
                 "    if (is_live && {own}_enable{reads}) read({number}, {word}, {own}_address);"

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use num_bigint::BigUint;
 
-use super::space::{Fixed, Space};
+use super::space::{Fixed, Space, widest_word};
 use crate::hls::Circuit;
 use crate::hls::memory::{Memory, Numbering, Place, little_endian};
 use crate::interp::{Image, Observed};
@@ -74,7 +74,8 @@ impl<'a, W: Write> Recorder<'a, W> {
     /// The globals of `observed` are the variables of the circuit's open memories, in order.
     pub fn record(&mut self, mut observed: Observed) -> io::Result<Call> {
         let circuit = self.circuit;
-        let starts = self.space.place(&observed, fixed(circuit, &observed).as_ref());
+        let word = widest_word(&circuit.memories);
+        let starts = self.space.place(&observed, fixed(circuit, &observed).as_ref(), word);
         let numbering = Numbering::with_bytes(observed.pointer_size);
         let views = views(circuit, &observed, &starts);
         let pointers = observed.result.iter().flat_map(|result| observed.pointers(result));

@@ -61,11 +61,10 @@ impl Judge<'_> {
                 }
                 ("same", _) if let Some(done) = done => return done,
                 ("differs", &[at, ref bytes @ ..]) => self.difference(at as i64, bytes),
-                ("read" | "write", &[memory, index]) => {
-                    format!(
-                        "the circuit {event}s `{}[{index}]`, which is out of bounds",
-                        self.memory(memory as usize).name
-                    )
+                ("read" | "write", &[memory, offset]) => {
+                    let Memory { name, element, .. } = self.memory(memory as usize);
+                    let index = offset.div_euclid((*element).into());
+                    format!("the circuit {event}s `{name}[{index}]`, which is out of bounds")
                 }
                 ("overlap", &[own, other, at]) => {
                     let (fault, help) = self.overlap([own, other].map(|m| m as usize), at as i64);
@@ -110,7 +109,7 @@ impl Judge<'_> {
 
     fn cell(&self, memory: usize, at: i64) -> String {
         let (name, offset) = self.name(memory, at);
-        format!("`{name}[{}]`", offset.div_euclid(self.memory(memory).word as i64))
+        format!("`{name}[{}]`", offset.div_euclid(self.memory(memory).element as i64))
     }
 
     /// `line` ends with the result.
@@ -150,7 +149,7 @@ impl Judge<'_> {
         let Some(memory) = self.view(at, None).map(|view| view.memory).or(shared) else {
             return "the C writes to an object that the circuit has no port for".to_owned();
         };
-        let word = self.memory(memory).word as usize;
+        let word = self.memory(memory).element as usize;
         let [given, wanted] = [0, 1].map(|side| {
             let own =
                 bytes.iter().skip(side).step_by(2).skip(at as usize % 8 / word * word).take(word);

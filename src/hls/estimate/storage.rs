@@ -5,7 +5,7 @@ use super::{Area, array, buffer};
 use crate::device::Device;
 use crate::hls::interface::Protocol;
 use crate::hls::memory::Memory;
-use crate::hls::verilog::{Register, Usage, lanes};
+use crate::hls::verilog::{LANES, Register, Usage, lanes};
 use crate::ir::Hardware;
 
 /// The inputs of LUTs and the flip-flops that Yosys finds in the parts of `axi.v`: the slave, one way
@@ -13,6 +13,8 @@ use crate::ir::Hardware;
 const CONTROL: [u32; 2] = [200, 75];
 const WAY: [u32; 2] = [1100, 200];
 const ORDER: [u32; 2] = [2600, 360];
+/// What a way takes for each byte by which it is wider than the narrowest.
+const LANE: [u32; 2] = [64, 4];
 
 /// A ROM of up to so many words is logic.
 const SMALL_ROM: u64 = 256;
@@ -53,7 +55,10 @@ pub(super) fn memory(counter: &Counter, memory: &Memory, usage: &Usage) -> Area 
     }
     if memory.protocol == Protocol::Axi {
         let ways = [&usage.loads, &usage.stores].map(|users| !users.is_empty());
-        ways.iter().filter(|&&it| it).for_each(|_| area += fixed(device, WAY));
+        for _ in ways.iter().filter(|&&it| it) {
+            area += fixed(device, WAY);
+            area += fixed(device, LANE.map(|it| it * (lanes(memory) - LANES)));
+        }
         area += fixed(device, if ways == [true; 2] { ORDER } else { [0; 2] });
         area += if ways[1] { buffer(device, 32, 9 * lanes(memory)) } else { Area::default() };
     }
@@ -69,8 +74,9 @@ fn cells(device: &Device, memory: &Memory, usage: &Usage) -> Area {
     if !usage.stores.is_empty() || usage.has_host_port(memory) {
         return array(device, words, 8 * memory.word as u32, ports.max(1));
     }
-    let first = memory.words().next().unwrap_or(0);
-    let bits = memory.words().fold(0, |changing, word| changing | word ^ first).count_ones();
+    let first = memory.words().next().unwrap_or_default();
+    let changing = memory.words().map(|word| word ^ &first).reduce(|all, own| all | own);
+    let bits = changing.map_or(0, |it| it.count_ones() as u32);
     match words <= SMALL_ROM {
         true => Area::new(
             f64::from(bits * ports) * words as f64 / f64::from(1 << device.lut_inputs()),

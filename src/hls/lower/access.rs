@@ -1,12 +1,14 @@
 //! Loads, stores, copies and printing, as accesses of whole words with an enable or a byte mask.
 
+use num_bigint::{BigInt, Sign};
+
 use super::order::Write;
 use super::{HALF, Lowering};
 use crate::analysis::induction::known_int;
 use crate::device::levels;
 use crate::hls::interface::Protocol;
 use crate::hls::library::{Library, library};
-use crate::hls::memory::{Layout, Place, alignment, is_number, scalars};
+use crate::hls::memory::{Layout, Place, WIDEST, alignment, is_number, scalars};
 use crate::hls::timing::width;
 use crate::ir::BinaryOp::{AShr, Add, And, LShr, Mul, Or, Shl, Sub};
 use crate::ir::{Condition, Constant, Graph, Int, Logic, Node, Op, Type, TypeKind, Value, Words};
@@ -18,11 +20,11 @@ const SHORT_COPY: u64 = 4;
 
 /// Where an access goes.
 #[derive(Clone)]
-struct At {
-    memories: Vec<usize>,
-    tag: Value,
-    offset: Value,
-    align: u64,
+pub(super) struct At {
+    pub memories: Vec<usize>,
+    pub tag: Value,
+    pub offset: Value,
+    pub align: u64,
 }
 
 /// How many steps a `memcpy` or `memset` takes, if it is short.
@@ -51,6 +53,7 @@ impl Lowering<'_> {
     pub(super) fn effect(&mut self, node: Node, op: &Op) {
         let old = self.old;
         let (output, input) = (old.output(node, 0), |index| old.input(node, index));
+        let lane = self.layout.bundles.lane(node);
         match *op {
             Op::Alloca { .. } => self.define_object(output),
             Op::Load(..) | Op::Store(_) if let Some(queue) = self.queue_at(input(0)) => {
@@ -63,7 +66,11 @@ impl Lowering<'_> {
                 let (at, mut parts) = (self.at(input(0), access.align.into()), Vec::new());
                 for (ty, offset) in scalars(old.types(), ty) {
                     let at = self.beyond(&at, offset);
-                    let bytes = self.load(node, &at, old.types().store_size(ty));
+                    let size = old.types().store_size(ty);
+                    let bytes = match lane {
+                        Some(lane) => self.load_lane(node, lane, size),
+                        None => self.load(node, &at, size),
+                    };
                     match ty {
                         Type::PTR => parts.extend(self.pointer(bytes)),
                         _ => parts.push(self.new.fit(bytes, width(old, ty))),
@@ -76,7 +83,10 @@ impl Lowering<'_> {
                 for (field, offset) in self.fields(old.ty(input(1)), &self.parts[&input(1)].clone())
                 {
                     let at = self.beyond(&at, offset);
-                    self.store(node, &at, field);
+                    match lane {
+                        Some(lane) => self.store_lane(node, lane, field),
+                        None => self.store(node, &at, field),
+                    }
                 }
             }
             Op::MemCopy { .. } | Op::MemSet { .. } => self.copy(node),
@@ -189,11 +199,7 @@ impl Lowering<'_> {
         for &memory in &at.memories {
             let (enable, mut answer) = (self.enable(at, memory), self.new.int(bits, 0));
             for piece in self.pieces(at, memory, size) {
-                let (index, byte) = self.locate(at, memory, piece);
-                let word = self.read_word(node, memory, index, enable);
-                let shift = self.new.placed(byte, 3, self.new.width(word));
-                let shifted = self.new.op(LShr, word, shift);
-                let bytes = self.new.fit(shifted, 8 * piece.1 as u32);
+                let bytes = self.load_piece(node, at, (memory, enable), piece);
                 let bytes = self.new.placed(bytes, 8 * piece.0 as u32, bits);
                 answer = self.new.merge(answer, bytes);
             }
@@ -204,6 +210,28 @@ impl Lowering<'_> {
             });
         }
         self.new.tree(Or, &answers).unwrap_or_else(|| self.new.int(bits, 0))
+    }
+
+    pub(super) fn load_piece(
+        &mut self,
+        node: Node,
+        at: &At,
+        (memory, enable): (usize, Value),
+        piece: (u64, u64),
+    ) -> Value {
+        let (index, mut byte) = self.locate(at, memory, piece);
+        let mut word = self.read_word(node, memory, index, enable);
+        // Halving a wide word takes far less logic than a shifter of its width.
+        while self.new.width(word) > 8 * piece.1.max(WIDEST) as u32 {
+            let half = self.new.width(word) / 2;
+            let [low, high] = [0, half].map(|start| self.new.bits(word, start, half));
+            let is_high = self.new.bits(byte, (half / 8).ilog2(), 1);
+            (word, byte) =
+                (self.new.choose(is_high, high, low), self.new.with(And, byte, half / 8 - 1));
+        }
+        let shift = self.new.placed(byte, 3, self.new.width(word));
+        let shifted = self.new.op(LShr, word, shift);
+        self.new.fit(shifted, 8 * piece.1 as u32)
     }
 
     fn read_word(&mut self, node: Node, number: usize, index: Value, enable: Value) -> Value {
@@ -220,9 +248,7 @@ impl Lowering<'_> {
     /// A word of a constant table.
     fn look_up(&mut self, bytes: &[u8], word: usize, index: Value) -> Value {
         let bits = 8 * word as u32;
-        let number = |bytes: &[u8]| {
-            Int::new(bits, bytes.iter().rev().fold(0, |n, &b| n << 8 | i128::from(b)))
-        };
+        let number = |bytes| Int::from_big(bits, &BigInt::from_bytes_le(Sign::Plus, bytes));
         let mut words: Vec<Int> = bytes.chunks(word).map(number).collect();
         words.resize(1 << self.new.width(index), Int::new(bits, 0));
         table(&mut self.new, &words, index)
@@ -249,11 +275,32 @@ impl Lowering<'_> {
         }
     }
 
+    /// Writes the `marks` among the bytes of an aligned block. They may all be alike.
+    pub(super) fn store_block(
+        &mut self,
+        node: Node,
+        at: &At,
+        [data, marks]: [Value; 2],
+        are_alike: bool,
+    ) {
+        let (number, word) = (at.memories[0], self.memories.list[at.memories[0]].word);
+        let (index, byte) = self.locate(at, number, (0, at.align));
+        // With no lane enabled, the address may be poison.
+        let byte = self.new.value(Op::Freeze, &[byte]);
+        let byte = self.new.with(And, byte, word - at.align);
+        let [marks, byte] = [marks, byte].map(|it| self.new.fit(it, word as u32));
+        let (data, mask) = (self.repeated(data, 8 * word as u32), self.new.op(Shl, marks, byte));
+        self.write(
+            number,
+            Write { node, index, data, mask, is_whole: are_alike && at.align == word },
+        );
+    }
+
     /// Copies of `value` side by side, to fill `width` bits.
     fn repeated(&mut self, value: Value, width: u32) -> Value {
         let (own, low) = (self.new.width(value), self.new.fit(value, width));
-        (1..width / own).fold(low, |all, copy| {
-            let placed = self.new.with(Shl, low, copy * own);
+        (0..(width / own).ilog2()).fold(low, |all, doubled| {
+            let placed = self.new.with(Shl, all, own << doubled);
             self.new.merge(all, placed)
         })
     }
@@ -294,7 +341,11 @@ impl Lowering<'_> {
         let (old, step) = (self.old, self.layout.steps[&node]);
         let at = |this: &mut Self, operand: usize, offset: Value| {
             let start = this.at(old.input(node, operand), step);
-            At { offset: this.new.op(Add, start.offset, offset), ..start }
+            At {
+                offset: this.new.op(Add, start.offset, offset),
+                align: start.align.min(step),
+                ..start
+            }
         };
         let read = |&offset: &Value| match old.op(node) {
             Some(Op::MemSet { .. }) => self.repeated(self.one(old.input(node, 1)), 8 * step as u32),

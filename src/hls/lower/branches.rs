@@ -75,7 +75,7 @@ impl Judge<'_> {
             Op::MemCopy { .. } | Op::MemSet { .. } => {
                 unrolled_steps(graph, self.layout, node)? as u32
             }
-            _ => 1,
+            _ => u32::from(!self.layout.bundles.follows(node)),
         };
         let memories =
             touches(graph, node).into_iter().flat_map(|touch| self.layout.memories(touch.pointer));
@@ -92,6 +92,10 @@ fn combine(mut total: Turns, more: Turns, if_one_runs: impl Fn(u32, u32) -> u32)
 }
 
 impl Lowering<'_> {
+    pub(super) fn becomes_selects(&self, node: Node) -> bool {
+        self.old.is_gamma(node) && !self.branching.contains(&node)
+    }
+
     pub(super) fn gamma(&mut self, gamma: Node) {
         let old = self.old;
         let (arms, predicate) = (old.regions(gamma), old.input(gamma, 0));

@@ -8,6 +8,7 @@
 mod access;
 mod arithmetic;
 mod branches;
+mod bundles;
 mod calls;
 mod floats;
 mod lookahead;
@@ -52,6 +53,7 @@ pub(super) fn lower(
         parts: HashMap::new(),
         chains: Vec::new(),
         earlier: Vec::new(),
+        open: bundles::Open::default(),
         guard: None,
         failure: None,
         branching: branches::branching(old, memories, layout),
@@ -124,6 +126,7 @@ struct Lowering<'a> {
     chains: Vec<Value>,
     /// For each group, what a load may have to wait for.
     earlier: Vec<Earlier>,
+    open: bundles::Open,
     /// Whether the arm being lowered runs, if it has become selects.
     guard: Option<Value>,
     /// The line at which the call has failed, or 0.
@@ -200,12 +203,16 @@ impl Lowering<'_> {
         let old = self.old;
         for node in old.top_down(region) {
             self.locate_at(node);
+            self.make_way(node);
             match old.op(node) {
                 Some(op) if op.is_pure() => self.pure(node, op),
                 Some(op) => self.effect(node, op),
                 None if old.is_theta(node) => deeper(|| self.theta(node)),
                 None => deeper(|| self.gamma(node)),
             }
+        }
+        if !old.owner(region).is_some_and(|owner| self.becomes_selects(owner)) {
+            self.end_bundles();
         }
     }
 

@@ -67,7 +67,8 @@ impl Layout {
         };
         let spans = self.spans.get(&load).zip(self.spans.get(&store));
         !spans.is_some_and(|(read, written)| read.is_beside(written))
-            && !graph.ancestors(load).any(is_in_other_arm)
+            && ([load, store].iter().any(|&it| self.bundles.is_merged(it))
+                || !graph.ancestors(load).any(is_in_other_arm))
     }
 }
 
@@ -104,9 +105,11 @@ impl Survey<'_> {
             for &inner in graph.regions(node) {
                 deeper(|| self.region(inner, &loops()));
             }
-            for touch in touches(graph, node) {
+            let bundles = &self.layout.bundles;
+            for touch in touches(graph, node).into_iter().filter(|_| !bundles.follows(node)) {
                 let span =
                     touch.size.filter(|_| !is_copy).map(|size| self.test.span(touch.pointer, size));
+                let span = bundles.hull(node).or(span);
                 let writes = if is_copy {
                     touch.pointer == graph.input(node, 0) && touch.writes
                 } else {

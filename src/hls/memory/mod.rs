@@ -5,11 +5,13 @@
 //! an offset. The shared memory has the tag 0, so its pointers are plain addresses, and null is
 //! one.
 
+mod bundles;
 mod callees;
 mod hazards;
 mod homes;
 mod numbers;
 mod objects;
+mod packing;
 mod reach;
 mod sequence;
 mod skew;
@@ -18,7 +20,10 @@ mod strays;
 use std::collections::BTreeMap;
 
 use hashbrown::{HashMap, HashSet};
+use num_bigint::BigUint;
 
+use self::bundles::Bundles;
+pub(super) use self::bundles::{Bundle, Lane};
 pub(super) use self::callees::Callee;
 use self::homes::contents;
 pub(super) use self::homes::has_initial_value;
@@ -28,7 +33,7 @@ pub(super) use self::reach::{Reach, is_restricted};
 use self::skew::Skews;
 use super::interface::{self, Protocol, Queue};
 use super::library::{Library, library};
-use super::symbol_name;
+use super::{Options, symbol_name};
 use crate::analysis::Ranges;
 use crate::analysis::calls::lambdas;
 use crate::analysis::dependence::Span;
@@ -37,8 +42,8 @@ use crate::error::{Error, Result};
 pub(super) use crate::interp::little_endian;
 use crate::ir::{Graph, Node, NodeKind, Op, Traits, Type, TypeKind, Types, Value, deeper};
 
-/// The bytes in the widest word.
-const WIDEST: u64 = 8;
+/// The bytes in the widest word that a memory gets unasked.
+pub(super) const WIDEST: u64 = 8;
 /// The cycles in which a bus is taken to answer, unless the user knows better.
 const BUS_LATENCY: u32 = 50;
 /// What gathering requests into bursts, and keeping them in order, may add to that.
@@ -98,6 +103,9 @@ pub(super) struct Memory {
     pub is_registers: bool,
     /// The bytes in a word.
     pub word: u64,
+    /// Whether the user has chosen that, and what it would be otherwise.
+    pub is_packed: bool,
+    pub element: u64,
     /// The bits of a word's index that can be set.
     pub address_bits: u32,
     /// The group whose accesses keep their order with its own, if they need any.
@@ -125,8 +133,8 @@ impl Memory {
     }
 
     /// Its first contents, word by word.
-    pub fn words(&self) -> impl Iterator<Item = u64> {
-        self.contents.chunks(self.word as usize).map(little_endian)
+    pub fn words(&self) -> impl Iterator<Item = BigUint> {
+        self.contents.chunks(self.word as usize).map(BigUint::from_bytes_le)
     }
 }
 
@@ -172,6 +180,7 @@ pub(super) struct Layout {
     /// For each object, the number and the tag of its memory, and its offset there.
     homes: Vec<(usize, u32, u64)>,
     skews: Skews,
+    pub bundles: Bundles,
     /// For each `memcpy` and `memset`, the bytes that it moves at a time.
     pub steps: HashMap<Node, u64>,
     /// For each call that prints, its address in the console.
@@ -214,13 +223,12 @@ impl Layout {
     /// How well `pointer` is aligned in its memory, if C says that its address is to `stated`
     /// bytes.
     pub fn alignment(&self, pointer: Value, stated: u64) -> u64 {
-        alignment(stated, self.skews.of(pointer))
+        alignment(stated | WIDEST, self.skews.of(pointer)).max(self.bundles.alignment(pointer))
     }
 }
 
-/// `latency` is that of the outside memories.
-pub(super) fn plan(graph: &Graph, function: Node, latency: u32) -> Result<(Memories, Layout)> {
-    let ranges = Ranges::new(graph);
+pub(super) fn plan(graph: &Graph, function: Node, options: &Options) -> Result<(Memories, Layout)> {
+    let (ranges, latency) = (Ranges::new(graph), options.memory_latency);
     let objects = Objects::new(graph, &ranges, function);
     let mut functions = lambdas(graph);
     functions.retain(|it| objects.functions.contains(it));
@@ -237,6 +245,7 @@ pub(super) fn plan(graph: &Graph, function: Node, latency: u32) -> Result<(Memor
         objects,
         homes,
         skews,
+        bundles: Bundles::default(),
         steps,
         messages,
         checked,
@@ -245,11 +254,16 @@ pub(super) fn plan(graph: &Graph, function: Node, latency: u32) -> Result<(Memor
     };
     let mut memories = Memories::default();
     homes::settle(graph, function, &accesses, &mut layout, &mut memories)?;
-    choose_words(graph, &ranges, &accesses, &mut layout, &mut memories);
+    choose_words(graph, &ranges, &accesses, &layout, &mut memories);
     open_console(graph, &nodes, &mut layout, &mut memories)?;
     memories.list.iter_mut().try_for_each(|memory| connect(graph, memory, latency))?;
+    if let Some(bits) = options.port_bits {
+        packing::pack_ports(graph, &ranges, &accesses, (&layout, &mut memories), bits);
+    }
     check_volatile(graph, &accesses, &layout, &memories)?;
     choose_groups(graph, &accesses, &layout, &mut memories);
+    layout.bundles = bundles::find(graph, &ranges, &accesses, &layout, &memories);
+    layout.steps = copy_steps(graph, &ranges, &accesses, &layout, &memories.list);
     layout.callees = callees::survey(graph, &layout, &mut memories);
     sequence::check(graph, &ranges, &accesses, &layout, &memories)?;
     hazards::find(graph, &ranges, &mut layout, &mut memories);
@@ -284,6 +298,7 @@ fn connect(graph: &Graph, memory: &mut Memory, latency: u32) -> Result {
     };
     memory.queued = memory.parameters.first().and_then(|&index| Queue::of(graph, index));
     memory.word = memory.queued.as_ref().map_or(memory.word, |queue| queue.word().into());
+    memory.element = memory.word;
     Ok(())
 }
 
@@ -340,17 +355,17 @@ pub(super) fn scalars(types: &Types, ty: Type) -> Vec<(Type, u64)> {
     elements.flat_map(inside).collect()
 }
 
-/// The largest power of two, up to the widest word, that divides both numbers.
+/// The largest power of two that divides both numbers, of which the first is not 0.
 pub(super) fn alignment(align: u64, offset: u64) -> u64 {
-    1 << (align | offset | WIDEST).trailing_zeros()
+    1 << (align | offset).trailing_zeros()
 }
 
-/// A word is as wide as the widest aligned load or store. A copy moves a word at a time, or less.
+/// A word is as wide as the widest aligned load or store.
 fn choose_words(
     graph: &Graph,
     ranges: &Ranges,
     accesses: &[Touch],
-    layout: &mut Layout,
+    layout: &Layout,
     memories: &mut Memories,
 ) {
     let (types, list) = (graph.types(), &mut memories.list);
@@ -371,25 +386,35 @@ fn choose_words(
             list[number].word = list[number].word.max(widest);
         }
     }
-    for touch in &copies {
+    let steps = copy_steps(graph, ranges, accesses, layout, list);
+    let is_typed: Vec<bool> = list.iter().map(|memory| memory.word > 0).collect();
+    for touch in copies {
+        for number in layout.memories(touch.pointer).into_iter().filter(|&n| !is_typed[n]) {
+            list[number].word = list[number].word.max(steps[&touch.node]);
+        }
+    }
+    list.iter_mut().for_each(|memory| memory.word = memory.word.max(1));
+}
+
+/// The bytes that each copy moves at a time: a word, or less.
+fn copy_steps(
+    graph: &Graph,
+    ranges: &Ranges,
+    accesses: &[Touch],
+    layout: &Layout,
+    list: &[Memory],
+) -> HashMap<Node, u64> {
+    let mut steps = HashMap::<Node, u64>::new();
+    let is_copy = |it: &&Touch| !matches!(graph.op(it.node), Some(Op::Load(..) | Op::Store(_)));
+    for touch in accesses.iter().filter(is_copy) {
         let zeros = ranges.facts(graph.input(touch.node, 2)).map_or(0, |length| length.zeros());
         let operand = usize::from(!touch.writes);
         let words = layout.memories(touch.pointer).into_iter().map(|number| list[number].word);
         let align = layout.alignment(touch.pointer, stated_alignment(graph, touch.node, operand));
         let step = words.fold(alignment(align, !zeros), alignment);
-        layout
-            .steps
-            .entry(touch.node)
-            .and_modify(|other| *other = step.min(*other))
-            .or_insert(step);
+        steps.entry(touch.node).and_modify(|other| *other = step.min(*other)).or_insert(step);
     }
-    let is_typed: Vec<bool> = list.iter().map(|memory| memory.word > 0).collect();
-    for touch in copies {
-        for number in layout.memories(touch.pointer).into_iter().filter(|&n| !is_typed[n]) {
-            list[number].word = list[number].word.max(layout.steps[&touch.node]);
-        }
-    }
-    list.iter_mut().for_each(|memory| memory.word = memory.word.max(1));
+    steps
 }
 
 /// Adds the console as the last memory, if anything is printed.

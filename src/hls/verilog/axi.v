@@ -45,16 +45,17 @@ module TOP_control #(parameter BITS = 4) (
 endmodule
 
 // Gathers requests for neighbouring words into bursts, which stay within a line of 16 words and a
-// page of 4 kB. Behind a base that is not a multiple of the word, each byte is a beat of its own.
+// page of 4 kB. Behind a base that is not a multiple of the word, a word takes several beats, each as
+// wide as the base is aligned. `piece` is where in the word the beat at hand starts.
 module TOP_bursts #(parameter BYTES = 4, parameter IS_SIGNED = 1) (
   input wire clock, input wire reset, input wire [63:0] base,
   input wire in_valid, output wire in_ready, input wire [31:0] index,
   input wire may_step, input wire may_open, input wire may_close,
   output wire steps, output wire opens, output wire closes, output reg is_open,
-  output wire is_split, output reg [2:0] piece, output wire [2:0] lane,
-  output reg [2:0] first_lane, output reg [3:0] length,
+  output wire [6:0] span, output reg [6:0] piece, output wire [6:0] lane,
+  output reg [6:0] first_lane, output reg [3:0] length,
   output reg out_valid, input wire out_ready, output reg [63:0] address, output wire [7:0] out_length,
-  output wire [2:0] size
+  output reg [2:0] size
 );
   localparam [31:0] SHIFT = $clog2(BYTES), LAST = BYTES - 1;
   reg [35:0] first;
@@ -63,22 +64,28 @@ module TOP_bursts #(parameter BYTES = 4, parameter IS_SIGNED = 1) (
   reg [2:0] waited;
   reg may_grow;
   wire [35:0] words = {{4{index[31]}}, index} << SHIFT;
-  wire [35:0] offset = {IS_SIGNED ? words[35:32] : 4'd0, words[31:3], words[2:0] | piece};
+  wire [35:0] offset = {IS_SIGNED ? words[35:32] : 4'd0, words[31:7], words[6:0] | piece};
   wire [11:0] in_page = base[11:0] + offset[11:0];
-  wire ends_word = !is_split || piece == LAST[2:0];
-  wire ends_page = &(in_page | (is_split ? 12'd0 : LAST[11:0]));
+  wire ends_word = (piece | span) == LAST[6:0];
+  wire ends_page = &(in_page | {5'd0, span});
   wire follows = is_open && may_grow && index == next;
-  assign {is_split, lane} = {|(base[2:0] & LAST[2:0]), in_page[2:0]};
+  // The bytes in a beat, less one.
+  assign {span, lane} = {~base[6:0] & base[6:0] - 7'd1 & LAST[6:0], in_page[6:0]};
+  integer i;
+  always @* begin
+    size = 3'd0;
+    for (i = 0; i < 7; i = i + 1) if (span[i]) size = i[2:0] + 3'd1;
+  end
   assign closes = is_open && may_close && (!out_valid || out_ready) && (!follows && in_valid || !may_grow || waited[2]);
   assign opens = in_valid && may_step && may_open && !follows && (!is_open || closes);
   assign steps = opens || in_valid && may_step && follows && !closes;
   assign in_ready = steps && ends_word;
-  assign {out_length, size} = {4'd0, sent_length, is_split ? 3'd0 : SHIFT[2:0]};
+  assign out_length = {4'd0, sent_length};
   always @(posedge clock) begin
     is_open <= !reset && (opens || is_open && !closes);
     out_valid <= !reset && (closes || out_valid && !out_ready);
     waited <= steps ? 3'd0 : waited + {2'd0, !waited[2]};
-    if (reset || steps) piece <= reset || ends_word ? 3'd0 : piece + 3'd1;
+    if (reset || steps) piece <= reset || ends_word ? 7'd0 : (piece | span) + 7'd1 & LAST[6:0];
     if (opens) {first, first_lane} <= {offset, lane};
     if (steps) begin
       length <= opens ? 4'd0 : length + 4'd1;
@@ -86,6 +93,25 @@ module TOP_bursts #(parameter BYTES = 4, parameter IS_SIGNED = 1) (
       may_grow <= !ends_page && !(ends_word && &index[3:0]) && (opens || length != 4'd14);
     end
     if (closes) {address, sent_length} <= {base + {{28{first[35]}}, first}, length};
+  end
+endmodule
+
+// Fills all LANES with copies of the `span` + 1 bytes that start at byte `at`, a multiple of that.
+module TOP_spread #(parameter LANES = 4) (
+  input wire [8*LANES-1:0] data, input wire [6:0] at, input wire [6:0] span, output reg [8*LANES-1:0] copies
+);
+  integer level;
+  reg [8*LANES-1:0] low;
+  always @* begin
+    copies = data;
+    for (level = $clog2(LANES) - 1; level >= 0; level = level - 1) begin
+      low = ~({8*LANES{1'b1}} << (8 << level));
+      if (at[level]) copies = copies & ~low | copies >> (8 << level) & low;
+    end
+    for (level = 0; level < $clog2(LANES); level = level + 1) begin
+      low = ~({8*LANES{1'b1}} << (8 << level));
+      if (!span[level]) copies = copies & ~(low << (8 << level)) | (copies & low) << (8 << level);
+    end
   end
 endmodule
 
@@ -142,17 +168,19 @@ module TOP_master #(
   output wire wlast,
   input wire bvalid, output wire bready, input wire bid, input wire [1:0] bresp
 );
-  localparam [31:0] LAST = BYTES - 1, LAST_LANE = LANES - 1, STEP = BYTES;
+  localparam [31:0] LAST = BYTES - 1, LAST_LANE = LANES - 1;
+  localparam LANE_BITS = $clog2(LANES);
   // Incrementing bursts, of normal memory that may be buffered.
   assign {arid, arburst, arcache, arprot, rready} = {1'b0, 2'd1, 4'd3, 3'd0, 1'b1};
   assign {awid, awburst, awcache, awprot, bready} = {1'b0, 2'd1, 4'd3, 3'd0, 1'b1};
   assign has_failed = rvalid && rresp[1] || bvalid && bresp[1];
 
-  wire read_opens, read_closes, write_opens, write_closes, write_steps, is_writing, is_split;
+  wire read_opens, read_closes, write_opens, write_closes, write_steps, is_writing;
   wire may_read, may_write, read_has_room, write_has_room, is_being_read, is_being_written;
-  wire [2:0] asked_lane, burst_lane, piece, write_lane;
+  wire [6:0] span, asked_lane, piece, write_lane;
+  wire [LANE_BITS-1:0] burst_lane;
   wire [3:0] closed_length, burst_length;
-  wire [16:0] unused;
+  wire [34:0] unused;
   generate if (IS_ORDERED) begin : order
     TOP_lines reads (clock, reset, read_opens, read_address[19:4], read_has_room, rvalid && rlast, write_address[19:4], is_being_read);
     TOP_lines writes (clock, reset, write_opens, write_address[19:4], write_has_room, bvalid, read_address[19:4], is_being_written);
@@ -162,37 +190,44 @@ module TOP_master #(
 
   TOP_bursts #(BYTES, IS_SIGNED) reading (
     clock, reset, base, read_valid, read_ready, read_address, !is_being_written && !must_wait[0], read_has_room, may_read,
-    unused[0], read_opens, read_closes, unused[1], is_split, unused[4:2], unused[7:5], asked_lane, unused[11:8],
+    unused[0], read_opens, read_closes, unused[1], span, unused[8:2], unused[15:9], asked_lane, unused[19:16],
     arvalid, arready, araddr, arlen, arsize
   );
-  TOP_buffer #(3, 64) read_lanes (clock, reset, read_closes, may_read, asked_lane, unused[12], rvalid && rlast, burst_lane);
+  TOP_buffer #(LANE_BITS, 64) read_lanes (
+    clock, reset, read_closes, may_read, asked_lane[LANE_BITS-1:0], unused[20], rvalid && rlast, burst_lane
+  );
   reg is_first;
-  reg [2:0] next_lane, gathered;
-  wire [2:0] lane = (is_first ? burst_lane : next_lane) & LAST_LANE[2:0];
-  wire [8*LANES-1:0] lowered = rdata >> {lane, 3'd0};
-  wire [8*BYTES+7:0] appended = {lowered[7:0], answer_data};
-  wire is_whole = !is_split || gathered == LAST[2:0];
+  reg [6:0] next_lane, gathered;
+  wire [LANE_BITS+6:0] opening = {7'd0, burst_lane};
+  wire [6:0] lane = (is_first ? opening[6:0] : next_lane) & LAST_LANE[6:0];
+  wire [8*LANES-1:0] given;
+  TOP_spread #(LANES) taking (rdata, lane, span, given);
+  wire is_whole = (gathered | span) == LAST[6:0];
+  genvar at;
   always @(posedge clock) begin
     answer_valid <= !reset && rvalid && is_whole;
     if (rvalid) begin
-      answer_data <= is_split ? appended[8*BYTES+7:8] : lowered[8*BYTES-1:0];
-      {is_first, next_lane} <= {rlast, lane + (is_split ? 3'd1 : STEP[2:0])};
-      gathered <= is_whole ? 3'd0 : gathered + 3'd1;
+      {is_first, next_lane} <= {rlast, (lane | span) + 7'd1};
+      gathered <= (gathered | span) + 7'd1 & LAST[6:0];
     end
-    if (reset) {is_first, gathered} <= 4'b1000;
+    if (reset) {is_first, gathered} <= {1'b1, 7'd0};
   end
+  generate for (at = 0; at < BYTES; at = at + 1) begin : gather
+    localparam [31:0] AT = at;
+    always @(posedge clock) if (rvalid && (AT[6:0] & ~span) == gathered) answer_data[8*at +: 8] <= given[8*at +: 8];
+  end endgenerate
 
   wire has_beat, has_burst, may_send;
   reg [6:0] owed, asked;
   reg [3:0] beat;
-  wire [8*BYTES-1:0] bytes = write_data >> {piece, 3'd0};
-  wire [BYTES-1:0] marks = write_mask >> piece;
-  wire [LANES+BYTES-1:0] strobes = {{LANES{1'b0}}, is_split ? marks & ~({BYTES{1'b1}} << 1) : marks} << (write_lane & LAST_LANE[2:0]);
-  wire [8*LANES-1:0] copies = is_split ? {LANES{bytes[7:0]}} : {LANES/BYTES{write_data}};
+  wire [BYTES-1:0] marks = write_mask >> piece & ~({BYTES{1'b1}} << 1 << span);
+  wire [LANES+BYTES-1:0] strobes = {{LANES{1'b0}}, marks} << (write_lane & LAST_LANE[6:0]);
+  wire [8*LANES-1:0] copies;
+  TOP_spread #(LANES) giving ({LANES/BYTES{write_data}}, piece, span, copies);
   TOP_bursts #(BYTES, IS_SIGNED) writing (
     clock, reset, base, write_valid, write_ready, write_address, may_write && !is_being_read && !must_wait[1], write_has_room,
-    may_send && !owed[6], write_steps, write_opens, write_closes, is_writing, unused[13], piece, write_lane,
-    unused[16:14], closed_length, awvalid, awready, awaddr, awlen, awsize
+    may_send && !owed[6], write_steps, write_opens, write_closes, is_writing, unused[27:21], piece, write_lane,
+    unused[34:28], closed_length, awvalid, awready, awaddr, awlen, awsize
   );
   TOP_buffer #(9*LANES, 32) beats (
     clock, reset, write_steps, may_write, {strobes[LANES-1:0], copies}, has_beat, wvalid && wready, {wstrb, wdata}

@@ -145,7 +145,7 @@ impl Boundary {
 
     /// The name of the file with the first contents of an outside memory, if they are not all 0.
     pub fn contents_file(&self, memory: &Memory, usage: &Usage) -> Option<String> {
-        let is_needed = memory.is_outside() && memory.words().any(|word| word != 0);
+        let is_needed = memory.is_outside() && memory.words().any(|word| word.bits() > 0);
         is_needed.then(|| format!("{}.{}.hex", self.module, usage.stem))
     }
 }

@@ -8,7 +8,7 @@ use crate::hls::interface::Protocol;
 use crate::hls::memory::{Memories, Memory, Place};
 
 /// The bytes in the narrowest bus.
-const LANES: u32 = 4;
+pub(in crate::hls) const LANES: u32 = 4;
 
 /// The bytes in a beat of a memory's master.
 pub(in crate::hls) fn lanes(memory: &Memory) -> u32 {

@@ -53,6 +53,12 @@ fn describe(memory: &Memory, usage: &Usage, boundary: &Boundary, options: &Optio
         Place::Chip if memory.has_state() => format!("{stem}: on the chip; {reset}."),
         Place::Chip => return lines,
     });
+    if memory.is_outside() && memory.word > memory.element {
+        let bits = 8 * memory.word;
+        lines.push(format!(
+            "  Its words have {bits} bits; a read takes all of one, even past an object's end."
+        ));
+    }
     if memory.place == Place::Shared {
         let ports = boundary.numbers.iter().filter(|(index, _)| memory.parameters.contains(index));
         lines.extend(ports.map(|(_, port)| format!("  {} is an address in it.", port.name)));

@@ -30,7 +30,7 @@ use hashbrown::HashMap;
 use indexmap::IndexMap;
 
 pub(super) use self::boundary::{Boundary, Register, SIDES, Usage, channels};
-pub(super) use self::bus::{lanes, outer_ports};
+pub(super) use self::bus::{LANES, lanes, outer_ports};
 use self::names::Names;
 pub(super) use self::names::plain;
 use self::signals::Channel;

@@ -117,7 +117,7 @@ impl Writer<'_> {
         emit!(self, "  {address} <= {at};");
         emit!(self, "end");
         let mut data = format!("{bits}'d0");
-        if memory.words().any(|word| word != 0) {
+        if memory.words().any(|word| word.bits() > 0) {
             let copy = self.cells(&format!("{stem}_first"), memory);
             data = self.declare("reg", "first", bits);
             emit!(self, "always @(posedge clock) {data} <= {}[{at}];", copy.name);
@@ -133,13 +133,13 @@ impl Writer<'_> {
     /// Declares an array with the first contents of `memory`.
     fn cells(&mut self, stem: &str, memory: &Memory) -> Cells {
         let (name, bits) = (self.names.numbered(stem), 8 * memory.word as u32);
-        let mut words: Vec<u64> = memory.words().collect();
-        words.resize(words.len().max(2), 0);
+        let mut words: Vec<_> = memory.words().collect();
+        words.resize_with(words.len().max(2), Default::default);
         self.modules[0].declarations +=
             &format!("  reg {}{name} [0:{}];\n", range(bits), words.len() - 1);
         let counter = self.names.numbered("at");
         for (block, first) in words.chunks(BLOCK).zip((0..).step_by(BLOCK)) {
-            if block.iter().all(|&word| word == 0) {
+            if block.iter().all(|word| word.bits() == 0) {
                 let (label, end) = (self.names.numbered("zeros"), first + block.len());
                 let head =
                     format!("{counter} = {first}; {counter} < {end}; {counter} = {counter} + 1");

@@ -6,6 +6,7 @@ mod interfaces;
 mod kernel;
 mod ports;
 mod reals;
+mod words;
 
 use std::fmt::Write;
 use std::fs;
@@ -29,6 +30,7 @@ struct Trial {
     optimized: bool,
     device: &'static str,
     interface: Interface,
+    port_bits: Option<u32>,
     period: f64,
     built_for: u32,
     latency: u32,
@@ -41,6 +43,7 @@ impl Trial {
         optimized: true,
         device: "ice40",
         interface: Interface::Handshake,
+        port_bits: None,
         period: 20.0,
         built_for: 10,
         latency: 10,
@@ -68,6 +71,7 @@ impl Trial {
         Trial {
             device,
             interface,
+            port_bits: (seed % 17 % 4 == 1).then(|| [256, 8, 64, 1024][seed as usize % 17 / 4]),
             optimized: seed % 5 != 4,
             period: [20.0, 8.0, 100.0][seed as usize % 3],
             built_for: [1, 10, 3, 1, 10, 2, 5][seed as usize % 7],
@@ -84,6 +88,7 @@ impl Trial {
         }
         let mut options = Options::default();
         (options.clock_period, options.memory_latency) = (self.period, self.built_for);
+        options.port_bits = self.port_bits;
         options.device = Device::named(self.device).unwrap();
         hls::compile(kernel, top, &options)
     }
@@ -166,19 +171,22 @@ fn integer_c_is_covered() {
     }
 }
 
-/// Tries every seed, and then names those that fail.
-fn each_seed(sample: Range<u64>, program: impl Fn(u64) -> Graph, top: &str) {
-    let seeds = std::env::var("RIVUS_SEEDS").map_or(sample, |range| {
+fn seeds(sample: Range<u64>) -> Range<u64> {
+    std::env::var("RIVUS_SEEDS").map_or(sample, |range| {
         let (start, end) = range.split_once("..").unwrap();
         start.parse().unwrap()..end.parse().unwrap()
-    });
+    })
+}
+
+/// Tries every seed, and then names those that fail.
+fn each_seed(sample: Range<u64>, program: impl Fn(u64) -> Graph, top: &str) {
     let fails = |&seed: &u64| {
         let outcome = Trial::random(seed).run(&program(seed), top);
         outcome
             .inspect_err(|error| println!("seed {seed}, {:?}: {error}", Trial::random(seed)))
             .is_err()
     };
-    assert_eq!(seeds.filter(fails).collect::<Vec<_>>(), [0; 0]);
+    assert_eq!(seeds(sample).filter(fails).collect::<Vec<_>>(), [0; 0]);
 }
 
 #[test]
