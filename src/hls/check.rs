@@ -112,6 +112,7 @@ impl Signals {
                 self.connect(inputs[0], outputs[0]);
                 self.edge(Signal::Forward(inputs[0]), Signal::Forward(outputs[1]));
             }
+            Some(Hardware::Keep) => self.connect(inputs[0], outputs[0]),
             Some(Hardware::Stage) => self.link(&ready(outputs), behind, &ready(&inputs)),
             Some(Hardware::Latch | Hardware::Credit) => self.connect(inputs[0], outputs[0]),
             Some(Hardware::Repeat | Hardware::Beat { .. }) => {

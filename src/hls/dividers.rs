@@ -65,14 +65,16 @@ pub(super) fn build(graph: &mut Graph, draft: &Schedule, clock: Clock) {
 fn shape(graph: &Graph, draft: &Schedule, clock: Clock, node: Node) -> Option<Shape> {
     let [length, bits] = division_widths(graph, node).map(|it| it.next_multiple_of(GRAIN));
     let theta = graph.ancestors(node).find(|&it| graph.is_theta(it));
-    let pace = theta.map(|theta| &draft.plans[graph.body(theta)].pace);
+    let is_in_top = graph.enclosing_symbol(node) == graph.producer(graph.result(graph.root(), 0));
+    // Calls that overlap are like a loop, which may have been given a longer interval.
+    let repeated = theta.map(|it| (graph.body(it), 1)).or(draft.overlap.filter(|_| is_in_top));
+    let pace = repeated.map(|(body, least)| (&draft.plans[body].pace, u64::from(least)));
     // Its span starts with the call and ends with the result.
     let spare =
         |interval: u64| interval.saturating_sub((CALLING + 1).into()).min(length.into()) as u32;
-    let time = pace.map_or(length, |pace| spare(pace.interval));
-    let is_in_top = graph.enclosing_symbol(node) == graph.producer(graph.result(graph.root(), 0));
+    let time = pace.map_or(length, |(pace, least)| spare(pace.interval.max(least)));
     // A recurrence, or a caller, may be waiting for it.
-    let is_urgent = pace.map_or(!is_in_top, |pace| matches!(pace.limit, Some(Limit::Span(_))));
+    let is_urgent = pace.map_or(!is_in_top, |(pace, _)| matches!(pace.limit, Some(Limit::Span(_))));
     let most = clock.quotient_bits(bits).min(length);
     let steps = if is_urgent { most } else { length.div_ceil(time.max(1)).min(most) };
     let parts = length.div_ceil(steps).div_ceil(time.max(1));

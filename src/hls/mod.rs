@@ -42,6 +42,7 @@ mod interface;
 mod library;
 mod lower;
 mod memory;
+mod overlap;
 mod pragmas;
 mod prepare;
 mod reals;
@@ -55,7 +56,7 @@ pub use self::cosim::{Bench, Simulation, Simulator, TestBench};
 pub use self::estimate::Estimate;
 pub use self::interface::{Interface, Interfaces};
 pub use self::prepare::{Failure, isolate, isolate_with, pipeline};
-pub use self::report::{LoopReport, MemoryReport, Report};
+pub use self::report::{LoopReport, MemoryReport, Overlap, Report};
 pub use crate::device::{Device, DeviceError};
 pub use crate::error::Error;
 
@@ -210,6 +211,8 @@ pub fn compile(mut kernel: Graph, top: &str, options: &Options) -> Result<Circui
     let schedule = schedule::schedule(&graph, &memories, clock);
     let binding = bind::bind(&graph, &schedule, &mut memories, clock);
     let loops = report::loops(&graph, &memories, &schedule, &binding);
+    let overlap = Overlap::of(&graph, &memories, &schedule);
+    overlap::judge(&mut kernel, function, overlap.as_ref());
     let mut estimate = Estimate::of_time(&graph, &schedule);
 
     elastic::convert(&mut graph, &mut memories, &schedule, &binding);
@@ -223,6 +226,7 @@ pub fn compile(mut kernel: Graph, top: &str, options: &Options) -> Result<Circui
     let mut report = Report::new(&graph, &memories, &boundary, (loops, estimate), options);
     (report.interface, report.modules) =
         (interface::chosen(&kernel).to_string(), verilog.modules.clone());
+    report.overlap = overlap;
     report.ordered_sums = reals::ordered_sums(&kernel);
     report.shared_because = prepare::reason_for_sharing(&kernel).map(str::to_owned);
     let (top, signature) = (top.to_owned(), type_text(&kernel, function));

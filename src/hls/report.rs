@@ -40,6 +40,8 @@ pub struct Report {
     pub clock_period: f64,
     /// The latency that the buffers are sized for.
     pub memory_latency: u32,
+    /// How closely calls follow each other, if they overlap.
+    pub overlap: Option<Overlap>,
     /// The loops, each before those inside it.
     pub loops: Vec<LoopReport>,
     /// The memories that the circuit accesses.
@@ -57,6 +59,30 @@ pub struct Report {
     pub buffers: u64,
     /// The bits that buffers and latches hold.
     pub buffer_bits: u64,
+}
+
+/// The calls of a circuit in which they overlap.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Overlap {
+    /// The cycles from one start to the next, counted as for a loop.
+    pub interval: u64,
+    /// What keeps the interval above 1, in words.
+    pub limit: Option<String>,
+    /// The cycles of a call with no other about, if every loop has a known count.
+    pub latency: Option<u64>,
+}
+
+impl Overlap {
+    pub(super) fn of(graph: &Graph, memories: &Memories, schedule: &Schedule) -> Option<Overlap> {
+        let pace = &schedule.plans[schedule.overlap?.0].pace;
+        let limit = pace.limit.map(|limit| describe(graph, memories, limit));
+        Some(Overlap {
+            interval: pace.interval,
+            limit,
+            latency: pace.duration.map(|it| it.saturating_add(1)),
+        })
+    }
 }
 
 /// One loop of a circuit.
@@ -88,8 +114,8 @@ pub struct LoopReport {
 pub struct MemoryReport {
     /// What the names of its signals start with.
     pub name: String,
-    /// `parameter`, `global`, `shared` or `console` if it is behind ports, and `ram` or `rom` on
-    /// the chip.
+    /// `parameter`, `global`, `shared` or `console` if it is behind ports, and `ram`, `rom` or
+    /// `registers` on the chip.
     pub kind: &'static str,
     /// `handshake`, `bram`, `wire`, `axi` or `stream`.
     pub interface: &'static str,
@@ -156,6 +182,11 @@ fn describe(graph: &Graph, memories: &Memories, limit: Limit) -> String {
             let line = place.map(|place| format!(" through line {}", place.line));
             format!("a recurrence{}{}", name.unwrap_or_default(), line.unwrap_or_default())
         }
+        Limit::Span(Cause::Register(keep)) => {
+            let name = graph.name(graph.input(keep, 1)).map_or("a variable", |it| graph.text(it));
+            format!("a recurrence of `{name}`")
+        }
+        Limit::Span(Cause::Done) => "the writes outside, which wait for the call before".to_owned(),
         Limit::Span(Cause::Divider(call)) => match graph.location(call) {
             Some(location) => format!("the divider at line {}", location.line),
             None => "a divider".to_owned(),
@@ -242,6 +273,7 @@ impl Report {
             calls: None,
             clock_period: options.clock_period,
             memory_latency: options.memory_latency,
+            overlap: None,
             loops,
             memories: memory_reports(memories, boundary, options),
             shared_because: None,
@@ -268,6 +300,7 @@ fn memory_reports(
             Place::Global => "global",
             Place::Shared => "shared",
             Place::Console => "console",
+            _ if memory.is_held => "registers",
             Place::Chip if usage.stores.is_empty() => "rom",
             Place::Chip | Place::Hosted => "ram",
         };
@@ -296,7 +329,7 @@ fn memory_reports(
                 .collect(),
         }
     });
-    all.filter(|memory| memory.loads + memory.stores > 0).collect()
+    all.filter(|memory| memory.loads + memory.stores > 0 || memory.kind == "registers").collect()
 }
 
 impl fmt::Display for Report {
@@ -306,6 +339,10 @@ impl fmt::Display for Report {
             write!(f, ": {} in {}, as in C", counted(cycles, "cycle"), counted(calls, "call"))?;
         }
         writeln!(f)?;
+        if let Some(Overlap { interval, limit, .. }) = &self.overlap {
+            let cause = limit.as_ref().map(|it| format!(", set by {it}")).unwrap_or_default();
+            writeln!(f, "  calls overlap: interval {interval}{cause}")?;
+        }
         self.loops.iter().try_for_each(|each| writeln!(f, "  {each}"))?;
         for line in &self.ordered_sums {
             writeln!(
@@ -350,13 +387,11 @@ impl fmt::Display for MemoryReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}: ", self.kind, self.name)?;
         self.words.iter().try_for_each(|words| write!(f, "{words} x "))?;
-        write!(
-            f,
-            "{} bits, {}, {}",
-            self.word_bits,
-            counted(self.loads as u64, "load"),
-            counted(self.stores as u64, "store")
-        )?;
+        write!(f, "{} bits", self.word_bits)?;
+        if self.loads + self.stores > 0 {
+            let (loads, stores) = (self.loads as u64, self.stores as u64);
+            write!(f, ", {}, {}", counted(loads, "load"), counted(stores, "store"))?;
+        }
         match (self.interface, self.ports) {
             ("bram", 2) => f.write_str(", two ports"),
             ("wire" | "stream", _) => write!(f, ", a {}", self.interface),

@@ -35,6 +35,9 @@ pub enum Hardware {
     /// `c, wires... -> c, wires...`: gives what the wires were when the last token passed. After a
     /// reset an `i1` is false.
     Latch,
+    /// `c, register, wire -> c`: passes tokens on. With each, the register becomes what the wire
+    /// is. It is a parameter of the function, which no caller gives.
+    Keep,
     /// `c -> c, c`: passes tokens on. The second channel is a register, which holds a token after
     /// a reset and again after each one has passed.
     Credit,
@@ -140,6 +143,7 @@ impl Hardware {
             Hardware::Stage => "hw.stage",
             Hardware::Hold(_) => "hw.hold",
             Hardware::Latch => "hw.latch",
+            Hardware::Keep => "hw.keep",
             Hardware::Credit => "hw.credit",
             Hardware::Branch => "hw.branch",
             Hardware::Mux => "hw.mux",
@@ -197,6 +201,7 @@ impl Hardware {
             (Store(_), [_, _, _]) | (Announce(_), [_]) | (Commit(_), [_, _]) if are_ints(rest) => {
                 (first != C).then_some(first).into_iter().collect()
             }
+            (Keep, &[own, next]) if own == next && are_ints(rest) => smallvec![first],
             (Barrier | Drain(_), []) if first != C => smallvec![first],
             _ if first != C => return None,
             (Fork(ways @ 1..) | Issue(ways @ 1..), []) => smallvec![C; ways as usize],
@@ -227,6 +232,7 @@ impl Hardware {
             Sync => "channels",
             Buffer(_) | Hold(_) => "a slot or more, a channel and wires",
             Stage | Latch => "a channel and wires",
+            Keep => "a channel and two integers of one type",
             Branch => "a channel and a predicate",
             Mux => "a channel, a predicate, and a channel and like wires for each arm",
             Take => "a channel, an i1 and a channel",

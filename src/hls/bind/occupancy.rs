@@ -38,6 +38,7 @@ impl<'a> Occupancy<'a> {
         let graph = self.graph;
         let owner = graph.owner(region).filter(|&owner| graph.symbol(owner).is_none());
         let is_alone = !self.schedule.units.contains_key(region)
+            && self.schedule.overlap.is_none_or(|(body, _)| body != region)
             && owner.is_none_or(|it| graph.is_gamma(it) && self.is_alone([it, it]));
         self.alone_from.insert(region, alone_from(&self.schedule.plans[region], is_alone));
         let around = owner.map(|owner| self.homes[graph.parent(owner)]);

@@ -16,9 +16,12 @@ const ORIGIN: u64 = 0x1_0000_0fc0;
 pub(super) fn write(circuit: &Circuit, bench: &Bench, calls: &[Call]) -> String {
     let (boundary, ports) = (&circuit.boundary, outer_ports(&circuit.boundary, &circuit.memories));
     let models = Models::new(circuit).expect("a string takes any text");
-    let arguments = boundary.numbers.iter().map(|(_, port)| {
-        format!("      count = $fscanf(file, \"%h\", number); {} <= number;\n", port.name)
-    });
+    let arguments = |file: &str, condition: &str| {
+        let set = |(_, Port { name, .. }): &(_, _)| {
+            format!("      count = $fscanf({file}, \"%h\", number); {condition}{name} <= number;\n")
+        };
+        boundary.numbers.iter().map(set).collect::<String>()
+    };
     let core = if boundary.registers.is_some() { "circuit.core" } else { "circuit" };
     let moves = circuit.verilog.pulses.iter().map(|signals| {
         let paths: Vec<String> = signals.iter().map(|signal| format!("{core}.{signal}")).collect();
@@ -28,7 +31,10 @@ pub(super) fn write(circuit: &Circuit, bench: &Bench, calls: &[Call]) -> String 
     TEMPLATE
         .replace("TOP_", &format!("{}_", boundary.module))
         .replace("/*SETTINGS*/", &(settings(circuit, bench, calls, &ports) + &models.declarations))
-        .replace("/*ARGUMENTS*/", &arguments.collect::<String>())
+        .replace("/*ARGUMENTS*/", &arguments("file", "if (!OVERLAPS) "))
+        .replace("/*EARLY*/\n", &arguments("ahead", ""))
+        .replace("/*RUN_ON*/\n", &models.run_on)
+        .replace("/*RESUME*/\n", &models.resume)
         .replace("/*UNKNOWNS*/", &unknowns(&ports))
         .replace("/*PORTS*/", &models.statements)
         .replace("/*HOSTS*/", &hosts(circuit))
@@ -53,7 +59,7 @@ fn settings(circuit: &Circuit, bench: &Bench, calls: &[Call], ports: &[Port]) ->
         "  localparam BYTES = {}, PRINTS = {}, MEMORIES = {}, HOSTS = {}, RESTORING = {};\n  \
          localparam LATENCY = {latency}, BUS_LATENCY = {bus_latency}, PATIENCE = {}, STALLS = {}, SEED = 32'd{seed};\n  \
          localparam [63:0] ORIGIN = 64'h{:x};\n  \
-         localparam WORD = {word};\n  localparam [MEMORIES:0] HAS_ELEMENTS = {}'b0{};\n",
+         localparam WORD = {word}, OVERLAPS = {};\n  localparam [MEMORIES:0] HAS_ELEMENTS = {}'b0{};\n",
         most(|call| call.bytes),
         most(|call| call.printed.len() as u64),
         memories.len(),
@@ -68,6 +74,7 @@ fn settings(circuit: &Circuit, bench: &Bench, calls: &[Call], ports: &[Port]) ->
                 .sum::<usize>(),
         u8::from(bench.stalls.is_some()),
         ORIGIN / word * word + u64::from(bench.stalls.unwrap_or(0)) % word,
+        u8::from(circuit.memories.overlap.is_some()),
         memories.len() + 1,
         String::from_iter(has_elements),
     );

@@ -29,6 +29,12 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
   reg [95:0] messages [0:PRINTS];
   reg must_fail;
   integer to_print, printed, calls = 0;
+  // Where calls overlap, `ahead` reads their arguments early. One may start before those in front
+  // are done if it `goes_on`: what the circuit reads is as they leave it.
+  integer ahead /*verilator public*/;
+  integer offered = 0, started = 0;
+  reg [31:0] early_length, lead [0:MEMORIES];
+  reg goes_on = 0;
   reg [63:0] now = 0, cycles, limit;
   reg [8*WORD-1:0] word;
   reg [31:0] random = SEED, length, quiet;
@@ -248,9 +254,44 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
     end
   end endtask
 
+  task look_ahead; begin
+    count = $fscanf(ahead, "%h %h %h", early_length, word, goes_on);
+    if (count != 3) goes_on = 0;
+  end endtask
+
+  task offer; begin
+    start_valid <= 1;
+    offered = offered + 1;
+    if (OVERLAPS) begin
+      for (i = 0; i < 3 * MEMORIES + early_length; i = i + 1) count = $fscanf(ahead, "%h", word);
+/*EARLY*/
+      count = $fscanf(ahead, "%h %h %h %h", number, number, word, early_length);
+      for (i = 0; i < early_length; i = i + 1) count = $fscanf(ahead, "%h", number);
+      look_ahead;
+    end
+  end endtask
+
+  // No host port can be read while a later call runs.
+  task pass_over(input integer memory);
+    for (i = first[memory]; i < beyond[memory]; i = i + 1) cells[i][23:16] = cells[i][15:8];
+  endtask
+
+  // Later calls may have taken some more values of an `hls::stream`, which count only then.
+  task set_aside(input integer memory); begin
+    get(base[memory], 32);
+    for (i = 0; i < 4; i = i + 1) word[8*i +: 8] = cells[base[memory] + i][15:8];
+    lead[memory] = number[31:0] - word[31:0];
+    if (!lead[memory][31]) put(base[memory], 32, word[31:0]);
+  end endtask
+
+  task take_up(input integer memory); begin
+    get(base[memory], 32);
+    put(base[memory], 32, number + lead[memory]);
+  end endtask
+
   task load_call; begin
-    count = $fscanf(file, "%h %h", length, limit);
-    if (count != 2) begin
+    count = $fscanf(file, "%h %h %h", length, limit, word);
+    if (count != 3) begin
       $display("@end");
       if (calls > 0) begin $display("PASS: %0d calls", calls); failed = 1; end
       fail;
@@ -288,8 +329,19 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
       end
   end endtask
 
+  task end_call; begin
+    compare;
+    if (!failed) $display("@same");
+    if (is_wrong) fail;
+    phase = LOADING;
+  end endtask
+
   initial begin
     file = $fopen("TOP_calls.hex", "r");
+    if (OVERLAPS) begin
+      ahead = $fopen("TOP_calls.hex", "r");
+      look_ahead;
+    end
     for (m = 0; m < MEMORIES; m = m + 1) {heads[m], tails[m], bursts_put[m], bursts_got[m], beats_put[m], beats_got[m]} = 0;
     {reset, start_valid, done_ready} = 3'b100;
 `ifdef WAVES
@@ -309,32 +361,41 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
     served = (phase == PUTTING || phase == GETTING) && start_ready ? turn : -1;
 /*HOSTS*/
     if (phase == RUNNING && !failed) begin
-      if (start_valid && start_ready) start_valid <= 0;
-      if (!start_valid) cycles = cycles + 1;
+      if (started >= calls) cycles = cycles + 1;
+      if (start_valid && start_ready) begin
+        start_valid <= 0;
+        started = started + 1;
+      end
+      if (goes_on && started == offered) begin
+        roll;
+        if (go) offer;
+      end
       quiet = quiet + 1;
       if (quiet > 16) if (/*MOVES*/) quiet = 0;
       if (done_valid && done_ready) begin
         $display("@done %0d %0d %0d", cycles, /*ERROR*/, /*RESULT*/);
         if (printed != to_print || must_fail != (/*ERROR*/ != 0) || ((/*RESULT*/ ^ wanted) & known) !== 0) is_wrong = 1;
         enter(GETTING);
+        if (offered > calls) begin
+/*RUN_ON*/
+          end_call;
+          if (!failed) load_call;
+/*RESUME*/
+          phase = RUNNING;
+        end
       end
       else if (quiet > PATIENCE) begin $display("@stuck %0d", cycles - quiet); fail; end
       else if (cycles > limit) begin $display("@endless %0d", cycles); fail; end
     end
     else if (!reset && !failed) begin
-      if (phase == GETTING && turn == HOSTS) begin
-        compare;
-        if (!failed) $display("@same");
-        if (is_wrong) fail;
-        phase = LOADING;
-      end
+      if (phase == GETTING && turn == HOSTS) end_call;
       if (phase == LOADING && !failed) load_call;
       if (!start_ready) quiet = quiet + 1;
       if (quiet > PATIENCE + RESTORING) begin $display("@stuck %0d", cycles); fail; end
       else if (phase == PUTTING && turn == HOSTS && start_ready) begin
         phase = RUNNING;
         quiet = 0;
-        start_valid <= 1;
+        offer;
       end
     end
     roll;

@@ -6,6 +6,7 @@
 
 mod bench;
 mod models;
+mod overlap;
 mod record;
 mod simulator;
 mod space;
@@ -92,6 +93,7 @@ pub struct Simulation {
     /// How often the top function was called.
     pub calls: u64,
     /// The cycles of all calls, each from the one after its start to the one in which it is done.
+    /// One in which several calls are under way counts once.
     pub cycles: u64,
     /// What `main` returned, or gave to `exit`.
     pub exit: interp::Exit,

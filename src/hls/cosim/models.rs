@@ -12,6 +12,9 @@ use crate::hls::verilog::{Register, SIDES, Usage, channels, lanes};
 pub(super) struct Models {
     pub declarations: String,
     pub statements: String,
+    /// What is done before and after the next call's memory is loaded, if that call runs already.
+    pub run_on: String,
+    pub resume: String,
 }
 
 impl Models {
@@ -29,6 +32,11 @@ impl Models {
                 Protocol::Stream if usage.loads.is_empty() => models.sink(number, memory, usage),
                 Protocol::Stream => models.source(number, memory, usage),
             }?;
+        }
+        let hosted =
+            circuit.memories.list.iter().enumerate().filter(|it| it.1.place == Place::Hosted);
+        for (number, _) in hosted {
+            writeln!(models.run_on, "          pass_over({number});")?;
         }
         circuit.boundary.registers.iter().try_for_each(|it| models.processor(circuit, it))?;
         Ok(models)
@@ -135,6 +143,10 @@ impl Models {
 
     /// A circuit that asks whether a value waits must find one as long as the C does.
     fn source(&mut self, number: usize, memory: &Memory, usage: &Usage) -> Result {
+        if memory.queued.is_some() {
+            writeln!(self.run_on, "          set_aside({number});")?;
+            writeln!(self.resume, "          take_up({number});")?;
+        }
         let (out, stem) = (&mut self.statements, &usage.stem);
         let may_stall = if memory.is_polled {
             "1".to_owned()

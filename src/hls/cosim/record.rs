@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use num_bigint::BigUint;
 
+use super::overlap::{Sequel, Window};
 use super::space::{Fixed, Space, widest_word};
 use crate::hls::Circuit;
 use crate::hls::memory::{Memory, Numbering, Place, little_endian};
@@ -54,6 +55,7 @@ pub(super) struct Recorder<'a, W> {
     circuit: &'a Circuit,
     latency: u32,
     space: Space,
+    sequel: Sequel,
     /// What each memory with a host port holds. A byte is given to it only if it differs.
     held: Vec<Option<Image>>,
     pub out: W,
@@ -68,7 +70,8 @@ impl<'a, W: Write> Recorder<'a, W> {
             };
             (memory.place == Place::Hosted).then(image)
         });
-        Recorder { circuit, latency, space: Space::default(), held: held.collect(), out }
+        let (space, sequel) = Default::default();
+        Recorder { circuit, latency, space, sequel, held: held.collect(), out }
     }
 
     /// The globals of `observed` are the variables of the circuit's open memories, in order.
@@ -158,16 +161,25 @@ impl<'a, W: Write> Recorder<'a, W> {
 
     fn write(&mut self, observed: &Observed, views: &[View], cells: &[u32]) -> io::Result<()> {
         let (memories, out) = (&self.circuit.memories.list, &mut self.out);
+        let bounds = |number: usize| match views.iter().find(|view| view.memory == number) {
+            _ if memories[number].place == Place::Shared => (0, 0, cells.len() as i64),
+            Some(view) => (view.first, view.base, view.beyond),
+            None => (0, 0, 0),
+        };
+        let window = |number: usize| {
+            let (first, base, beyond) = bounds(number);
+            let own = cells[first as usize..beyond as usize].iter().map(|it| it.to_be_bytes());
+            let (before, after) = own.map(|[_, before, after, _]| (before, after)).unzip();
+            Window { base: base - first, before, after }
+        };
+        let goes_on =
+            self.sequel.goes_on(self.circuit, window) && cells.iter().all(|it| it & IS_NEW == 0);
         let on_chip = memories.iter().filter(|memory| !memory.is_outside());
         let size = cells.len() as u64 + on_chip.map(|memory| memory.size).sum::<u64>();
         let limit = (observed.steps + 1).saturating_mul(size + CYCLES_PER_STEP);
-        writeln!(out, "{:x} {:x}", cells.len(), limit.saturating_mul(self.latency.into()))?;
-        for (number, memory) in memories.iter().enumerate() {
-            let (first, base, beyond) = match views.iter().find(|view| view.memory == number) {
-                _ if memory.place == Place::Shared => (0, 0, cells.len() as i64),
-                Some(view) => (view.first, view.base, view.beyond),
-                None => (0, 0, 0),
-            };
+        let limit = limit.saturating_mul(self.latency.into());
+        writeln!(out, "{:x} {limit:x} {}", cells.len(), u8::from(goes_on))?;
+        for (first, base, beyond) in (0..memories.len()).map(bounds) {
             writeln!(out, "{first:x} {base:x} {beyond:x}")?;
         }
         cells.iter().try_for_each(|cell| writeln!(out, "{cell:x}"))?;

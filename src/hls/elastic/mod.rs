@@ -5,6 +5,7 @@
 //! accesses and starts what it holds, and only when all those are taken does the token go on.
 //! Where `flow` shows that nothing can be late or refused, no token is needed to say so.
 
+mod calls;
 mod flow;
 mod pipe;
 mod sizes;
@@ -62,7 +63,8 @@ struct Converter<'a> {
 
 impl<'a> Converter<'a> {
     /// The circuit starts on a token from its `io` argument, and its parameters must be steady
-    /// until it gives one back. A pipelined function needs them only with the token.
+    /// until it gives one back. A pipelined function, or one whose calls overlap, needs them only
+    /// with the token.
     fn function(&mut self, old: Region, number: usize) {
         let (root, graph) = (self.graph.root(), &mut *self.graph);
         let function = graph.owner(old).expect("it is a function's body");
@@ -79,23 +81,35 @@ impl<'a> Converter<'a> {
             unreachable!("a function takes states")
         };
 
-        let mut pipe = self.pipe(old, 1);
         for (index, &parameter) in parameters.iter().enumerate() {
-            let argument = self.graph.arguments(old)[index];
-            self.graph.set_name(parameter, self.graph.name(argument));
-            let is_unit = self.schedule.units.contains_key(old);
-            pipe.sources.insert(
-                argument,
-                if is_unit { Source::Until(0, parameter) } else { Source::Steady(parameter) },
-            );
+            self.graph.set_name(parameter, self.graph.name(self.graph.arguments(old)[index]));
         }
-        let done = self.stages(&mut pipe, start);
-        let result = Some(self.graph.result(old, 0)).filter(|&it| !self.graph.ty(it).is_state());
-        let last = pipe.plan.stages.len() - 1;
-        let result = result.map(|result| self.wire(&mut pipe, result, last));
+        let (result, done) = match self.schedule.overlap {
+            Some((body, _)) if body == old => self.overlapping(old, parameters, start),
+            _ => {
+                let is_unit = self.schedule.units.contains_key(old);
+                let source = |&it| if is_unit { Source::Until(0, it) } else { Source::Steady(it) };
+                self.body(old, parameters.iter().map(source).collect(), start)
+            }
+        };
         for result in result.into_iter().chain([memory, done]) {
             self.graph.push_result(self.region, result);
         }
+    }
+
+    /// Builds the pipeline of a function, and gives its result and the channel beside that.
+    fn body(
+        &mut self,
+        old: Region,
+        parameters: Vec<Source>,
+        start: Value,
+    ) -> (Option<Value>, Value) {
+        let mut pipe = self.pipe(old, 1);
+        pipe.sources.extend(self.graph.arguments(old).iter().copied().zip(parameters));
+        let done = self.stages(&mut pipe, start);
+        let result = Some(self.graph.result(old, 0)).filter(|&it| !self.graph.ty(it).is_state());
+        let last = pipe.plan.stages.len() - 1;
+        (result.map(|result| self.wire(&mut pipe, result, last)), done)
     }
 
     /// `pace` is that of the pipeline around it.

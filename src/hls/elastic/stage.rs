@@ -50,6 +50,7 @@ impl Converter<'_> {
                 }
             };
             channel = self.record(pipe, stage, channel);
+            self.keep(pipe, stage, nodes, &mut channel);
             self.effects(pipe, stage, nodes, &mut channel);
             self.location = place;
             self.leave(pipe, stage, &mut channel);

@@ -85,7 +85,10 @@ impl Converter<'_> {
             };
             pipe.exits[pipe.plan.stage(exit.cycle)].push((results, outlet));
         }
-        self.fill(node, &mut pipe, entry);
+        self.fill(node, |this| {
+            let end = this.stages(&mut pipe, entry);
+            this.add(Hardware::Sink, &[end]);
+        });
 
         for ((exit, arrival), (token, wires)) in exits.iter().zip(arrivals).zip(pipe.left) {
             outer.arrivals[arrival].extend(token.map(|it| Arrival::Token(self.let_out(node, it))));
@@ -112,24 +115,24 @@ impl Converter<'_> {
         self.define(outer, self.graph.output(call, 1), arrival, outputs[1]);
     }
 
-    fn let_out(&mut self, node: Node, result: Value) -> Value {
+    pub(super) fn let_out(&mut self, node: Node, result: Value) -> Value {
         self.graph.push_result(self.graph.body(node), result);
         self.graph.push_output(node, self.graph.ty(result))
     }
 
-    /// Builds `pipe` as the body of the hardware loop `node`, and closes its back edges.
-    fn fill(&mut self, node: Node, pipe: &mut Pipe, entry: Value) {
+    /// Builds the body of the hardware loop `node`, and closes its back edges.
+    pub(super) fn fill<T>(&mut self, node: Node, build: impl FnOnce(&mut Self) -> T) -> T {
         let around = std::mem::replace(&mut self.region, self.graph.body(node));
         let outer_edges = std::mem::take(&mut self.back_edges);
-        let end = self.stages(pipe, entry);
-        self.add(Hardware::Sink, &[end]);
+        let built = build(self);
         for edge in std::mem::replace(&mut self.back_edges, outer_edges) {
             self.graph.push_result(self.region, edge.expect("each back edge is fed"));
         }
         self.region = around;
+        built
     }
 
-    fn enter(&mut self, node: Node, origin: Value) -> Value {
+    pub(super) fn enter(&mut self, node: Node, origin: Value) -> Value {
         let input = self.graph.add_entry(node, origin);
         self.graph.entry_argument(self.graph.body(node), input)
     }

@@ -62,7 +62,11 @@ pub(super) fn memory(counter: &Counter, memory: &Memory, usage: &Usage) -> Area 
         area += fixed(device, if ways == [true; 2] { ORDER } else { [0; 2] });
         area += if ways[1] { buffer(device, 32, 9 * lanes(memory)) } else { Area::default() };
     }
-    if !memory.is_outside() {
+    if memory.is_held {
+        // Its registers count as the parameters that they are. A host reads and writes each.
+        let bits = if usage.has_host_port(memory) { word * memory.registers() as u32 } else { 0 };
+        area += fixed(device, [5 * bits, bits.min(word)]);
+    } else if !memory.is_outside() {
         area += cells(device, memory, usage);
     }
     area

@@ -5,10 +5,11 @@ use num_bigint::{BigInt, Sign};
 use super::order::Write;
 use super::{HALF, Lowering};
 use crate::analysis::induction::known_int;
+use crate::analysis::memory::{Touch, touches};
 use crate::device::levels;
 use crate::hls::interface::Protocol;
 use crate::hls::library::{Library, library};
-use crate::hls::memory::{Layout, Place, WIDEST, alignment, is_number, scalars};
+use crate::hls::memory::{Layout, Memories, Place, WIDEST, alignment, is_number, scalars};
 use crate::hls::timing::width;
 use crate::ir::BinaryOp::{AShr, Add, And, LShr, Mul, Or, Shl, Sub};
 use crate::ir::{Condition, Constant, Graph, Int, Logic, Node, Op, Type, TypeKind, Value, Words};
@@ -27,10 +28,18 @@ pub(super) struct At {
     pub align: u64,
 }
 
-/// How many steps a `memcpy` or `memset` takes, if it is short.
-pub(super) fn unrolled_steps(graph: &Graph, layout: &Layout, node: Node) -> Option<u64> {
+/// How many steps a `memcpy` or `memset` takes, if it is short or has registers at one end.
+pub(super) fn unrolled_steps(
+    graph: &Graph,
+    (layout, memories): (&Layout, &Memories),
+    node: Node,
+) -> Option<u64> {
     let length = known_int(graph, graph.input(node, 2))?.to_u64()?;
-    Some(length / layout.steps[&node]).filter(|&steps| steps <= SHORT_COPY)
+    let holds =
+        |&number: &usize| memories.list[number].is_held && length <= memories.list[number].size;
+    let is_held = |it: &Touch| layout.memories(it.pointer).iter().any(holds);
+    let is_free = touches(graph, node).iter().any(is_held);
+    Some(length / layout.steps[&node]).filter(|&steps| steps <= SHORT_COPY || is_free)
 }
 
 /// The one of `words` at `index`, from a table that is only as wide as its numbers need.
@@ -307,7 +316,7 @@ impl Lowering<'_> {
 
     fn copy(&mut self, node: Node) {
         let (old, step) = (self.old, self.layout.steps[&node]);
-        if let Some(steps) = unrolled_steps(old, self.layout, node) {
+        if let Some(steps) = unrolled_steps(old, (self.layout, self.memories), node) {
             let offsets: Vec<Value> =
                 (0..steps).map(|index| self.new.int(HALF, index * step)).collect();
             return self.copy_steps(node, &offsets);

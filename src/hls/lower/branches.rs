@@ -73,12 +73,13 @@ impl Judge<'_> {
                 return Some(Turns::from([(self.memories.list.len() - 1, (count, count))]));
             }
             Op::MemCopy { .. } | Op::MemSet { .. } => {
-                unrolled_steps(graph, self.layout, node)? as u32
+                unrolled_steps(graph, (self.layout, self.memories), node)? as u32
             }
             _ => u32::from(!self.layout.bundles.follows(node)),
         };
         let memories =
             touches(graph, node).into_iter().flat_map(|touch| self.layout.memories(touch.pointer));
+        let memories = memories.filter(|&it| !self.memories.list[it].is_held);
         Some(memories.map(|memory| (memory, (count, count))).collect())
     }
 }

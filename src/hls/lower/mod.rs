@@ -16,6 +16,7 @@ mod order;
 mod products;
 mod quotients;
 mod reduce;
+mod registers;
 mod stores;
 mod values;
 
@@ -23,6 +24,7 @@ use hashbrown::{HashMap, HashSet};
 
 use self::order::Earlier;
 pub(super) use self::quotients::Division;
+pub(super) use self::registers::registers;
 use super::library::{ERROR_BITS, Library, library};
 use super::memory::{Layout, Memories, is_number};
 use super::tidy;
@@ -54,6 +56,7 @@ pub(super) fn lower(
         chains: Vec::new(),
         earlier: Vec::new(),
         open: bundles::Open::default(),
+        held: Vec::new(),
         guard: None,
         failure: None,
         branching: branches::branching(old, memories, layout),
@@ -69,6 +72,7 @@ pub(super) fn lower(
         &mut graph,
         &[INVARIANT, FOLD, DNE, CNE, FOLD, SCCP, FOLD, CNE, DNE, HOIST, INVARIANT, DNE],
     );
+    registers::drop_idle_keeps(&mut graph, memories);
     stores::run(&mut graph, memories);
     stores::find_wires(&graph, memories, &piecewise);
     tidy(&mut graph, &[STRENGTH]);
@@ -127,6 +131,8 @@ struct Lowering<'a> {
     /// For each group, what a load may have to wait for.
     earlier: Vec<Earlier>,
     open: bundles::Open,
+    /// The words of the memories that are held in registers.
+    held: Vec<Value>,
     /// Whether the arm being lowered runs, if it has become selects.
     guard: Option<Value>,
     /// The line at which the call has failed, or 0.
@@ -154,7 +160,10 @@ impl Lowering<'_> {
         let own_bits = result.map_or(0, |result| self.packed_width(old.ty(result)));
         let bits = own_bits + if may_fail { ERROR_BITS } else { 0 };
 
-        let arguments = self.open(function, &widths, bits);
+        let mut arguments = self.open(function, &[widths, self.register_widths()].concat(), bits);
+        let registers = arguments.split_off(numbers.len());
+        self.hold_words(&registers);
+        self.drain(function);
         for &pointer in old.arguments(body).iter().filter(|&&value| old.ty(value) == Type::PTR) {
             self.define_object(pointer);
         }
@@ -163,6 +172,7 @@ impl Lowering<'_> {
             self.define(number, tag.into_iter().chain([argument]).collect());
         }
         self.region(body);
+        self.keep_words(&registers);
         let result = result.map(|result| self.pack(old.ty(result), &self.parts[&result].clone()));
         let parts = [
             result.map(|it| self.new.fit(it, bits)),
@@ -242,28 +252,31 @@ impl Lowering<'_> {
         body: impl FnOnce(&mut Self, &[Value]) -> (Value, Vec<Value>),
     ) -> Vec<Value> {
         self.follow_queues(&self.queue_chains());
-        let (outer, count) = (self.new.region, initial.len());
+        let (outer, count) = (self.new.region, initial.len() + self.held.len());
         let theta = self.new.graph.add_theta(outer);
         self.new.graph.set_location(theta, self.new.location);
-        for value in [initial, &self.chains].concat() {
+        for value in [initial, &self.held, &self.chains].concat() {
             let origin = self.new.here(value);
             self.new.graph.add_entry(theta, origin);
         }
         self.new.region = self.new.graph.body(theta);
         let mut arguments = self.new.graph.arguments(self.new.region).to_vec();
         self.resume(arguments.split_off(count));
+        self.held = arguments.split_off(initial.len());
         self.drain(old);
         let (test, next) = body(self, &arguments);
         let test = self.new.here(test);
         self.new.graph.set_repeat(theta, test);
-        for (index, value) in [next, self.chains.clone()].concat().into_iter().enumerate() {
+        for (index, value) in [&next[..], &self.held, &self.chains].concat().into_iter().enumerate()
+        {
             let next = self.new.here(value);
             self.new.graph.set_next(theta, index, next);
         }
         self.new.region = outer;
         let outputs = self.new.graph.outputs(theta).to_vec();
         self.resume(outputs[count..][..self.chains.len()].to_vec());
-        outputs[..count].to_vec()
+        self.held = outputs[initial.len()..count].to_vec();
+        outputs[..initial.len()].to_vec()
     }
 
     /// Adds a gamma through which the chains go. `arm` gives the results of each arm.
@@ -277,11 +290,12 @@ impl Lowering<'_> {
         let gamma = self.new.graph.add_gamma(outer, predicate);
         self.new.graph.set_location(gamma, self.new.location);
         self.chains.iter().for_each(|&state| _ = self.new.graph.add_entry(gamma, state));
-        let mut results = Vec::new();
+        let (mut results, held) = (Vec::new(), self.held.clone());
         for (index, region) in self.new.graph.regions(gamma).to_vec().into_iter().enumerate() {
             self.new.region = region;
             self.resume(self.new.graph.arguments(region)[..self.chains.len()].to_vec());
-            let values = [arm(self, index), self.chains.clone()].concat();
+            self.held.clone_from(&held);
+            let values = [arm(self, index), self.held.clone(), self.chains.clone()].concat();
             results.push(values.into_iter().map(|value| self.new.here(value)).collect::<Vec<_>>());
         }
         self.new.region = outer;
@@ -291,6 +305,7 @@ impl Lowering<'_> {
         };
         let mut outputs: Vec<Value> = (0..results[0].len()).map(exit).collect();
         self.resume(outputs.split_off(outputs.len() - self.chains.len()));
+        self.held = outputs.split_off(outputs.len() - held.len());
         outputs
     }
 

@@ -105,6 +105,9 @@ impl Lowering<'_> {
     /// Reads a word for the old `node`.
     pub(super) fn read(&mut self, node: Node, number: usize, index: Value, enable: Value) -> Value {
         let memory = &self.memories.list[number];
+        if memory.is_held {
+            return self.read_held(number, index);
+        }
         let mut bypassed = Vec::new();
         let (chain, state, check) = match memory.group {
             None => (None, self.unordered(), None),
@@ -159,7 +162,7 @@ impl Lowering<'_> {
     }
 
     /// The `word` at `index`, as it is after `write`.
-    fn bypass(&mut self, write: &Write, index: Value, word: Value) -> Value {
+    pub(super) fn bypass(&mut self, write: &Write, index: Value, word: Value) -> Value {
         let logic = &mut self.new;
         let (width, collides) =
             (logic.width(word), logic.compare(Condition::Eq, &write.index, &index));
@@ -176,6 +179,9 @@ impl Lowering<'_> {
 
     /// Writes the bytes of a word that the mask picks.
     pub(super) fn write(&mut self, number: usize, write: Write) {
+        if self.memories.list[number].is_held {
+            return self.write_held(number, write);
+        }
         let Write { index, data, mask, .. } = write;
         self.piecewise.extend((!write.is_whole).then_some(number));
         let (memory, number) = (&self.memories.list[number], number as u32);

@@ -108,7 +108,7 @@ pub(super) fn find(
         }
         let size = scalar_size(graph, touch);
         bundles.spans.extend(size.map(|size| (node, test.span(pointer, size as i64))));
-        let (&[memory], Some(offset)) = (&reached[..], offset(graph, layout, &mut forms, pointer))
+        let (&[memory], Some(offset)) = (&reached[..], layout.offset(graph, &mut forms, pointer))
         else {
             continue;
         };
@@ -142,19 +142,26 @@ fn scalar_size(graph: &Graph, touch: &Touch) -> Option<u64> {
     (is_scalar && !touch.ordered).then(|| graph.types().store_size(ty))
 }
 
-/// The bytes from word 0 of its memory to `pointer`, if it is made from the start of an object.
-fn offset(graph: &Graph, layout: &Layout, forms: &mut Forms, pointer: Value) -> Option<Affine> {
-    let Located { base, offset, .. } = forms.address(pointer);
-    let [object] = layout.objects.targets(pointer)[..] else { return None };
-    let (_, tag, start) = layout.homes[object];
-    let is_start = match layout.objects.list[object] {
-        // In the shared memory, the caller says where a parameter points.
-        Object::Parameter(index) => {
-            tag != 0 && graph.arguments(graph.body(layout.functions[0]))[index] == base
-        }
-        Object::Node(node) => graph.symbol_node(base).or(graph.producer(base)) == Some(node),
-    };
-    offset.plus(1, &Affine::constant(start.into())).filter(|_| is_start)
+impl Layout {
+    /// The bytes from word 0 of its memory to `pointer`, if it is made from the start of an object.
+    pub(super) fn offset(
+        &self,
+        graph: &Graph,
+        forms: &mut Forms,
+        pointer: Value,
+    ) -> Option<Affine> {
+        let Located { base, offset, .. } = forms.address(pointer);
+        let [object] = self.objects.targets(pointer)[..] else { return None };
+        let (_, tag, start) = self.homes[object];
+        let is_start = match self.objects.list[object] {
+            // In the shared memory, the caller says where a parameter points.
+            Object::Parameter(index) => {
+                tag != 0 && graph.arguments(graph.body(self.functions[0]))[index] == base
+            }
+            Object::Node(node) => graph.symbol_node(base).or(graph.producer(base)) == Some(node),
+        };
+        offset.plus(1, &Affine::constant(start.into())).filter(|_| is_start)
+    }
 }
 
 fn grain(ranges: &Ranges, offset: &Affine, word: u64) -> u64 {

@@ -33,7 +33,11 @@ pub(super) fn find(graph: &Graph, ranges: &Ranges, layout: &mut Layout, memories
     let sites = memories.list.iter().map(|_| Vec::new()).collect();
     let (test, outer) = (DependenceTest::new(graph, ranges), HashSet::new());
     let mut survey = Survey { graph, layout, test, sites, outer };
-    layout.functions.iter().for_each(|&function| survey.region(graph.body(function), &[]));
+    for (number, &function) in layout.functions.iter().enumerate() {
+        // Calls that overlap are like the iterations of a loop.
+        let repeats = number == 0 && memories.overlap.is_some();
+        survey.region(graph.body(function), repeats.then_some(function).as_slice());
+    }
 
     let (sites, mut checked, mut drained) =
         (std::mem::take(&mut survey.sites), Vec::new(), Vec::new());
@@ -41,7 +45,7 @@ pub(super) fn find(graph: &Graph, ranges: &Ranges, layout: &mut Layout, memories
     let slow: HashSet<Node> =
         slow.filter(|site| !site.writes).flat_map(|it| it.loops.clone()).collect();
     for (number, (memory, sites)) in memories.list.iter_mut().zip(&sites).enumerate() {
-        if !memory.is_volatile {
+        if !memory.is_volatile && !memory.is_held {
             let (loads, loops) = survey.guards(memory, sites, &slow);
             memory.queue = u32::from(!loads.is_empty());
             checked.extend(loads);
@@ -179,6 +183,7 @@ impl Survey<'_> {
     fn may_follow(&mut self, theta: Node, store: &Site, load: &Site) -> bool {
         let graph = self.graph;
         match (&store.span, &load.span) {
+            _ if graph.is_function(theta) => true,
             (Some(early), Some(late))
                 if early.base() == late.base() && !holds(graph, theta, early.base()) =>
             {

@@ -13,6 +13,7 @@ mod numbers;
 mod objects;
 mod packing;
 mod reach;
+mod registers;
 mod sequence;
 mod skew;
 mod strays;
@@ -101,6 +102,8 @@ pub(super) struct Memory {
     pub contents: Vec<u8>,
     /// Whether it is one small variable, which a reset restores at once.
     pub is_registers: bool,
+    /// Whether its words are values while a call runs, so that it has no accesses.
+    pub is_held: bool,
     /// The bytes in a word.
     pub word: u64,
     /// Whether the user has chosen that, and what it would be otherwise.
@@ -146,6 +149,8 @@ pub(super) struct Memories {
     pub calls: BTreeMap<u32, usize>,
     /// For each address of the console: the function that prints, then its strings.
     pub messages: Vec<Vec<Vec<u8>>>,
+    /// If calls of the top function overlap, the interval that would do.
+    pub overlap: Option<u32>,
 }
 
 impl Memories {
@@ -252,9 +257,13 @@ pub(super) fn plan(graph: &Graph, function: Node, options: &Options) -> Result<(
         drained,
         spans,
     };
-    let mut memories = Memories::default();
+    let mut memories =
+        Memories { overlap: registers::overlap(graph, function), ..Memories::default() };
     homes::settle(graph, function, &accesses, &mut layout, &mut memories)?;
     choose_words(graph, &ranges, &accesses, &layout, &mut memories);
+    if memories.overlap.is_some() {
+        registers::hold(graph, &ranges, &accesses, &layout, &mut memories);
+    }
     open_console(graph, &nodes, &mut layout, &mut memories)?;
     memories.list.iter_mut().try_for_each(|memory| connect(graph, memory, latency))?;
     if let Some(bits) = options.port_bits {

@@ -8,6 +8,7 @@
 //! A loop is *regular* if nothing in it can take a varying time. Its accesses then also keep clear of
 //! each other's ports modulo its interval, so that it needs no handshake at all.
 
+mod calls;
 mod forwarding;
 mod orders;
 mod pace;
@@ -50,6 +51,8 @@ pub(super) struct Schedule {
     pub slacks: SecondaryMap<Node, Slack>,
     /// For the body of each pipelined function, the picoseconds into its last cycle of its result.
     pub units: SecondaryMap<Region, u32>,
+    /// If calls of the top function overlap, its body and the interval that would do.
+    pub overlap: Option<(Region, u32)>,
     /// The picoseconds of the longest path between registers.
     pub longest: u32,
 }
@@ -87,6 +90,10 @@ pub(super) enum Cause {
     Order(usize),
     /// That it is done with the divider of this call.
     Divider(Node),
+    /// What it leaves in the register of this `hw.keep`.
+    Register(Node),
+    /// That it is done, if it is a call.
+    Done,
 }
 
 /// Outputs of a gamma or theta that come back together.
@@ -108,7 +115,10 @@ pub(super) fn schedule(graph: &Graph, memories: &Memories, clock: Clock) -> Sche
         .units
         .extend(graph.nodes_within(graph.root()).filter_map(|it| Some((unit(graph, it)?, 0))));
     for function in functions(graph).into_iter().rev() {
-        context.region(&mut schedule, graph.body(function), &BTreeSet::new(), false);
+        let (body, repeats) = (graph.body(function), context.overlaps(graph.body(function)));
+        let ordered = (0..memories.groups).filter(|_| repeats).collect();
+        context.region(&mut schedule, body, &ordered, repeats);
+        schedule.overlap = memories.overlap.filter(|_| repeats).map(|interval| (body, interval));
     }
     schedule
 }
@@ -170,8 +180,11 @@ impl Context<'_> {
                 .insert(call, vec![Exit { cycle, delay: cycle + 1, outputs: vec![0, 1] }]);
         }
         let members = self.members(schedule, region);
-        let recurrences =
+        let mut recurrences =
             self.recurrences(schedule, region, &members, &(ordered - &delegated), repeats);
+        if self.overlaps(region) {
+            recurrences.extend(self.between_calls(region));
+        }
         let mut plan = Placer::new(self, schedule, region, repeats).run(&recurrences);
         plan.accesses = orders::last_accesses(schedule, &members);
         plan.pace = self.pace(schedule, region, &plan);

@@ -25,6 +25,7 @@ pub(super) type Members = BTreeMap<usize, Vec<(Node, Accesses)>>;
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Event {
     Start,
+    End,
     Value(Value),
     /// So many cycles after this node's.
     Node(Node, u32),

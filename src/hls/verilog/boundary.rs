@@ -16,6 +16,8 @@ pub(super) const ADDRESS: u32 = 32;
 pub(in crate::hls) const BUS_ADDRESS: u32 = 64;
 /// What the two ports of a block RAM are called.
 pub(in crate::hls) const SIDES: [&str; 2] = ["a", "b"];
+/// The port that tells that no call is under way, where calls overlap and there are host ports.
+pub(super) const IDLE: &str = "idle";
 /// The offset of the first register after those that every circuit has.
 const FIRST_REGISTER: u32 = 0x10;
 
@@ -30,6 +32,8 @@ pub(in crate::hls) struct Usage {
     /// The stores, or the commits and announcements if it has a queue.
     pub stores: Vec<Node>,
     pub announcements: Vec<Node>,
+    /// Whether it has registers, which take no loads and stores.
+    pub has_registers: bool,
 }
 
 /// A signal of the circuit that is set or read through AXI4-Lite, 32 bits at a time.
@@ -93,6 +97,8 @@ impl Boundary {
             ports.extend(usage.named(usage.signals(memory)));
             ports.extend(usage.named(host_signals(memory)).filter(|_| usage.has_host_port(memory)));
         }
+        let has_host = memories.list.iter().zip(&usages).any(|it| it.1.has_host_port(it.0));
+        ports.extend((has_host && memories.overlap.is_some()).then(|| Port::new(IDLE, false, 1)));
         let mut this = Boundary {
             module,
             ports,
@@ -133,6 +139,11 @@ impl Boundary {
         all.filter(move |(memory, usage)| {
             memory.protocol == protocol && memory.is_outside() && !usage.is_idle()
         })
+    }
+
+    /// The signal that is high while other code may use the host ports.
+    pub(super) fn host_turn(&self) -> &'static str {
+        if self.ports.iter().any(|port| port.name == IDLE) { IDLE } else { "start_ready" }
     }
 
     /// The bits of a register's offset.
@@ -189,7 +200,7 @@ pub(in crate::hls) fn channels(memory: &Memory) -> Vec<Channel> {
 
 impl Usage {
     pub fn is_idle(&self) -> bool {
-        self.loads.is_empty() && self.stores.is_empty()
+        self.loads.is_empty() && self.stores.is_empty() && !self.has_registers
     }
 
     pub fn has_host_port(&self, memory: &Memory) -> bool {
@@ -282,7 +293,8 @@ impl Usage {
 
 /// The accesses of each memory, in the order of the pipelines.
 fn usages(graph: &Graph, memories: &Memories) -> Vec<Usage> {
-    let mut usages = vec![Usage::default(); memories.list.len()];
+    let unused = |it: &Memory| Usage { has_registers: it.registers() > 0, ..Usage::default() };
+    let mut usages: Vec<Usage> = memories.list.iter().map(unused).collect();
     for node in functions(graph).into_iter().flat_map(|function| flattened(graph, function)) {
         let Some((op, memory)) = graph.hardware(node).and_then(|op| Some((op, op.memory()?)))
         else {

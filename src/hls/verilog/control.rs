@@ -20,6 +20,7 @@ impl Writer<'_> {
             Hardware::Hold(1) | Hardware::Stage => self.register(node, op == Hardware::Stage),
             Hardware::Buffer(slots) | Hardware::Hold(slots) => self.buffer(node, slots),
             Hardware::Latch => self.latch(node),
+            Hardware::Keep => _ = self.pass(node),
             Hardware::Credit => {
                 let (from, credit) = (self.pass(node), self.channel(self.graph.output(node, 1)));
                 let held = self.declare("reg", "held", 1);

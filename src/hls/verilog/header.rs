@@ -14,6 +14,11 @@ pub(super) fn write(memories: &Memories, boundary: &Boundary, options: &Options)
         options.clock_period,
         options.memory_latency
     )];
+    if memories.overlap.is_some() {
+        lines.push(
+            "Calls overlap: one may start before another is done, and they end in order.".into(),
+        );
+    }
     for (memory, usage) in memories.list.iter().zip(&boundary.memories) {
         if memory.place == Place::Shared || !usage.is_idle() {
             lines.extend(describe(memory, usage, boundary, options));
@@ -48,7 +53,8 @@ fn describe(memory: &Memory, usage: &Usage, boundary: &Boundary, options: &Optio
         ),
         Place::Console => format!("{stem}_*: what is printed."),
         Place::Hosted => {
-            format!("{stem}_host_*: on the chip, and usable while start_ready is high; {reset}.")
+            let turn = boundary.host_turn();
+            format!("{stem}_host_*: on the chip, and usable while {turn} is high; {reset}.")
         }
         Place::Chip if memory.has_state() => format!("{stem}: on the chip; {reset}."),
         Place::Chip => return lines,

@@ -20,6 +20,7 @@ mod memory;
 mod names;
 mod ports;
 mod ram;
+mod registers;
 mod shared;
 mod signals;
 mod stream;
@@ -90,6 +91,7 @@ pub(super) fn write(
     for (memory, usage) in memories.list.iter().zip(&boundary.memories) {
         writer.memory(memory, usage);
     }
+    writer.held_memories();
     let restored: String = writer.restoring.iter().map(|it| format!(" && !({it})")).collect();
     emit!(writer, "assign start_ready = {idle}{restored};");
     writer.place_callees(&calls, &callees);
@@ -283,15 +285,23 @@ impl<'a> Writer<'a> {
         idle
     }
 
-    /// One call runs at a time, unless the function is pipelined, and its arguments are kept in
-    /// registers. Gives whether another can start.
+    /// One call runs at a time, unless the function is pipelined or its calls overlap, and its
+    /// arguments are kept in registers. Gives whether another can start.
     fn calls(&mut self, function: Node, ports: &[Port], is_pipelined: bool) -> String {
         let (graph, body) = (self.graph, self.graph.body(function));
         let start = self.channel(*graph.arguments(body).last().expect("a function takes states"));
         let done = self.channel(graph.results(body).last().expect("a function gives states"));
-        // Yosys spends an inverter on each register whose enable is low.
-        let idle = if is_pipelined { "1'b1".to_owned() } else { self.declare("reg", "idle", 1) };
+        let overlaps = self.current == 0 && self.memories.overlap.is_some();
+        let idle = match overlaps {
+            _ if is_pipelined => "1'b1".to_owned(),
+            true => self.declare("wire", "has_room", 1),
+            // Yosys spends an inverter on each register whose enable is low.
+            false => self.declare("reg", "idle", 1),
+        };
         let starting = self.declare("reg", "starting", 1);
+        if overlaps {
+            emit!(self, "assign {idle} = !{starting} || {};", start.ready);
+        }
         let starts = "start_valid && start_ready";
         emit!(self, "assign {} = {starting};", start.valid);
         emit!(self, "assign done_valid = {};", done.valid);
@@ -307,7 +317,7 @@ impl<'a> Writer<'a> {
             );
         }
         emit!(self, "always @(posedge clock) begin");
-        if !is_pipelined {
+        if !is_pipelined && !overlaps {
             emit!(self, "  {idle} <= reset || ({idle} ? !({starts}) : done_valid && done_ready);");
         }
         emit!(

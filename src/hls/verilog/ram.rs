@@ -66,7 +66,9 @@ impl Writer<'_> {
             if memory.place == Place::Hosted && (port == 0 || writes) {
                 let write = writes.then(|| ["mask", "data"].map(|it| format!("{stem}_host_{it}")));
                 let address = format!("{stem}_host_address[{}:0]", cells.index - 1);
-                turn = Some(Turn { enable: "start_ready".to_owned(), address, write }.or(turn));
+                turn = Some(
+                    Turn { enable: self.boundary.host_turn().to_owned(), address, write }.or(turn),
+                );
                 readers.extend((port == 0).then(|| format!("{stem}_host_word")));
             }
             if writes && self.options.sweeps(memory) {

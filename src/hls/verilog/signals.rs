@@ -227,9 +227,9 @@ impl Writer<'_> {
                 Some(Hardware::Latch | Hardware::Credit | Hardware::Active) => {
                     Some(vec![graph.output(node, 0)])
                 }
-                Some(Hardware::Fork(_) | Hardware::Issue(_) | Hardware::Branch) => {
-                    Some(graph.outputs(node).to_vec())
-                }
+                Some(
+                    Hardware::Fork(_) | Hardware::Issue(_) | Hardware::Branch | Hardware::Keep,
+                ) => Some(graph.outputs(node).to_vec()),
                 Some(_) => None,
             },
             Use::Result(region, index) => {

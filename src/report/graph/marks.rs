@@ -63,6 +63,7 @@ fn part(op: Hardware) -> Mark {
     match op {
         Hardware::Buffer(_)
         | Hardware::Hold(_)
+        | Hardware::Keep
         | Hardware::Stage
         | Hardware::Latch
         | Hardware::Credit => Mark::Register,

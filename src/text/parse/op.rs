@@ -93,6 +93,7 @@ impl<'a> Parser<'a> {
             "hw.stage" => Hardware::Stage,
             "hw.hold" => Hardware::Hold(self.numbered("slots")?),
             "hw.latch" => Hardware::Latch,
+            "hw.keep" => Hardware::Keep,
             "hw.credit" => Hardware::Credit,
             "hw.branch" => Hardware::Branch,
             "hw.mux" => Hardware::Mux,

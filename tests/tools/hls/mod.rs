@@ -4,6 +4,7 @@ mod command;
 mod devices;
 mod interfaces;
 mod kernel;
+mod overlap;
 mod ports;
 mod reals;
 mod words;

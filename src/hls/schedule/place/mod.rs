@@ -250,7 +250,7 @@ impl<'a> Placer<'a> {
                 for &first in &recurrence.firsts {
                     if self.cycle(first) < earliest {
                         let held = match first {
-                            Event::Start => return false,
+                            Event::Start | Event::End => return false,
                             Event::Value(argument) => {
                                 self.held_variables.entry(argument).or_default()
                             }
@@ -286,6 +286,7 @@ impl<'a> Placer<'a> {
     fn cycle(&self, event: Event) -> u32 {
         match event {
             Event::Start => 0,
+            Event::End => self.stages().pop().unwrap_or(0),
             Event::Value(value) => self.times[&value].0,
             Event::Node(node, delay) => self.schedule.cycles[node] + delay,
         }
@@ -444,6 +445,7 @@ impl<'a> Placer<'a> {
             (Some(Hardware::Load { check: Some(_), .. }), _) => 2 * WINNING,
             (_, Some(memory)) if memory.protocol == Protocol::Axi => 2 * WINNING,
             (_, Some(memory)) if !memory.is_prompt() => WINNING,
+            (Some(Hardware::Keep), _) => 0,
             (Some(_), _) => CHOOSING,
             (None, _) if self.graph.is_gamma(node) && input == 0 => WINNING + CHOOSING,
             (None, _) => return None,
