@@ -51,6 +51,21 @@ impl<'a> Dependences<'a> {
         both.is_none_or(|(early, late)| self.must_follow(theta, [&early, &late], None))
     }
 
+    /// Whether `a` and `b` may share a byte that one of them writes, in any iterations of `theta`.
+    pub(crate) fn may_meet(&mut self, theta: Node, a: &[Node], b: &[Node]) -> bool {
+        let (graph, Some((a, b))) = (self.graph, self.accesses(a).zip(self.accesses(b))) else {
+            return true;
+        };
+        let is_inside = |atom| varies(graph, theta, atom);
+        a.any_conflict(&b, |x, y| {
+            x.base() != y.base()
+                || holds(graph, theta, x.base())
+                || [[x, y], [y, x]]
+                    .into_iter()
+                    .any(|it| self.test.may_meet_after(0, theta, it, &is_inside))
+        })
+    }
+
     /// The accesses of `nodes` and all that they hold, unless one is volatile or atomic.
     pub(crate) fn accesses(&mut self, nodes: &[Node]) -> Option<Accesses> {
         let (graph, mut accesses) = (self.graph, Accesses::default());

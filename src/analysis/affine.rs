@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::counted::{nested_step, read};
 use super::induction::{bit_width, extended, known_int};
 use super::{CountedLoop, Facts, Ranges};
-use crate::ir::{BinaryOp, CastOp, Flags, Graph, Node, Op, Value, extremes};
+use crate::ir::{BinaryOp, CastOp, Flags, Graph, Logic, Node, Op, Value, extremes};
 
 /// How many operations deep a form is followed. Beyond that a value stands for itself.
 const DEPTH: u32 = 48;
@@ -31,7 +31,7 @@ pub(crate) struct Term {
 }
 
 /// A sum of distinct terms, in order, each with a coefficient other than 0.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Affine(SmallVec<[(Term, i128); 2]>);
 
 impl Affine {
@@ -54,16 +54,47 @@ impl Affine {
     }
 
     /// `self + factor * other`, unless that is too big.
-    pub(crate) fn plus(mut self, factor: i128, other: &Affine) -> Option<Affine> {
+    pub(crate) fn plus(self, factor: i128, other: &Affine) -> Option<Affine> {
+        let fits = |own: i128| own.checked_mul(factor).is_some_and(|more| more.abs() < 1 << 96);
+        let sum = other.0.iter().all(|entry| fits(entry.1)).then(|| self.add(factor, other))?;
+        (sum.0.len() <= TERMS).then_some(sum)
+    }
+
+    /// The same at any size, for numbers that are known to be small or that count only modulo a word.
+    pub(crate) fn add(mut self, factor: i128, other: &Affine) -> Affine {
         for &(term, coefficient) in &other.0 {
-            let more = coefficient.checked_mul(factor).filter(|more| more.abs() < 1 << 96)?;
+            let more = coefficient.wrapping_mul(factor);
             match self.0.binary_search_by_key(&term, |entry| entry.0) {
-                Ok(index) => self.0[index].1 += more,
+                Ok(index) => self.0[index].1 = self.0[index].1.wrapping_add(more),
                 Err(index) => self.0.insert(index, (term, more)),
             }
         }
         self.0.retain(|entry| entry.1 != 0);
-        (self.0.len() <= TERMS).then_some(self)
+        self
+    }
+
+    pub(crate) fn shifted(self, by: i128) -> Affine {
+        self.add(by, &Affine::constant(1))
+    }
+
+    /// Its atoms, scales too.
+    pub(crate) fn atoms(&self) -> impl Iterator<Item = Atom> {
+        let all = self.0.iter().flat_map(|(term, _)| term.scale.into_iter().chain([term.atom]));
+        all.filter(|&atom| atom != Atom::One)
+    }
+
+    /// With the form that `meaning` gives in the place of each atom. That of a scale must be an atom,
+    /// and that of a scaled atom must have no scale.
+    pub(crate) fn substituted(&self, mut meaning: impl FnMut(Atom) -> Option<Affine>) -> Affine {
+        let mut of = |atom: Atom| (atom != Atom::One).then(|| meaning(atom)).flatten();
+        self.0.iter().fold(Affine::default(), |sum, &(Term { scale, atom }, factor)| {
+            let mut own = of(atom).unwrap_or_else(|| Affine::of(atom, 1));
+            if let Some(scale) = scale {
+                let scale = of(scale).map_or(scale, |form| form.0[0].0.atom);
+                own = own.scaled(scale).expect("a scaled atom stands for a plain form");
+            }
+            sum.add(factor, &own)
+        })
     }
 
     pub(crate) fn as_constant(&self) -> Option<i128> {
@@ -77,6 +108,64 @@ impl Affine {
         self.0.iter_mut().for_each(|entry| entry.1 = entry.1 << (128 - bits) >> (128 - bits));
         self.0.retain(|entry| entry.1 != 0);
         self
+    }
+
+    /// The terms that pass `test`, and the others.
+    pub(crate) fn partition(&self, test: impl Fn(Term, i128) -> bool) -> (Affine, Affine) {
+        let (passed, others) =
+            self.0.iter().copied().partition(|&(term, factor)| test(term, factor));
+        (Affine(passed), Affine(others))
+    }
+
+    /// The form without its constant, and that constant.
+    pub(crate) fn without_constant(&self) -> (Affine, i128) {
+        let varying = self.partition(|term, _| term != Term { scale: None, atom: Atom::One }).0;
+        (varying, self.coefficient(Atom::One))
+    }
+
+    /// The form over a `divisor` of all its coefficients.
+    pub(crate) fn over(mut self, divisor: i128) -> Affine {
+        self.0.iter_mut().for_each(|entry| entry.1 /= divisor);
+        self
+    }
+
+    /// The greatest number that divides all its coefficients, which is 0 if it has none.
+    pub(crate) fn divisor(&self) -> i128 {
+        self.0.iter().fold(0, |divisor, entry| num_integer::gcd(divisor, entry.1))
+    }
+
+    /// Its least and greatest values, given those of each atom.
+    pub(crate) fn range(&self, of: impl Fn(Atom) -> Option<(i128, i128)>) -> Option<(i128, i128)> {
+        self.0.iter().try_fold((0i128, 0i128), |(low, high), &(term, factor)| {
+            let (first, last) = match term {
+                Term { scale: None, atom: Atom::One } => (1, 1),
+                Term { scale: None, atom } => of(atom)?,
+                _ => return None,
+            };
+            let (a, b) = (first.checked_mul(factor)?, last.checked_mul(factor)?);
+            Some((low.checked_add(a.min(b))?, high.checked_add(a.max(b))?))
+        })
+    }
+
+    /// Computes it modulo 2 to the `width`, from each atom at that width. The constant is added
+    /// last, so forms that differ in nothing else share the rest.
+    pub(crate) fn spell(
+        &self,
+        logic: &mut Logic,
+        (width, flags): (u32, Flags),
+        mut value: impl FnMut(&mut Logic, Atom) -> Value,
+    ) -> Value {
+        let apply = |logic: &mut Logic, op, a, b| logic.node(Op::Binary(op), flags, &[a, b])[0];
+        let ((varying, constant), mut parts) = (self.without_constant(), Vec::new());
+        for &(Term { scale, atom }, factor) in varying.terms() {
+            let atoms = [atom].into_iter().filter(|&it| it != Atom::One).chain(scale);
+            let mut factors: Vec<Value> = atoms.map(|atom| value(logic, atom)).collect();
+            factors.extend((factor != 1).then(|| logic.int(width, factor)));
+            parts.extend(factors.into_iter().reduce(|a, b| apply(logic, BinaryOp::Mul, a, b)));
+        }
+        parts.extend((constant != 0 || parts.is_empty()).then(|| logic.int(width, constant)));
+        let sum = parts.into_iter().reduce(|a, b| apply(logic, BinaryOp::Add, a, b));
+        logic.here(sum.expect("there is a constant if there is nothing else"))
     }
 
     fn iterates(&self) -> bool {
@@ -147,6 +236,25 @@ impl<'a> Forms<'a> {
     /// An integer of up to 64 bits.
     pub(crate) fn integer(&mut self, value: Value, signed: bool) -> Affine {
         self.form(value, Reading::Exact { signed }, DEPTH)
+    }
+
+    /// The least and the greatest value of `atom`, where those are known.
+    pub(crate) fn range(&self, atom: Atom) -> Option<(i128, i128)> {
+        match atom {
+            Atom::One => Some((1, 1)),
+            Atom::Value(value, signed) => Some(self.ranges.facts(value)?.range(signed)),
+            Atom::Iteration(theta) => {
+                let counted = CountedLoop::new(self.graph, theta)?;
+                let by_counter = || {
+                    let counter = self.graph.loop_var(theta, counted.thread).argument;
+                    let facts = self.ranges.facts(counter)?;
+                    let [signed, unsigned] = [true, false].map(|it| facts.range(it));
+                    let span = (signed.1 - signed.0).min(unsigned.1 - unsigned.0);
+                    Some(span / i128::from(counted.step).abs())
+                };
+                Some((0, counted.count.map(|count| i128::from(count) - 1).or_else(by_counter)?))
+            }
+        }
     }
 
     pub(crate) fn address(&mut self, pointer: Value) -> Located {

@@ -143,22 +143,43 @@ impl<'a> DependenceTest<'a> {
         };
         for (region, owner) in path.into_iter().rev() {
             let mut forms = context.to_vec();
-            if graph.is_theta(owner) {
-                let bound = self.iteration_bound(owner, &forms);
-                forms.extend(bound);
-            } else if graph.ty(graph.input(owner, 0)) == Type::I1 {
-                self.assume(graph.input(owner, 0), graph.arm_index(region) == 1, 2, &mut forms);
-            }
+            self.enter(region, owner, &mut forms);
             context = forms[forms.len().saturating_sub(CONSTRAINTS)..].into();
             self.contexts.insert(region, context.clone());
         }
         context
     }
 
-    fn assume(&mut self, predicate: Value, holds: bool, depth: u32, forms: &mut Vec<Affine>) {
+    /// The forms that are all at least 0 just when an arm or an iteration runs, given that its
+    /// gamma or theta does. A loop has one.
+    pub(crate) fn conditions(&mut self, region: Region) -> Option<Vec<Affine>> {
+        let owner = self.graph.owner(region)?;
+        let mut forms = self.context(self.graph.parent(owner)).to_vec();
+        let around = forms.len();
+        self.enter(region, owner, &mut forms).then(|| forms.split_off(around))
+    }
+
+    /// Adds what holds in `region` to the `forms` around it, and tells if that is all there is to it.
+    fn enter(&mut self, region: Region, owner: Node, forms: &mut Vec<Affine>) -> bool {
+        let graph = self.graph;
+        if graph.is_theta(owner) {
+            return self.iteration_bound(owner, forms).map(|bound| forms.push(bound)).is_some();
+        }
+        let predicate = graph.input(owner, 0);
+        graph.ty(predicate) == Type::I1
+            && self.assume(predicate, graph.arm_index(region) == 1, 2, forms)
+    }
+
+    fn assume(
+        &mut self,
+        predicate: Value,
+        holds: bool,
+        depth: u32,
+        forms: &mut Vec<Affine>,
+    ) -> bool {
         let graph = self.graph;
         let (predicate, holds) = without_negation(graph, graph.source(predicate), holds);
-        let Some(node) = graph.producer(predicate) else { return };
+        let Some(node) = graph.producer(predicate) else { return false };
         match graph.op(node) {
             Some(&Op::Compare(condition)) => {
                 let condition = if holds { condition } else { condition.negated() };
@@ -173,14 +194,18 @@ impl<'a> DependenceTest<'a> {
                     Condition::Ne => &[],
                     _ => &[condition],
                 };
+                let before = forms.len();
                 forms.extend(sides.iter().filter_map(|&side| self.margin(side, a, b)));
+                forms.len() - before == sides.len().max(1)
             }
             Some(&Op::Binary(op))
                 if depth > 0 && op == [BinaryOp::Or, BinaryOp::And][usize::from(holds)] =>
             {
-                graph.inputs(node).for_each(|part| self.assume(part, holds, depth - 1, forms));
+                let [a, b] =
+                    [0, 1].map(|it| self.assume(graph.input(node, it), holds, depth - 1, forms));
+                a && b
             }
-            _ => {}
+            _ => false,
         }
     }
 

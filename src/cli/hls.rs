@@ -54,6 +54,12 @@ pub struct Hls {
     /// Size the buffers for memories that answer in N cycles; on a bus, 1 stands for 50
     #[arg(long, value_name = "N", default_value_t = Options::default().memory_latency, value_parser = value_parser!(u32).range(LATENCIES))]
     memory_latency: u32,
+    /// Spend up to N DSP blocks on making the loops faster
+    #[arg(long, value_name = "N")]
+    max_dsps: Option<u64>,
+    /// Spend up to N LUTs on that
+    #[arg(long, value_name = "N")]
+    max_luts: Option<u64>,
     /// Let `reset` restore the arrays on the chip too, a word in each cycle
     #[arg(long)]
     reset_ram: bool,
@@ -123,6 +129,7 @@ impl Hls {
         options.device = device(&self.device)?;
         (options.clock_period, options.memory_latency) = (self.clock_period, self.memory_latency);
         options.rewrites = !self.passes.leaves_out("rewrite");
+        (options.max_dsps, options.max_luts) = (self.max_dsps, self.max_luts);
         options.resets_ram = self.reset_ram;
         options.port_bits = self.port_bits;
 

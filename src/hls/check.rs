@@ -114,7 +114,7 @@ impl Signals {
             }
             Some(Hardware::Keep) => self.connect(inputs[0], outputs[0]),
             Some(Hardware::Stage) => self.link(&ready(outputs), behind, &ready(&inputs)),
-            Some(Hardware::Latch | Hardware::Credit) => self.connect(inputs[0], outputs[0]),
+            Some(Hardware::Latch | Hardware::Credit(_)) => self.connect(inputs[0], outputs[0]),
             Some(Hardware::Repeat | Hardware::Beat { .. }) => {
                 self.connect(inputs[0], outputs[0]);
                 self.edge(Signal::Forward(inputs[1]), Signal::Ready(inputs[0]));

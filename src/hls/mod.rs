@@ -34,6 +34,7 @@ mod bind;
 mod check;
 mod cosim;
 mod dividers;
+mod draft;
 mod driver;
 mod elastic;
 mod estimate;
@@ -43,27 +44,30 @@ mod library;
 mod lower;
 mod memory;
 mod overlap;
+mod parallel;
 mod pragmas;
 mod prepare;
 mod reals;
 mod report;
 mod schedule;
 mod timing;
+mod trips;
 mod verilog;
 mod wrap;
 
 pub use self::cosim::{Bench, Simulation, Simulator, TestBench};
 pub use self::estimate::Estimate;
 pub use self::interface::{Interface, Interfaces};
+pub use self::parallel::{Choice, Outcome, Tile, Weighed};
 pub use self::prepare::{Failure, isolate, isolate_with, pipeline};
 pub use self::report::{LoopReport, MemoryReport, Overlap, Report};
 pub use crate::device::{Device, DeviceError};
 pub use crate::error::Error;
 
+use self::draft::{Draft, Top};
 use self::memory::{Memories, Memory};
 use self::timing::Clock;
 use crate::ir::{Graph, Node, source_name, verify};
-use crate::passes::catalog::{CNE, DNE, INVARIANT, REMAT};
 use crate::passes::{CostModel, Pass, Pipeline};
 
 /// What a circuit is built for.
@@ -84,6 +88,10 @@ pub struct Options {
     /// The bits in a word of the outside memories, if not those of their widest accesses: a power
     /// of two within [`Options::PORT_BITS`].
     pub port_bits: Option<u32>,
+    /// The most DSP blocks. With this budget or the next, loops get as many lanes as fit and pay.
+    pub max_dsps: Option<u64>,
+    /// The most LUTs.
+    pub max_luts: Option<u64>,
 }
 
 impl Options {
@@ -130,6 +138,8 @@ impl Default for Options {
             rewrites: true,
             resets_ram: false,
             port_bits: None,
+            max_dsps: None,
+            max_luts: None,
         }
     }
 }
@@ -199,34 +209,19 @@ impl Circuit {
 pub fn compile(mut kernel: Graph, top: &str, options: &Options) -> Result<Circuit, Error> {
     Options::check_latency(options.memory_latency)?;
     options.port_bits.map(Options::check_port_bits).transpose()?;
-    let clock = Clock::new(&options.device, options.clock_period)?;
+    Clock::new(&options.device, options.clock_period)?;
     let (function, failures) = prepare::finish(&mut kernel, top)?;
-    let (mut memories, layout) = memory::plan(&kernel, function, options)?;
-    let mut graph = lower::lower(&kernel, &mut memories, &layout, clock, options.rewrites);
-    if !dividers::divisions(&graph).is_empty() {
-        let draft = schedule::schedule(&graph, &memories, clock);
-        dividers::build(&mut graph, &draft, clock);
-        tidy(&mut graph, clock.device, &[CNE, INVARIANT, REMAT, DNE]);
-    }
-    let schedule = schedule::schedule(&graph, &memories, clock);
-    let binding = bind::bind(&graph, &schedule, &mut memories, clock);
-    let loops = report::loops(&graph, &memories, &schedule, &binding);
-    let overlap = Overlap::of(&graph, &memories, &schedule);
-    overlap::judge(&mut kernel, function, overlap.as_ref());
-    let mut estimate = Estimate::of_time(&graph, &schedule);
-
-    elastic::convert(&mut graph, &mut memories, &schedule, &binding);
-    tidy(&mut graph, clock.device, &[CNE, DNE]);
+    let (draft, search) = parallel::run(kernel, &Top { name: top, function, failures }, options)?;
+    let Draft { kernel, graph, memories, boundary, loops, overlap, estimate, .. } = draft;
     verify(&graph).map_err(Error::bug)?;
     check::check(&graph)?;
 
-    let boundary = verilog::Boundary::new(top, (&kernel, function), &graph, &memories, failures);
     let verilog = verilog::write(&graph, &memories, &boundary, options);
-    estimate.add_area(&graph, &memories, &boundary, clock);
     let mut report = Report::new(&graph, &memories, &boundary, (loops, estimate), options);
     (report.interface, report.modules) =
         (interface::chosen(&kernel).to_string(), verilog.modules.clone());
     report.overlap = overlap;
+    report.search = search;
     report.ordered_sums = reals::ordered_sums(&kernel);
     report.shared_because = prepare::reason_for_sharing(&kernel).map(str::to_owned);
     let (top, signature) = (top.to_owned(), type_text(&kernel, function));

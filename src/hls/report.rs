@@ -8,12 +8,13 @@ use serde::Serialize;
 use super::bind::Binding;
 use super::estimate::Estimate;
 use super::interface::Protocol;
-use super::memory::{Memories, Place};
+use super::memory::{Banking, Memories, Place};
+use super::parallel::Outcome;
 use super::prepare::Failure;
 use super::schedule::{Cause, Limit, Schedule};
 use super::timing::{is_wiring, width};
 use super::verilog::Boundary;
-use super::{Options, functions};
+use super::{Options, functions, trips};
 use crate::analysis::CountedLoop;
 use crate::diagnostic::counted;
 use crate::ir::{BinaryOp, Graph, Hardware, Node, Op, source_name};
@@ -44,6 +45,8 @@ pub struct Report {
     pub overlap: Option<Overlap>,
     /// The loops, each before those inside it.
     pub loops: Vec<LoopReport>,
+    /// What was chosen for the loops, and from which designs.
+    pub search: Outcome,
     /// The memories that the circuit accesses.
     pub memories: Vec<MemoryReport>,
     /// The first reason for which objects are in one shared memory, if any are.
@@ -106,6 +109,12 @@ pub struct LoopReport {
     pub is_static: bool,
     /// The memories in which it compares addresses at run time.
     pub checked: Vec<String>,
+    /// The rank of the innermost loop of the source that it is made from.
+    #[serde(skip)]
+    pub(super) leaf: Option<usize>,
+    /// The memory whose port sets its interval.
+    #[serde(skip)]
+    pub(super) port: Option<usize>,
 }
 
 /// One memory of a circuit.
@@ -125,6 +134,10 @@ pub struct MemoryReport {
     pub word_bits: u32,
     /// Its size, if it is on the chip.
     pub words: Option<u64>,
+    /// How many banks it is split into. The size and the accesses are those of all together.
+    pub banks: u64,
+    /// How many copies of each there are, so that more loads can run at once.
+    pub copies: u64,
     /// How many loads share its ports.
     pub loads: usize,
     /// How many stores share its write port.
@@ -167,6 +180,10 @@ pub(super) fn loops(
                 latency: plan.stages.last().map_or(0, |last| last + 1),
                 is_static: binding.beats.contains_key(graph.body(node)),
                 checked: checked(graph, node, memories),
+                leaf: trips::rank(graph, node),
+                port: plan.pace.limit.and_then(|it| {
+                    if let Limit::Port(it, _) = it { Some(it as usize) } else { None }
+                }),
             });
         }
     }
@@ -275,6 +292,7 @@ impl Report {
             memory_latency: options.memory_latency,
             overlap: None,
             loops,
+            search: Outcome::default(),
             memories: memory_reports(memories, boundary, options),
             shared_because: None,
             ordered_sums: Vec::new(),
@@ -294,41 +312,49 @@ fn memory_reports(
     let texts = |message: &Vec<Vec<u8>>| {
         message.iter().map(|text| String::from_utf8_lossy(text).into()).collect()
     };
-    let all = memories.list.iter().zip(&boundary.memories).map(|(memory, usage)| {
-        let kind = match memory.place {
-            Place::Parameter => "parameter",
-            Place::Global => "global",
-            Place::Shared => "shared",
-            Place::Console => "console",
-            _ if memory.is_held => "registers",
-            Place::Chip if usage.stores.is_empty() => "rom",
-            Place::Chip | Place::Hosted => "ram",
-        };
-        MemoryReport {
-            name: usage.stem.clone(),
-            kind,
-            interface: memory.protocol.into(),
-            ports: match memory.protocol {
-                Protocol::Bram => (0..2).filter(|&port| usage.uses_port(memory, port)).count(),
-                _ => 1,
-            },
-            word_bits: 8 * memory.word as u32,
-            words: (!memory.is_outside()).then(|| memory.size.div_ceil(memory.word)),
-            loads: usage.loads.len(),
-            stores: usage.stores.len(),
-            queue: memory.queue,
-            tag: memory.tag,
-            hosted: memory.place == Place::Hosted,
-            restored: memory.has_state().then(|| options.restores(memory)),
-            variables: memory.variables.iter().map(|v| (v.name.clone(), v.start)).collect(),
-            messages: memories
-                .messages
-                .iter()
-                .filter(|_| memory.place == Place::Console)
-                .map(texts)
-                .collect(),
-        }
-    });
+    let pairs = || memories.list.iter().zip(&boundary.memories);
+    let all =
+        pairs().enumerate().filter(|it| it.1.0.whole.is_none()).map(|(number, (memory, usage))| {
+            let parts = || pairs().filter(|it| it.0.whole == Some(number)).chain([(memory, usage)]);
+            let stores = parts().map(|it| it.1.stores.len()).sum();
+            let kind = match memory.place {
+                Place::Parameter => "parameter",
+                Place::Global => "global",
+                Place::Shared => "shared",
+                Place::Console => "console",
+                _ if memory.is_held => "registers",
+                Place::Chip if stores == 0 => "rom",
+                Place::Chip | Place::Hosted => "ram",
+            };
+            MemoryReport {
+                name: usage.stem.clone(),
+                kind,
+                interface: memory.protocol.into(),
+                ports: match memory.protocol {
+                    Protocol::Bram => {
+                        (0..2).filter(|&port| parts().any(|it| it.1.uses_port(it.0, port))).count()
+                    }
+                    _ => 1,
+                },
+                word_bits: 8 * memory.word as u32,
+                words: (!memory.is_outside()).then(|| memory.size.div_ceil(memory.word)),
+                banks: memory.banking.as_ref().map_or(1, Banking::banks),
+                copies: memory.banking.as_ref().map_or(1, |it| it.copies),
+                loads: parts().map(|it| it.1.loads.len()).sum(),
+                stores,
+                queue: parts().map(|it| it.0.queue).sum(),
+                tag: memory.tag,
+                hosted: memory.place == Place::Hosted,
+                restored: parts().find(|it| it.0.has_state()).map(|it| options.restores(it.0)),
+                variables: memory.variables.iter().map(|v| (v.name.clone(), v.start)).collect(),
+                messages: memories
+                    .messages
+                    .iter()
+                    .filter(|_| memory.place == Place::Console)
+                    .map(texts)
+                    .collect(),
+            }
+        });
     all.filter(|memory| memory.loads + memory.stores > 0 || memory.kind == "registers").collect()
 }
 
@@ -344,6 +370,7 @@ impl fmt::Display for Report {
             writeln!(f, "  calls overlap: interval {interval}{cause}")?;
         }
         self.loops.iter().try_for_each(|each| writeln!(f, "  {each}"))?;
+        self.search.fmt(f)?;
         for line in &self.ordered_sums {
             writeln!(
                 f,
@@ -397,6 +424,12 @@ impl fmt::Display for MemoryReport {
             ("wire" | "stream", _) => write!(f, ", a {}", self.interface),
             _ => Ok(()),
         }?;
+        if self.banks > 1 {
+            write!(f, ", {} banks", self.banks)?;
+        }
+        if self.copies > 1 {
+            write!(f, ", {} copies", self.copies)?;
+        }
         if self.queue > 0 {
             write!(f, ", a queue of {}", self.queue)?;
         }

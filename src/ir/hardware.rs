@@ -38,9 +38,9 @@ pub enum Hardware {
     /// `c, register, wire -> c`: passes tokens on. With each, the register becomes what the wire
     /// is. It is a parameter of the function, which no caller gives.
     Keep,
-    /// `c -> c, c`: passes tokens on. The second channel is a register, which holds a token after
-    /// a reset and again after each one has passed.
-    Credit,
+    /// `c -> c, c`: passes tokens on. The second channel is a register, which holds this many
+    /// tokens after a reset, and gains one whenever one passes.
+    Credit(u32),
     /// `c, predicate -> c...`: sends the token where the predicate says.
     Branch,
     /// `c, predicate, (c, wires...)... -> c, wires...`: takes from where the predicate says.
@@ -126,9 +126,15 @@ pub enum Hardware {
     Commit(u32),
     /// `mem -> mem`: keeps accesses behind a loop that may not end. The conversion removes it.
     Barrier,
-    /// `mem -> mem`: makes the reads in a loop wait until earlier iterations have written this
-    /// memory. The conversion removes it.
-    Drain(u32),
+    /// `mem -> mem`: makes the reads in a loop wait until earlier iterations have written. The
+    /// conversion removes it.
+    #[non_exhaustive]
+    Drain {
+        /// Which memory.
+        memory: u32,
+        /// How many iterations earlier the latest one is that they wait for.
+        distance: u32,
+    },
 }
 
 impl Hardware {
@@ -144,7 +150,7 @@ impl Hardware {
             Hardware::Hold(_) => "hw.hold",
             Hardware::Latch => "hw.latch",
             Hardware::Keep => "hw.keep",
-            Hardware::Credit => "hw.credit",
+            Hardware::Credit(_) => "hw.credit",
             Hardware::Branch => "hw.branch",
             Hardware::Mux => "hw.mux",
             Hardware::Take => "hw.take",
@@ -161,7 +167,7 @@ impl Hardware {
             Hardware::Announce(_) => "hw.announce",
             Hardware::Commit(_) => "hw.commit",
             Hardware::Barrier => "hw.barrier",
-            Hardware::Drain(_) => "hw.drain",
+            Hardware::Drain { .. } => "hw.drain",
         }
     }
 
@@ -202,13 +208,13 @@ impl Hardware {
                 (first != C).then_some(first).into_iter().collect()
             }
             (Keep, &[own, next]) if own == next && are_ints(rest) => smallvec![first],
-            (Barrier | Drain(_), []) if first != C => smallvec![first],
+            (Barrier | Drain { distance: 1.., .. }, []) if first != C => smallvec![first],
             _ if first != C => return None,
             (Fork(ways @ 1..) | Issue(ways @ 1..), []) => smallvec![C; ways as usize],
             (Sync, _) if rest.iter().all(|&ty| ty == C) => smallvec![C],
             (Sink, []) => smallvec![],
             (Buffer(1..) | Hold(1..) | Stage | Latch, wires) => with_channel(wires)?,
-            (Credit, []) => smallvec![C, C],
+            (Credit(1..), []) => smallvec![C, C],
             (Active, []) => smallvec![C, Type::I1],
             (Branch, &[predicate]) => smallvec![C; types.arms(predicate)? as usize],
             (Mux, &[predicate, ref arms @ ..]) => {
@@ -228,7 +234,8 @@ impl Hardware {
     pub(super) fn expectation(self) -> &'static str {
         use Hardware::*;
         match self {
-            Fork(_) | Issue(_) | Sink | Credit | Active => "a channel",
+            Fork(_) | Issue(_) | Sink | Active => "a channel",
+            Credit(_) => "a slot or more, and a channel",
             Sync => "channels",
             Buffer(_) | Hold(_) => "a slot or more, a channel and wires",
             Stage | Latch => "a channel and wires",
@@ -245,7 +252,8 @@ impl Hardware {
             Store(_) => "a channel, an address, a word and a mask",
             Announce(_) => "a channel and an address",
             Commit(_) => "a channel, a word and a mask",
-            Barrier | Drain(_) => "mem",
+            Barrier => "mem",
+            Drain { .. } => "a distance of 1 or more, and mem",
         }
     }
 }

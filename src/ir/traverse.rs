@@ -70,6 +70,11 @@ impl Graph {
         self.regions_within(region).into_iter().flat_map(|region| self.nodes(region))
     }
 
+    /// `node`, then all that it holds.
+    pub(crate) fn within(&self, node: Node) -> impl Iterator<Item = Node> {
+        [node].into_iter().chain(self.regions(node).iter().flat_map(|&it| self.nodes_within(it)))
+    }
+
     /// `node`, then the nodes around it, innermost first.
     pub fn ancestors(&self, node: Node) -> impl Iterator<Item = Node> {
         std::iter::successors(Some(node), |&node| self.owner(self.parent(node)))

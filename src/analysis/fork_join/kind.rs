@@ -46,6 +46,10 @@ impl StageKind {
         }
     }
 
+    pub(crate) fn recurrence_mut(&mut self) -> Option<&mut Recurrence> {
+        if let StageKind::Reduce(own) | StageKind::Scan(own) = self { Some(own) } else { None }
+    }
+
     /// The recurrence of a reduce or a scan.
     pub fn recurrence(&self) -> Option<&Recurrence> {
         match self {

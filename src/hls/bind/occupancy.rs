@@ -122,7 +122,7 @@ impl<'a> Occupancy<'a> {
 fn alone_from(plan: &Plan, is_alone: bool) -> Vec<usize> {
     let count = plan.stages.len();
     let mut firsts: Vec<usize> = (0..count).map(|stage| if is_alone { 0 } else { stage }).collect();
-    for span in &plan.spans {
+    for span in plan.spans.iter().filter(|span| span.tokens == 1) {
         let last = &mut firsts[plan.stage(span.last)];
         *last = plan.stage(span.first).min(*last);
     }

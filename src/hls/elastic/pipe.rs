@@ -66,8 +66,8 @@ pub(super) struct Pipe<'a> {
     pub latches: Vec<Node>,
     pub buffers: Vec<Node>,
     pub arrivals: Vec<Vec<Arrival>>,
-    /// For each stage, the back edges that it gives a credit.
-    pub credits: Vec<Vec<usize>>,
+    /// For each stage, the back edges that it gives a credit, and how many each starts with.
+    pub credits: Vec<Vec<(usize, u32)>>,
     /// For each stage, the old values that leave there in each exit.
     pub exits: Vec<Vec<(Values, Outlet)>>,
     /// For each exit so far, its channel if it has one, and its wires.

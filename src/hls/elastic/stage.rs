@@ -1,11 +1,12 @@
 //! Builds the stages of one region, first to last.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::Converter;
 use super::pipe::{Arrival, Outlet, Pipe, Source, Test};
 use crate::hls::memory::Memory;
-use crate::hls::schedule::Cause;
+use crate::hls::schedule::{Cause, Span};
 use crate::hls::timing::{is_wiring, shareable};
 use crate::ir::{BinaryOp, Hardware, LoopVar, Node, Op, Type, Value, Values, deeper};
 
@@ -73,18 +74,18 @@ impl Converter<'_> {
 
     /// Gives each span a credit from its last stage to its first, unless a wider span holds it.
     fn credits(&mut self, pipe: &mut Pipe) {
-        let starts = pipe.alone_from;
-        let spanned: BTreeSet<usize> =
-            pipe.plan.spans.iter().map(|span| pipe.plan.stage(span.last)).collect();
-        for last in spanned {
-            let first = starts[last];
-            let is_own = pipe.plan.spans.iter().any(|span| {
-                [span.first, span.last].map(|cycle| pipe.plan.stage(cycle)) == [first, last]
-            });
-            if is_own && first < last && starts.get(last + 1).is_none_or(|&next| next > first) {
+        let (plan, starts) = (pipe.plan, pipe.alone_from);
+        // Those of one token come last, where `late_entry` looks for the test's.
+        let key = |it: &Span| (Reverse(it.tokens), plan.stage(it.last), plan.stage(it.first));
+        for (Reverse(tokens), last, first) in BTreeSet::from_iter(plan.spans.iter().map(key)) {
+            let is_needed = match tokens {
+                1 => starts[last] == first && starts.get(last + 1).is_none_or(|&next| next > first),
+                _ => starts[last] > first,
+            };
+            if first < last && is_needed {
                 let (credit, edge) = self.back_edge(Type::IO);
                 pipe.arrivals[first].push(Arrival::Token(credit));
-                pipe.credits[last].push(edge);
+                pipe.credits[last].push((edge, tokens));
             }
         }
     }
@@ -239,8 +240,8 @@ impl Converter<'_> {
         let latch = self.add(Hardware::Latch, &[channel]);
         pipe.latches.push(latch);
         let mut channel = self.graph.output(latch, 0);
-        for &edge in &pipe.credits[stage] {
-            let outputs = self.outputs(Hardware::Credit, &[channel]);
+        for &(edge, tokens) in &pipe.credits[stage] {
+            let outputs = self.outputs(Hardware::Credit(tokens), &[channel]);
             (channel, self.back_edges[edge]) = (outputs[0], Some(outputs[1]));
         }
         channel

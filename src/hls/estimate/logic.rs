@@ -297,7 +297,7 @@ impl<'a> Counter<'a> {
             Hardware::Buffer(slots) | Hardware::Hold(slots) => {
                 buffer(self.clock.device, slots, bits)
             }
-            Hardware::Credit => Area::new(1, 1u32),
+            Hardware::Credit(slots) => Area::new(1 + 2 * slots.ilog2(), 1 + slots.ilog2()),
             Hardware::Beat { interval, depth, .. } => {
                 Area::new(2, if interval > 1 { depth.max(interval) } else { 0 })
             }

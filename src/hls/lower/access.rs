@@ -2,11 +2,11 @@
 
 use num_bigint::{BigInt, Sign};
 
+use super::banks::Turn;
 use super::order::Write;
 use super::{HALF, Lowering};
 use crate::analysis::induction::known_int;
 use crate::analysis::memory::{Touch, touches};
-use crate::device::levels;
 use crate::hls::interface::Protocol;
 use crate::hls::library::{Library, library};
 use crate::hls::memory::{Layout, Memories, Place, WIDEST, alignment, is_number, scalars};
@@ -22,6 +22,8 @@ const SHORT_COPY: u64 = 4;
 /// Where an access goes.
 #[derive(Clone)]
 pub(super) struct At {
+    /// The old pointer.
+    pub pointer: Value,
     pub memories: Vec<usize>,
     pub tag: Value,
     pub offset: Value,
@@ -131,7 +133,8 @@ impl Lowering<'_> {
         if kind == Library::Print {
             let console = self.memories.list.len() - 1;
             let offset = self.new.int(HALF, 8 * self.layout.messages[&call] as u64);
-            let at = At { memories: vec![console], tag: offset, offset, align: 8 };
+            let pointer = old.input(call, 0);
+            let at = At { pointer, memories: vec![console], tag: offset, offset, align: 8 };
             let numbers = old.inputs(call).filter(|&value| is_number(old, value));
             let mut numbers = self.gather(numbers);
             numbers.resize_with(numbers.len().max(1), || self.new.int(64, 0));
@@ -157,7 +160,7 @@ impl Lowering<'_> {
             .map(|&it| &self.memories.list[it])
             .find(|it| it.protocol == Protocol::Stream);
         let align = stream.map_or_else(|| self.layout.alignment(pointer, align), |it| it.word);
-        At { memories, tag: parts[0], offset: parts[1], align }
+        At { pointer, memories, tag: parts[0], offset: parts[1], align }
     }
 
     fn beyond(&mut self, at: &At, bytes: u64) -> At {
@@ -196,9 +199,7 @@ impl Lowering<'_> {
         let index = self.new.with(AShr, at.offset, memory.word.ilog2());
         let index = match memory.is_outside() {
             true => index,
-            false => {
-                self.new.fit(index, levels(memory.size.div_ceil(memory.word) as u32, 2).max(1))
-            }
+            false => self.new.fit(index, memory.index_bits()),
         };
         (index, self.new.with(And, at.offset, (memory.word - 1) & !(at.align.max(size) - 1)))
     }
@@ -229,7 +230,10 @@ impl Lowering<'_> {
         piece: (u64, u64),
     ) -> Value {
         let (index, mut byte) = self.locate(at, memory, piece);
-        let mut word = self.read_word(node, memory, index, enable);
+        let turns = self.turns((node, at.pointer), memory, index, enable).into_iter();
+        let words = turns.map(|it| (it.bank, self.read_word(node, it.memory, it.index, it.enable)));
+        let words = words.collect();
+        let mut word = self.bank_word((node, at.pointer), memory, index, words);
         // Halving a wide word takes far less logic than a shifter of its width.
         while self.new.width(word) > 8 * piece.1.max(WIDEST) as u32 {
             let half = self.new.width(word) / 2;
@@ -273,13 +277,16 @@ impl Lowering<'_> {
                 let (index, byte) = self.locate(at, number, piece);
                 let bytes = self.new.bits(value, 8 * piece.0 as u32, 8 * piece.1 as u32);
                 let data = self.repeated(bytes, 8 * word);
-                let (ones, byte) =
-                    (self.new.resize(&enable, piece.1 as u32, true), self.new.fit(byte, word));
-                let ones = self.new.fit(ones, word);
-                let mask = self.new.op(Shl, ones, byte);
-                let is_whole = piece.1 == memory.word;
-                let mask = if is_whole { mask } else { self.new.gated(enable, mask) };
-                self.write(number, Write { node, index, data, mask, is_whole });
+                let (byte, is_whole) = (self.new.fit(byte, word), piece.1 == memory.word);
+                for Turn { memory, index, enable, .. } in
+                    self.turns((node, at.pointer), number, index, enable)
+                {
+                    let ones = self.new.resize(&enable, piece.1 as u32, true);
+                    let ones = self.new.fit(ones, word);
+                    let mask = self.new.op(Shl, ones, byte);
+                    let mask = if is_whole { mask } else { self.new.gated(enable, mask) };
+                    self.write(memory, Write { node, index, data, mask, is_whole });
+                }
             }
         }
     }

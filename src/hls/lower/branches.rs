@@ -77,8 +77,7 @@ impl Judge<'_> {
             }
             _ => u32::from(!self.layout.bundles.follows(node)),
         };
-        let memories =
-            touches(graph, node).into_iter().flat_map(|touch| self.layout.memories(touch.pointer));
+        let memories = touches(graph, node).into_iter().flat_map(|touch| self.layout.banks(&touch));
         let memories = memories.filter(|&it| !self.memories.list[it].is_held);
         Some(memories.map(|memory| (memory, (count, count))).collect())
     }

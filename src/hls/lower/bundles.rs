@@ -192,7 +192,8 @@ impl Lowering<'_> {
             false => self.parts[&pointer][1],
         };
         let (tag, offset) = (self.parts[&pointer][0], self.new.with(Sub, own, lane.byte));
-        At { memories: vec![bundle.memory], tag, offset, align: bundle.grain }
+        let pointer = self.old.input(access, 0);
+        At { pointer, memories: vec![bundle.memory], tag, offset, align: bundle.grain }
     }
 
     fn spell_offset(&mut self, pointer: Value, address: &Located) -> Value {

@@ -7,6 +7,7 @@
 
 mod access;
 mod arithmetic;
+mod banks;
 mod branches;
 mod bundles;
 mod calls;
@@ -29,7 +30,10 @@ use super::library::{ERROR_BITS, Library, library};
 use super::memory::{Layout, Memories, is_number};
 use super::tidy;
 use super::timing::Clock;
-use crate::ir::{Graph, Location, Logic, Node, Op, Region, Symbol, Type, Value, Values, deeper};
+use super::trips;
+use crate::ir::{
+    BinaryOp, Graph, Location, Logic, Node, Op, Region, Symbol, Type, Value, Values, deeper,
+};
 use crate::passes::catalog::*;
 
 /// The bits of a pointer's tag, and of its offset.
@@ -61,6 +65,7 @@ pub(super) fn lower(
         failure: None,
         branching: branches::branching(old, memories, layout),
         piecewise: HashSet::new(),
+        iterations: HashMap::new(),
         units: floats::units(old, &layout.functions),
     };
     lowering.top(layout.functions[0]);
@@ -141,6 +146,8 @@ struct Lowering<'a> {
     branching: HashSet<Node>,
     /// The memories in which a store may write only part of a word.
     piecewise: HashSet<usize>,
+    /// How many iterations of each old loop came before the one at hand.
+    iterations: HashMap<Node, Value>,
     units: floats::Units,
 }
 
@@ -234,11 +241,16 @@ impl Lowering<'_> {
             let parts = self.parts[&var.initial].clone();
             self.parts.extend([(var.argument, parts.clone()), (var.output, parts)]);
         }
-        let initial = self.gather(changing.iter().map(|var| var.initial));
+        let mut initial = self.gather(changing.iter().map(|var| var.initial));
+        initial.push(self.new.int(HALF, 0));
         let outputs = self.repeat(theta, &initial, |this, arguments| {
+            let done = arguments[initial.len() - 1];
+            this.iterations.insert(theta, done);
             this.scatter(changing.iter().map(|var| var.argument), arguments);
             this.region(old.body(theta));
-            (this.one(old.repeat(theta)), this.gather(changing.iter().map(|var| var.next)))
+            let mut next = this.gather(changing.iter().map(|var| var.next));
+            next.push(this.new.with(BinaryOp::Add, done, 1));
+            (this.one(old.repeat(theta)), next)
         });
         self.scatter(changing.iter().map(|var| var.output), &outputs);
     }
@@ -255,6 +267,7 @@ impl Lowering<'_> {
         let (outer, count) = (self.new.region, initial.len() + self.held.len());
         let theta = self.new.graph.add_theta(outer);
         self.new.graph.set_location(theta, self.new.location);
+        trips::copy((self.old, old), (self.new.graph, theta));
         for value in [initial, &self.held, &self.chains].concat() {
             let origin = self.new.here(value);
             self.new.graph.add_entry(theta, origin);

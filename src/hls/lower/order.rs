@@ -62,9 +62,10 @@ impl Lowering<'_> {
 
     /// Starts an iteration of the `old` loop.
     pub(super) fn drain(&mut self, old: Node) {
-        for &memory in self.layout.drained.get(&old).into_iter().flatten() {
+        for &(memory, distance) in self.layout.drained.get(&old).into_iter().flatten() {
             let group = self.memories.list[memory].group.expect("the memory is written");
-            let (op, writes) = (Op::Hardware(Hardware::Drain(memory as u32)), 2 * group + 1);
+            let (memory, writes) = (memory as u32, 2 * group + 1);
+            let op = Op::Hardware(Hardware::Drain { memory, distance });
             self.chains[writes] = self.new.value(op, &[self.chains[writes]]);
         }
     }

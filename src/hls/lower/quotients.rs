@@ -1,13 +1,17 @@
-//! Reduces a division to shifts, to a product, or to an unsigned one that stays whole until the
+//! Reduces a division to shifts, to a table, to a product, or to an unsigned one that stays whole until the
 //! schedule shows how fast it must be.
 
 use num_bigint::BigInt;
 
+use super::access::table;
 use super::products::{Operand, multiply};
 use crate::analysis::induction::known_int;
 use crate::hls::timing::Clock;
 use crate::ir::BinaryOp::{self, AShr, Add, And, LShr, SDiv, SRem, Shl, Sub, UDiv, Xor};
 use crate::ir::{Hardware, Int, Logic, Op, Value, Words};
+
+/// A dividend of up to so many bits is looked up: that takes a few LUTs for each bit of the result.
+const TABLE_BITS: u32 = 8;
 
 pub(super) fn divide(
     logic: &mut Logic,
@@ -34,8 +38,10 @@ pub(super) fn divide(
         None => magnitude(logic, b, is_signed(b)),
     };
     let (length, bits) = (logic.width(dividend), logic.width(divisor));
-    let unsigned = if constant.is_some_and(|it| it != BigInt::ZERO) && clock.device.dsp().is_some()
-    {
+    let is_constant = constant.is_some_and(|it| it != BigInt::ZERO);
+    let unsigned = if is_constant && length <= TABLE_BITS {
+        by_table(logic, dividend, divisor, wants_quotient)
+    } else if is_constant && clock.device.dsp().is_some() {
         by_reciprocal(logic, clock, dividend, divisor, wants_quotient)
     } else {
         let ty = logic.int_type(length + bits);
@@ -57,6 +63,14 @@ fn magnitude(logic: &mut Logic, x: Operand, is_signed: bool) -> (Value, Option<V
     }
     let (narrow, sign) = (logic.fit(x.value, x.signed), logic.bits(x.value, x.signed - 1, 1));
     (negated_if(logic, Some(sign), narrow), Some(sign))
+}
+
+fn by_table(logic: &mut Logic, dividend: Value, divisor: Value, wants_quotient: bool) -> Value {
+    let length = logic.width(dividend);
+    let divisor = known_int(logic.graph, divisor).expect("it is a constant").to_big(false);
+    let answer = |it: BigInt| if wants_quotient { it / &divisor } else { it % &divisor };
+    let rows = (0..1u32 << length).map(|it| Int::from_big(length, &answer(it.into())));
+    table(logic, &Vec::from_iter(rows), dividend)
 }
 
 /// With the reciprocal rounded up at `length + bits` places, the product errs by less than one part

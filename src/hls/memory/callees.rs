@@ -31,7 +31,7 @@ pub(super) fn survey(
         let mut own = Callee { number: number as u32, ..Callee::default() };
         for node in graph.nodes_within(graph.body(function)) {
             for touch in touches(graph, node) {
-                let reached = layout.memories(touch.pointer);
+                let reached = layout.banks(&touch);
                 if touch.writes { &mut own.written } else { &mut own.read }.extend(reached);
             }
             own.written

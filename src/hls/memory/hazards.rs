@@ -3,15 +3,16 @@
 //! Within an iteration, such a load comes after the store, or takes its word. Across iterations the
 //! memory gets a queue: a store is announced as soon as its address is known, and the load compares
 //! addresses at run time. The dependence test of the fork-join analysis spares all other loads
-//! both. Where a queue would gain little, the load just waits for the iterations before.
+//! both. Where a queue would gain little, the load just waits for the iterations before. If
+//! it can only read what an earlier run of its inner loop wrote, it waits for that run alone.
 
 use hashbrown::{HashMap, HashSet};
 
 use super::{Layout, Memories, Memory};
-use crate::analysis::Ranges;
 use crate::analysis::dependence::{DependenceTest, Span};
 use crate::analysis::memory::touches;
 use crate::analysis::nest::{holds, varies};
+use crate::analysis::{CountedLoop, Ranges};
 use crate::ir::{Graph, Node, Op, Region, deeper};
 
 /// With more pairs of a load and a store in one memory, every load in a loop compares.
@@ -49,7 +50,7 @@ pub(super) fn find(graph: &Graph, ranges: &Ranges, layout: &mut Layout, memories
             let (loads, loops) = survey.guards(memory, sites, &slow);
             memory.queue = u32::from(!loads.is_empty());
             checked.extend(loads);
-            drained.extend(loops.into_iter().map(|theta| (theta, number)));
+            drained.extend(loops.into_iter().map(|(theta, distance)| (theta, (number, distance))));
         }
     }
     layout.checked.extend(checked);
@@ -119,7 +120,7 @@ impl Survey<'_> {
                 } else {
                     matches!(graph.op(node), Some(Op::Store(_)))
                 };
-                for memory in self.layout.memories(touch.pointer) {
+                for memory in self.layout.banks(&touch) {
                     self.sites[memory].push(Site {
                         node,
                         writes,
@@ -139,14 +140,14 @@ impl Survey<'_> {
         }
     }
 
-    /// The loads of `memory` that compare addresses, and the loops that wait instead. In a `slow` one,
-    /// the wait would take in the latency of another memory.
+    /// The loads of `memory` that compare addresses, and the loops that wait instead, each with its
+    /// distance. In a `slow` one, the wait would take in the latency of another memory.
     fn guards(
         &mut self,
         memory: &Memory,
         sites: &[Site],
         slow: &HashSet<Node>,
-    ) -> (Vec<Node>, HashSet<Node>) {
+    ) -> (Vec<Node>, HashMap<Node, u32>) {
         let (graph, layout) = (self.graph, self.layout);
         let (mut counts, mut calling) = (HashMap::<Node, usize>::new(), HashSet::<Node>::new());
         for site in sites {
@@ -156,23 +157,25 @@ impl Survey<'_> {
         let repeated = sites.iter().filter(|site| !site.loops.is_empty());
         let (stores, loads): (Vec<_>, Vec<_>) = repeated.partition(|site| site.writes);
         let is_crowded = stores.len() * loads.len() > MOST_PAIRS;
-        let (mut checked, mut drained) = (Vec::new(), HashSet::new());
+        let (mut checked, mut drained) = (Vec::new(), HashMap::new());
         for load in loads {
             for (depth, &theta) in load.loops.iter().enumerate() {
                 let is_busy = self.outer.contains(&theta) || counts[&theta] > FEW_SITES;
                 let waits = calling.contains(&theta)
                     || memory.is_prompt() && is_busy && !slow.contains(&theta);
-                let mut inside =
-                    stores.iter().filter(|store| store.loops.get(depth) == Some(&theta));
-                if drained.contains(&theta)
-                    || !inside.any(|it| is_crowded || self.may_follow(theta, it, load))
-                {
+                if drained.get(&theta) == Some(&1) {
                     continue;
                 }
-                if waits {
-                    drained.insert(theta);
-                } else {
-                    checked.push(load.node);
+                let inside = stores.iter().filter(|store| store.loops.get(depth) == Some(&theta));
+                let mut seen = inside.filter_map(|it| match is_crowded {
+                    true => Some(None),
+                    false => self.may_follow(theta, it, load).then(|| self.run(theta, it, load)),
+                });
+                let Some(first) = seen.next() else { continue };
+                match first.filter(|_| memory.is_prompt() && seen.all(|other| other == first)) {
+                    Some((inner, count)) => _ = drained.entry(inner).or_insert(count),
+                    None if waits => _ = drained.insert(theta, 1),
+                    None => checked.push(load.node),
                 }
             }
         }
@@ -189,7 +192,27 @@ impl Survey<'_> {
             {
                 self.test.may_meet(theta, [early, late], &|atom| varies(graph, theta, atom))
             }
+            // Each iteration has such an array afresh.
+            (Some(early), Some(late)) if early.base() == late.base() => {
+                let maker = graph.producer(early.base()).and_then(|it| graph.op(it));
+                !matches!(maker, Some(Op::Alloca { .. }))
+            }
             _ => true,
         }
+    }
+
+    /// The innermost loop and its count, if `load` is at least a whole run of it behind what it
+    /// reads of `store` from an earlier iteration of `theta`.
+    fn run(&mut self, theta: Node, store: &Site, load: &Site) -> Option<(Node, u32)> {
+        let (graph, inner) = (self.graph, *load.loops.last()?);
+        let (written, read) = (store.span.as_ref()?, load.span.as_ref()?);
+        let count = u32::try_from(CountedLoop::new(graph, inner)?.count?).ok()?;
+        let is_apt = inner != theta
+            && store.loops == load.loops
+            && !self.outer.contains(&inner)
+            && written.base() == read.base()
+            && !holds(graph, theta, read.base());
+        (is_apt && !self.test.may_meet(inner, [read, written], &|atom| varies(graph, theta, atom)))
+            .then_some((inner, count))
     }
 }

@@ -5,8 +5,10 @@
 //! an offset. The shared memory has the tag 0, so its pointers are plain addresses, and null is
 //! one.
 
+mod banks;
 mod bundles;
 mod callees;
+mod cuts;
 mod hazards;
 mod homes;
 mod numbers;
@@ -23,9 +25,11 @@ use std::collections::BTreeMap;
 use hashbrown::{HashMap, HashSet};
 use num_bigint::BigUint;
 
+pub(super) use self::banks::{Bank, Banking};
 use self::bundles::Bundles;
 pub(super) use self::bundles::{Bundle, Lane};
 pub(super) use self::callees::Callee;
+pub(super) use self::cuts::{Cut, Digit};
 use self::homes::contents;
 pub(super) use self::homes::has_initial_value;
 pub(super) use self::numbers::Numbering;
@@ -39,6 +43,7 @@ use crate::analysis::Ranges;
 use crate::analysis::calls::lambdas;
 use crate::analysis::dependence::Span;
 use crate::analysis::memory::{Touch, stated_alignment, touches};
+use crate::device::levels;
 use crate::error::{Error, Result};
 pub(super) use crate::interp::little_endian;
 use crate::ir::{Graph, Node, NodeKind, Op, Traits, Type, TypeKind, Types, Value, deeper};
@@ -117,6 +122,10 @@ pub(super) struct Memory {
     pub is_volatile: bool,
     /// How many stores may be announced and not yet committed. With none, each is one step.
     pub queue: u32,
+    /// If it is split, how. Its banks then hold the words, and it is idle itself.
+    pub banking: Option<Banking>,
+    /// If it is a bank, the memory that it is a part of.
+    pub whole: Option<usize>,
 }
 
 impl Memory {
@@ -133,6 +142,11 @@ impl Memory {
     pub fn has_state(&self) -> bool {
         self.place == Place::Hosted
             || self.place == Place::Chip && self.group.is_some() && !self.variables.is_empty()
+    }
+
+    /// The bits of a word's index, if it is on the chip.
+    pub fn index_bits(&self) -> u32 {
+        levels(self.size.div_ceil(self.word) as u32, 2).max(1)
     }
 
     /// Its first contents, word by word.
@@ -192,8 +206,11 @@ pub(super) struct Layout {
     pub messages: HashMap<Node, usize>,
     /// The reads that may hit an earlier store which is still queued.
     pub checked: HashSet<Node>,
-    /// For each loop, the memories that it reads only when earlier iterations have written them.
-    pub drained: HashMap<Node, Vec<usize>>,
+    /// For each loop, the memories that it reads only when earlier iterations have written them,
+    /// and how much earlier the latest of those is.
+    pub drained: HashMap<Node, Vec<(usize, u32)>>,
+    /// Where the accesses of split memories go, by the node, the pointer and the memory.
+    routes: HashMap<(Node, Value, usize), banks::Route>,
     /// The bytes that each plain load and store touches.
     spans: HashMap<Node, Span>,
 }
@@ -206,6 +223,20 @@ impl Layout {
         memories.sort_unstable();
         memories.dedup();
         memories
+    }
+
+    /// The memories that `touch` may use, with banks in the place of one that is split.
+    pub fn banks(&self, touch: &Touch) -> Vec<usize> {
+        let own = |memory: usize| match self.routes.get(&(touch.node, touch.pointer, memory)) {
+            Some(route) => route.banks.iter().map(|bank| bank.memory).collect(),
+            None => vec![memory],
+        };
+        self.memories(touch.pointer).into_iter().flat_map(own).collect()
+    }
+
+    /// Where `node` goes with `pointer` in `memory`, if that is split.
+    pub fn route(&self, node: Node, pointer: Value, memory: usize) -> Option<&banks::Route> {
+        self.routes.get(&(node, pointer, memory))
     }
 
     /// The function that `node` calls, if it stays whole.
@@ -243,7 +274,7 @@ pub(super) fn plan(graph: &Graph, function: Node, options: &Options) -> Result<(
     let accesses: Vec<Touch> = nodes.iter().flat_map(|&node| touches(graph, node)).collect();
     strays::refuse(graph, &objects, &nodes, &accesses)?;
     let skews = Skews::new(graph, &ranges, &objects, &nodes);
-    let (callees, homes, steps, messages, checked, drained, spans) = Default::default();
+    let (callees, homes, steps, messages, checked, drained, routes, spans) = Default::default();
     let mut layout = Layout {
         functions,
         callees,
@@ -255,6 +286,7 @@ pub(super) fn plan(graph: &Graph, function: Node, options: &Options) -> Result<(
         messages,
         checked,
         drained,
+        routes,
         spans,
     };
     let mut memories =
@@ -264,6 +296,7 @@ pub(super) fn plan(graph: &Graph, function: Node, options: &Options) -> Result<(
     if memories.overlap.is_some() {
         registers::hold(graph, &ranges, &accesses, &layout, &mut memories);
     }
+    banks::split(graph, &ranges, &accesses, &mut layout, &mut memories);
     open_console(graph, &nodes, &mut layout, &mut memories)?;
     memories.list.iter_mut().try_for_each(|memory| connect(graph, memory, latency))?;
     if let Some(bits) = options.port_bits {
@@ -482,7 +515,7 @@ fn choose_groups(graph: &Graph, accesses: &[Touch], layout: &Layout, memories: &
     let is_stream = |memory: &Memory| memory.protocol == Protocol::Stream;
     let mut is_volatile = false;
     for touch in accesses {
-        for number in layout.memories(touch.pointer) {
+        for number in layout.banks(touch) {
             is_written[number] |= touch.writes;
             list[number].is_polled |= graph.ty(graph.output(touch.node, 0)) == Type::I1;
             is_volatile |= touch.ordered && list[number].is_outside() && !is_stream(&list[number]);

@@ -29,7 +29,13 @@ impl Context<'_> {
             .filter(|&it| !self.groups[it].is_disjoint(&written) && self.may_write(it));
         let writes = (writers.map(|it| Event::Node(it, 0)).collect(), Event::End, Cause::Done);
         let all = registers.chain([writes]).filter(|it| !it.0.is_empty());
-        all.map(|(firsts, last, cause)| Recurrence { firsts, lasts: vec![last], cause }).collect()
+        all.map(|(firsts, last, cause)| Recurrence {
+            firsts,
+            lasts: vec![last],
+            distance: 1,
+            cause,
+        })
+        .collect()
     }
 
     /// The groups of the outside memories that are written.

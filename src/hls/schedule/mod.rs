@@ -3,13 +3,14 @@
 //! The cycles in which something happens are the region's *stages*. A token moves through them in
 //! order, and waits wherever it must, so the cycles decide only how fast the circuit is. A gamma or
 //! theta is a pipeline of its own: it starts in one stage, and its outputs come back in up to three
-//! later ones. What a pass needs from the pass before is a [`Span`] that holds one token at a time.
+//! later ones. What a pass needs from the pass before is a [`Span`].
 //!
 //! A loop is *regular* if nothing in it can take a varying time. Its accesses then also keep clear of
 //! each other's ports modulo its interval, so that it needs no handshake at all.
 
 mod calls;
 mod forwarding;
+mod likely;
 mod orders;
 mod pace;
 mod place;
@@ -21,6 +22,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hashbrown::HashSet;
 use slotmap::SecondaryMap;
 
+use self::likely::Likely;
 use self::orders::Accesses;
 pub(super) use self::pace::{Limit, Pace};
 use self::place::Placer;
@@ -64,19 +66,26 @@ pub(super) struct Plan {
     pub stages: Vec<u32>,
     pub spans: Vec<Span>,
     pub pace: Pace,
+    pub likely: Likely,
     /// The interval of a regular loop.
     pub beat: Option<u32>,
     /// The last cycle in which each group of memories is accessed, within any gamma or theta too.
     accesses: BTreeMap<usize, Accesses>,
 }
 
-/// The stages from cycle `first` to cycle `last`, which a token may enter only when the one before
-/// has left them.
+/// The stages from cycle `first` to cycle `last`, which hold only so many tokens at a time.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Span {
     pub first: u32,
     pub last: u32,
+    pub tokens: u32,
     pub cause: Cause,
+}
+
+impl Span {
+    fn cycles(&self) -> u32 {
+        self.last - self.first + 1
+    }
 }
 
 /// What one pass needs from the pass before.
@@ -188,6 +197,7 @@ impl Context<'_> {
         let mut plan = Placer::new(self, schedule, region, repeats).run(&recurrences);
         plan.accesses = orders::last_accesses(schedule, &members);
         plan.pace = self.pace(schedule, region, &plan);
+        plan.likely = self.likely(schedule, region, &plan);
         schedule.plans.insert(region, plan);
     }
 

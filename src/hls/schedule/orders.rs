@@ -31,10 +31,11 @@ pub(super) enum Event {
     Node(Node, u32),
 }
 
-/// Each of `firsts` waits for all the `lasts` of the pass before.
+/// Each of `firsts` waits for all the `lasts` of the pass that is `distance` earlier.
 pub(super) struct Recurrence {
     pub firsts: Vec<Event>,
     pub lasts: Vec<Event>,
+    pub distance: u32,
     pub cause: Cause,
 }
 
@@ -77,14 +78,17 @@ impl Context<'_> {
                 *users.entry(group).or_default() += if inner == 1 { 1 } else { 2 };
             }
         }
-        let alone = ordered.iter().copied().filter(|group| users.get(group) == Some(&1));
-        &alone.collect::<BTreeSet<_>>() - &self.drained(region)
+        let drained = self.drained(region);
+        let is_alone = |group: &usize| users.get(group) == Some(&1) && !drained.contains_key(group);
+        ordered.iter().copied().filter(is_alone).collect()
     }
 
-    /// The groups that a pass reads only when the one before has written them.
-    fn drained(&self, region: Region) -> BTreeSet<usize> {
+    /// The groups that a pass reads only when an earlier one has written them, and how much earlier.
+    fn drained(&self, region: Region) -> BTreeMap<usize, u32> {
         let group = |node| match self.graph.hardware(node)? {
-            Hardware::Drain(memory) => self.memories.list[memory as usize].group,
+            Hardware::Drain { memory, distance } => {
+                Some((self.memories.list[memory as usize].group?, distance))
+            }
             _ => None,
         };
         self.graph.nodes(region).filter_map(group).collect()
@@ -130,7 +134,8 @@ impl Context<'_> {
         let (graph, mut all) = (self.graph, Vec::new());
         if let Some(theta) = graph.owner(region).filter(|&owner| graph.is_theta(owner)) {
             let mut add = |first, last, cause| {
-                all.push(Recurrence { firsts: vec![first], lasts: vec![Event::Value(last)], cause })
+                let (firsts, lasts) = (vec![first], vec![Event::Value(last)]);
+                all.push(Recurrence { firsts, lasts, distance: 1, cause })
             };
             add(Event::Start, graph.repeat(theta), Cause::Test);
             for var in graph.loop_vars(theta).filter(|var| !var.is_invariant()) {
@@ -146,6 +151,7 @@ impl Context<'_> {
             all.extend(is_divider.then_some(Recurrence {
                 firsts,
                 lasts,
+                distance: 1,
                 cause: Cause::Divider(call),
             }));
         }
@@ -156,15 +162,15 @@ impl Context<'_> {
             let ends = |kind: usize| {
                 nodes.iter().filter_map(move |&(node, delays)| Some((node, delays[kind]?)))
             };
-            let pairs = [(WRITE, WRITE), (if is_queued { READ } else { WRITE }, READ)];
-            let draining = drained.contains(&group).then_some((READ, WRITE));
-            for (waits, awaited) in pairs.into_iter().chain(draining) {
+            let pairs = [(WRITE, WRITE, 1), (if is_queued { READ } else { WRITE }, READ, 1)];
+            let draining = drained.get(&group).map(|&distance| (READ, WRITE, distance));
+            for (waits, awaited, distance) in pairs.into_iter().chain(draining) {
                 let firsts: Vec<Event> =
                     ends(waits).map(|(node, _)| Event::Node(node, 0)).collect();
                 let lasts: Vec<Event> =
                     ends(awaited).map(|(node, delay)| Event::Node(node, delay)).collect();
                 if !firsts.is_empty() && !lasts.is_empty() {
-                    all.push(Recurrence { firsts, lasts, cause: Cause::Order(group) });
+                    all.push(Recurrence { firsts, lasts, distance, cause: Cause::Order(group) });
                 }
             }
         }

@@ -17,6 +17,8 @@ pub(in crate::hls) struct Pace {
     pub limit: Option<Limit>,
     /// The cycles between two tokens at best. Buffers are sized for it.
     pub quickest: u64,
+    /// The most accesses that the region itself makes of one port.
+    pub turns: u64,
     /// For each stage, the least number of cycles that a token stays.
     pub stays: Vec<u64>,
     /// The cycles from a token's entry to its last stage with no other about, if every count is known.
@@ -82,20 +84,21 @@ impl Context<'_> {
                 }
             }
         }
+        let turns = reads.values().copied().max().unwrap_or(0);
         bounds.extend(
             reads.into_iter().map(|((memory, _), count)| (count, Limit::Port(memory, count), true)),
         );
         for span in &plan.spans {
             let stages = plan.stage(span.first)..=plan.stage(span.last);
             let stayed: u64 = stays[stages.clone()].iter().map(|stay| stay - 1).sum();
-            let length = (u64::from(span.last - span.first + 1) + stayed).min(LONGEST);
+            let length = (u64::from(span.cycles()) + stayed).min(LONGEST);
             let with_calls = waits[stages.clone()]
                 .iter()
                 .skip(1)
                 .fold(length, |all: u64, &it| all.saturating_add(it));
-            let limit = Limit::Span(span.cause);
-            bounds.push((with_calls.min(LONGEST), limit, false));
-            bounds.push((length, limit, !has_gamma[stages].contains(&true)));
+            let (limit, tokens) = (Limit::Span(span.cause), u64::from(span.tokens));
+            bounds.push((with_calls.min(LONGEST).div_ceil(tokens), limit, false));
+            bounds.push((length.div_ceil(tokens), limit, !has_gamma[stages].contains(&true)));
         }
         let beat = plan.beat.map_or(1, u64::from);
         let quickest =
@@ -105,6 +108,7 @@ impl Context<'_> {
             interval: slowest.map_or(1, |bound| bound.0).max(beat),
             limit: slowest.map(|bound| bound.1),
             quickest,
+            turns,
             duration: self.duration(schedule, region, plan),
             stays,
         }

@@ -1,5 +1,6 @@
 //! The operations that move tokens. No signal is unknown while the channel beside it is valid.
 
+use super::logic::extended;
 use super::signals::{Channel, all, any};
 use super::{Writer, concatenation};
 use crate::ir::{Hardware, Node, Value};
@@ -21,13 +22,7 @@ impl Writer<'_> {
             Hardware::Buffer(slots) | Hardware::Hold(slots) => self.buffer(node, slots),
             Hardware::Latch => self.latch(node),
             Hardware::Keep => _ = self.pass(node),
-            Hardware::Credit => {
-                let (from, credit) = (self.pass(node), self.channel(self.graph.output(node, 1)));
-                let held = self.declare("reg", "held", 1);
-                emit!(self, "assign {} = {held};", credit.valid);
-                let next = format!("{} || {held} && !{}", from.moves(), credit.ready);
-                emit!(self, "always @(posedge clock) {held} <= reset || {next};");
-            }
+            Hardware::Credit(slots) => self.credit(node, slots),
             Hardware::Active => {
                 let (from, is_there) = (self.pass(node), self.signal(self.graph.output(node, 1)));
                 emit!(self, "assign {is_there} = {};", from.valid);
@@ -73,7 +68,7 @@ impl Writer<'_> {
             | Hardware::Announce(_)
             | Hardware::Commit(_) => {}
             Hardware::Product(_) => self.product(node),
-            Hardware::Barrier | Hardware::Drain(_) | Hardware::Divide(_) => {
+            Hardware::Barrier | Hardware::Drain { .. } | Hardware::Divide(_) => {
                 unreachable!("the conversion leaves none")
             }
         }
@@ -90,6 +85,22 @@ impl Writer<'_> {
         emit!(self, "assign {} = {};", to.valid, from.valid);
         self.set_ready(&from, &to.ready);
         from
+    }
+
+    fn credit(&mut self, node: Node, slots: u32) {
+        let (from, credit) = (self.pass(node), self.channel(self.graph.output(node, 1)));
+        let (bits, gains) = (slots.ilog2() + 1, from.moves());
+        let held = self.declare("reg", "held", bits);
+        emit!(self, "assign {} = |{held};", credit.valid);
+        let next = match slots {
+            1 => format!("reset || {gains} || {held} && !{}", credit.ready),
+            _ => {
+                let [up, down] =
+                    [gains, credit.moves()].map(|it| extended(&format!("({it})"), 1, bits));
+                format!("reset ? {bits}'d{slots} : {held} + {up} - {down}")
+            }
+        };
+        emit!(self, "always @(posedge clock) {held} <= {next};");
     }
 
     /// Offers a token once to each consumer. If it `waits`, the first gets it after the others.

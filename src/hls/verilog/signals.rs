@@ -224,7 +224,7 @@ impl Writer<'_> {
                 Some(Hardware::Store(memory) | Hardware::Commit(memory)) => {
                     self.memories.list[memory as usize].is_prompt().then(Vec::new)
                 }
-                Some(Hardware::Latch | Hardware::Credit | Hardware::Active) => {
+                Some(Hardware::Latch | Hardware::Credit(_) | Hardware::Active) => {
                     Some(vec![graph.output(node, 0)])
                 }
                 Some(

@@ -14,7 +14,8 @@ use crate::analysis::flow::passed_from;
 use crate::analysis::memory::{Effects, Pointers, is_plain_load, touches};
 use crate::analysis::nest::{holds, is_around, only_var, varies};
 use crate::ir::{
-    BinaryOp, Constant, Graph, Logic, LoopVar, Node, Op, Type, TypeKind, Use, Value, Values, Words,
+    BinaryOp, Constant, Flags, Graph, Logic, LoopVar, Node, Op, Type, TypeKind, Use, Value, Values,
+    Words,
 };
 
 /// The most selects and gammas that may choose a variable's next value.
@@ -196,21 +197,16 @@ impl Chosen {
 /// Computes `offset / divisor` beside `value`.
 fn spell(graph: &mut Graph, offset: &Affine, divisor: i128, value: Value) -> Value {
     let mut logic = Logic::new(graph, graph.region_of(value));
-    offset.terms().iter().fold(logic.int(64, 0), |sum, &(term, factor)| {
-        let atom = match term.atom {
-            Atom::One => logic.int(64, 1),
-            Atom::Value(value, signed) => logic.resize(&value, 64, signed),
-            Atom::Iteration(theta) => {
-                let zero = logic.graph.add_int(logic.graph.parent(theta), Type::I64, 0);
-                let (index, done) = add_variable(logic.graph, theta, zero);
-                let next =
-                    logic.within(logic.graph.body(theta), |it| it.with(BinaryOp::Add, done, 1));
-                logic.graph.set_next(theta, index, next);
-                done
-            }
-        };
-        let part = logic.with(BinaryOp::Mul, atom, factor / divisor);
-        logic.op(BinaryOp::Add, sum, part)
+    offset.clone().over(divisor).spell(&mut logic, (64, Flags::empty()), |logic, atom| match atom {
+        Atom::One => logic.int(64, 1),
+        Atom::Value(value, signed) => logic.resize(&value, 64, signed),
+        Atom::Iteration(theta) => {
+            let zero = logic.graph.add_int(logic.graph.parent(theta), Type::I64, 0);
+            let (index, done) = add_variable(logic.graph, theta, zero);
+            let next = logic.within(logic.graph.body(theta), |it| it.with(BinaryOp::Add, done, 1));
+            logic.graph.set_next(theta, index, next);
+            done
+        }
     })
 }
 

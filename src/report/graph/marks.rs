@@ -66,7 +66,7 @@ fn part(op: Hardware) -> Mark {
         | Hardware::Keep
         | Hardware::Stage
         | Hardware::Latch
-        | Hardware::Credit => Mark::Register,
+        | Hardware::Credit(_) => Mark::Register,
         _ if op.memory().is_some() => Mark::Access,
         _ => Mark::Handshake,
     }

@@ -94,7 +94,7 @@ impl<'a> Parser<'a> {
             "hw.hold" => Hardware::Hold(self.numbered("slots")?),
             "hw.latch" => Hardware::Latch,
             "hw.keep" => Hardware::Keep,
-            "hw.credit" => Hardware::Credit,
+            "hw.credit" => Hardware::Credit(self.numbered_or("slots", 1)?),
             "hw.branch" => Hardware::Branch,
             "hw.mux" => Hardware::Mux,
             "hw.take" => Hardware::Take,
@@ -123,7 +123,7 @@ impl<'a> Parser<'a> {
             },
             "hw.load" => Hardware::Load {
                 memory: self.numbered("memory")?,
-                port: if self.tokens.at("port") { self.numbered("port")? } else { 0 },
+                port: self.numbered_or("port", 0)?,
                 yields: self.tokens.eat("yields"),
                 slots: self.numbered("slots")?,
                 check: self.tokens.at("check").then(|| self.numbered("check")).transpose()?,
@@ -134,7 +134,10 @@ impl<'a> Parser<'a> {
             "hw.announce" => Hardware::Announce(self.numbered("memory")?),
             "hw.commit" => Hardware::Commit(self.numbered("memory")?),
             "hw.barrier" => Hardware::Barrier,
-            "hw.drain" => Hardware::Drain(self.numbered("memory")?),
+            "hw.drain" => Hardware::Drain {
+                memory: self.numbered("memory")?,
+                distance: self.numbered_or("distance", 1)?,
+            },
             name => return self.tokens.fail(keyword, format!("there is no operation `{name}`")),
         })
     }
@@ -142,6 +145,10 @@ impl<'a> Parser<'a> {
     fn numbered(&mut self, word: &str) -> Result<u32> {
         self.tokens.expect(word)?;
         self.tokens.read("a number")
+    }
+
+    fn numbered_or(&mut self, word: &str, default: u32) -> Result<u32> {
+        if self.tokens.at(word) { self.numbered(word) } else { Ok(default) }
     }
 
     fn composite(&mut self, keyword: Token<'a>) -> Result<Parsed> {

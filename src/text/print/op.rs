@@ -92,7 +92,10 @@ impl Printer<'_> {
                 check.iter().try_for_each(|ignored| write!(self.out, " check {ignored}"))?;
                 write!(self.out, "{} {},", if forwards { " forwards" } else { "" }, shown(ty))
             }
-            Hardware::Drain(memory) => write!(self.out, " memory {memory}"),
+            Hardware::Credit(slots @ 2..) => write!(self.out, " slots {slots}"),
+            Hardware::Drain { memory, distance } => {
+                write!(self.out, " memory {memory} distance {distance}")
+            }
             _ => Ok(()),
         }
     }

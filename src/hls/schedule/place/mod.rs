@@ -167,7 +167,7 @@ impl<'a> Placer<'a> {
     fn least_interval(&mut self, recurrences: &[Recurrence]) -> u32 {
         self.settles(recurrences, u32::MAX);
         let lengths =
-            recurrences.iter().map(|r| self.span(r)).map(|span| span.last - span.first + 1);
+            recurrences.iter().map(|r| self.span(r)).map(|it| it.cycles().div_ceil(it.tokens));
         let mut low = if self.is_regular { self.ports.interval() } else { 1 };
         let mut high = lengths.fold(low, u32::max);
         while low < high {
@@ -246,7 +246,8 @@ impl<'a> Placer<'a> {
             let mut is_settled = early.is_empty();
             self.held_nodes.extend(early);
             for recurrence in recurrences {
-                let earliest = (self.span(recurrence).last + 1).saturating_sub(interval);
+                let time = interval.saturating_mul(recurrence.distance);
+                let earliest = (self.span(recurrence).last + 1).saturating_sub(time);
                 for &first in &recurrence.firsts {
                     if self.cycle(first) < earliest {
                         let held = match first {
@@ -295,7 +296,7 @@ impl<'a> Placer<'a> {
     fn span(&self, recurrence: &Recurrence) -> Span {
         let first = recurrence.firsts.iter().map(|&event| self.cycle(event)).min().unwrap_or(0);
         let last = recurrence.lasts.iter().map(|&event| self.cycle(event)).fold(first, u32::max);
-        Span { first, last, cause: recurrence.cause }
+        Span { first, last, tokens: recurrence.distance, cause: recurrence.cause }
     }
 
     fn place_early(&mut self) {

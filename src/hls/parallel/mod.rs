@@ -1,0 +1,21 @@
+//! Parallel hardware from plain loops: lanes, interleaving, tiles and line buffers, within a budget.
+//!
+//! A `survey` of the kernel says what is legal. A `plan` picks one of the `ways` for each innermost
+//! loop, and a number of lanes. From those follows a `design`, which `emit` writes as a new kernel.
+//! The `search` builds each as far as its estimate, and keeps the fastest that fits.
+
+mod design;
+mod emit;
+mod footprint;
+mod freedom;
+mod outcome;
+mod plan;
+mod polygon;
+mod search;
+mod sizes;
+mod survey;
+mod variants;
+mod windows;
+
+pub use self::outcome::{Choice, Outcome, Tile, Weighed};
+pub(super) use self::search::run;

@@ -1,0 +1,225 @@
+//! What is known of a kernel's loops and accesses. It is worked out once, for all its designs.
+
+use hashbrown::HashMap;
+
+use super::freedom::{self, Freedom, Judge};
+use crate::analysis::affine::{Affine, Atom, Forms, Located};
+use crate::analysis::dependence::DependenceTest;
+use crate::analysis::memory::{Touch, touches};
+use crate::analysis::{CountedLoop, Dependences, ForkJoins, Ranges};
+use crate::error::Result;
+use crate::hls::memory::{self, Layout, Memories};
+use crate::hls::{Options, pragmas, trips};
+use crate::ir::{Graph, Node, Op, Region, Type, Value};
+
+/// Only so many of the innermost loops are reshaped: those that run most.
+const MOST_LEAVES: usize = 24;
+/// A value that can be no more than this is taken to be a size, and to be as large as it can.
+const LARGEST_SIZE: i128 = 1 << 20;
+
+pub(super) struct Survey {
+    pub graph: Graph,
+    pub memories: Memories,
+    pub layout: Layout,
+    /// The forms that are at least 0 just when an arm or an iteration runs, where there are such.
+    pub conditions: HashMap<Region, Vec<Affine>>,
+    /// For a loop that starts at a varying place, the number of its first iteration if that of
+    /// each is its counter, or the counter's opposite.
+    pub firsts: HashMap<Node, Affine>,
+    /// The loop variables that follow from the numbers of iterations. An integer has itself as its base.
+    pub counters: HashMap<Value, Located>,
+    /// The plain loads and stores.
+    pub accesses: HashMap<Node, Access>,
+    /// The innermost loops, the busiest first.
+    pub leaves: Vec<Node>,
+    /// The loops, of those and around them, that can have lanes.
+    pub freedoms: HashMap<Node, Freedom>,
+    ranges: Ranges,
+}
+
+pub(super) struct Access {
+    pub touch: Touch,
+    pub at: Located,
+    /// What it loads or stores.
+    pub ty: Type,
+}
+
+impl Survey {
+    /// `function` is the top one of `graph`.
+    pub fn new(mut graph: Graph, function: Node, options: &Options) -> Result<Survey> {
+        let plans = freedom::plans(&mut graph);
+        let (memories, layout) = memory::plan(&graph, function, options)?;
+        let (conditions, firsts, counters, accesses, leaves, freedoms) = Default::default();
+        let ranges = Ranges::new(&graph);
+        let mut this = Survey {
+            graph,
+            memories,
+            layout,
+            conditions,
+            firsts,
+            counters,
+            accesses,
+            leaves,
+            freedoms,
+            ranges,
+        };
+        this.read_forms();
+        this.weigh_loops();
+        this.freedoms = this.find_freedoms(&plans);
+        Ok(this)
+    }
+
+    pub fn range(&self, atom: Atom) -> Option<(i128, i128)> {
+        Forms::new(&self.graph, &self.ranges).range(atom)
+    }
+
+    /// The form that is at least 0 in each iteration that `theta` has, and in no later one.
+    pub fn bound(&self, theta: Node) -> Option<&Affine> {
+        self.conditions.get(&self.graph.body(theta))?.first()
+    }
+
+    /// `node` if it is a loop, and those around it from the inside out.
+    pub fn loops_around(&self, node: Node) -> impl Iterator<Item = Node> {
+        self.graph.ancestors(node).filter(|&it| self.graph.is_theta(it))
+    }
+
+    /// How often the body of `theta` runs in a call.
+    pub fn work(&self, theta: Node) -> f64 {
+        trips::runs(&self.graph, theta) * trips::of(&self.graph, theta)
+    }
+
+    pub fn holds_loop(&self, node: Node) -> bool {
+        self.graph.within(node).skip(1).any(|it| self.graph.is_theta(it))
+    }
+
+    /// Whether a loop has no calls and no I/O, and memory can hold its values.
+    pub fn is_plain(&self, theta: Node) -> bool {
+        freedom::is_plain(&self.graph, theta)
+    }
+
+    /// Whether the count of `theta` changes with the loops around it.
+    pub fn is_triangular(&self, theta: Node) -> bool {
+        let is_outer = |atom: Atom| matches!(atom, Atom::Iteration(other) if other != theta);
+        self.bound(theta).is_some_and(|bound| bound.atoms().any(is_outer))
+    }
+
+    /// The memories that `node` itself may use, each with whether it may write it.
+    pub fn uses(&self, node: Node) -> Vec<(usize, bool)> {
+        let own = touches(&self.graph, node).into_iter().flat_map(|touch| {
+            self.layout.memories(touch.pointer).into_iter().map(move |it| (it, touch.writes))
+        });
+        let called = self.layout.callee(&self.graph, node).into_iter().flat_map(|callee| {
+            callee.read.union(&callee.written).map(|it| (*it, callee.written.contains(it)))
+        });
+        own.chain(called).collect()
+    }
+
+    /// Those of all functions, each before what it holds.
+    fn nodes(&self) -> Vec<Node> {
+        let bodies = self.layout.functions.iter().map(|&it| self.graph.body(it));
+        bodies.flat_map(|body| self.graph.nodes_within(body)).collect()
+    }
+
+    fn read_forms(&mut self) {
+        let (nodes, graph) = (self.nodes(), &self.graph);
+        let (mut forms, mut test) =
+            (Forms::new(graph, &self.ranges), DependenceTest::new(graph, &self.ranges));
+        for node in nodes {
+            for &region in graph.regions(node) {
+                self.conditions.extend(test.conditions(region).map(|forms| (region, forms)));
+            }
+            if let Some(access) = access(graph, &mut forms, node) {
+                self.accesses.insert(node, access);
+            } else if graph.is_theta(node) {
+                let changing = graph.loop_vars(node).filter(|var| !var.is_invariant());
+                let spelled = changing
+                    .filter_map(|it| Some((it.argument, counter(graph, &mut forms, it.argument)?)));
+                self.counters.extend(spelled);
+                self.firsts.extend(first(graph, &mut forms, node).map(|first| (node, first)));
+            }
+        }
+    }
+
+    /// Notes the likely count of each loop, and lists the innermost.
+    fn weigh_loops(&mut self) {
+        let thetas: Vec<Node> =
+            self.nodes().into_iter().filter(|&it| self.graph.is_theta(it)).collect();
+        for &theta in &thetas {
+            if let Some(count) = pragmas::tripcount(&self.graph, theta)
+                .map(|it| it as f64)
+                .or(self.likely_count(theta))
+                && trips::of(&self.graph, theta) > 0.0
+            {
+                trips::mark(&mut self.graph, theta, count);
+            }
+        }
+        let mut leaves = thetas.clone();
+        leaves.retain(|&theta| !self.holds_loop(theta) && self.work(theta) > 0.0);
+        leaves.sort_by(|&a, &b| self.work(b).total_cmp(&self.work(a)));
+        leaves.truncate(MOST_LEAVES);
+        for theta in thetas {
+            trips::set_rank(&mut self.graph, theta, leaves.iter().position(|&it| it == theta));
+        }
+        self.leaves = leaves;
+    }
+
+    /// With each loop around it half done.
+    fn likely_count(&self, theta: Node) -> Option<f64> {
+        let (bound, own) = (self.bound(theta)?, Atom::Iteration(theta));
+        let likely = |atom: Atom| match (atom, self.range(atom)) {
+            _ if atom == own => 0.0,
+            (Atom::Iteration(outer), _) => (trips::of(&self.graph, outer) - 1.0) / 2.0,
+            (_, Some((_, most))) if most <= LARGEST_SIZE => most as f64,
+            _ => trips::GUESS,
+        };
+        let room: f64 =
+            bound.terms().iter().map(|&(term, factor)| factor as f64 * likely(term.atom)).sum();
+        let count = room / -bound.coefficient(own) as f64 + 1.0;
+        Some(if self.is_triangular(theta) { count } else { count.floor() }).filter(|&it| it >= 1.0)
+    }
+
+    fn find_freedoms(&self, plans: &ForkJoins) -> HashMap<Node, Freedom> {
+        let (graph, mut found) = (&self.graph, HashMap::new());
+        let (dependences, is_counter) =
+            (Dependences::new(graph, &self.ranges), &|it| self.counters.contains_key(&it));
+        let mut judge = Judge { graph, dependences, plans, is_counter };
+        for theta in self.leaves.iter().flat_map(|&leaf| self.loops_around(leaf)) {
+            found
+                .entry(theta)
+                .or_insert_with(|| self.bound(theta).and_then(|_| judge.freedom(theta)));
+        }
+        found.into_iter().filter_map(|(theta, freedom)| Some((theta, freedom?))).collect()
+    }
+}
+
+fn access(graph: &Graph, forms: &mut Forms, node: Node) -> Option<Access> {
+    let value = match graph.op(node)? {
+        Op::Load(..) => graph.output(node, 0),
+        Op::Store(_) => graph.input(node, 1),
+        _ => return None,
+    };
+    let touch = touches(graph, node).pop().filter(|touch| !touch.ordered)?;
+    Some(Access { touch, at: forms.address(touch.pointer), ty: graph.ty(value) })
+}
+
+fn counter(graph: &Graph, forms: &mut Forms, variable: Value) -> Option<Located> {
+    if graph.ty(variable) == Type::PTR {
+        return Some(forms.address(variable)).filter(|at| at.base != variable);
+    }
+    let bits = graph.types().width(graph.ty(variable)).filter(|&bits| bits <= 64)?;
+    let is_known = |form: &Affine| {
+        form.atoms().all(|it| !matches!(it, Atom::Value(own, _) if own == variable))
+    };
+    let offset =
+        [true, false].into_iter().map(|signed| forms.integer(variable, signed)).find(is_known)?;
+    Some(Located { base: variable, offset, bits, is_exact: true })
+}
+
+fn first(graph: &Graph, forms: &mut Forms, theta: Node) -> Option<Affine> {
+    let counted = CountedLoop::new(graph, theta).filter(|counted| counted.step.abs() == 1)?;
+    graph.types().width(graph.ty(counted.start))?;
+    let start = forms.integer(counted.start, true);
+    let (low, high) = start.range(|atom| forms.range(atom))?;
+    (low < high && high - low <= LARGEST_SIZE)
+        .then(|| Affine::default().add(counted.step.into(), &start))
+}

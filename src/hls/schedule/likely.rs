@@ -1,0 +1,51 @@
+//! How long a pipeline is likely to take, with the average count of each loop in it.
+
+use super::{Context, Plan, Schedule, callee};
+use crate::hls::trips;
+use crate::ir::{Node, Region};
+
+/// Each branch counts with its slowest arm, and no addresses collide.
+#[derive(Clone, Copy, Default)]
+pub(in crate::hls) struct Likely {
+    /// The cycles between two tokens.
+    pub interval: f64,
+    /// How much longer a token takes than the plan has cycles.
+    pub excess: f64,
+}
+
+impl Context<'_> {
+    pub(super) fn likely(&self, schedule: &Schedule, region: Region, plan: &Plan) -> Likely {
+        let mut interval = plan.pace.turns.max(plan.beat.unwrap_or(1).into()) as f64;
+        let mut excesses = vec![0f64; plan.stages.len()];
+        for node in self.graph.nodes(region) {
+            let (own, stage) = (self.inner(schedule, node), plan.stage(schedule.cycles[node]));
+            (interval, excesses[stage]) =
+                (interval.max(own.interval), excesses[stage].max(own.excess));
+        }
+        for span in &plan.spans {
+            let within = &excesses[plan.stage(span.first)..=plan.stage(span.last)];
+            let cycles = f64::from(span.cycles()) + within.iter().sum::<f64>();
+            interval = interval.max(cycles / f64::from(span.tokens));
+        }
+        Likely { interval, excess: excesses.iter().sum() }
+    }
+
+    /// The same for what `node` holds or calls.
+    fn inner(&self, schedule: &Schedule, node: Node) -> Likely {
+        let graph = self.graph;
+        let regions = graph.regions(node).iter().copied().chain(callee(graph, node));
+        let slowest = |a: Likely, b: Likely| Likely {
+            interval: a.interval.max(b.interval),
+            excess: a.excess.max(b.excess),
+        };
+        let once = regions.map(|it| schedule.plans[it].likely).fold(Likely::default(), slowest);
+        if !graph.is_theta(node) {
+            return once;
+        }
+        let (count, test) = (trips::of(graph, node), schedule.ready[graph.repeat(node)]);
+        Likely {
+            interval: count * once.interval,
+            excess: (count - 1.0).max(0.0) * once.interval + once.excess + f64::from(test),
+        }
+    }
+}
