@@ -1,5 +1,5 @@
 //! Loop fusion, written outside rivus, with a snapshot test and a property test.
-//! `docs/transforms.md` walks through it.
+//! `docs/tutorials/transform.md` walks through it.
 //!
 //! Run it with `cargo run --example fuse`.
 

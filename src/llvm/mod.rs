@@ -1,7 +1,8 @@
 //! Reads and writes LLVM's textual IR, and calls clang.
 //!
 //! Linkage, attributes, loop metadata and what only LLVM cares about travel through the
-//! graph in [`Notes`](crate::ir::Notes). `docs/front-ends.md` lists what is kept and dropped.
+//! graph in [`Notes`](crate::ir::Notes). `docs/reference/front-ends.md` lists what is kept and
+//! dropped.
 //!
 //! ```
 //! let text = "define i32 @twice(i32 %x) {\n  %y = add i32 %x, %x\n  ret i32 %y\n}";

@@ -1,6 +1,7 @@
 //! The `.rvsdg` text: a graph written out exactly, for people to read and write.
 //!
-//! `docs/ir.md` has the grammar. Printing what was parsed from printed text gives the same bytes.
+//! `docs/reference/ir.md` has the grammar. Printing what was parsed from printed text gives the
+//! same bytes.
 //!
 //! ```
 //! let graph = rivus::text::parse("square.rvsdg", "rvsdg 1

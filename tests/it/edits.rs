@@ -236,7 +236,7 @@ fn no_edit_corrupts_a_graph() {
 #[test]
 fn the_manual_shows_the_whole_example() {
     let read = |path| std::fs::read_to_string(crate::common::project(path)).unwrap();
-    let (page, example) = (read("docs/transforms.md"), read("examples/fuse.rs"));
+    let (page, example) = (read("docs/tutorials/transform.md"), read("examples/fuse.rs"));
     let blocks = page.split("```rust\n").skip(1).map(|rest| rest.split("```").next().unwrap());
     let (_, code) = example.split_once("\n\n").unwrap();
     assert_eq!(blocks.collect::<Vec<_>>().join("\n"), code);

@@ -160,7 +160,7 @@ fn other_targets_are_refused() {
 
 #[test]
 fn the_manuals_example_prints_what_it_says() {
-    let page = include_str!("../../docs/ir.md");
+    let page = include_str!("../../docs/reference/ir.md");
     let example = page.split("```").find(|block| block.starts_with("\nrvsdg 1")).unwrap();
     assert_eq!(run(&parse(example)), "25\n=> 0\n");
 }

@@ -39,8 +39,8 @@ fn chain(length: usize) -> Graph {
 fn the_readme_picture_is_current() {
     let drawn = rivus(&["opt", "-O0", "fixtures/report/best.rvsdg", "--emit", "svg"]).stdout;
     assert!(
-        drawn == fs::read(project("docs/best.svg")).unwrap(),
-        "run: rivus opt -O0 fixtures/report/best.rvsdg -o docs/best.svg"
+        drawn == fs::read(project("docs/pictures/best.svg")).unwrap(),
+        "run: rivus opt -O0 fixtures/report/best.rvsdg -o docs/pictures/best.svg"
     );
 }
 

@@ -148,7 +148,7 @@ fn messages_speak_of_the_source() {
 #[test]
 fn mlir_comes_in_as_the_manual_says() {
     let (shell, manual) =
-        (Shell::new(), fs::read_to_string(project("docs/front-ends.md")).unwrap());
+        (Shell::new(), fs::read_to_string(project("docs/reference/front-ends.md")).unwrap());
     let manual = manual.replace(" \\\n    ", " ");
     for (name, expected) in [("dot", "513\n"), ("matmul", "679\n")] {
         for line in manual.lines().filter(|line| line.starts_with("mlir-")) {
