@@ -119,7 +119,10 @@ impl Signals {
                 self.connect(inputs[0], outputs[0]);
                 self.edge(Signal::Forward(inputs[1]), Signal::Ready(inputs[0]));
             }
-            Some(op) if let Some(memory) = op.memory() => {
+            Some(op)
+                if let Some(memory) = op.memory()
+                    && !matches!(op, Hardware::Pop { .. }) =>
+            {
                 let grant = Signal::Grant(memory, matches!(op, Hardware::Load { .. }));
                 self.link(&forward(&inputs), grant, &ready(&inputs));
             }

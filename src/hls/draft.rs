@@ -6,10 +6,22 @@ use super::prepare::Failure;
 use super::report::{self, LoopReport, Overlap};
 use super::timing::Clock;
 use super::verilog::Boundary;
-use super::{Options, bind, dividers, elastic, functions, lower, overlap, schedule, tidy};
+use super::{Options, bind, dividers, elastic, functions, lower, overlap, schedule, tasks, tidy};
 use crate::error::Result;
 use crate::ir::{Graph, Node};
 use crate::passes::catalog::{CNE, DNE, INVARIANT, REMAT};
+
+/// With no budget, a design may take this times the LUTs.
+pub(super) const NEARLY_FREE: f64 = 1.2;
+/// Tasks are worth their queues and buffers if they are this times as fast.
+const FASTER: f64 = 1.05;
+/// What synthesis may need for each estimated LUT.
+const MARGIN: f64 = 1.1;
+
+/// The budget that so many estimated LUTs call for.
+pub(super) fn needed(luts: u64) -> u64 {
+    (luts as f64 * MARGIN).ceil() as u64
+}
 
 /// The top function of a kernel.
 pub(super) struct Top<'a> {
@@ -32,10 +44,37 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    pub fn new(mut kernel: Graph, top: &Top, options: &Options) -> Result<Draft> {
+    /// Its loops run side by side where that pays.
+    pub fn new(kernel: Graph, top: &Top, options: &Options) -> Result<Draft> {
         let clock = Clock::new(&options.device, options.clock_period)?;
+        let lower = |kernel: &Graph| {
+            let (mut memories, layout) = memory::plan(kernel, top.function, options)?;
+            Ok((lower::lower(kernel, &mut memories, &layout, clock, options.rewrites), memories))
+        };
+        let variants = tasks::variants(&kernel, top.function, lower)?.into_iter();
+        let mut drafts = variants.map(|it| Draft::build(it, top, options, clock));
+        let plain = drafts.next().expect("the plainest variant is always there")?;
+        drafts.try_fold(plain, |best, other| {
+            other.map(|it| if it.pays(&best, options) { it } else { best })
+        })
+    }
+
+    /// Whether it is faster than a `plainer` one, and within the budget. With none, it must gain as
+    /// much in speed as it loses in area, unless that is little.
+    fn pays(&self, plainer: &Draft, options: &Options) -> bool {
+        let (own, other, gain) = (&self.estimate, &plainer.estimate, plainer.cycles / self.cycles);
+        let is_cheap = |own: u64, other: u64| own as f64 <= other as f64 * gain.max(NEARLY_FREE);
+        gain >= FASTER
+            && options
+                .max_luts
+                .map_or(is_cheap(own.luts, other.luts), |most| needed(own.luts) <= most)
+            && options.max_dsps.map_or(is_cheap(own.dsps, other.dsps), |most| own.dsps <= most)
+    }
+
+    fn build(mut kernel: Graph, top: &Top, options: &Options, clock: Clock) -> Result<Draft> {
         let (mut memories, layout) = memory::plan(&kernel, top.function, options)?;
         let mut graph = lower::lower(&kernel, &mut memories, &layout, clock, options.rewrites);
+        tasks::form(&mut graph, &memories)?;
         layout.answer_partitions(&mut kernel, &memories);
         if !dividers::divisions(&graph).is_empty() {
             let first = schedule::schedule(&graph, &memories, clock);
@@ -53,6 +92,7 @@ impl Draft {
 
         elastic::convert(&mut graph, &mut memories, &schedule, &binding);
         tidy(&mut graph, clock.device, &[CNE, DNE]);
+        tasks::review_depths(&mut kernel, &memories);
         let source = (&kernel, top.function);
         let boundary = Boundary::new(top.name, source, &graph, &memories, top.failures.clone());
         estimate.add_area(&graph, &memories, &boundary, clock);

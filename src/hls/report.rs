@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::bind::Binding;
 use super::estimate::Estimate;
 use super::interface::Protocol;
-use super::memory::{Banking, Memories, Place};
+use super::memory::{Banking, Memories, Memory, Place};
 use super::parallel::Outcome;
 use super::prepare::Failure;
 use super::schedule::{Cause, Limit, Schedule};
@@ -123,8 +123,8 @@ pub struct LoopReport {
 pub struct MemoryReport {
     /// What the names of its signals start with.
     pub name: String,
-    /// `parameter`, `global`, `shared` or `console` if it is behind ports, and `ram`, `rom` or
-    /// `registers` on the chip.
+    /// `parameter`, `global`, `shared` or `console` if it is behind ports, and `ram`, `rom`,
+    /// `queue` or `registers` on the chip.
     pub kind: &'static str,
     /// `handshake`, `bram`, `wire`, `axi` or `stream`.
     pub interface: &'static str,
@@ -132,7 +132,7 @@ pub struct MemoryReport {
     pub ports: usize,
     /// The bits in a word.
     pub word_bits: u32,
-    /// Its size, if it is on the chip.
+    /// Its size, if it is on the chip. That of a queue is its depth.
     pub words: Option<u64>,
     /// How many banks it is split into. The size and the accesses are those of all together.
     pub banks: u64,
@@ -144,6 +144,8 @@ pub struct MemoryReport {
     pub stores: usize,
     /// The slots in its queue of stores.
     pub queue: u32,
+    /// Whether it lets loops run side by side: as a queue, or else as two buffers that take turns.
+    pub overlaps: bool,
     /// What a pointer to it holds in its upper 32 bits.
     pub tag: u32,
     /// Whether it is on the chip, with a port for other code.
@@ -313,11 +315,20 @@ fn memory_reports(
         message.iter().map(|text| String::from_utf8_lossy(text).into()).collect()
     };
     let pairs = || memories.list.iter().zip(&boundary.memories);
-    let all =
-        pairs().enumerate().filter(|it| it.1.0.whole.is_none()).map(|(number, (memory, usage))| {
-            let parts = || pairs().filter(|it| it.0.whole == Some(number)).chain([(memory, usage)]);
+    // The head of a queue counts as a part of its tail.
+    let whole = |memory: &Memory| memory.fifo.map(|it| memories.fifos[it].tail).or(memory.whole);
+    let all = pairs().enumerate().filter(|it| whole(it.1.0).is_none_or(|whole| whole == it.0)).map(
+        |(number, (memory, usage))| {
+            let parts = || {
+                pairs()
+                    .enumerate()
+                    .filter(move |it| whole(it.1.0).unwrap_or(it.0) == number)
+                    .map(|it| it.1)
+            };
             let stores = parts().map(|it| it.1.stores.len()).sum();
+            let fifo = memory.fifo.map(|it| &memories.fifos[it]);
             let kind = match memory.place {
+                _ if fifo.is_some() => "queue",
                 Place::Parameter => "parameter",
                 Place::Global => "global",
                 Place::Shared => "shared",
@@ -336,13 +347,15 @@ fn memory_reports(
                     }
                     _ => 1,
                 },
-                word_bits: 8 * memory.word as u32,
-                words: (!memory.is_outside()).then(|| memory.size.div_ceil(memory.word)),
+                word_bits: fifo.map_or(8 * memory.word as u32, |it| it.bits),
+                words: (!memory.is_outside())
+                    .then(|| fifo.map_or(memory.size.div_ceil(memory.word), |it| it.depth.into())),
                 banks: memory.banking.as_ref().map_or(1, Banking::banks),
                 copies: memory.banking.as_ref().map_or(1, |it| it.copies),
                 loads: parts().map(|it| it.1.loads.len()).sum(),
                 stores,
                 queue: parts().map(|it| it.0.queue).sum(),
+                overlaps: fifo.map_or(memory.is_double, |it| !it.is_ordered),
                 tag: memory.tag,
                 hosted: memory.place == Place::Hosted,
                 restored: parts().find(|it| it.0.has_state()).map(|it| options.restores(it.0)),
@@ -354,7 +367,8 @@ fn memory_reports(
                     .map(texts)
                     .collect(),
             }
-        });
+        },
+    );
     all.filter(|memory| memory.loads + memory.stores > 0 || memory.kind == "registers").collect()
 }
 
@@ -420,6 +434,7 @@ impl fmt::Display for MemoryReport {
             write!(f, ", {}, {}", counted(loads, "load"), counted(stores, "store"))?;
         }
         match (self.interface, self.ports) {
+            _ if self.kind == "queue" => Ok(()),
             ("bram", 2) => f.write_str(", two ports"),
             ("wire" | "stream", _) => write!(f, ", a {}", self.interface),
             _ => Ok(()),
@@ -433,6 +448,12 @@ impl fmt::Display for MemoryReport {
         if self.queue > 0 {
             write!(f, ", a queue of {}", self.queue)?;
         }
+        match (self.kind, self.overlaps) {
+            ("queue", true) => f.write_str("; its loops run side by side"),
+            ("queue", false) => f.write_str("; its loops run one after another"),
+            (_, true) => f.write_str("; two buffers that take turns"),
+            _ => Ok(()),
+        }?;
         if self.hosted {
             f.write_str(", a host port")?;
         }

@@ -118,6 +118,16 @@ pub enum Hardware {
         /// The type of a word.
         ty: Type,
     },
+    /// `c, enable -> c, word`: passes a token on once a queue has a word for it, or if it is not enabled.
+    #[non_exhaustive]
+    Pop {
+        /// Which end of a queue.
+        memory: u32,
+        /// Whether the word stays in the queue.
+        peeks: bool,
+        /// The type of a word.
+        ty: Type,
+    },
     /// `c, address, word, byte mask ->`, in this memory.
     Store(u32),
     /// `c, address ->`: queues the address of a store to this memory.
@@ -126,6 +136,9 @@ pub enum Hardware {
     Commit(u32),
     /// `mem -> mem`: keeps accesses behind a loop that may not end. The conversion removes it.
     Barrier,
+    /// `mem -> mem`: tells that each pass through its region uses the other half of this memory. The
+    /// conversion removes it.
+    Turn(u32),
     /// `mem -> mem`: makes the reads in a loop wait until earlier iterations have written. The
     /// conversion removes it.
     #[non_exhaustive]
@@ -163,10 +176,12 @@ impl Hardware {
             Hardware::Call { .. } => "hw.call",
             Hardware::Pipe { .. } => "hw.pipe",
             Hardware::Load { .. } => "hw.load",
+            Hardware::Pop { .. } => "hw.pop",
             Hardware::Store(_) => "hw.store",
             Hardware::Announce(_) => "hw.announce",
             Hardware::Commit(_) => "hw.commit",
             Hardware::Barrier => "hw.barrier",
+            Hardware::Turn(_) => "hw.turn",
             Hardware::Drain { .. } => "hw.drain",
         }
     }
@@ -175,7 +190,11 @@ impl Hardware {
     pub fn memory(self) -> Option<u32> {
         use Hardware::*;
         match self {
-            Load { memory, .. } | Store(memory) | Announce(memory) | Commit(memory) => Some(memory),
+            Load { memory, .. }
+            | Pop { memory, .. }
+            | Store(memory)
+            | Announce(memory)
+            | Commit(memory) => Some(memory),
             _ => None,
         }
     }
@@ -201,6 +220,7 @@ impl Hardware {
         };
         Some(match (self, rest) {
             (Load { ty, .. }, &[at, Type::I1]) if are_ints(&[at, ty]) => smallvec![first, ty],
+            (Pop { ty, .. }, [Type::I1]) if are_ints(&[ty]) => smallvec![first, ty],
             (Call { ty, .. } | Pipe { ty, .. }, _) if are_ints(rest) && are_ints(&[ty]) => {
                 smallvec![first, ty]
             }
@@ -208,7 +228,7 @@ impl Hardware {
                 (first != C).then_some(first).into_iter().collect()
             }
             (Keep, &[own, next]) if own == next && are_ints(rest) => smallvec![first],
-            (Barrier | Drain { distance: 1.., .. }, []) if first != C => smallvec![first],
+            (Barrier | Turn(_) | Drain { distance: 1.., .. }, []) if first != C => smallvec![first],
             _ if first != C => return None,
             (Fork(ways @ 1..) | Issue(ways @ 1..), []) => smallvec![C; ways as usize],
             (Sync, _) if rest.iter().all(|&ty| ty == C) => smallvec![C],
@@ -243,7 +263,7 @@ impl Hardware {
             Branch => "a channel and a predicate",
             Mux => "a channel, a predicate, and a channel and like wires for each arm",
             Take => "a channel, an i1 and a channel",
-            Repeat => "a channel and an i1",
+            Repeat | Pop { .. } => "a channel and an i1",
             Beat { .. } => "an interval of 1 or more, a channel and an i1",
             Product(_) | Divide(_) => "two integers",
             Share { .. } => "an i1 and two integers",
@@ -252,7 +272,7 @@ impl Hardware {
             Store(_) => "a channel, an address, a word and a mask",
             Announce(_) => "a channel and an address",
             Commit(_) => "a channel, a word and a mask",
-            Barrier => "mem",
+            Barrier | Turn(_) => "mem",
             Drain { .. } => "a distance of 1 or more, and mem",
         }
     }

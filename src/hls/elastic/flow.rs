@@ -106,6 +106,8 @@ impl Converter<'_> {
             is_late[plan.stage(span.first)] = true;
         }
         for &node in nodes.iter().flatten().filter(|node| !pipe.punctual.contains(*node)) {
+            is_late[plan.stage(schedule.cycles[node])] |=
+                matches!(graph.hardware(node), Some(Hardware::Pop { .. }));
             if let Some(Hardware::Load { memory, .. }) = graph.hardware(node) {
                 let answered = plan.stage(schedule.ready[graph.output(node, 1)]);
                 is_late[answered] |= !self.memories.list[memory as usize].is_prompt();

@@ -36,6 +36,7 @@ pub(super) fn convert(
     }
     old.into_iter().for_each(|function| graph.remove_node(function));
     remove_empty_latches(graph);
+    schedule.depths.iter().for_each(|(&number, &depth)| memories.fifos[number].depth = depth);
 }
 
 /// Every stage is given a latch, in case a later one asks for a wire.

@@ -179,6 +179,16 @@ impl Converter<'_> {
         channel: Value,
         kept: Value,
     ) -> Value {
+        let pops = |&it: &Node| matches!(self.graph.hardware(it), Some(Hardware::Pop { .. }));
+        if test.stage == 0 && nodes.iter().any(pops) {
+            // The test may need the word that its iteration takes from a queue.
+            let (repeats, edge) = self.back_edge(Type::I1);
+            let again = self.outputs(Hardware::Repeat, &[kept, repeats])[0];
+            let gathered = self.gather(pipe, 0, again);
+            let channel = self.logic(pipe, 0, nodes, gathered);
+            self.back_edges[edge] = Some(self.wire(pipe, self.graph.repeat(test.theta), 0));
+            return channel;
+        }
         let gathered = (test.stage > 0).then(|| self.gather(pipe, test.stage, channel));
         let channel = self.logic(pipe, test.stage, nodes, gathered.unwrap_or(channel));
         let repeats = self.wire(pipe, self.graph.repeat(test.theta), test.stage);
@@ -193,7 +203,14 @@ impl Converter<'_> {
     fn logic(&mut self, pipe: &mut Pipe, stage: usize, nodes: &[Node], channel: Value) -> Value {
         let shares = nodes.iter().any(|&node| self.binding.units.contains_key(node));
         let active = shares.then(|| self.outputs(Hardware::Active, &[channel]));
+        let mut channel = active.as_ref().map_or(channel, |outputs| outputs[0]);
         for &node in nodes {
+            if let Some(op @ Hardware::Pop { .. }) = self.graph.hardware(node) {
+                let enable = self.wire(pipe, self.graph.input(node, 1), stage);
+                let outputs = self.outputs(op, &[channel, enable]);
+                self.define(pipe, self.graph.output(node, 1), stage, outputs[1]);
+                channel = outputs[0];
+            }
             let Some(op) = self
                 .graph
                 .op(node)
@@ -221,7 +238,7 @@ impl Converter<'_> {
                 pipe.sources.insert(old, Source::Steady(new));
             }
         }
-        active.map_or(channel, |outputs| outputs[0])
+        channel
     }
 
     pub(super) fn wires(
@@ -252,9 +269,11 @@ impl Converter<'_> {
         let graph = &*self.graph;
         let is_effect = |&node: &Node| {
             self.schedule.exits.contains_key(node)
-                || graph
-                    .hardware(node)
-                    .is_some_and(|op| op.memory().is_some() || matches!(op, Hardware::Pipe { .. }))
+                || match graph.hardware(node) {
+                    Some(Hardware::Pipe { .. }) => true,
+                    Some(Hardware::Pop { .. }) => false,
+                    op => op.and_then(Hardware::memory).is_some(),
+                }
         };
         let (late, early): (Vec<Node>, Vec<Node>) = nodes
             .iter()

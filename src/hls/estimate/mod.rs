@@ -115,6 +115,9 @@ impl Estimate {
         {
             area += storage::memory(&counter, memory, usage);
         }
+        for fifo in memories.fifos.iter().filter(|it| !boundary.memories[it.tail].is_idle()) {
+            area += buffer(clock.device, fifo.depth, fifo.bits);
+        }
         boundary.registers.iter().for_each(|it| area += storage::registers(clock.device, it));
         (self.luts, self.flip_flops) = (area.luts.round() as u64, area.flip_flops);
         (self.dsps, self.rams) = (area.dsps, area.rams);

@@ -66,7 +66,7 @@ pub(super) fn memory(counter: &Counter, memory: &Memory, usage: &Usage) -> Area 
         // Its registers count as the parameters that they are. A host reads and writes each.
         let bits = if usage.has_host_port(memory) { word * memory.registers() as u32 } else { 0 };
         area += fixed(device, [5 * bits, bits.min(word)]);
-    } else if !memory.is_outside() {
+    } else if !memory.is_outside() && memory.fifo.is_none() {
         area += cells(device, memory, usage);
     }
     area

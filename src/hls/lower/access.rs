@@ -67,6 +67,9 @@ impl Lowering<'_> {
         let lane = self.layout.bundles.lane(node);
         match *op {
             Op::Alloca { .. } => self.define_object(output),
+            Op::Load(..) | Op::Store(_) if let Some(fifo) = self.fifo_at(input(0)) => {
+                self.step_fifo(node, fifo)
+            }
             Op::Load(..) | Op::Store(_) if let Some(queue) = self.queue_at(input(0)) => {
                 self.step_queue(node, queue)
             }
@@ -344,7 +347,7 @@ impl Lowering<'_> {
             this.copy_steps(node, &[offset]);
             (this.new.compare(Condition::Ult, &next, &count), vec![next])
         };
-        self.branch(is_empty, |this, arm| {
+        self.branch(node, is_empty, |this, arm| {
             if arm == 0 {
                 this.repeat(node, &[zero], each_step);
             }

@@ -103,7 +103,7 @@ impl Lowering<'_> {
             let index = self.one(predicate);
             let predicate =
                 if arms.len() == 2 { index } else { self.predicate(index, arms.len() as u32) };
-            self.branch(predicate, |this, index| this.arm(gamma, arms[index]))
+            self.branch(gamma, predicate, |this, index| this.arm(gamma, arms[index]))
         } else {
             self.selects(gamma)
         };

@@ -19,6 +19,7 @@ mod quotients;
 mod reduce;
 mod registers;
 mod stores;
+mod tasks;
 mod values;
 
 use hashbrown::{HashMap, HashSet};
@@ -26,6 +27,7 @@ use hashbrown::{HashMap, HashSet};
 use self::order::Earlier;
 pub(super) use self::quotients::Division;
 pub(super) use self::registers::registers;
+pub(super) use self::tasks::free_of_ports;
 use super::library::{ERROR_BITS, Library, library};
 use super::memory::{Layout, Memories, is_number};
 use super::tidy;
@@ -218,6 +220,7 @@ impl Lowering<'_> {
 
     fn region(&mut self, region: Region) {
         let old = self.old;
+        self.take_turns(region);
         for node in old.top_down(region) {
             self.locate_at(node);
             self.make_way(node);
@@ -263,7 +266,7 @@ impl Lowering<'_> {
         initial: &[Value],
         body: impl FnOnce(&mut Self, &[Value]) -> (Value, Vec<Value>),
     ) -> Vec<Value> {
-        self.follow_queues(&self.queue_chains());
+        self.follow_ports(old);
         let (outer, count) = (self.new.region, initial.len() + self.held.len());
         let theta = self.new.graph.add_theta(outer);
         self.new.graph.set_location(theta, self.new.location);
@@ -292,13 +295,14 @@ impl Lowering<'_> {
         outputs[..initial.len()].to_vec()
     }
 
-    /// Adds a gamma through which the chains go. `arm` gives the results of each arm.
+    /// Adds a gamma for an `old` one or a copy, through which the chains go. `arm` gives the results of each arm.
     fn branch(
         &mut self,
+        old: Node,
         predicate: Value,
         mut arm: impl FnMut(&mut Self, usize) -> Vec<Value>,
     ) -> Vec<Value> {
-        self.follow_queues(&self.queue_chains());
+        self.follow_ports(old);
         let (outer, predicate) = (self.new.region, self.new.here(predicate));
         let gamma = self.new.graph.add_gamma(outer, predicate);
         self.new.graph.set_location(gamma, self.new.location);

@@ -91,8 +91,11 @@ pub(super) fn split(
         let memory = &memories.list[number];
         let asked = layout.variables(number).find_map(|it| pragmas::partitions(graph, it));
         let is_reshaped = layout.variables(number).any(|it| pragmas::reshapes(graph, it).is_some());
-        let is_apt =
-            memory.place == Place::Chip && !memory.is_registers && !memory.is_held && !is_reshaped;
+        let is_apt = memory.place == Place::Chip
+            && !memory.is_registers
+            && memory.fifo.is_none()
+            && !memory.is_held
+            && !is_reshaped;
         if !is_apt || asked.is_none() && readers.is_none() {
             continue;
         }

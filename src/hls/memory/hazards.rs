@@ -47,7 +47,7 @@ pub(super) fn find(graph: &Graph, ranges: &Ranges, layout: &mut Layout, memories
         slow.filter(|site| !site.writes).flat_map(|it| it.loops.clone()).collect();
     for (number, (memory, sites)) in memories.list.iter_mut().zip(&sites).enumerate() {
         if !memory.is_volatile && !memory.is_held {
-            let (loads, loops) = survey.guards(memory, sites, &slow);
+            let (loads, loops) = survey.guards((number, memory), sites, &slow);
             memory.queue = u32::from(!loads.is_empty());
             checked.extend(loads);
             drained.extend(loops.into_iter().map(|(theta, distance)| (theta, (number, distance))));
@@ -144,7 +144,7 @@ impl Survey<'_> {
     /// distance. In a `slow` one, the wait would take in the latency of another memory.
     fn guards(
         &mut self,
-        memory: &Memory,
+        (number, memory): (usize, &Memory),
         sites: &[Site],
         slow: &HashSet<Node>,
     ) -> (Vec<Node>, HashMap<Node, u32>) {
@@ -163,7 +163,7 @@ impl Survey<'_> {
                 let is_busy = self.outer.contains(&theta) || counts[&theta] > FEW_SITES;
                 let waits = calling.contains(&theta)
                     || memory.is_prompt() && is_busy && !slow.contains(&theta);
-                if drained.get(&theta) == Some(&1) {
+                if drained.get(&theta) == Some(&1) || layout.is_fresh(graph, number, theta) {
                     continue;
                 }
                 let inside = stores.iter().filter(|store| store.loops.get(depth) == Some(&theta));

@@ -3,6 +3,7 @@
 use hashbrown::HashMap;
 use petgraph::unionfind::UnionFind;
 
+use super::scratch::half;
 use super::{Layout, Memories, Memory, Numbering, Object, Objects, Place, Reach, Variable, WIDEST};
 use crate::analysis::memory::Touch;
 use crate::error::{Error, Result};
@@ -91,7 +92,7 @@ fn admit(graph: &Graph, memory: &mut Memory, node: Node, name: String) -> Result
     // Address 0 of the shared memory is null.
     let is_shared = memory.place == Place::Shared;
     let start = memory.size.max(is_shared.into()).next_multiple_of(WIDEST.max(align.into()));
-    memory.size = start.saturating_add(size);
+    memory.size = start.saturating_add(half(graph, node).map_or(size, |half| 2 * half));
     let past = |limit: u64, place: &str| {
         Error::new(format!("`{name}` is past the limit of {limit} bytes for {place}"))
     };
@@ -147,14 +148,19 @@ pub(super) fn contents(graph: &Graph, layout: &Layout, delta: Node) -> Result<Ve
 }
 
 fn object_name(graph: &Graph, function: Node, object: Object) -> String {
-    let (value, otherwise) = match object {
-        Object::Node(node) if graph.symbol(node).is_some() => {
-            return source_name(symbol_name(graph, node)).into();
-        }
-        Object::Node(node) => (graph.output(node, 0), "local".to_owned()),
+    match object {
+        Object::Node(node) => node_name(graph, node),
         Object::Parameter(index) => {
-            (graph.arguments(graph.body(function))[index], format!("arg{index}"))
+            let name = graph.name(graph.arguments(graph.body(function))[index]);
+            name.map_or(format!("arg{index}"), |name| graph.text(name).to_owned())
         }
-    };
-    graph.name(value).map_or(otherwise, |name| graph.text(name).to_owned())
+    }
+}
+
+/// What the source calls a symbol or an `alloca`.
+pub(in crate::hls) fn node_name(graph: &Graph, node: Node) -> String {
+    match graph.symbol(node) {
+        Some(_) => source_name(symbol_name(graph, node)).into(),
+        None => graph.name(graph.output(node, 0)).map_or("local", |name| graph.text(name)).into(),
+    }
 }

@@ -9,6 +9,7 @@ mod banks;
 mod bundles;
 mod callees;
 mod cuts;
+mod fifos;
 mod hazards;
 mod homes;
 mod numbers;
@@ -16,6 +17,7 @@ mod objects;
 mod packing;
 mod reach;
 mod registers;
+mod scratch;
 mod sequence;
 mod skew;
 mod strays;
@@ -30,11 +32,14 @@ use self::bundles::Bundles;
 pub(super) use self::bundles::{Bundle, Lane};
 pub(super) use self::callees::Callee;
 pub(super) use self::cuts::{Cut, Digit};
+pub(super) use self::fifos::Fifo;
 use self::homes::contents;
-pub(super) use self::homes::has_initial_value;
+pub(super) use self::homes::{has_initial_value, node_name};
 pub(super) use self::numbers::Numbering;
 pub(super) use self::objects::{Object, Objects};
 pub(super) use self::reach::{Reach, is_restricted};
+pub(super) use self::scratch::Scratch;
+pub(super) use self::sequence::Sequence;
 use self::skew::Skews;
 use super::interface::{self, Protocol, Queue};
 use super::library::{Library, library};
@@ -122,6 +127,10 @@ pub(super) struct Memory {
     pub is_volatile: bool,
     /// How many stores may be announced and not yet committed. With none, each is one step.
     pub queue: u32,
+    /// The number of the queue between tasks that it is an end of.
+    pub fifo: Option<usize>,
+    /// Whether it has two halves that take turns.
+    pub is_double: bool,
     /// If it is split, how. Its banks then hold the words, and it is idle itself.
     pub banking: Option<Banking>,
     /// If it is a bank, the memory that it is a part of.
@@ -159,6 +168,7 @@ impl Memory {
 pub(super) struct Memories {
     pub list: Vec<Memory>,
     pub groups: usize,
+    pub fifos: Vec<Fifo>,
     /// The group of each function that several calls share.
     pub calls: BTreeMap<u32, usize>,
     /// For each address of the console: the function that prints, then its strings.
@@ -211,6 +221,7 @@ pub(super) struct Layout {
     pub drained: HashMap<Node, Vec<(usize, u32)>>,
     /// Where the accesses of split memories go, by the node, the pointer and the memory.
     routes: HashMap<(Node, Value, usize), banks::Route>,
+    pub scratches: Vec<Scratch>,
     /// The bytes that each plain load and store touches.
     spans: HashMap<Node, Span>,
 }
@@ -287,12 +298,14 @@ pub(super) fn plan(graph: &Graph, function: Node, options: &Options) -> Result<(
         checked,
         drained,
         routes,
+        scratches: Vec::new(),
         spans,
     };
     let mut memories =
         Memories { overlap: registers::overlap(graph, function), ..Memories::default() };
     homes::settle(graph, function, &accesses, &mut layout, &mut memories)?;
     choose_words(graph, &ranges, &accesses, &layout, &mut memories);
+    fifos::open(graph, &layout, &mut memories);
     if memories.overlap.is_some() {
         registers::hold(graph, &ranges, &accesses, &layout, &mut memories);
     }
@@ -304,6 +317,8 @@ pub(super) fn plan(graph: &Graph, function: Node, options: &Options) -> Result<(
     }
     check_volatile(graph, &accesses, &layout, &memories)?;
     choose_groups(graph, &accesses, &layout, &mut memories);
+    fifos::order(&mut memories);
+    layout.scratches = scratch::find(graph, &accesses, &layout, &mut memories);
     layout.bundles = bundles::find(graph, &ranges, &accesses, &layout, &memories);
     layout.steps = copy_steps(graph, &ranges, &accesses, &layout, &memories.list);
     layout.callees = callees::survey(graph, &layout, &mut memories);
@@ -328,6 +343,7 @@ fn connect(graph: &Graph, memory: &mut Memory, latency: u32) -> Result {
     let own = memory.parameters.first().and_then(|&index| interface::asked(graph, index));
     memory.may_be_wire = own.map_or(general != Protocol::Handshake, |it| it == Protocol::Wire);
     memory.protocol = match memory.place {
+        _ if memory.fifo.is_some() => Protocol::Stream,
         Place::Chip | Place::Hosted => Protocol::Bram,
         Place::Console if general == Protocol::Axi => Protocol::Handshake,
         _ => asked.unwrap_or(general),

@@ -11,7 +11,7 @@ use super::plan::{Plan, Space, Way};
 use super::survey::Survey;
 use super::{sizes, variants};
 use crate::error::{Error, Result};
-use crate::hls::draft::{Draft, Top};
+use crate::hls::draft::{Draft, NEARLY_FREE, Top, needed};
 use crate::hls::memory::Banking;
 use crate::hls::{Options, pragmas};
 use crate::ir::{Graph, Node};
@@ -24,11 +24,8 @@ const EFFORT: usize = 150_000;
 const FRUGAL_EFFORT: usize = 30_000;
 /// A design that takes no more than this times the cycles of another is as fast.
 const AS_FAST: f64 = 1.02;
-/// With no budget, a design may take this times the LUTs, if it takes at most that times the cycles.
-const NEARLY_FREE: f64 = 1.2;
+/// With no budget, a design may take at most this times the cycles.
 const WORTH_IT: f64 = 0.9;
-/// What synthesis may need for each estimated LUT.
-const MARGIN: f64 = 1.1;
 /// A loop with less than this share of the busiest one's iterations is not worth a trial.
 const BUSY: f64 = 0.02;
 
@@ -364,11 +361,6 @@ impl Search<'_> {
 }
 
 const BISECTIONS: usize = 3;
-
-/// The budget that so many estimated LUTs call for.
-fn needed(luts: u64) -> u64 {
-    (luts as f64 * MARGIN).ceil() as u64
-}
 
 fn too_small(options: &Options, trials: &[Trial]) -> Error {
     let has_dsps = |it: &&Trial| options.max_dsps.is_none_or(|most| it.dsps <= most);

@@ -45,13 +45,11 @@ pub(super) fn tripcount(graph: &Graph, theta: Node) -> Option<u64> {
 }
 
 /// Whether a function or loop has `dataflow`, or a loop is in or is called from one that has.
-#[allow(dead_code)]
 pub(super) fn is_dataflow(graph: &Graph, node: Node) -> bool {
     notes::of(graph, node.into()).any(|it| it.directive == Directive::Dataflow)
 }
 
 /// What `stream` asks of a variable.
-#[allow(dead_code)]
 pub(super) fn stream(graph: &Graph, variable: impl Into<Subject>) -> Option<Stream> {
     last(graph, variable, |it| if let Directive::Stream(how) = it { Some(how) } else { None })
 }
@@ -70,15 +68,19 @@ pub(super) fn reshapes(graph: &Graph, array: impl Into<Subject>) -> Option<Vec<(
 }
 
 /// Records that the circuit does what the pragmas of this kind ask of `subject`.
-#[allow(dead_code)]
 pub(super) fn honour(kernel: &mut Graph, subject: impl Into<Subject>, kind: Kind) {
     sites(kernel, subject.into(), kind).iter().for_each(|site| site.honour(kernel));
 }
 
 /// Records that it cannot, even if it does so elsewhere. The warning ends in `reason`.
-#[allow(dead_code)]
 pub(super) fn refuse(kernel: &mut Graph, subject: impl Into<Subject>, kind: Kind, reason: &str) {
     sites(kernel, subject.into(), kind).iter().for_each(|site| site.refuse(kernel, reason));
+}
+
+/// Gives `node` the pragmas of the variable that it stands for.
+pub(super) fn copy(graph: &mut Graph, variable: Node, node: Node) {
+    let own: Vec<notes::Note> = notes::of(graph, variable.into()).collect();
+    own.iter().for_each(|note| note.write(graph, node.into()));
 }
 
 fn sites(graph: &Graph, subject: Subject, kind: Kind) -> Vec<notes::Site> {

@@ -2,7 +2,9 @@
 
 mod failures;
 mod heap;
+mod hook;
 mod indirect;
+mod local_streams;
 mod modules;
 mod overlap;
 mod ports;

@@ -1,37 +1,16 @@
-//! Makes ports of the parameters that are an `hls::stream`.
-//!
-//! `hls_stream.h` first offers each step to [`HOOK`], whose own definition declines. For a port, the
-//! call becomes a volatile access of the parameter: of one word with all the channels side by side,
-//! or of an `i1` that tells whether a word waits.
+//! Makes ports of the parameters that are an `hls::stream`, and queues of the locals that can be.
 
-use super::{MOST_NODES, inline};
+use super::hook::{HOOK, read_call, take_step};
+use super::{MOST_NODES, inline, local_streams};
 use crate::analysis::Ranges;
 use crate::analysis::calls::Callers;
-use crate::analysis::induction::known_int;
 use crate::error::{Error, Result};
 use crate::hls::interface::{self, Interface, Protocol, Queue};
 use crate::hls::memory::{Object, Objects};
 use crate::hls::symbol_name;
-use crate::ir::{Access, Flags, Graph, Logic, Node, Op, Type, Value};
+use crate::ir::{Graph, Node, Op, Value};
 use crate::passes::catalog::*;
-use crate::passes::motion::replace;
 use crate::passes::{KEPT, Pipeline};
-
-const HOOK: &str = "__rivus_port";
-
-/// What the hook is asked to do, as `hls_stream.h` numbers it.
-#[derive(Clone, Copy, strum::FromRepr)]
-#[repr(u32)]
-enum Step {
-    Read,
-    Write,
-    HasValue,
-    /// Only whether it is a port.
-    Ask,
-}
-
-const PLAIN: Access = Access { align: 1, volatile: false, atomic: None };
-const VOLATILE: Access = Access { volatile: true, ..PLAIN };
 
 /// `graph` is cut from `program`.
 pub(super) fn open(graph: &mut Graph, program: &Graph, top: Node) -> Result {
@@ -71,33 +50,45 @@ fn reaches(objects: &Objects, pointer: Value, test: impl Fn(usize) -> bool) -> b
     objects.named(pointer).any(|it| matches!(objects.list[it], Object::Parameter(at) if test(at)))
 }
 
-fn open_queues(graph: &mut Graph, top: Node, name: &str) -> Result {
-    let is_wanted = |graph: &Graph, index: usize| match interface::asked(graph, index) {
-        Some(protocol) => protocol == Protocol::Stream,
-        None => interface::chosen(graph) != Interface::Handshake,
-    };
-    let mut indices = 0..graph.arguments(graph.body(top)).len();
-    let hook = graph.find_symbol(HOOK).filter(|_| indices.any(|index| is_wanted(graph, index)));
-    let Some(hook) = hook else { return Ok(()) };
-
-    let notes = graph.notes(hook);
+fn open_queues(kernel: &mut Graph, top: Node, name: &str) -> Result {
+    let Some(hook) = kernel.find_symbol(HOOK) else { return Ok(()) };
+    let (mut graph, notes) = (kernel.clone(), kernel.notes(hook));
     graph.set_note(hook, KEPT, "").expect("the function is in the graph");
-    inline(graph, name)?;
+    inline(&mut graph, name)?;
     // Across functions, constant propagation would take the hook's own answer.
-    Pipeline::of(&[PROMOTE, FOLD, DNE]).run(graph)?;
+    Pipeline::of(&[PROMOTE, FOLD, DNE]).run(&mut graph)?;
     if !graph.has_node(hook) {
         return Ok(());
     }
     graph.set_notes(hook, notes);
-    let objects = Objects::new(graph, &Ranges::new(graph), top);
+    let settle = |graph: &mut Graph| {
+        inline(graph, name)?;
+        Ok(Pipeline::of(&[PROMOTE, SCCP, FOLD, DNE]).run(graph).map(drop)?)
+    };
+    let has_ports = open_ports(&mut graph, top, hook)?;
+    let locals = local_streams::find(&graph, top, hook)?;
+    if has_ports || !locals.is_empty() {
+        local_streams::open(&mut graph, top, &locals, settle)?;
+        *kernel = graph;
+    }
+    Ok(())
+}
+
+/// Tells whether there are any.
+fn open_ports(graph: &mut Graph, top: Node, hook: Node) -> Result<bool> {
+    let is_wanted = |graph: &Graph, index: usize| match interface::asked(graph, index) {
+        Some(protocol) => protocol == Protocol::Stream,
+        None => interface::chosen(graph) != Interface::Handshake,
+    };
+    let (objects, mut has_any) = (Objects::new(graph, &Ranges::new(graph), top), false);
     for call in Callers::of(graph, hook).calls {
         let stream = graph.source(graph.input(call, 1));
         let index = graph.arguments(graph.body(top)).iter().position(|&it| it == stream);
         if let Some(index) = index.filter(|&index| is_wanted(graph, index)) {
-            let unknown = || Error::new(format!("`{HOOK}` is only for `hls_stream.h` to call"));
-            let (step, queue) = read_call(graph, call).ok_or_else(unknown)?;
+            let (step, queue) = read_call(graph, call)?;
             queue.mark(graph, index);
-            take_step(graph, call, step, &queue);
+            take_step(graph, call, step, &queue, 8 * queue.word());
+            has_any = true;
         } else if reaches(&objects, stream, |index| is_wanted(graph, index)) {
             return Err(Error::new(
                 "a stream that is a port must be named, not chosen at run time",
@@ -106,73 +97,5 @@ fn open_queues(graph: &mut Graph, top: Node, name: &str) -> Result {
             .at_node(graph, call));
         }
     }
-    inline(graph, name)?;
-    Ok(Pipeline::of(&[PROMOTE, SCCP, FOLD, DNE]).run(graph).map(drop)?)
-}
-
-fn read_call(graph: &Graph, call: Node) -> Option<(Step, Queue)> {
-    let numbers = graph.inputs(call).skip(3).filter(|&it| !graph.ty(it).is_state());
-    let number = |value| u32::try_from(known_int(graph, value)?.to_u64()?).ok();
-    let numbers: Vec<u32> = numbers.map(number).collect::<Option<_>>()?;
-    Some((Step::from_repr(*numbers.first()?)?, Queue::new(&numbers[1..])?))
-}
-
-/// The operands of `call` start with the hook, the stream and the address of a value.
-fn take_step(graph: &mut Graph, call: Node, step: Step, queue: &Queue) {
-    let operands: Vec<Value> = graph.inputs(call).collect();
-    let &[_, port, value, .., mut memory, mut io] = &operands[..] else {
-        unreachable!("the numbers come after these")
-    };
-    let (location, region) = (graph.location(call), graph.parent(call));
-    let mut logic = Logic::new(graph, region);
-    logic.location = location;
-    let (width, mut start) = (8 * queue.word(), 0);
-    let part = |logic: &mut Logic, offset: u32| {
-        let offset = logic.int(32, offset);
-        logic.value(Op::Gep(Type::I8), &[value, offset])
-    };
-    let mut load = |logic: &mut Logic, bits: u32| {
-        let ty = logic.int_type(bits);
-        let outputs = logic.node(Op::Load(ty, VOLATILE), Flags::empty(), &[port, memory, io]);
-        (memory, io) = (outputs[1], outputs[2]);
-        outputs[0]
-    };
-    match step {
-        Step::Ask => {}
-        Step::HasValue => {
-            let is_there = load(&mut logic, 1);
-            let byte = logic.fit(is_there, 8);
-            memory = logic.value(Op::Store(PLAIN), &[value, byte, memory]);
-        }
-        Step::Read => {
-            let word = load(&mut logic, width);
-            for channel in &queue.channels {
-                let (own, at) =
-                    (logic.bits(word, start, channel.bits), part(&mut logic, channel.offset));
-                let own = logic.fit(own, channel.bits.next_multiple_of(8));
-                memory = logic.value(Op::Store(PLAIN), &[at, own, memory]);
-                start += channel.bits;
-            }
-        }
-        Step::Write => {
-            let mut word = logic.int(width, 0);
-            for channel in &queue.channels {
-                let (ty, at) = (
-                    logic.int_type(channel.bits.next_multiple_of(8)),
-                    part(&mut logic, channel.offset),
-                );
-                let outputs = logic.node(Op::Load(ty, PLAIN), Flags::empty(), &[at, memory]);
-                // A channel that was never set must not spoil the others.
-                let own = logic.value(Op::Freeze, &[outputs[0]]);
-                let own = logic.fit(own, channel.bits);
-                let own = logic.placed(own, start, width);
-                (word, memory, start) = (logic.merge(word, own), outputs[1], start + channel.bits);
-            }
-            let outputs =
-                logic.node(Op::Store(VOLATILE), Flags::empty(), &[port, word, memory, io]);
-            (memory, io) = (outputs[0], outputs[1]);
-        }
-    }
-    let yes = logic.int(1, 1);
-    replace(graph, call, &[yes, memory, io]);
+    Ok(has_any)
 }

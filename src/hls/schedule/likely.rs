@@ -1,5 +1,6 @@
 //! How long a pipeline is likely to take, with the average count of each loop in it.
 
+use super::orders::is_turn;
 use super::{Context, Plan, Schedule, callee};
 use crate::hls::trips;
 use crate::ir::{Node, Region};
@@ -19,10 +20,13 @@ impl Context<'_> {
         let mut excesses = vec![0f64; plan.stages.len()];
         for node in self.graph.nodes(region) {
             let (own, stage) = (self.inner(schedule, node), plan.stage(schedule.cycles[node]));
+            let lag = schedule.lags.get(node).unwrap_or(&0.0);
             (interval, excesses[stage]) =
-                (interval.max(own.interval), excesses[stage].max(own.excess));
+                (interval.max(own.interval + lag), excesses[stage].max(own.excess + lag));
         }
-        for span in &plan.spans {
+        // Where buffers take turns, a stage is free again long before what it starts has ended.
+        let overlaps = self.graph.nodes_within(region).any(|it| is_turn(self.graph, it));
+        for span in plan.spans.iter().filter(|span| !overlaps || span.first < span.last) {
             let within = &excesses[plan.stage(span.first)..=plan.stage(span.last)];
             let cycles = f64::from(span.cycles()) + within.iter().sum::<f64>();
             interval = interval.max(cycles / f64::from(span.tokens));
@@ -31,7 +35,7 @@ impl Context<'_> {
     }
 
     /// The same for what `node` holds or calls.
-    fn inner(&self, schedule: &Schedule, node: Node) -> Likely {
+    pub(super) fn inner(&self, schedule: &Schedule, node: Node) -> Likely {
         let graph = self.graph;
         let regions = graph.regions(node).iter().copied().chain(callee(graph, node));
         let slowest = |a: Likely, b: Likely| Likely {

@@ -15,6 +15,7 @@ mod orders;
 mod pace;
 mod place;
 mod ports;
+mod teams;
 mod turns;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -55,6 +56,10 @@ pub(super) struct Schedule {
     pub units: SecondaryMap<Region, u32>,
     /// If calls of the top function overlap, its body and the interval that would do.
     pub overlap: Option<(Region, u32)>,
+    /// The slots of each queue between tasks, and the cycles for which each task is likely to wait
+    /// at its queues.
+    pub depths: BTreeMap<usize, u32>,
+    pub lags: SecondaryMap<Node, f64>,
     /// The picoseconds of the longest path between registers.
     pub longest: u32,
 }
@@ -188,6 +193,7 @@ impl Context<'_> {
                 .exits
                 .insert(call, vec![Exit { cycle, delay: cycle + 1, outputs: vec![0, 1] }]);
         }
+        self.teams(region).iter().for_each(|team| self.size_team(schedule, team));
         let members = self.members(schedule, region);
         let mut recurrences =
             self.recurrences(schedule, region, &members, &(ordered - &delegated), repeats);

@@ -66,7 +66,23 @@ pub(super) fn last_accesses(schedule: &Schedule, members: &Members) -> BTreeMap<
         .collect()
 }
 
+pub(super) fn is_turn(graph: &Graph, node: Node) -> bool {
+    matches!(graph.hardware(node), Some(Hardware::Turn(_)))
+}
+
 impl Context<'_> {
+    /// The groups of which each pass through `region` uses the other half.
+    fn turning(&self, region: Region) -> BTreeSet<usize> {
+        let graph = self.graph;
+        let group = |node| match graph.hardware(node)? {
+            Hardware::Turn(memory) if graph.ancestors(node).any(|it| graph.is_theta(it)) => {
+                self.memories.list[memory as usize].group
+            }
+            _ => None,
+        };
+        graph.nodes(region).filter_map(group).collect()
+    }
+
     /// Those of `ordered` that only one inner region accesses.
     pub(super) fn delegated(&self, region: Region, ordered: &BTreeSet<usize>) -> BTreeSet<usize> {
         let (graph, mut users) = (self.graph, BTreeMap::<usize, usize>::new());
@@ -80,7 +96,12 @@ impl Context<'_> {
         }
         let drained = self.drained(region);
         let is_alone = |group: &usize| users.get(group) == Some(&1) && !drained.contains_key(group);
-        ordered.iter().copied().filter(is_alone).collect()
+        // Each call starts with the first half, whichever the last one ended with.
+        let is_call = graph.owner(region).is_some_and(|it| graph.symbol(it).is_some());
+        let doubles = self.memories.list.iter().filter(|it| is_call && it.is_double);
+        let kept: BTreeSet<usize> =
+            doubles.filter_map(|it| it.group).chain(self.turning(region)).collect();
+        ordered.difference(&kept).copied().filter(is_alone).collect()
     }
 
     /// The groups that a pass reads only when an earlier one has written them, and how much earlier.
@@ -155,14 +176,18 @@ impl Context<'_> {
                 cause: Cause::Divider(call),
             }));
         }
-        let drained = self.drained(region);
+        let (drained, turning) = (self.drained(region), self.turning(region));
         for (&group, nodes) in members.iter().filter(|(group, _)| ordered.contains(group)) {
             let is_queued =
                 self.memories.list.iter().any(|m| m.group == Some(group) && m.queue > 0);
             let ends = |kind: usize| {
                 nodes.iter().filter_map(move |&(node, delays)| Some((node, delays[kind]?)))
             };
-            let pairs = [(WRITE, WRITE, 1), (if is_queued { READ } else { WRITE }, READ, 1)];
+            let halves = 1 + u32::from(turning.contains(&group));
+            let pairs = [
+                (WRITE, WRITE, 1),
+                if is_queued { (READ, READ, 1) } else { (WRITE, READ, halves) },
+            ];
             let draining = drained.get(&group).map(|&distance| (READ, WRITE, distance));
             for (waits, awaited, distance) in pairs.into_iter().chain(draining) {
                 let firsts: Vec<Event> =

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::orders::is_turn;
 use super::{Cause, Context, Plan, Schedule, callee};
 use crate::analysis::CountedLoop;
 use crate::ir::{Graph, Hardware, Node, Region};
@@ -119,7 +120,9 @@ impl Context<'_> {
         let mut extras = vec![0; plan.stages.len()];
         for node in self.graph.nodes(region) {
             let stage = plan.stage(schedule.cycles[node]);
-            extras[stage] = extra(self.graph, schedule, node)?.max(extras[stage]);
+            let lag = schedule.lags.get(node).map_or(0, |&it| it as u64);
+            extras[stage] =
+                extra(self.graph, schedule, node)?.saturating_add(lag).max(extras[stage]);
         }
         Some(extras.into_iter().fold(plan.last_cycle().into(), u64::saturating_add))
     }
@@ -135,7 +138,9 @@ fn extra(graph: &Graph, schedule: &Schedule, node: Node) -> Option<u64> {
         return Some(once);
     }
     let (count, plan) = (CountedLoop::new(graph, node)?.count?, &schedule.plans[graph.body(node)]);
-    let each = plan.pace.interval.max(once + 1);
+    let overlaps = graph.nodes_within(graph.body(node)).any(|it| is_turn(graph, it));
+    let each =
+        if overlaps { plan.likely.interval as u64 } else { once + 1 }.max(plan.pace.interval);
     let test = schedule.ready[graph.repeat(node)];
     Some((count - 1).saturating_mul(each).saturating_add(once + u64::from(test)))
 }

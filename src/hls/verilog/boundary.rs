@@ -306,6 +306,7 @@ fn usages(graph: &Graph, memories: &Memories) -> Vec<Usage> {
                 usage.loads.push(node);
                 usage.readers[port as usize].push(node);
             }
+            Hardware::Pop { .. } => usage.loads.push(node),
             Hardware::Announce(_) => usage.announcements.push(node),
             _ => usage.stores.push(node),
         }

@@ -64,11 +64,15 @@ impl Writer<'_> {
             | Hardware::Call { .. }
             | Hardware::Pipe { .. } => {}
             Hardware::Load { .. }
+            | Hardware::Pop { .. }
             | Hardware::Store(_)
             | Hardware::Announce(_)
             | Hardware::Commit(_) => {}
             Hardware::Product(_) => self.product(node),
-            Hardware::Barrier | Hardware::Drain { .. } | Hardware::Divide(_) => {
+            Hardware::Barrier
+            | Hardware::Turn(_)
+            | Hardware::Drain { .. }
+            | Hardware::Divide(_) => {
                 unreachable!("the conversion leaves none")
             }
         }

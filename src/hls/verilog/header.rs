@@ -42,6 +42,7 @@ fn describe(memory: &Memory, usage: &Usage, boundary: &Boundary, options: &Optio
         _ if memory.protocol == Protocol::Wire => {
             format!("{stem}_out: a scalar, good while {stem}_out_valid is high.")
         }
+        _ if memory.fifo.is_some() => return lines,
         _ if memory.protocol == Protocol::Stream => format!("{stem}_t*: a stream."),
         Place::Parameter | Place::Global => {
             format!(

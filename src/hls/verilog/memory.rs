@@ -34,7 +34,7 @@ pub(super) struct Writes {
 
 impl Writer<'_> {
     pub(super) fn memory(&mut self, memory: &Memory, usage: &Usage) {
-        if usage.is_idle() || memory.is_held {
+        if usage.is_idle() || memory.is_held || memory.fifo.is_some() {
             return;
         }
         emit!(self, "// The memory {}.", usage.stem);

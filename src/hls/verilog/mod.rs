@@ -14,6 +14,7 @@ macro_rules! emit {
 mod boundary;
 mod bus;
 mod control;
+mod fifo;
 mod header;
 mod logic;
 mod memory;
@@ -92,6 +93,7 @@ pub(super) fn write(
         writer.memory(memory, usage);
     }
     writer.held_memories();
+    memories.fifos.iter().for_each(|fifo| writer.fifo(fifo));
     let restored: String = writer.restoring.iter().map(|it| format!(" && !({it})")).collect();
     emit!(writer, "assign start_ready = {idle}{restored};");
     writer.place_callees(&calls, &callees);

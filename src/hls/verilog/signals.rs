@@ -193,7 +193,12 @@ impl Writer<'_> {
             Some(Hardware::Share { unit, .. }) => self.units[&unit].0 == 0,
             op => matches!(
                 op,
-                Some(Hardware::Load { .. } | Hardware::Call { .. } | Hardware::Pipe { .. })
+                Some(
+                    Hardware::Load { .. }
+                        | Hardware::Pop { .. }
+                        | Hardware::Call { .. }
+                        | Hardware::Pipe { .. }
+                )
             ),
         }
     }

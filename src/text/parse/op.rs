@@ -130,6 +130,12 @@ impl<'a> Parser<'a> {
                 forwards: self.tokens.eat("forwards"),
                 ty: self.leading_type()?,
             },
+            "hw.pop" => Hardware::Pop {
+                memory: self.numbered("memory")?,
+                peeks: self.tokens.eat("peeks"),
+                ty: self.leading_type()?,
+            },
+            "hw.turn" => Hardware::Turn(self.numbered("memory")?),
             "hw.store" => Hardware::Store(self.numbered("memory")?),
             "hw.announce" => Hardware::Announce(self.numbered("memory")?),
             "hw.commit" => Hardware::Commit(self.numbered("memory")?),

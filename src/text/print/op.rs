@@ -84,6 +84,10 @@ impl Printer<'_> {
                     shown(ty)
                 )
             }
+            Hardware::Pop { peeks, ty, .. } => {
+                write!(self.out, "{} {},", if peeks { " peeks" } else { "" }, shown(ty))
+            }
+            Hardware::Turn(memory) => write!(self.out, " memory {memory}"),
             Hardware::Load { port, yields, slots, check, forwards, ty, .. } => {
                 if port > 0 {
                     write!(self.out, " port {port}")?;

@@ -4,9 +4,11 @@ mod command;
 mod devices;
 mod interfaces;
 mod kernel;
+mod network;
 mod overlap;
 mod ports;
 mod reals;
+mod tasks;
 mod words;
 
 use std::fmt::Write;

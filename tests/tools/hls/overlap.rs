@@ -9,16 +9,16 @@ use tempfile::TempDir;
 use super::{Trial, kernel, seeds};
 use crate::files::project;
 
-const XILINX: &str = "--device xilinx7 --clock-period 10";
+pub(super) const XILINX: &str = "--device xilinx7 --clock-period 10";
 
-fn run(folder: &TempDir, program: &str, arguments: &[&str]) -> String {
+pub(super) fn run(folder: &TempDir, program: &str, arguments: &[&str]) -> String {
     let output = Command::new(program).args(arguments).current_dir(folder).output().unwrap();
     let said = String::from_utf8([output.stderr, output.stdout].concat()).unwrap();
     assert!(output.status.success(), "{arguments:?}: {said}");
     said
 }
 
-fn hls(folder: &TempDir, source: &Path, flags: &str) -> String {
+pub(super) fn hls(folder: &TempDir, source: &Path, flags: &str) -> String {
     let start = ["hls", source.to_str().unwrap(), "-o", "."].into_iter();
     run(folder, env!("CARGO_BIN_EXE_rivus"), &Vec::from_iter(start.chain(flags.split(' '))))
 }

@@ -13,8 +13,9 @@ use hashbrown::{HashMap, HashSet};
 
 pub(in crate::hls) use self::slack::Slack;
 use super::forwarding::Forwarding;
-use super::orders::{Event, Recurrence};
+use super::orders::{Event, Recurrence, is_turn};
 use super::ports::Ports;
+use super::teams::{self, Team};
 use super::turns::Turns;
 use super::{Context, Plan, Schedule, Span, callee, unit};
 use crate::hls::interface::Protocol;
@@ -75,6 +76,9 @@ pub(super) struct Placer<'a> {
     /// The cycles in which calls of each function give their results.
     returns: HashSet<(Region, u32)>,
     forwardings: Vec<Forwarding>,
+    teams: Vec<Team>,
+    /// Whether buffers take turns in it.
+    has_turns: bool,
     /// The cycles to which nodes and loop variables have been put off.
     held_nodes: HashMap<Node, u32>,
     held_variables: HashMap<Value, u32>,
@@ -90,7 +94,8 @@ impl<'a> Placer<'a> {
         let (graph, clock) = (context.graph, context.clock);
         let timed = |node| (node, clock.delay(graph, &context.ranges, node));
         let accesses = graph.nodes(region).filter_map(|node| context.port_use(node));
-        let order = graph.top_down(region).into_iter().map(timed).collect();
+        let teams = context.teams(region);
+        let order = teams::top_down(graph, region, &teams).into_iter().map(timed).collect();
         let forwardings = context.forwardings(region);
         schedule.forwarding.extend(forwardings.iter().flat_map(|forwarding| &forwarding.loads));
         let (times, returns, held_nodes, held_variables) = Default::default();
@@ -109,6 +114,8 @@ impl<'a> Placer<'a> {
             times,
             returns,
             forwardings,
+            teams,
+            has_turns: graph.nodes(region).any(|it| is_turn(graph, it)),
             held_nodes,
             held_variables,
         }
@@ -309,6 +316,7 @@ impl<'a> Placer<'a> {
         for index in 0..self.order.len() {
             let (node, delay) = self.order[index];
             let cycle = match graph.op(node) {
+                Some(Op::Hardware(Hardware::Pop { .. })) => self.pop(node),
                 Some(Op::Hardware(op)) if op.memory().is_some() => self.access(node, *op),
                 None | Some(Op::Hardware(Hardware::Call { .. })) => self.structure(node),
                 _ if let Some(unit) = unit(graph, node) => self.operate(node, unit),
@@ -376,6 +384,15 @@ impl<'a> Placer<'a> {
         cycle
     }
 
+    /// The oldest word of a queue is there in the same cycle.
+    fn pop(&mut self, node: Node) -> u32 {
+        let (cycle, at) =
+            (self.start(node, SETTLED), self.clock.start() + self.clock.device.ram().delay());
+        self.times.insert(self.graph.output(node, 0), (cycle, WRITING));
+        self.times.insert(self.graph.output(node, 1), (cycle, at));
+        cycle
+    }
+
     /// When the word that `load` gets can be used, within its cycle.
     fn answer(&self, load: Node, memory: &Memory) -> u32 {
         let (clock, forwards) = (self.clock, self.schedule.forwarding.contains(&load));
@@ -386,7 +403,8 @@ impl<'a> Placer<'a> {
             }
     }
 
-    fn structure(&mut self, node: Node) -> u32 {
+    /// The first cycle in which a gamma, a theta or a call could start by itself.
+    fn earliest_start(&self, node: Node) -> u32 {
         let (graph, mut cycle) = (self.graph, self.start(node, SETTLED));
         if !self.repeats && graph.is_theta(node) {
             // What is latched before the loop starts is steady, and need not be carried inside.
@@ -395,6 +413,13 @@ impl<'a> Placer<'a> {
                 .filter(|&input| graph.producer(input).is_some() && self.carried_bits(input) > 0);
             cycle = computed.map(|input| self.times[&input].0 + 1).fold(cycle, u32::max);
         }
+        // A loop holds its stage, and so would hold back the credits of the one that ends there.
+        cycle + u32::from(self.has_turns && cycle > 0)
+    }
+
+    fn structure(&mut self, node: Node) -> u32 {
+        let starts = teams::mates(&self.teams, &node).iter().map(|&it| self.earliest_start(it));
+        let (graph, mut cycle) = (self.graph, starts.fold(0, u32::max));
         // One cycle later, a division can have the divider that has just given its result.
         if let Some(body) = callee(graph, node).filter(|_| !self.repeats) {
             cycle += u32::from(self.returns.contains(&(body, cycle)));
@@ -443,6 +468,7 @@ impl<'a> Placer<'a> {
     /// How long it works on that wire, unless it needs the whole cycle.
     fn lead(&self, node: Node, input: usize) -> Option<u32> {
         let levels = match (self.graph.hardware(node), self.context.memory(node)) {
+            (Some(Hardware::Pop { .. }), _) => return None,
             (Some(Hardware::Load { check: Some(_), .. }), _) => 2 * WINNING,
             (_, Some(memory)) if memory.protocol == Protocol::Axi => 2 * WINNING,
             (_, Some(memory)) if !memory.is_prompt() => WINNING,
