@@ -7,7 +7,7 @@
 use hashbrown::HashMap;
 
 use super::lower::{Division, close_function, open_function};
-use super::schedule::{CALLING, Limit, Schedule};
+use super::schedule::{CALLING, Cause, Limit, Schedule};
 use super::timing::{Clock, division_widths};
 use crate::analysis::induction::known_int;
 use crate::device::levels;
@@ -74,7 +74,7 @@ fn shape(graph: &Graph, draft: &Schedule, clock: Clock, node: Node) -> Option<Sh
         |interval: u64| interval.saturating_sub((CALLING + 1).into()).min(length.into()) as u32;
     let time = pace.map_or(length, |(pace, least)| spare(pace.interval.max(least)));
     // A recurrence, or a caller, may be waiting for it.
-    let is_urgent = pace.map_or(!is_in_top, |(pace, _)| matches!(pace.limit, Some(Limit::Span(_))));
+    let is_urgent = pace.map_or(!is_in_top, |(pace, _)| matches!(pace.limit, Some(Limit::Span(cause)) if !matches!(cause, Cause::Asked)));
     let most = clock.quotient_bits(bits).min(length);
     let steps = if is_urgent { most } else { length.div_ceil(time.max(1)).min(most) };
     let parts = length.div_ceil(steps).div_ceil(time.max(1));

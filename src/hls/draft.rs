@@ -6,9 +6,12 @@ use super::prepare::Failure;
 use super::report::{self, LoopReport, Overlap};
 use super::timing::Clock;
 use super::verilog::Boundary;
-use super::{Options, bind, dividers, elastic, functions, lower, overlap, schedule, tasks, tidy};
+use super::{
+    Options, audit, bind, dividers, elastic, functions, lower, overlap, pragmas, schedule, tasks,
+    tidy,
+};
 use crate::error::Result;
-use crate::ir::{Graph, Node};
+use crate::ir::{Graph, Node, Notes};
 use crate::passes::catalog::{CNE, DNE, INVARIANT, REMAT};
 
 /// With no budget, a design may take this times the LUTs.
@@ -73,6 +76,7 @@ impl Draft {
 
     fn build(mut kernel: Graph, top: &Top, options: &Options, clock: Clock) -> Result<Draft> {
         let (mut memories, layout) = memory::plan(&kernel, top.function, options)?;
+        memory::settle_storage(&mut kernel, &layout, &mut memories, clock.device);
         let mut graph = lower::lower(&kernel, &mut memories, &layout, clock, options.rewrites);
         tasks::form(&mut graph, &memories)?;
         layout.answer_partitions(&mut kernel, &memories);
@@ -83,6 +87,9 @@ impl Draft {
         }
         let schedule = schedule::schedule(&graph, &memories, clock);
         let binding = bind::bind(&graph, &schedule, &mut memories, clock);
+        audit::audit(&mut graph, &memories, &schedule, &binding);
+        pragmas::copy_to_module(&graph, &mut kernel);
+        graph.set_module_notes(Notes::NONE);
         let loops = report::loops(&graph, &memories, &schedule, &binding);
         let overlap = Overlap::of(&graph, &memories, &schedule);
         overlap::judge(&mut kernel, top.function, overlap.as_ref());

@@ -30,6 +30,7 @@
 //! ```
 
 mod accept;
+mod audit;
 mod bind;
 mod check;
 mod cosim;
@@ -48,6 +49,7 @@ mod parallel;
 mod phases;
 mod pragmas;
 mod prepare;
+mod quotas;
 mod reals;
 mod report;
 mod schedule;
@@ -158,6 +160,8 @@ pub struct Circuit {
     verilog: verilog::Verilog,
     report: Report,
     warnings: Vec<Error>,
+    /// What its pragmas promise, for a simulation to check.
+    claims: Vec<pragmas::Claim>,
 }
 
 impl Circuit {
@@ -227,8 +231,8 @@ pub fn compile(mut kernel: Graph, top: &str, options: &Options) -> Result<Circui
     report.ordered_sums = reals::ordered_sums(&kernel);
     report.shared_because = prepare::reason_for_sharing(&kernel).map(str::to_owned);
     let (top, signature) = (top.to_owned(), type_text(&kernel, function));
-    let warnings = pragmas::warnings(&kernel);
-    Ok(Circuit { graph, top, signature, boundary, memories, verilog, report, warnings })
+    let (warnings, claims) = (pragmas::warnings(&kernel), pragmas::Claim::all(&kernel));
+    Ok(Circuit { graph, top, signature, boundary, memories, verilog, report, warnings, claims })
 }
 
 /// Runs passes that take a load or store of a numbered memory for an effect like any other.

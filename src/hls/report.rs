@@ -192,9 +192,11 @@ pub(super) fn loops(
     loops
 }
 
-fn describe(graph: &Graph, memories: &Memories, limit: Limit) -> String {
+pub(super) fn describe(graph: &Graph, memories: &Memories, limit: Limit) -> String {
     match limit {
         Limit::Span(Cause::Test) => "the test for whether to repeat".to_owned(),
+        Limit::Span(Cause::Asked) => "its pragma".to_owned(),
+        Limit::Span(Cause::Operators) => "the operators that it may have".to_owned(),
         Limit::Span(Cause::Variable(var)) => {
             let place = graph.producer(var.next).and_then(|node| graph.location(node));
             let name = graph.name(var.argument).map(|name| format!(" of `{}`", graph.text(name)));

@@ -7,6 +7,11 @@ use crate::device::{Device, Price, levels};
 use crate::error::{Error, Result};
 use crate::ir::{BinaryOp, CastOp, Condition, Flags, Graph, Hardware, Node, Op, Type, Value};
 
+/// The keys of notes: on a part of a product, how many it has; on a `freeze`, the registers that it
+/// stands for.
+pub(super) const PIECES: &str = "hls.pieces";
+pub(super) const REGISTERS: &str = "hls.registers";
+
 /// The length of a cycle on a device.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Clock<'a> {
@@ -148,4 +153,14 @@ pub(super) fn shareable(graph: &Graph, node: Node) -> Option<BinaryOp> {
         Op::Binary(op) if is_shift(op) && !is_wiring(graph, node) => Some(op),
         _ => None,
     }
+}
+
+/// Into how many DSP blocks or slices the product is cut that `node` is a part of.
+pub(super) fn pieces(graph: &Graph, node: Node) -> u32 {
+    graph.note(graph.notes(node), PIECES).and_then(|it| it.parse().ok()).unwrap_or(1)
+}
+
+/// The cycles for which a pragma has `node` hold its result back.
+pub(super) fn registers(graph: &Graph, node: Node) -> u32 {
+    graph.note(graph.notes(node), REGISTERS).and_then(|it| it.parse().ok()).unwrap_or(0)
 }

@@ -17,6 +17,9 @@ use crate::ir::{BinaryOp, Def, Graph, Node, Op, Region, Substitution, Type, Use,
 /// The most that a header may cost.
 const MAX_HEADER: usize = 12;
 
+/// The key of a note that holds only while its node stays in the iteration that the source gives it.
+pub(crate) const IN_ITERATION: &str = "rivus.iteration";
+
 pub(super) fn run(graph: &mut Graph, functions: &[Node]) {
     for node in inside_out(graph, functions) {
         if graph.is_theta(node)
@@ -61,6 +64,9 @@ impl TestFirst {
     }
 
     fn invert(self, graph: &mut Graph) {
+        let inner = self.header.iter().flat_map(|&it| graph.regions(it));
+        let moved: Vec<Node> = inner.flat_map(|&it| graph.nodes_within(it)).collect();
+        moved.iter().chain(&self.header).for_each(|&it| graph.remove_note(it, IN_ITERATION));
         let outside = graph.parent(self.theta);
         let initial: Vec<Value> = graph.inputs(self.theta).collect();
         let (predicate, first) = self.copy_header(graph, outside, &initial);

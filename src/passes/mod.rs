@@ -43,8 +43,10 @@ mod values;
 
 pub use catalog::UnknownPass;
 pub(crate) use inline::{KEPT, is_kept};
+pub(crate) use invert::IN_ITERATION;
 pub use pass::Pass;
 pub use pipeline::{Change, Level, Pipeline, PipelineError};
 pub use reassociate::reassociate;
 pub use rewrite::CostModel;
+pub(crate) use rewrite::PINNED;
 pub use statistics::{PassStatistics, Phase, Size, Statistics};

@@ -30,7 +30,7 @@ pub(super) fn bind(
     let mut own: Vec<Unit> =
         graph.nodes_within(graph.root()).filter_map(|it| Unit::of(graph, schedule, it)).collect();
     // Those with like timing then come together, and leave each other the most room.
-    own.sort_by_key(|unit| std::cmp::Reverse(unit.slack.arrival));
+    own.sort_by_key(|unit| std::cmp::Reverse((unit.slack.is_rationed, unit.slack.arrival)));
     let mut units: Vec<Unit> = Vec::new();
     for unit in own {
         let host = units.iter_mut().rev().take(LOOK_BACK).find_map(|host| {
@@ -69,6 +69,7 @@ impl Unit {
         let slack = Slack {
             arrival: self.slack.arrival.max(other.slack.arrival),
             deadline: self.slack.deadline.min(other.slack.deadline),
+            is_rationed: self.slack.is_rationed || other.slack.is_rationed,
         };
         let both =
             Unit { op: self.op, widths, slack, users: [&self.users[..], &other.users].concat() };
@@ -76,7 +77,8 @@ impl Unit {
             self.op != BinaryOp::Mul || widths[0].min(widths[1]) <= dsp.bits()[1]
         });
         let price = both.price(clock);
-        let pays = price.luts < self.price(clock).luts + other.price(clock).luts;
+        let pays = self.slack.is_rationed && other.slack.is_rationed
+            || price.luts < self.price(clock).luts + other.price(clock).luts;
         (fits && pays && slack.arrival + price.delay <= slack.deadline).then_some(both)
     }
 

@@ -7,6 +7,7 @@
 mod bench;
 mod models;
 mod overlap;
+mod promises;
 mod record;
 mod simulator;
 mod space;
@@ -116,6 +117,7 @@ impl Circuit {
 
     /// The first half of [`Circuit::cosimulate`]: runs `main`, and records each call.
     pub fn test_bench<'a>(&'a self, program: &Graph, bench: &'a Bench) -> Result<TestBench<'a>> {
+        promises::check(program, &self.claims, &bench.inputs, bench.step_limit)?;
         self.record(program, bench, None)
     }
 

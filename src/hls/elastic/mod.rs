@@ -89,8 +89,17 @@ impl<'a> Converter<'a> {
             Some((body, _)) if body == old => self.overlapping(old, parameters, start),
             _ => {
                 let is_unit = self.schedule.units.contains_key(old);
-                let source = |&it| if is_unit { Source::Until(0, it) } else { Source::Steady(it) };
-                self.body(old, parameters.iter().map(source).collect(), start)
+                // A register may get its next value while the call still runs.
+                let registers = self.memories.list.iter().map(|it| it.registers()).sum::<usize>();
+                let given = parameters.len() - if number == 0 { registers } else { 0 };
+                let source = |(index, &it)| {
+                    if is_unit || index >= given {
+                        Source::Until(0, it)
+                    } else {
+                        Source::Steady(it)
+                    }
+                };
+                self.body(old, parameters.iter().enumerate().map(source).collect(), start)
             }
         };
         for result in result.into_iter().chain([memory, done]) {

@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::functions;
 use super::memory::Memories;
+use super::pragmas::Medium;
 use super::schedule::Schedule;
 use super::timing::Clock;
 use super::verilog::Boundary;
@@ -70,23 +71,29 @@ fn buffer(device: &Device, slots: u32, bits: u32) -> Area {
     area += match slots {
         1 => Area::new(0, bits),
         2 => Area::new(bits, 2 * bits),
-        _ => array(device, slots.into(), bits, 1),
+        _ => array(device, (slots.into(), bits), 1, None),
     };
     area
 }
 
-/// Words that are written, and read at so many ports, in whatever the device has for their size.
-fn array(device: &Device, words: u64, bits: u32, ports: u32) -> Area {
+/// Words that are written, and read at so many ports, in the `medium` that is asked for or else in
+/// whatever the device has for their size.
+fn array(device: &Device, (words, bits): (u64, u32), ports: u32, medium: Option<Medium>) -> Area {
     let (ram, size) = (device.ram(), words * u64::from(bits));
     let reading = (size * u64::from(ports)) as f64 / f64::from(device.lut_inputs() - 2);
-    match ram.lut_bits {
-        _ if words == 1 => Area::new(0, bits),
-        0 if size <= FEW_BITS => Area::new(reading, size),
-        1.. if words <= FEW_WORDS => {
+    let usual = match ram.lut_bits {
+        _ if words == 1 => return Area::new(0, bits),
+        0 if size <= FEW_BITS => Medium::Registers,
+        1.. if words <= FEW_WORDS => Medium::Luts,
+        _ => Medium::Blocks,
+    };
+    match medium.unwrap_or(usual) {
+        Medium::Registers => Area::new(reading, size),
+        Medium::Luts => {
             let deep = words.next_multiple_of(1 << (device.lut_inputs() - 1)) as f64;
             Area::new(deep * f64::from(bits * ports) / f64::from(ram.lut_bits), bits * ports)
         }
-        _ => Area { rams: ram.blocks(words, bits), ..Area::default() },
+        Medium::Blocks => Area { rams: ram.blocks(words, bits), ..Area::default() },
     }
 }
 

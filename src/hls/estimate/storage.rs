@@ -5,6 +5,7 @@ use super::{Area, array, buffer};
 use crate::device::Device;
 use crate::hls::interface::Protocol;
 use crate::hls::memory::Memory;
+use crate::hls::pragmas::Medium;
 use crate::hls::verilog::{LANES, Register, Usage, lanes};
 use crate::ir::Hardware;
 
@@ -76,12 +77,12 @@ fn cells(device: &Device, memory: &Memory, usage: &Usage) -> Area {
     let words = memory.size.div_ceil(memory.word);
     let ports = usage.readers.iter().filter(|loads| !loads.is_empty()).count() as u32;
     if !usage.stores.is_empty() || usage.has_host_port(memory) {
-        return array(device, words, 8 * memory.word as u32, ports.max(1));
+        return array(device, (words, 8 * memory.word as u32), ports.max(1), memory.storage.medium);
     }
     let first = memory.words().next().unwrap_or_default();
     let changing = memory.words().map(|word| word ^ &first).reduce(|all, own| all | own);
     let bits = changing.map_or(0, |it| it.count_ones() as u32);
-    match words <= SMALL_ROM {
+    match memory.storage.medium.map_or(words <= SMALL_ROM, |it| it != Medium::Blocks) {
         true => Area::new(
             f64::from(bits * ports) * words as f64 / f64::from(1 << device.lut_inputs()),
             bits * ports,

@@ -10,6 +10,7 @@ use crate::analysis::memory::{Touch, touches};
 use crate::hls::interface::Protocol;
 use crate::hls::library::{Library, library};
 use crate::hls::memory::{Layout, Memories, Place, WIDEST, alignment, is_number, scalars};
+use crate::hls::pragmas::Medium;
 use crate::hls::timing::width;
 use crate::ir::BinaryOp::{AShr, Add, And, LShr, Mul, Or, Shl, Sub};
 use crate::ir::{Condition, Constant, Graph, Int, Logic, Node, Op, Type, TypeKind, Value, Words};
@@ -254,6 +255,7 @@ impl Lowering<'_> {
         let memory = &self.memories.list[number];
         let word = memory.word as usize;
         if (memory.place, memory.group) == (Place::Chip, None)
+            && memory.storage.medium != Some(Medium::Blocks)
             && memory.contents.len() <= SMALL_TABLE * word
         {
             return self.look_up(&memory.contents, word, index);

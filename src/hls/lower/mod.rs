@@ -11,6 +11,7 @@ mod banks;
 mod branches;
 mod bundles;
 mod calls;
+mod directed;
 mod floats;
 mod lookahead;
 mod order;
@@ -30,6 +31,7 @@ pub(super) use self::registers::registers;
 pub(super) use self::tasks::free_of_ports;
 use super::library::{ERROR_BITS, Library, library};
 use super::memory::{Layout, Memories, is_number};
+use super::pragmas;
 use super::tidy;
 use super::timing::Clock;
 use super::trips;
@@ -52,6 +54,7 @@ pub(super) fn lower(
     rewrites: bool,
 ) -> Graph {
     let mut graph = Graph::default();
+    pragmas::copy_to_module(old, &mut graph);
     let root = graph.root();
     let mut lowering = Lowering {
         old,
@@ -86,6 +89,7 @@ pub(super) fn lower(
     // Rewriting loses the promises about overflow that the dependence test needs, so it comes only
     // now.
     if rewrites {
+        pragmas::pin_products(&mut graph);
         tidy(&mut graph, &[DNE, REWRITE]);
     }
     tidy(&mut graph, &[CNE, DNE]);
@@ -271,6 +275,7 @@ impl Lowering<'_> {
         let theta = self.new.graph.add_theta(outer);
         self.new.graph.set_location(theta, self.new.location);
         trips::copy((self.old, old), (self.new.graph, theta));
+        pragmas::copy_to_loop((self.old, old), (self.new.graph, theta));
         for value in [initial, &self.held, &self.chains].concat() {
             let origin = self.new.here(value);
             self.new.graph.add_entry(theta, origin);

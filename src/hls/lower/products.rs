@@ -40,6 +40,16 @@ impl Operand {
 }
 
 pub(super) fn multiply(logic: &mut Logic, clock: Clock, a: Operand, b: Operand) -> Value {
+    multiply_in(logic, clock, [a, b], None)
+}
+
+/// The same in DSP blocks or in LUTs, if `is_dsp` says which and the device has blocks.
+pub(super) fn multiply_in(
+    logic: &mut Logic,
+    clock: Clock,
+    [a, b]: [Operand; 2],
+    is_dsp: Option<bool>,
+) -> Value {
     let cost =
         |x: Operand| known_int(logic.graph, x.value).map_or(x.unsigned.min(x.signed + 1), |_| 0);
     let (a, b) = if cost(a) < cost(b) { (b, a) } else { (a, b) };
@@ -49,7 +59,9 @@ pub(super) fn multiply(logic: &mut Logic, clock: Clock, a: Operand, b: Operand) 
     let tiles = clock.device.dsp().map(|dsp| tiles(dsp, [a, b], width));
     let (added, subtracted) = match (shifts, tiles) {
         (Some(shifts), tiles)
-            if tiles.as_ref().is_none_or(|it| shifts.len() <= 1 + ADDERS_PER_BLOCK * it.len()) =>
+            if tiles.as_ref().is_none_or(|it| {
+                !is_dsp.unwrap_or(shifts.len() > 1 + ADDERS_PER_BLOCK * it.len())
+            }) =>
         {
             let mut terms = [Vec::new(), Vec::new()];
             for (shift, is_negative) in shifts {
@@ -58,7 +70,11 @@ pub(super) fn multiply(logic: &mut Logic, clock: Clock, a: Operand, b: Operand) 
             terms.into()
         }
         (_, Some(tiles)) => {
-            (tiles.into_iter().map(|it| tile(logic, it, width)).collect(), Vec::new())
+            // Even if blocks are asked for, the short ends of a wide product take none.
+            let is_dsp = is_dsp.filter(|&it| !it || tiles.iter().all(|&it| is_short(it, width)));
+            let own =
+                |chunks| tile(logic, chunks, width, is_dsp.unwrap_or(!is_short(chunks, width)));
+            (tiles.into_iter().map(own).collect(), Vec::new())
         }
         _ if b.unsigned <= b.signed => {
             (slices(logic, clock, a.value, b.value, b.unsigned), Vec::new())
@@ -131,7 +147,7 @@ fn is_short([a, b]: [Chunk; 2], width: u32) -> bool {
 }
 
 /// The product of two chunks, in its place.
-fn tile(logic: &mut Logic, chunks: [Chunk; 2], width: u32) -> Value {
+fn tile(logic: &mut Logic, chunks: [Chunk; 2], width: u32, is_dsp: bool) -> Value {
     let start = chunks[0].start + chunks[1].start;
     let room = width - start;
     // As signed numbers, without the bits that cannot reach the result.
@@ -144,8 +160,7 @@ fn tile(logic: &mut Logic, chunks: [Chunk; 2], width: u32) -> Value {
         logic.fit(own, room.min(chunk.bits + u32::from(!chunk.is_signed)))
     });
     let bits = room.min(logic.width(a) + logic.width(b));
-    let own =
-        if is_short(chunks, width) { rows(logic, a, b, bits) } else { product(logic, a, b, bits) };
+    let own = if is_dsp { product(logic, a, b, bits) } else { rows(logic, a, b, bits) };
     let own = logic.resize(&own, room, true);
     logic.placed(own, start, width)
 }

@@ -86,9 +86,12 @@ impl Lowering<'_> {
 /// The passes would find it too, but only after a mux of all words was made for each access.
 fn known_index(graph: &Graph, index: Value) -> Option<usize> {
     fn known(graph: &Graph, value: Value, depth: u32) -> Option<Constant> {
-        let value = graph.source(value);
         if let Some(constant) = graph.constant(value) {
             return Some(constant.clone());
+        }
+        // While a loop is built, each of its variables still looks invariant.
+        if let Some((gamma, input)) = graph.entry_input(value).filter(|it| graph.is_gamma(it.0)) {
+            return known(graph, graph.input(gamma, input), depth.checked_sub(1)?);
         }
         let node = graph.producer(value).filter(|&it| graph.outputs(it).len() == 1 && depth > 0)?;
         let operands = graph.inputs(node).map(|it| known(graph, it, depth - 1));

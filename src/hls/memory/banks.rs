@@ -96,6 +96,7 @@ pub(super) fn split(
             && memory.fifo.is_none()
             && !memory.is_held
             && !is_reshaped;
+        let readers = readers.filter(|_| memory.storage.ports.is_none());
         if !is_apt || asked.is_none() && readers.is_none() {
             continue;
         }
@@ -157,6 +158,7 @@ impl Layout {
             for node in self.variables(number) {
                 let Some(cuts) = pragmas::partitions(kernel, node) else { continue };
                 match as_asked(&cuts, memory, self.variables(number).count()) {
+                    _ if memory.is_held => pragmas::honour(kernel, node, Kind::Partition),
                     Ok(cuts) if cuts.is_empty() || memory.banking.is_some() => {
                         pragmas::honour(kernel, node, Kind::Partition)
                     }

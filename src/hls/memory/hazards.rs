@@ -8,6 +8,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
+use super::promises::{are_apart_across, are_apart_within, least_distance};
 use super::{Layout, Memories, Memory};
 use crate::analysis::dependence::{DependenceTest, Span};
 use crate::analysis::memory::touches;
@@ -73,7 +74,8 @@ impl Layout {
         let spans = self.spans.get(&load).zip(self.spans.get(&store));
         !spans.is_some_and(|(read, written)| read.is_beside(written))
             && ([load, store].iter().any(|&it| self.bundles.is_merged(it))
-                || !graph.ancestors(load).any(is_in_other_arm))
+                || !graph.ancestors(load).any(is_in_other_arm)
+                    && !are_apart_within(graph, store, load))
     }
 }
 
@@ -169,11 +171,16 @@ impl Survey<'_> {
                 let inside = stores.iter().filter(|store| store.loops.get(depth) == Some(&theta));
                 let mut seen = inside.filter_map(|it| match is_crowded {
                     true => Some(None),
-                    false => self.may_follow(theta, it, load).then(|| self.run(theta, it, load)),
+                    false => self.may_follow(theta, it, load).then(|| {
+                        self.promised(theta, it, load).or_else(|| self.run(theta, it, load))
+                    }),
                 });
                 let Some(first) = seen.next() else { continue };
                 match first.filter(|_| memory.is_prompt() && seen.all(|other| other == first)) {
-                    Some((inner, count)) => _ = drained.entry(inner).or_insert(count),
+                    Some((inner, count)) => {
+                        let distance = drained.entry(inner).or_insert(count);
+                        *distance = count.min(*distance);
+                    }
                     None if waits => _ = drained.insert(theta, 1),
                     None => checked.push(load.node),
                 }
@@ -187,6 +194,11 @@ impl Survey<'_> {
         let graph = self.graph;
         match (&store.span, &load.span) {
             _ if graph.is_function(theta) => true,
+            _ if are_apart_across(graph, theta, store.node, load.node)
+                && !self.is_merged([store, load]) =>
+            {
+                false
+            }
             (Some(early), Some(late))
                 if early.base() == late.base() && !holds(graph, theta, early.base()) =>
             {
@@ -199,6 +211,18 @@ impl Survey<'_> {
             }
             _ => true,
         }
+    }
+
+    /// An innermost `theta`, and how many iterations a pragma says that `load` is behind `store`.
+    fn promised(&self, theta: Node, store: &Site, load: &Site) -> Option<(Node, u32)> {
+        let distance = least_distance(self.graph, theta, store.node, load.node)?;
+        (!self.outer.contains(&theta) && !self.is_merged([store, load]))
+            .then_some((theta, distance))
+    }
+
+    /// Whether either also stands for other accesses, of which no promise speaks.
+    fn is_merged(&self, sites: [&Site; 2]) -> bool {
+        sites.iter().any(|it| self.layout.bundles.is_merged(it.node))
     }
 
     /// The innermost loop and its count, if `load` is at least a whole run of it behind what it

@@ -4,6 +4,7 @@ use hashbrown::HashMap;
 use petgraph::unionfind::UnionFind;
 
 use super::scratch::half;
+use super::storage;
 use super::{Layout, Memories, Memory, Numbering, Object, Objects, Place, Reach, Variable, WIDEST};
 use crate::analysis::memory::Touch;
 use crate::error::{Error, Result};
@@ -51,6 +52,7 @@ pub(super) fn settle(
         };
         Numbering::of(graph).check(&memory.name, memory.tag, memory.size)?;
         memory.is_registers = !memory.is_outside() && is_register(graph, object);
+        memory.storage = storage::asked(graph, function, object).unwrap_or(memory.storage);
         homes.push((number, memory.tag, start));
     }
     fill(graph, layout, memories)

@@ -15,11 +15,13 @@ mod homes;
 mod numbers;
 mod objects;
 mod packing;
+mod promises;
 mod reach;
 mod registers;
 mod scratch;
 mod sequence;
 mod skew;
+mod storage;
 mod strays;
 
 use std::collections::BTreeMap;
@@ -41,8 +43,10 @@ pub(super) use self::reach::{Reach, is_restricted};
 pub(super) use self::scratch::Scratch;
 pub(super) use self::sequence::Sequence;
 use self::skew::Skews;
+pub(super) use self::storage::settle_storage;
 use super::interface::{self, Protocol, Queue};
 use super::library::{Library, library};
+use super::pragmas::Storage;
 use super::{Options, symbol_name};
 use crate::analysis::Ranges;
 use crate::analysis::calls::lambdas;
@@ -114,6 +118,7 @@ pub(super) struct Memory {
     pub is_registers: bool,
     /// Whether its words are values while a call runs, so that it has no accesses.
     pub is_held: bool,
+    pub storage: Storage,
     /// The bytes in a word.
     pub word: u64,
     /// Whether the user has chosen that, and what it would be otherwise.
@@ -306,9 +311,7 @@ pub(super) fn plan(graph: &Graph, function: Node, options: &Options) -> Result<(
     homes::settle(graph, function, &accesses, &mut layout, &mut memories)?;
     choose_words(graph, &ranges, &accesses, &layout, &mut memories);
     fifos::open(graph, &layout, &mut memories);
-    if memories.overlap.is_some() {
-        registers::hold(graph, &ranges, &accesses, &layout, &mut memories);
-    }
+    registers::hold(graph, &ranges, &accesses, &layout, &mut memories);
     banks::split(graph, &ranges, &accesses, &mut layout, &mut memories);
     open_console(graph, &nodes, &mut layout, &mut memories)?;
     memories.list.iter_mut().try_for_each(|memory| connect(graph, memory, latency))?;

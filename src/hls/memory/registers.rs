@@ -1,17 +1,19 @@
-//! Where calls overlap, makes registers of the small memories on the chip.
+//! Makes registers of the small memories on the chip, where calls overlap or a pragma asks for it.
 //!
 //! A call can use all their words at once, and the next one sees what it leaves in the next cycle.
 
-use super::{Layout, Memories, Memory, Place, alignment};
+use super::{Layout, Memories, Memory, Object, Place, alignment};
 use crate::analysis::Ranges;
 use crate::analysis::affine::Forms;
 use crate::analysis::memory::Touch;
 use crate::hls::interface;
-use crate::hls::pragmas::{self, Pipelining};
+use crate::hls::pragmas::{self, Medium, Pipelining};
 use crate::ir::{Graph, Node, Op};
 
 /// An access whose index varies takes a mux of all words, so there may be only so many.
 const FEW_WORDS: u64 = 32;
+/// That is so if the array is partitioned completely.
+const FEW_IF_ASKED: u64 = 256;
 /// The most bytes in registers that are all accessed at constant offsets, as a delay line is.
 const MOST_BYTES: u64 = 4096;
 
@@ -40,8 +42,19 @@ pub(super) fn hold(
     memories: &mut Memories,
 ) {
     let mut forms = Forms::new(graph, ranges);
+    let (overlaps, homes) =
+        (memories.overlap.is_some(), layout.objects.list.iter().zip(&layout.homes));
+    let asked = homes
+        .filter(|it| matches!(*it.0, Object::Node(node) if pragmas::is_registers(graph, node)));
+    let asked: Vec<usize> = asked.map(|it| it.1.0).collect();
     let on_chip = memories.list.iter_mut().enumerate().filter(|it| !it.1.is_outside());
     for (number, memory) in on_chip {
+        let few = match memory.storage.medium {
+            Some(Medium::Blocks | Medium::Luts) => continue,
+            _ if asked.contains(&number) => FEW_IF_ASKED,
+            _ if overlaps => FEW_WORDS,
+            _ => continue,
+        };
         let own = accesses.iter().filter(|it| layout.memories(it.pointer).contains(&number));
         let is_in_top = |it: &Touch| graph.enclosing_symbol(it.node) == Some(layout.functions[0]);
         let changes = own.clone().any(|it| it.writes || memory.place == Place::Hosted);
@@ -52,7 +65,7 @@ pub(super) fn hold(
             let offset = layout.offset(graph, &mut forms, touch.pointer);
             touch.size.is_some() && offset.is_some_and(|it| it.as_constant().is_some())
         };
-        let most = if own.clone().all(is_fixed) { MOST_BYTES } else { FEW_WORDS * memory.word };
+        let most = if own.clone().all(is_fixed) { MOST_BYTES } else { few * memory.word };
         memory.is_held = (1..=most).contains(&memory.size);
         memory.is_registers |= memory.is_held;
         if memory.is_held && memory.place == Place::Chip {

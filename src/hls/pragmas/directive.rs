@@ -2,8 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Each cycle of an interval that is asked for is a stage.
+pub(super) const MOST_INTERVAL: u32 = 1024;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::EnumDiscriminants)]
-#[strum_discriminants(name(Kind), vis(pub(in crate::hls)))]
+#[strum_discriminants(name(Kind), vis(pub(in crate::hls)), derive(strum::IntoStaticStr))]
 pub(in crate::hls) enum Directive {
     Interface {
         mode: String,

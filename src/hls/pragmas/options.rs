@@ -27,7 +27,7 @@ impl<'a> Options<'a> {
     }
 
     pub fn text(&mut self, key: &str) -> Option<&'a str> {
-        self.take(|it| it.key == key && it.value.is_some())?.value.as_deref()
+        self.take(|it| it.key.eq_ignore_ascii_case(key) && it.value.is_some())?.value.as_deref()
     }
 
     pub fn needed(&mut self, key: &str) -> Parsed<&'a str> {
@@ -36,7 +36,7 @@ impl<'a> Options<'a> {
 
     /// `key` alone, or as `key=true`.
     pub fn flag(&mut self, key: &str) -> Parsed<bool> {
-        let Some(word) = self.take(|it| it.key == key) else { return Ok(false) };
+        let Some(word) = self.take(|it| it.key.eq_ignore_ascii_case(key)) else { return Ok(false) };
         match word.value.as_deref().map(str::to_lowercase).as_deref() {
             None | Some("true" | "1") => Ok(true),
             Some("false" | "0") => Ok(false),
@@ -59,7 +59,8 @@ impl<'a> Options<'a> {
             let number = self.pragma.number(text, self.function);
             number.ok_or_else(|| format!("`{text}` is no constant"))
         };
-        let text = self.left.iter().position(|it| it.key == key && it.value.is_some());
+        let text =
+            self.left.iter().position(|it| it.key.eq_ignore_ascii_case(key) && it.value.is_some());
         text.and_then(|at| self.left.remove(at).value.as_deref()).map(value).transpose()
     }
 

@@ -74,7 +74,10 @@ fn interface(options: &mut Options) -> Parsed<Directive> {
 fn pipeline(options: &mut Options) -> Parsed<Directive> {
     // Every loop drains by itself, and takes its next start while it does.
     options.ignore(&["rewind", "enable_flush", "style"]);
-    let interval = options.number("ii", 1)?;
+    let interval = options.number("II", 1)?;
+    if interval > Some(MOST_INTERVAL) {
+        return Err(format!("an interval is at most {MOST_INTERVAL}"));
+    }
     Ok(Directive::Pipeline(if options.flag("off")? {
         Pipelining::Off
     } else {
@@ -183,7 +186,7 @@ fn allocation(options: &mut Options) -> Parsed<Directive> {
     let names =
         names.split('<').next().unwrap_or(names).split([',', ' ']).filter(|it| !it.is_empty());
     let resources = names.map(|name| match is_function {
-        true => Resource::Function(name.to_owned()),
+        true => Resource::Function(name.rsplit(':').next().unwrap_or(name).to_owned()),
         false => Resource::Operation(name.to_lowercase()),
     });
     let limit = options.number("limit", 1)?.ok_or("it names no limit")?;

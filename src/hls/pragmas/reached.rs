@@ -1,10 +1,9 @@
 //! The part of a program that becomes the circuit, and where in it a pragma stands.
 
-use std::path::Path;
-
 use hashbrown::DefaultHashBuilder;
 use indexmap::IndexSet;
 
+use super::notes::is_same_file;
 use super::options::Parsed;
 use crate::ir::{Graph, Node, NodeKind, Region, deeper, source_name};
 use crate::llvm::{LoopPlace, Pragma};
@@ -40,12 +39,13 @@ impl<'a> Reached<'a> {
 
     /// The functions that `pragma` stands in. One outside all counts as in the top one.
     pub fn around(&self, pragma: &Pragma) -> Vec<Node> {
-        let (graph, file) = (self.graph, Path::new(&pragma.line.file).file_name());
+        let graph = self.graph;
         let Some(head) = &pragma.scope.function else { return self.functions().take(1).collect() };
         let starts_there = |&function: &Node| {
             let name = plain_name(graph, function);
             graph.location(function).is_some_and(|at| {
-                head.lines.contains(&at.line) && Path::new(graph.text(at.file)).file_name() == file
+                head.lines.contains(&at.line)
+                    && is_same_file(graph.text(at.file), &pragma.line.file)
             }) && (head.names.contains(&name) || name.starts_with("operator"))
         };
         self.functions().filter(starts_there).collect()
@@ -65,6 +65,15 @@ impl<'a> Reached<'a> {
     }
 }
 
+/// The functions that a loop or function calls, directly or through others.
+pub(super) fn called(graph: &Graph, node: Node) -> Vec<Node> {
+    let callees = graph.nodes_within(graph.body(node)).filter_map(|it| graph.callee(it));
+    let callees: IndexSet<Node, DefaultHashBuilder> = callees.collect();
+    let all =
+        callees.into_iter().flat_map(|it| Reached::new(graph, it).functions().collect::<Vec<_>>());
+    all.collect::<IndexSet<Node, DefaultHashBuilder>>().into_iter().collect()
+}
+
 /// Each comes ahead of those inside it.
 fn list_thetas(graph: &Graph, region: Region, thetas: &mut Vec<Node>) {
     for node in graph.nodes(region) {
@@ -74,7 +83,7 @@ fn list_thetas(graph: &Graph, region: Region, thetas: &mut Vec<Node>) {
 }
 
 /// The name of a symbol without its namespaces, classes and arguments.
-pub(super) fn plain_name(graph: &Graph, symbol: Node) -> String {
+pub(in crate::hls) fn plain_name(graph: &Graph, symbol: Node) -> String {
     let name = source_name(graph.symbol_name(symbol));
     if name.contains("::operator") {
         return "operator".to_owned();

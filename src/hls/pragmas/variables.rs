@@ -21,14 +21,7 @@ impl Reached<'_> {
         pragma: &Pragma,
         path: &str,
     ) -> Parsed<Vec<(Subject, Shape)>> {
-        let names = path.split(['.', '-', '>']).map(|it| it.rsplit(':').next().unwrap_or(it));
-        let names =
-            names.filter_map(|it| it.trim_matches([' ', '*', '&', '(', ')']).split('[').next());
-        let names: Vec<&str> = names.filter(|it| !it.is_empty()).collect();
-        let found =
-            names.first().and_then(|name| self.look_up(function, pragma, name, &names[1..]));
-        let (pointer, member) =
-            found.ok_or_else(|| format!("no array `{path}` is in use there"))?;
+        let (pointer, member) = self.variable(function, pragma, path)?;
         let symbol = self.graph.symbol_name(function);
         let length = pragma.scope.length.as_ref().and_then(|it| pragma.number(it, symbol));
         let length = length.and_then(|it| u64::try_from(it).ok());
@@ -44,7 +37,22 @@ impl Reached<'_> {
         }
     }
 
-    /// The pointer that `name` is, and the member that is meant of what it leads to.
+    /// The pointer that `path` starts from, and the member that is meant of what it leads to.
+    pub fn variable<'p>(
+        &self,
+        function: Node,
+        pragma: &Pragma,
+        path: &'p str,
+    ) -> Parsed<(Value, Option<&'p str>)> {
+        let names = path.split(['.', '-', '>']).map(|it| it.rsplit(':').next().unwrap_or(it));
+        let names =
+            names.filter_map(|it| it.trim_matches([' ', '*', '&', '(', ')']).split('[').next());
+        let names: Vec<&str> = names.filter(|it| !it.is_empty()).collect();
+        let found =
+            names.first().and_then(|name| self.look_up(function, pragma, name, &names[1..]));
+        found.ok_or_else(|| format!("no array `{path}` is in use there"))
+    }
+
     fn look_up<'n>(
         &self,
         function: Node,
@@ -53,13 +61,13 @@ impl Reached<'_> {
         members: &[&'n str],
     ) -> Option<(Value, Option<&'n str>)> {
         let graph = self.graph;
-        let is_member =
+        let has_it =
             |this: &Value| self.origins(*this).iter().any(|it| self.member(it.0, name).is_some());
         let own = self.declared(function, pragma, name).or_else(|| self.global(function, name));
         match own {
             Some(pointer) => Some((pointer, members.last().copied())),
             None => {
-                let this = locals(graph, function, "this").into_iter().find(is_member)?;
+                let this = locals(graph, function, "this").into_iter().find(has_it)?;
                 Some((this, members.last().copied().or(Some(name))))
             }
         }
@@ -148,15 +156,9 @@ impl Reached<'_> {
         })
     }
 
-    /// The type of a member. Clang names its address after it, with a number if that is taken.
     fn member(&self, subject: Subject, name: &str) -> Option<Type> {
         let graph = self.graph;
-        self.find_gep(subject, |gep, ty| {
-            let number = graph.text(graph.name(graph.output(gep, 0))?).strip_prefix(name)?;
-            let is_member = matches!(graph.types().kind(ty), TypeKind::Struct(_));
-            (is_member && number.bytes().all(|it| it.is_ascii_digit()))
-                .then(|| indexed(graph, gep))?
-        })
+        self.find_gep(subject, |gep, _| is_member(graph, gep, name).then(|| indexed(graph, gep))?)
     }
 
     /// `length` is that which a parameter is declared with.
@@ -228,4 +230,11 @@ fn indexed(graph: &Graph, gep: Node) -> Option<Type> {
         };
     }
     part
+}
+
+/// Whether `gep` picks this member. Clang names it so, with a number if that name is taken.
+pub(super) fn is_member(graph: &Graph, gep: Node, name: &str) -> bool {
+    let own = graph.name(graph.output(gep, 0)).and_then(|it| graph.text(it).strip_prefix(name));
+    matches!(graph.op(gep), Some(&Op::Gep(ty)) if matches!(graph.types().kind(ty), TypeKind::Struct(_)))
+        && own.is_some_and(|number| number.bytes().all(|it| it.is_ascii_digit()))
 }

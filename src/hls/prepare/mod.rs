@@ -4,6 +4,7 @@ mod failures;
 mod heap;
 mod hook;
 mod indirect;
+mod inlining;
 mod local_streams;
 mod modules;
 mod overlap;
@@ -12,6 +13,7 @@ mod refuse;
 mod scalars;
 mod sharing;
 mod streams;
+mod unroll;
 mod variables;
 
 pub use self::failures::Failure;
@@ -20,7 +22,7 @@ pub(super) use self::ports::reason_for_sharing;
 use self::variables::Exposure;
 use super::interface::Interfaces;
 use super::library::library;
-use super::pragmas::Attached;
+use super::pragmas::{self, Attached};
 use super::{accept, fields, reals, wrap};
 use crate::analysis::calls::lambdas;
 use crate::analysis::closed::check_symbols;
@@ -44,6 +46,20 @@ const LAZY_CELLS: Pass =
         });
     });
 
+/// What pragmas need of the code, once it is inlined and before the other passes reshape it.
+const AHEAD: Pass = Pass::plain("pragmas", "keeps what pragmas speak of in sight", |graph| {
+    // The later passes say so if there is too much to inline.
+    if pragmas::has_any(graph)
+        && Pipeline::of(&[INLINE, FOLD, DNE, PROMOTE, MERGE, INVERT, DNE])
+            .inline_all(MOST_NODES)
+            .run(graph)
+            .is_ok()
+    {
+        unroll::advance_counters(graph);
+        pragmas::pin_products(graph);
+    }
+});
+
 /// The passes that suit [`compile`](super::compile), which is right after any others too.
 pub fn pipeline() -> Pipeline {
     let tidy = [HEADS, CNE, FORWARD, DNE, SELECT, HOIST, LOOP_CELLS, DSE, FOLD, CNE, DNE];
@@ -51,9 +67,11 @@ pub fn pipeline() -> Pipeline {
         [UNROLL, FOLD, DNE, PROMOTE, SCCP, FOLD, GLOBALS, CNE, FORWARD, HOIST, FOLD, CNE, DNE];
     let cells = [LAZY_CELLS, PROMOTE, SCCP, FOLD, FORWARD, SELECT, FOLD, CNE, DNE];
     let carry = [CARRY, FOLD, CNE, DNE];
-    let (first, second) =
-        ([SCALARIZE, FIELDS, DNE, modules::KEEP], [modules::REVIEW, INLINE, DNE, scalars::SCALARS]);
-    let heap = [HEAP, FOLD, PROMOTE];
+    let (first, second) = (
+        [SCALARIZE, FIELDS, DNE, modules::KEEP, AHEAD],
+        [modules::REVIEW, INLINE, DNE, scalars::SCALARS],
+    );
+    let heap = [HEAP, FOLD, PROMOTE, unroll::ASKED];
     let parts = [&first, O2, &second, O2, &heap, &tidy, &unroll, &cells, &carry];
     Pipeline::of(&parts.concat()).cost_model(CostModel::Hardware).inline_all(MOST_NODES)
 }
@@ -70,8 +88,7 @@ pub fn isolate(program: &Graph, top: &str) -> Result<Graph> {
 /// Like [`isolate`], for a circuit with other ports than handshakes.
 pub fn isolate_with(program: &Graph, top: &str, interfaces: &Interfaces) -> Result<Graph> {
     let (mut graph, function) = with_ports(program, top)?;
-    let source = find(program, top)?;
-    Attached::new(program, source, interfaces.pragmas()).mark(&mut graph, [source, function]);
+    Attached::new(program, find(program, top)?, interfaces.pragmas()).mark(&mut graph, function)?;
     reals::settle(&mut graph);
     interfaces.mark(&mut graph, function);
     accept::link(&mut graph, function)?;

@@ -5,6 +5,7 @@
 
 use hashbrown::HashMap;
 
+use super::inlining::Wishes;
 use super::refuse::needs_inlining;
 use crate::analysis::calls::{Callers, lambdas};
 use crate::analysis::closed::may_inline;
@@ -61,30 +62,45 @@ fn choose(graph: &mut Graph, stage: Stage) {
             matches!(graph.op(node), Some(Op::Call(_)))
                 && (graph.callee(node).is_none() || is_allocation(graph, node))
         });
-    let mut copies = HashMap::<Node, u64>::new();
+    let (mut copies, mut wishes) = (HashMap::<Node, u64>::new(), Wishes::new(graph));
     for &function in functions.iter().rev() {
         let Callers { calls, escapes } = Callers::of(graph, function);
         let of_caller =
             |&call: &Node| graph.enclosing_symbol(call).and_then(|it| copies.get(&it)).copied();
         let count = calls.iter().filter_map(of_caller).fold(0, u64::saturating_add);
         let is_open = stage == Stage::Rough || is_kept(graph, function);
-        let stays = is_open
-            && count > 1
-            && !escapes
-            && !needs_all
-            && pays(graph, function, &calls, &bulks, stage);
+        let obstacle = match () {
+            _ if needs_all => Some(
+                "a circuit with `malloc`, a call through a pointer or a scalar output is one module",
+            ),
+            _ if escapes => Some("the address of the function is used"),
+            _ if !is_fit(graph, function, &calls, &bulks) => {
+                Some("the function can be built only where it is called")
+            }
+            _ => (!is_open).then_some("the function has been made part of its callers"),
+        };
+        let asked = (count > 0)
+            .then(|| wishes.settle(graph, function, (&calls, count), obstacle))
+            .flatten();
+        let stays = asked.unwrap_or_else(|| {
+            obstacle.is_none() && count > 1 && pays(graph, function, &calls, &bulks, stage)
+        });
         copies.insert(function, if stays { 1 } else { count.max(1) });
-        if stays != is_kept(graph, function) {
-            let others = graph.read_notes(graph.notes(function)).filter(|it| it.0 != KEPT);
-            let pairs: Vec<(String, String)> = others
-                .chain(stays.then_some((KEPT, "")))
-                .map(|it| (it.0.into(), it.1.into()))
-                .collect();
-            let notes =
-                graph.intern_notes(&Vec::from_iter(pairs.iter().map(|it| (&*it.0, &*it.1))));
-            graph.set_notes(function, notes);
+        match stays {
+            true => graph.set_note(function, KEPT, "").expect("the function is in the graph"),
+            false => graph.remove_note(function, KEPT),
         }
     }
+}
+
+/// Whether `function` can be a module.
+fn is_fit(graph: &Graph, function: Node, calls: &[Node], bulks: &HashMap<Node, Bulk>) -> bool {
+    let symbol = graph.symbol(function).expect("it is a function");
+    !bulks[&function].is_unfit
+        && graph.parent(function) == graph.root()
+        && !symbol.traits.intersects(Traits::ALWAYS_INLINE | Traits::FIXED_FRAME)
+        && graph.types().signature(symbol.ty).is_some_and(|it| !it.variadic)
+        && calls.iter().all(|&call| may_inline(graph, call, function))
 }
 
 fn bulk(graph: &Graph, nodes: impl Iterator<Item = Node>, known: &HashMap<Node, Bulk>) -> Bulk {
@@ -123,14 +139,9 @@ fn pays(
     bulks: &HashMap<Node, Bulk>,
     stage: Stage,
 ) -> bool {
-    let (own, symbol) = (bulks[&function], graph.symbol(function).expect("it is a function"));
-    let is_fit = !own.is_unfit
-        && graph.parent(function) == graph.root()
-        && !symbol.traits.intersects(Traits::ALWAYS_INLINE | Traits::FIXED_FRAME)
-        && graph.types().signature(symbol.ty).is_some_and(|it| !it.variadic)
-        && calls.iter().all(|&call| may_inline(graph, call, function));
-    if !is_fit || own.size < SMALL || stage == Stage::Rough {
-        return is_fit && own.size >= SMALL;
+    let own = bulks[&function];
+    if own.size < SMALL || stage == Stage::Rough {
+        return own.size >= SMALL;
     }
     // One call at a time would cost such a loop its interval.
     let is_pipelined = |&call: &Node| {

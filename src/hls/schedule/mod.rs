@@ -30,6 +30,8 @@ use self::place::Placer;
 pub(super) use self::place::{CALLING, Slack};
 use super::functions;
 use super::memory::Memories;
+use super::pragmas;
+use super::quotas::{Quota, quotas};
 use super::timing::{Clock, shareable};
 use crate::analysis::Ranges;
 use crate::ir::{Graph, Hardware, LoopVar, Node, Region, Value, deeper};
@@ -74,6 +76,8 @@ pub(super) struct Plan {
     pub likely: Likely,
     /// The interval of a regular loop.
     pub beat: Option<u32>,
+    /// The least interval in which all get a turn at the operators that it may have.
+    rationed: u32,
     /// The last cycle in which each group of memories is accessed, within any gamma or theta too.
     accesses: BTreeMap<usize, Accesses>,
 }
@@ -108,6 +112,10 @@ pub(super) enum Cause {
     Register(Node),
     /// That it is done, if it is a call.
     Done,
+    /// That it has taken the time that `pipeline` asks for.
+    Asked,
+    /// That it is done with the operators that the two share.
+    Operators,
 }
 
 /// Outputs of a gamma or theta that come back together.
@@ -123,7 +131,8 @@ pub(super) fn schedule(graph: &Graph, memories: &Memories, clock: Clock) -> Sche
     let (ranges, groups) = (Ranges::new(graph), orders::groups(graph, memories));
     let may_share =
         graph.nodes_within(graph.root()).filter_map(|it| shareable(graph, it)).nth(1).is_some();
-    let context = Context { graph, memories, ranges, groups, clock, may_share };
+    let context =
+        Context { graph, memories, ranges, groups, clock, may_share, quotas: quotas(graph) };
     let mut schedule = Schedule::default();
     schedule
         .units
@@ -162,6 +171,7 @@ struct Context<'a> {
     clock: Clock<'a>,
     /// Whether there are several products or shifts.
     may_share: bool,
+    quotas: Vec<Quota>,
 }
 
 impl Context<'_> {
@@ -200,11 +210,27 @@ impl Context<'_> {
         if self.overlaps(region) {
             recurrences.extend(self.between_calls(region));
         }
-        let mut plan = Placer::new(self, schedule, region, repeats).run(&recurrences);
-        plan.accesses = orders::last_accesses(schedule, &members);
-        plan.pace = self.pace(schedule, region, &plan);
+        let mut place = |least: u32| {
+            let mut plan =
+                Placer::new(self, schedule, region, repeats, least).run(recurrences.clone());
+            plan.accesses = orders::last_accesses(schedule, &members);
+            plan.pace = self.pace(schedule, region, &plan);
+            plan
+        };
+        let asked = self.asked_interval(region);
+        let mut plan = place(asked);
+        // What waits in the stages that fill the interval makes it longer than was asked.
+        if asked > 1 && plan.pace.interval > asked.into() {
+            plan = place(1);
+        }
         plan.likely = self.likely(schedule, region, &plan);
         schedule.plans.insert(region, plan);
+    }
+
+    /// The least interval that a pragma wants of a loop, or of calls that overlap.
+    fn asked_interval(&self, region: Region) -> u32 {
+        let own = || pragmas::interval(self.graph, self.graph.owner(region)?);
+        self.memories.overlap.filter(|_| self.overlaps(region)).or_else(own).unwrap_or(1)
     }
 
     fn exits(&self, schedule: &Schedule, node: Node, most: usize) -> Vec<Exit> {

@@ -26,12 +26,14 @@ pub(super) type Members = BTreeMap<usize, Vec<(Node, Accesses)>>;
 pub(super) enum Event {
     Start,
     End,
+    Cycle(u32),
     Value(Value),
     /// So many cycles after this node's.
     Node(Node, u32),
 }
 
 /// Each of `firsts` waits for all the `lasts` of the pass that is `distance` earlier.
+#[derive(Clone)]
 pub(super) struct Recurrence {
     pub firsts: Vec<Event>,
     pub lasts: Vec<Event>,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::orders::is_turn;
 use super::{Cause, Context, Plan, Schedule, callee};
 use crate::analysis::CountedLoop;
+use crate::hls::pragmas;
 use crate::ir::{Graph, Hardware, Node, Region};
 
 /// No estimate goes beyond this many cycles.
@@ -72,8 +73,10 @@ impl Context<'_> {
                     let count = CountedLoop::new(graph, node)
                         .and_then(|counted| counted.count)
                         .unwrap_or(1);
-                    let [slow, quick] = [pace.interval, pace.quickest]
-                        .map(|each| each.saturating_mul(count).min(LONGEST));
+                    let usual =
+                        pragmas::tripcount(graph, node).filter(|_| count == 1).unwrap_or(count);
+                    let [slow, quick] = [(pace.interval, usual), (pace.quickest, count)]
+                        .map(|(each, count)| each.saturating_mul(count).min(LONGEST));
                     bounds.extend([
                         (slow, Limit::Inner(node), false),
                         (quick, Limit::Inner(node), true),
@@ -101,6 +104,7 @@ impl Context<'_> {
             bounds.push((with_calls.min(LONGEST).div_ceil(tokens), limit, false));
             bounds.push((length.div_ceil(tokens), limit, !has_gamma[stages].contains(&true)));
         }
+        bounds.push((plan.rationed.into(), Limit::Span(Cause::Operators), true));
         let beat = plan.beat.map_or(1, u64::from);
         let quickest =
             bounds.iter().filter(|bound| bound.2).map(|bound| bound.0).fold(beat, u64::max);
@@ -137,7 +141,9 @@ fn extra(graph: &Graph, schedule: &Schedule, node: Node) -> Option<u64> {
     if !graph.is_theta(node) {
         return Some(once);
     }
-    let (count, plan) = (CountedLoop::new(graph, node)?.count?, &schedule.plans[graph.body(node)]);
+    let count = CountedLoop::new(graph, node).and_then(|counted| counted.count);
+    let count = count.or_else(|| pragmas::tripcount(graph, node))?.max(1);
+    let plan = &schedule.plans[graph.body(node)];
     let overlaps = graph.nodes_within(graph.body(node)).any(|it| is_turn(graph, it));
     let each =
         if overlaps { plan.likely.interval as u64 } else { once + 1 }.max(plan.pace.interval);

@@ -2,13 +2,15 @@
 
 use hashbrown::{HashMap, HashSet};
 
+use crate::hls::pragmas::Ports as Kind;
+
 /// The port that writes. On some devices it can read too.
 pub(super) const SECOND: u32 = 1;
 
 #[derive(Default)]
 pub(super) struct Ports {
-    /// Whether the second port can read.
-    is_true_dual: bool,
+    /// What ports each memory has.
+    kinds: HashMap<u32, Kind>,
     /// For each memory, how many reads and writes the region makes.
     demand: HashMap<u32, [u32; 2]>,
     /// The interval, if cycles that far apart happen at once.
@@ -21,9 +23,10 @@ pub(super) struct Ports {
 
 impl Ports {
     /// Each access is given by its memory, and whether it writes.
-    pub fn new(is_true_dual: bool, accesses: impl Iterator<Item = (u32, bool)>) -> Ports {
-        let mut ports = Ports { is_true_dual, ..Ports::default() };
+    pub fn new(accesses: impl Iterator<Item = (u32, bool)>, kind: impl Fn(u32) -> Kind) -> Ports {
+        let mut ports = Ports::default();
         for (memory, writes) in accesses {
+            ports.kinds.insert(memory, kind(memory));
             ports.demand.entry(memory).or_default()[usize::from(writes)] += 1;
         }
         ports
@@ -31,10 +34,12 @@ impl Ports {
 
     /// The least interval in which every access gets a turn.
     pub fn interval(&self) -> u32 {
-        let turns = |&[reads, writes]: &[u32; 2]| {
-            writes.max(if self.is_true_dual { (reads + writes).div_ceil(2) } else { reads })
+        let turns = |(memory, &[reads, writes]): (&u32, &[u32; 2])| match self.kinds[memory] {
+            Kind::One => reads + writes,
+            Kind::Simple => reads.max(writes),
+            Kind::Two => (reads + writes).div_ceil(2).max(writes),
         };
-        self.demand.values().map(turns).fold(1, u32::max)
+        self.demand.iter().map(turns).fold(1, u32::max)
     }
 
     pub fn clear(&mut self, modulus: Option<u32>) {
@@ -46,11 +51,12 @@ impl Ports {
     /// The first cycle from `earliest` on in which a port is free, and that port.
     pub fn take(&mut self, memory: u32, writes: bool, earliest: u32) -> (u32, u32) {
         let (reads, stores) = (self.reads.entry(memory).or_default(), self.demand[&memory][1]);
-        let second = reads[1] + stores;
+        let (second, kind) = (reads[1] + stores, self.kinds[&memory]);
         let choices: &[u32] = match writes {
+            _ if kind == Kind::One => &[0],
             true => &[SECOND],
             // The stores that are still to come need their turns.
-            false if !self.is_true_dual || self.modulus.is_some_and(|turns| second >= turns) => {
+            false if kind == Kind::Simple || self.modulus.is_some_and(|turns| second >= turns) => {
                 &[0]
             }
             false if second < reads[0] => &[SECOND, 0],

@@ -5,6 +5,7 @@ use super::logic::extended;
 use super::{Writer, range};
 use crate::device::levels;
 use crate::hls::memory::{Memory, Place};
+use crate::hls::pragmas::Medium;
 
 /// The most words that one `initial` block sets. Yosys takes the square of that in time.
 const BLOCK: usize = 128;
@@ -137,8 +138,9 @@ impl Writer<'_> {
         let (name, bits) = (self.names.numbered(stem), 8 * memory.word as u32);
         let mut words: Vec<_> = memory.words().collect();
         words.resize_with(words.len().max(2), Default::default);
+        let style = style(memory);
         self.modules[0].declarations +=
-            &format!("  reg {}{name} [0:{}];\n", range(bits), words.len() - 1);
+            &format!("  {style}reg {}{name} [0:{}];\n", range(bits), words.len() - 1);
         let counter = self.names.numbered("at");
         for (block, first) in words.chunks(BLOCK).zip((0..).step_by(BLOCK)) {
             if block.iter().all(|word| word.bits() == 0) {
@@ -154,5 +156,17 @@ impl Writer<'_> {
             }
         }
         Cells { name, count: words.len(), index: levels(words.len() as u32, 2), bits }
+    }
+}
+
+/// The attribute that tells a synthesis tool what to build `memory` of.
+fn style(memory: &Memory) -> &'static str {
+    match (memory.storage.medium, memory.group.is_some() || memory.place == Place::Hosted) {
+        (None, _) => "",
+        (Some(Medium::Blocks), true) => "(* ram_style = \"block\" *) ",
+        (Some(Medium::Luts), true) => "(* ram_style = \"distributed\" *) ",
+        (Some(Medium::Registers), true) => "(* ram_style = \"registers\" *) ",
+        (Some(Medium::Blocks), false) => "(* rom_style = \"block\" *) ",
+        (Some(_), false) => "(* rom_style = \"logic\" *) ",
     }
 }

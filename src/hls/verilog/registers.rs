@@ -44,7 +44,7 @@ impl Writer<'_> {
         first: &str,
         keep: Option<&Node>,
     ) {
-        let name = self.signal(register);
+        let (name, turn) = (self.signal(register), self.boundary.host_turn());
         emit!(self, "initial {name} = {first};");
         emit!(self, "always @(posedge clock) begin");
         if let Some(&keep) = keep {
@@ -54,7 +54,7 @@ impl Writer<'_> {
         for byte in (0..memory.word).filter(|_| memory.place == Place::Hosted) {
             let bit = if memory.word == 1 { String::new() } else { format!("[{byte}]") };
             let (at, lane) = (host_index(memory, stem), format!("[{}:{}]", 8 * byte + 7, 8 * byte));
-            let is_written = format!("{IDLE} && {stem}_host_mask{bit} && {at} == {index}");
+            let is_written = format!("{turn} && {stem}_host_mask{bit} && {at} == {index}");
             emit!(self, "  if ({is_written}) {name}{lane} <= {stem}_host_data{lane};");
         }
         emit!(self, "  if (reset) {name} <= {first};");

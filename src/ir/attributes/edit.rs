@@ -91,6 +91,15 @@ impl Graph {
         self.intern_notes(&borrowed(&pairs))
     }
 
+    /// Drops the notes of `node` under `key`.
+    pub(crate) fn remove_note(&mut self, node: Node, key: &str) {
+        if self.note(self.notes(node), key).is_some() {
+            let mut notes = self.owned_notes(node);
+            notes.retain(|it| it.0 != key);
+            self.set_owned_notes(node, &notes);
+        }
+    }
+
     fn owned_notes(&self, node: Node) -> Vec<(String, String)> {
         self.read_notes(self.notes(node)).map(|(key, text)| (key.into(), text.into())).collect()
     }

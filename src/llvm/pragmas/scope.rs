@@ -19,6 +19,17 @@ pub(crate) struct Scope {
     pub inner_loop: Option<LoopPlace>,
     /// The first length of the array that the pragma names, if the function's head declares it.
     pub length: Option<String>,
+    /// The lines of the statements of that function which assign to it.
+    pub assignments: Vec<RangeInclusive<u32>>,
+}
+
+impl Scope {
+    /// Those of its loop, or else of its function.
+    pub fn lines(&self) -> Option<RangeInclusive<u32>> {
+        let of_function =
+            || Some(*self.function.as_ref()?.lines.start()..=*self.blocks.last()?.end());
+        self.inner_loop.map(|it| it.line..=it.last_line).or_else(of_function)
+    }
 }
 
 /// The start of a function, up to its brace.
@@ -32,6 +43,7 @@ pub(crate) struct Head {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct LoopPlace {
     pub line: u32,
+    pub last_line: u32,
     /// How many of the function's loops start on that line ahead of it, and in all.
     pub rank: usize,
     pub count: usize,
@@ -74,6 +86,10 @@ impl<'a> Outline<'a> {
             blocks: blocks.map(|it| lines(it, self.partners[it])).collect(),
             inner_loop: self.inner_loop(position, brace),
             length: array.and_then(|name| self.length(head, name)),
+            assignments: (brace..self.partners[brace])
+                .filter(|&at| array == Some(self.text(at)) && self.is_assigned(at))
+                .map(|at| lines(at, self.end(at) - 1))
+                .collect(),
         }
     }
 
@@ -136,17 +152,32 @@ impl<'a> Outline<'a> {
         Some(spaced.collect::<String>().trim().to_owned())
     }
 
+    /// Whether `=`, `+=` or the like follows the name at `name` and its subscripts.
+    fn is_assigned(&self, name: usize) -> bool {
+        let mut later = std::iter::successors(Some(name + 1), |&at| Some(self.after(at)));
+        let mark = later.find(|&at| self.text(at) != "[").unwrap_or(name);
+        match [self.text(mark), self.text(mark + 1)] {
+            ["=", next] => next != "=",
+            [op, next] => next == "=" && !matches!(op, "<" | ">" | "!"),
+        }
+    }
+
     fn inner_loop(&self, position: usize, brace: usize) -> Option<LoopPlace> {
         let holds =
             |it: &&Range<usize>| brace < it.start && it.start < position && position < it.end;
-        let own = self.loops.iter().rfind(holds)?.start;
+        let Range { start: own, end } = *self.loops.iter().rfind(holds)?;
         let place = |at: usize| (self.tokens[at].line, self.tokens[at].file);
         let is_beside = |&start: &usize| {
             place(start) == place(own) && self.function(start).is_some_and(|it| it.0 == brace)
         };
         let starts: Vec<usize> = self.loops.iter().map(|it| it.start).filter(is_beside).collect();
         let rank = starts.partition_point(|&start| start < own);
-        Some(LoopPlace { line: place(own).0, rank, count: starts.len() })
+        Some(LoopPlace {
+            line: place(own).0,
+            last_line: place(end - 1).0,
+            rank,
+            count: starts.len(),
+        })
     }
 
     fn find_loops(&self) -> Vec<Range<usize>> {

@@ -14,11 +14,14 @@ const DEEPEST_STEP: u32 = 4;
 pub(crate) fn run(graph: &mut Graph) {
     for theta in all_loops(graph) {
         if graph.is_theta(theta) {
-            steps(graph, theta)
-                .into_iter()
-                .for_each(|(index, step)| advance(graph, theta, index, step));
+            counters(graph, theta);
         }
     }
+}
+
+/// Does so for one loop.
+pub(crate) fn counters(graph: &mut Graph, theta: Node) {
+    steps(graph, theta).into_iter().for_each(|(index, step)| advance(graph, theta, index, step));
 }
 
 /// The variables that a gamma gives, each with a value that it equals on every path that repeats.

@@ -8,7 +8,7 @@ pub(crate) mod carry;
 pub(crate) mod cells;
 mod chosen;
 pub(crate) mod distribute;
-pub(super) mod edit;
+pub(crate) mod edit;
 pub(super) mod end_tests;
 pub(crate) mod fuse;
 pub(crate) mod idioms;

@@ -12,7 +12,7 @@ use crate::analysis::induction::known_int;
 use crate::analysis::memory::{Pointers, Touch, touches};
 use crate::analysis::nest::{holds, is_regular};
 use crate::analysis::{CountedLoop, Ranges};
-use crate::ir::{BinaryOp, Graph, Node, NodeKind, Op, Traits, Use, Value};
+use crate::ir::{Attribute, BinaryOp, Graph, Node, NodeKind, Op, Traits, Use, Value};
 use crate::passes::motion::all_nodes;
 
 /// The most operations that an unrolled loop may have.
@@ -38,7 +38,7 @@ pub(super) fn choose(graph: &Graph) -> Vec<(Node, u64)> {
     let sites: Vec<Site> = nodes.iter().flat_map(|&node| touches(graph, node)).map(site).collect();
     let counted = |&node: &Node| {
         let count = graph.is_theta(node).then(|| CountedLoop::new(graph, node)?.count)??;
-        (count <= BUDGET).then_some((node, count))
+        (count <= BUDGET && !graph.attributes(node).has(Attribute::Pragma)).then_some((node, count))
     };
     let mut loops: Vec<(Node, u64)> = nodes.iter().rev().filter_map(counted).collect();
     for _ in 0..ROUNDS {

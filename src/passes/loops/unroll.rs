@@ -1,12 +1,11 @@
 //! Unrolls counted loops: short ones in full, or any small one by a factor.
 //!
-//! A loop with a pragma or an `rv_loop_bound` is left to the back end, so only the policy for
-//! hardware may take one with a pragma.
+//! A loop with a pragma or an `rv_loop_bound` is left to the back end.
 
 use super::edit::add_loop_like;
 use super::judge::Gate;
 use super::to_logic;
-use crate::ir::{Graph, Node, Region, Value};
+use crate::ir::{Graph, Node, Region, Use, Value};
 use crate::passes::CostModel;
 use crate::passes::branch::drop_progress;
 use crate::passes::motion::{all_loops, replace};
@@ -68,6 +67,25 @@ pub(crate) fn by_factor(graph: &mut Graph, theta: Node, count: Option<u64>, fact
     }
     let outputs = graph.outputs(unrolled).to_vec();
     replace(graph, theta, &outputs);
+}
+
+/// Copies the first `count` iterations ahead of any loop. Each has its test, and all that follows it
+/// is under that.
+pub(crate) fn peel_with_tests(graph: &mut Graph, theta: Node, count: u64) {
+    for _ in 0..count {
+        let (region, initial) = (graph.parent(theta), Vec::from_iter(graph.inputs(theta)));
+        let results = graph.copy_region(graph.body(theta), region, &initial);
+        let gamma = graph.add_gamma(region, results[0]);
+        let [stopped, going] = [0, 1].map(|arm| graph.regions(gamma)[arm]);
+        graph.move_node(theta, going);
+        for (index, &next) in results[1..].iter().enumerate() {
+            let (entry, last) = (graph.add_entry(gamma, next), graph.output(theta, index));
+            let users = graph.users(last).to_vec();
+            graph.set_origin(Use::Input(theta, index as u32), graph.entry_argument(going, entry));
+            let exit = graph.add_exit(gamma, &[graph.entry_argument(stopped, entry), last]);
+            users.into_iter().for_each(|user| graph.set_origin(user, exit));
+        }
+    }
 }
 
 /// Calls `unroll` with each counted loop that may be copied, its count and its body's cost.

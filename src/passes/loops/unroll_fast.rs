@@ -56,7 +56,7 @@ pub(crate) fn run_by_factor(graph: &mut Graph, functions: &[Node]) {
 
 /// Whether the count takes no division. A long stride with no guard is the mark of a loop that is
 /// written to run once or twice.
-fn is_cheap_to_count(graph: &Graph, theta: Node, counted: &CountedLoop) -> bool {
+pub(crate) fn is_cheap_to_count(graph: &Graph, theta: Node, counted: &CountedLoop) -> bool {
     let stride = counted.step.unsigned_abs();
     let walks_array = counted.condition == Condition::Ne || is_entered(graph, theta, counted);
     stride == 1 || stride.is_power_of_two() && walks_array
@@ -77,7 +77,13 @@ fn calls_out(graph: &Graph, theta: Node) -> bool {
 }
 
 /// Runs whole groups of `factor` iterations, a power of two, in one loop and the rest in another.
-fn with_remainder(graph: &mut Graph, theta: Node, counted: &CountedLoop, factor: u64) {
+/// Gives those two.
+pub(crate) fn with_remainder(
+    graph: &mut Graph,
+    theta: Node,
+    counted: &CountedLoop,
+    factor: u64,
+) -> [Node; 2] {
     let (region, repeats) = (graph.parent(theta), repeats(graph, theta, counted));
     let mut logic = Logic::new(graph, region);
     // A count of 2^64 wraps to 0 here, and the counter that goes down from it comes round again.
@@ -96,9 +102,10 @@ fn with_remainder(graph: &mut Graph, theta: Node, counted: &CountedLoop, factor:
     let zero = logic.int(64, 0);
     let has_rest = logic.compare(Condition::Ne, &rest, &zero);
     let has_rest = graph.add_exit(guard, &[always, has_rest]);
-    let (_, last) = guarded_copy(graph, theta, has_rest, &between);
+    let (rest, last) = guarded_copy(graph, theta, has_rest, &between);
     count_down(graph, groups, grouped, factor, graph.body(theta));
     replace(graph, theta, &last);
+    [groups, rest]
 }
 
 /// Adds a copy of `theta` that starts from `initial` if `condition` holds. Returns it, and the

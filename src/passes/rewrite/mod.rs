@@ -13,6 +13,7 @@ use hashbrown::HashMap;
 
 use self::extract::Choices;
 pub use self::model::CostModel;
+pub(crate) use self::space::PINNED;
 use self::space::{Space, Term};
 use super::statistics::Firings;
 use crate::analysis::Analyses;

@@ -12,6 +12,9 @@ use smallvec::SmallVec;
 use crate::ir::{Graph, Node, Region, Use, Value};
 use crate::rules::{Instruction, Known};
 
+/// The key of a note on an operation that a back end wants left as it is.
+pub(crate) const PINNED: &str = "rivus.pinned";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Term {
     /// An anchor has no width.
@@ -152,6 +155,7 @@ pub(super) struct Space {
 
 /// The instruction that `node` is, if rules may work on it.
 fn member(graph: &Graph, node: Node) -> Option<Instruction<Value>> {
+    graph.note(graph.notes(node), PINNED).is_none().then_some(())?;
     let instruction = Instruction::of(graph, node)?;
     let is_defined =
         |&value: &Value| graph.constant(value).is_none() || graph.constant_bits(value).is_some();

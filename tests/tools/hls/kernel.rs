@@ -6,6 +6,8 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use super::sprinkle;
+
 const HEAD: &str = "#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -56,12 +58,15 @@ const CELLS: [&str; 9] = [
 ];
 
 /// The program for `seed`, with the top function `kernel`.
-pub fn program(seed: u64) -> String {
+pub fn program(seed: u64, has_pragmas: bool) -> String {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let count = rng.random_range(1..=3);
     let cells = CELLS.sample(&mut rng, count).copied().collect();
     let mut generator = Generator { rng, cells, depth: 0, budget: 10 };
-    let body = [generator.statement(), generator.repeat(), generator.statement()].concat();
+    let mut body = [generator.statement(), generator.repeat(), generator.statement()].concat();
+    if has_pragmas {
+        body = sprinkle::pragmas(seed, &body, &["a", "b", "kept", "kept", "shared"]);
+    }
     format!("{HEAD}{body}{}", TAIL.replace("ARRAYS", ARRAYS[seed as usize % ARRAYS.len()]))
 }
 

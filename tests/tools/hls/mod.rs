@@ -4,10 +4,13 @@ mod command;
 mod devices;
 mod interfaces;
 mod kernel;
+mod nests;
 mod network;
 mod overlap;
 mod ports;
+mod pragmas;
 mod reals;
+mod sprinkle;
 mod tasks;
 mod words;
 
@@ -85,7 +88,19 @@ impl Trial {
     }
 
     fn compile(self, program: &Graph, top: &str) -> Result<Circuit, hls::Error> {
-        let mut kernel = hls::isolate_with(program, top, &Interfaces::new(self.interface))?;
+        self.follow(program, top, &[]).map(|it| it.0)
+    }
+
+    /// Also gives the warnings for the pragmas that are left out.
+    fn follow(
+        self,
+        program: &Graph,
+        top: &str,
+        pragmas: &[llvm::Pragma],
+    ) -> Result<(Circuit, Vec<hls::Error>), hls::Error> {
+        let mut interfaces = Interfaces::new(self.interface);
+        let warnings = interfaces.follow(program, top, pragmas)?;
+        let mut kernel = hls::isolate_with(program, top, &interfaces)?;
         if self.optimized {
             hls::pipeline().run(&mut kernel)?;
         }
@@ -93,7 +108,7 @@ impl Trial {
         (options.clock_period, options.memory_latency) = (self.period, self.built_for);
         options.port_bits = self.port_bits;
         options.device = Device::named(self.device).unwrap();
-        hls::compile(kernel, top, &options)
+        Ok((hls::compile(kernel, top, &options)?, warnings))
     }
 
     /// The cycles, and what is printed.
@@ -181,23 +196,31 @@ fn seeds(sample: Range<u64>) -> Range<u64> {
     })
 }
 
-/// Tries every seed, and then names those that fail.
-fn each_seed(sample: Range<u64>, program: impl Fn(u64) -> Graph, top: &str) {
+/// Tries every seed, and then names those that fail. Two in three have pragmas.
+fn each_seed(name: &str, sample: Range<u64>, source: fn(u64, bool) -> String) {
     let fails = |&seed: &u64| {
-        let outcome = Trial::random(seed).run(&program(seed), top);
-        outcome
-            .inspect_err(|error| println!("seed {seed}, {:?}: {error}", Trial::random(seed)))
-            .is_err()
+        let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{seed}.c"));
+        // Three seeds in a row have each clock.
+        let (trial, source) = (Trial::random(seed), source(seed, seed / 3 % 3 != 0));
+        fs::write(&path, &source).unwrap();
+        let (program, pragmas) = (read(&path), llvm::Clang::default().pragmas(&path).unwrap());
+        let circuit = trial.follow(&program, "kernel", &pragmas);
+        let error = circuit.and_then(|it| trial.simulate(&it.0, &program)).err();
+        match error.filter(|it| !it.message().starts_with("the promise of this pragma is false")) {
+            Some(error) => println!("{}, {trial:?}: {error}", path.display()),
+            None => fs::remove_file(&path).unwrap(),
+        }
+        path.exists()
     };
     assert_eq!(seeds(sample).filter(fails).collect::<Vec<_>>(), [0; 0]);
 }
 
 #[test]
 fn random_kernels_do_what_the_c_does() {
-    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("kernel.c");
-    let program = |seed| {
-        fs::write(&path, kernel::program(seed)).unwrap();
-        read(&path)
-    };
-    each_seed(0..15, program, "kernel");
+    each_seed("kernel", 0..15, kernel::program);
+}
+
+#[test]
+fn random_nests_do_what_the_c_does() {
+    each_seed("nests", 0..9, nests::program);
 }

@@ -88,7 +88,7 @@ fn random_calls_do_what_the_c_does() {
     let path = folder.path().join("calls.c");
     for seed in seeds(0..8) {
         let pragma = if seed % 3 == 0 { "dataflow" } else { "pipeline" };
-        let source = kernel::program(seed)
+        let source = kernel::program(seed, false)
             .replace("uint32_t x = k,", &format!("#pragma HLS {pragma}\nuint32_t x = k,"))
             .replace("call < 3", "call < 8")
             .replace("i < 64;", "i < 64 && call % 5 == 0;")

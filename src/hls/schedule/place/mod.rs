@@ -4,13 +4,16 @@
 //! its start put off, and all is placed again; the least interval at which that settles is kept.
 //! Then logic moves back to where it is used, if that leaves fewer bits to carry along.
 
+mod asked;
 mod postpone;
+mod rations;
 mod slack;
 
 use std::collections::BTreeSet;
 
 use hashbrown::{HashMap, HashSet};
 
+use self::rations::Rations;
 pub(in crate::hls) use self::slack::Slack;
 use super::forwarding::Forwarding;
 use super::orders::{Event, Recurrence, is_turn};
@@ -20,7 +23,7 @@ use super::turns::Turns;
 use super::{Context, Plan, Schedule, Span, callee, unit};
 use crate::hls::interface::Protocol;
 use crate::hls::memory::Memory;
-use crate::hls::timing::{Clock, division_widths, shareable, width};
+use crate::hls::timing::{Clock, division_widths, registers, shareable, width};
 use crate::ir::{BinaryOp, Graph, Hardware, Node, Op, Region, Value};
 
 /// The cycles that a call of a divider takes before its first step.
@@ -66,9 +69,12 @@ pub(super) struct Placer<'a> {
     region: Region,
     /// Whether the region is in a loop.
     repeats: bool,
+    /// The interval that a pragma asks for, or 1.
+    least: u32,
     is_regular: bool,
     ports: Ports,
     turns: Turns,
+    rations: Rations,
     room: Room,
     /// The nodes from the top down, each with the delay of its logic.
     order: Vec<(Node, u32)>,
@@ -90,6 +96,7 @@ impl<'a> Placer<'a> {
         schedule: &'a mut Schedule,
         region: Region,
         repeats: bool,
+        least: u32,
     ) -> Self {
         let (graph, clock) = (context.graph, context.clock);
         let timed = |node| (node, clock.delay(graph, &context.ranges, node));
@@ -106,9 +113,13 @@ impl<'a> Placer<'a> {
             schedule,
             region,
             repeats,
+            least,
             is_regular: context.is_regular(region),
-            ports: Ports::new(clock.device.ram().is_true_dual, accesses),
+            ports: Ports::new(accesses, |it| {
+                context.memories.list[it as usize].ports(clock.device)
+            }),
             turns: Turns::new(graph.nodes(region).filter_map(|it| unit(graph, it))),
+            rations: Rations::default(),
             room: Room::None,
             order,
             times,
@@ -121,8 +132,11 @@ impl<'a> Placer<'a> {
         }
     }
 
-    pub fn run(mut self, recurrences: &[Recurrence]) -> Plan {
-        let interval = self.least_interval(recurrences);
+    pub fn run(mut self, mut recurrences: Vec<Recurrence>) -> Plan {
+        self.follow_pragmas(&mut recurrences);
+        let interval = self.least_interval(&recurrences);
+        self.share_products(&mut recurrences, interval);
+        let recurrences = &recurrences[..];
         self.take_turns(recurrences, interval);
         if self.context.may_share
             && !self.is_unit()
@@ -146,7 +160,13 @@ impl<'a> Placer<'a> {
         self.measure_slack();
         let spans = recurrences.iter().map(|recurrence| self.span(recurrence)).collect();
         let beat = self.is_regular.then_some(interval);
-        Plan { stages: self.stages(), spans, beat, ..Plan::default() }
+        Plan {
+            stages: self.stages(),
+            spans,
+            beat,
+            rationed: self.rations.interval(),
+            ..Plan::default()
+        }
     }
 
     /// Has the uses of each pipelined function take turns, as far as that keeps the interval.
@@ -175,7 +195,8 @@ impl<'a> Placer<'a> {
         self.settles(recurrences, u32::MAX);
         let lengths =
             recurrences.iter().map(|r| self.span(r)).map(|it| it.cycles().div_ceil(it.tokens));
-        let mut low = if self.is_regular { self.ports.interval() } else { 1 };
+        let mut low =
+            if self.is_regular { self.ports.interval().max(self.rations.interval()) } else { 1 };
         let mut high = lengths.fold(low, u32::max);
         while low < high {
             let middle = low.midpoint(high);
@@ -209,6 +230,7 @@ impl<'a> Placer<'a> {
                 stages.extend(exits.iter().flat_map(|exit| cycle..cycle + exit.delay));
             }
         }
+        stages.extend(self.asked_stages());
         // A caller takes the results straight from registers.
         let is_callee = graph.owner(self.region).is_some_and(|owner| {
             graph.symbol(owner).is_some() && graph.output(owner, 0) != graph.result(graph.root(), 0)
@@ -232,11 +254,13 @@ impl<'a> Placer<'a> {
 
     fn starts_cycle(&self, node: Node) -> bool {
         self.room == Room::Aligned && shareable(self.graph, node) == Some(BinaryOp::Mul)
+            || self.rations.muxes.contains_key(&node)
     }
 
     fn padded(&self, node: Node, delay: u32) -> u32 {
         let has_muxes = self.room != Room::None && shareable(self.graph, node).is_some();
-        delay + if has_muxes { SHARING * self.clock.lut() } else { 0 }
+        let usual = if has_muxes { SHARING * self.clock.lut() } else { 0 };
+        delay + self.rations.muxes.get(&node).copied().unwrap_or(usual)
     }
 
     /// Places all nodes so that no recurrence takes more than `interval` cycles, if that works.
@@ -247,6 +271,7 @@ impl<'a> Placer<'a> {
             let modulus = Some(interval).filter(|&it| self.is_regular && it < u32::MAX);
             self.ports.clear(modulus);
             self.turns.clear(modulus);
+            self.rations.clear(modulus);
             self.place_early();
             let early: Vec<_> =
                 self.forwardings.iter().flat_map(|each| self.early_commits(each)).collect();
@@ -258,7 +283,7 @@ impl<'a> Placer<'a> {
                 for &first in &recurrence.firsts {
                     if self.cycle(first) < earliest {
                         let held = match first {
-                            Event::Start | Event::End => return false,
+                            Event::Start | Event::End | Event::Cycle(_) => return false,
                             Event::Value(argument) => {
                                 self.held_variables.entry(argument).or_default()
                             }
@@ -295,6 +320,7 @@ impl<'a> Placer<'a> {
         match event {
             Event::Start => 0,
             Event::End => self.stages().pop().unwrap_or(0),
+            Event::Cycle(cycle) => cycle,
             Event::Value(value) => self.times[&value].0,
             Event::Node(node, delay) => self.schedule.cycles[node] + delay,
         }
@@ -339,22 +365,32 @@ impl<'a> Placer<'a> {
             _ if delay == 0 || at + delay <= self.clock.period => (cycle, at + delay),
             _ => (cycle + 1, start + delay),
         };
-        self.times.insert(output, time);
+        let time = match self.rations.muxes.contains_key(&node) {
+            true => (self.turn(node, time.0), start + delay),
+            false => time,
+        };
+        let held = registers(self.graph, node);
+        self.times.insert(output, if held > 0 { (time.0 + held, start) } else { time });
         time.0
     }
 
     /// A division that is still whole takes as long as the quickest divider that works in steps.
     fn division(&mut self, node: Node) -> u32 {
-        let (graph, cycle) = (self.graph, self.start(node, SETTLED));
-        let [length, bits] = division_widths(graph, node);
-        let latency = length.div_ceil(self.clock.quotient_bits(bits)) + CALLING;
-        self.times.insert(graph.output(node, 0), (cycle + latency, self.clock.start()));
+        let cycle = self.rations.take(node, self.start(node, SETTLED));
+        let done = cycle + self.division_latency(node);
+        self.times.insert(self.graph.output(node, 0), (done, self.clock.start()));
         cycle
+    }
+
+    fn division_latency(&self, node: Node) -> u32 {
+        let [length, bits] = division_widths(self.graph, node);
+        length.div_ceil(self.clock.quotient_bits(bits)) + CALLING
     }
 
     /// A pipelined function takes its arguments into registers. Its result may come through a buffer.
     fn operate(&mut self, node: Node, unit: Region) -> u32 {
         let cycle = self.turns.take(unit, self.start(node, SETTLED));
+        let cycle = self.rations.take(node, cycle);
         let (done, at) =
             (cycle + 1 + self.schedule.plans[unit].last_cycle(), self.schedule.units[unit]);
         let at = if self.is_regular { at } else { at + self.clock.lut() };
@@ -420,6 +456,7 @@ impl<'a> Placer<'a> {
     fn structure(&mut self, node: Node) -> u32 {
         let starts = teams::mates(&self.teams, &node).iter().map(|&it| self.earliest_start(it));
         let (graph, mut cycle) = (self.graph, starts.fold(0, u32::max));
+        cycle = self.rations.take(node, cycle);
         // One cycle later, a division can have the divider that has just given its result.
         if let Some(body) = callee(graph, node).filter(|_| !self.repeats) {
             cycle += u32::from(self.returns.contains(&(body, cycle)));

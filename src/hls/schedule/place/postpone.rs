@@ -3,6 +3,7 @@
 use hashbrown::HashMap;
 
 use super::{Placer, Time};
+use crate::hls::timing::registers;
 use crate::ir::{Hardware, Node, Op, Use, Value};
 
 impl Placer<'_> {
@@ -28,6 +29,7 @@ impl Placer<'_> {
                     _ = self.put_off(graph.output(node, 1), &needs, self.answer(node, memory))
                 }
                 Some(Op::Hardware(Hardware::Divide(_))) => {}
+                _ if registers(graph, node) > 0 => _ = needs.insert(node, self.clock.period),
                 Some(op) if op.is_pure() && !matches!(op, Op::Const(..)) => {
                     let output = graph.output(node, 0);
                     let taken: u32 = graph
@@ -35,8 +37,9 @@ impl Placer<'_> {
                         .filter(|&input| !self.is_steady(input))
                         .map(|input| self.carried_bits(input))
                         .sum();
-                    let arrival =
-                        if taken <= self.carried_bits(output) { start + delay } else { u32::MAX };
+                    let may_move = taken <= self.carried_bits(output)
+                        && !self.rations.muxes.contains_key(&node);
+                    let arrival = if may_move { start + delay } else { u32::MAX };
                     let (cycle, deadline) = self.put_off(output, &needs, arrival);
                     self.schedule.cycles.insert(node, cycle);
                     needs.insert(

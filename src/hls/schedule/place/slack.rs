@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use super::Placer;
-use crate::hls::timing::shareable;
+use crate::hls::timing::{registers, shareable};
 use crate::ir::{Node, Op, Value};
 
 /// When in its cycle a node has its operands, and by when it must give its result.
@@ -11,6 +11,8 @@ use crate::ir::{Node, Op, Value};
 pub(in crate::hls) struct Slack {
     pub arrival: u32,
     pub deadline: u32,
+    /// Whether a pragma wants it to share an operator, even if that is no smaller.
+    pub is_rationed: bool,
 }
 
 impl Placer<'_> {
@@ -31,11 +33,19 @@ impl Placer<'_> {
             }
             if self.is_logic(node) {
                 let (output, may_share) = (graph.output(node, 0), shareable(graph, node).is_some());
-                arrivals.insert(output, (arrival + delay, is_behind || may_share));
+                let own = (arrival + delay, is_behind || may_share);
+                arrivals.extend((registers(graph, node) == 0).then_some((output, own)));
                 self.schedule.longest = self.schedule.longest.max(arrival + delay);
                 if may_share && !is_behind && !self.is_unit() {
                     let deadline = deadlines.get(&output).copied().unwrap_or(self.clock.period);
-                    self.schedule.slacks.insert(node, Slack { arrival, deadline });
+                    self.schedule.slacks.insert(
+                        node,
+                        Slack {
+                            arrival,
+                            deadline,
+                            is_rationed: self.rations.muxes.contains_key(&node),
+                        },
+                    );
                 }
             }
         }
