@@ -91,6 +91,7 @@ fn random_calls_do_what_the_c_does() {
         let source = kernel::program(seed, false)
             .replace("uint32_t x = k,", &format!("#pragma HLS {pragma}\nuint32_t x = k,"))
             .replace("call < 3", "call < 8")
+            .replace("call * 7 % 9", "call * 7 % 8")
             .replace("i < 64;", "i < 64 && call % 5 == 0;")
             .replace("a + call,", "a + call / 4,")
             .replace("seed >> 8", "seed >> call")
