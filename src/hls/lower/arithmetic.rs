@@ -15,7 +15,7 @@ pub(super) fn expand(graph: &mut Graph, clock: Clock) {
     let (ranges, multipliers) = (Ranges::new(graph), Multipliers::new(graph, clock));
     rewrite(graph, |logic, node, op, operands| {
         let (&Op::Binary(op), &[a, b]) = (op, operands) else { return None };
-        let [a, b] = [a, b].map(|value| Operand::new(logic, &ranges, value));
+        let [a, b] = [a, b].map(|value| Operand::new(logic.graph, &ranges, value));
         let result = match op {
             BinaryOp::Mul => multipliers.multiply(logic, node, [a, b]),
             _ if op.is_division() => divide(logic, clock, op, a, b),

@@ -6,14 +6,14 @@ use hashbrown::HashMap;
 
 use crate::analysis::Ranges;
 use crate::hls::timing::Clock;
-use crate::ir::{BinaryOp, Graph, Logic, LoopVar, Node, Op, Value};
+use crate::ir::{BinaryOp, Graph, Logic, LoopVar, Op, Value};
 
 pub(super) fn run(graph: &mut Graph, clock: Clock) {
     let ranges = Ranges::new(graph);
     let thetas = graph.nodes_within(graph.root()).filter(|&node| graph.is_theta(node));
     let mut slow = Vec::new();
     for theta in thetas {
-        let remaining = delays_to_test(graph, &ranges, clock, theta);
+        let remaining = delays_to(graph, &ranges, clock, graph.repeat(theta));
         let is_slow = |var: &LoopVar| {
             remaining
                 .get(&var.argument)
@@ -36,16 +36,16 @@ pub(super) fn run(graph: &mut Graph, clock: Clock) {
     }
 }
 
-/// How long logic takes from each value to the loop's test.
-fn delays_to_test(
+/// How long logic takes from each value of its region to `end`.
+pub(super) fn delays_to(
     graph: &Graph,
     ranges: &Ranges,
     clock: Clock,
-    theta: Node,
+    end: Value,
 ) -> HashMap<Value, u32> {
-    let mut remaining = HashMap::from([(graph.repeat(theta), 0u32)]);
+    let mut remaining = HashMap::from([(end, 0u32)]);
     for node in graph
-        .bottom_up(graph.body(theta))
+        .bottom_up(graph.region_of(end))
         .into_iter()
         .filter(|&node| graph.op(node).is_some_and(Op::is_pure))
     {

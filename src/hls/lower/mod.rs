@@ -11,6 +11,7 @@ mod banks;
 mod branches;
 mod bundles;
 mod calls;
+mod digits;
 mod directed;
 mod floats;
 mod lookahead;
@@ -96,6 +97,7 @@ pub(super) fn lower(
     reduce::run(&mut graph, clock);
     order::cut_addresses(&mut graph, memories);
     tidy(&mut graph, &[DNE, INVARIANT, NARROW, FOLD, CNE, FOLD, DNE]);
+    digits::run(&mut graph, clock);
     lookahead::run(&mut graph, clock);
     arithmetic::expand(&mut graph, clock);
     tidy(&mut graph, &[CNE, INVARIANT, REMAT, DNE]);

@@ -8,9 +8,9 @@ use num_bigint::BigInt;
 use crate::analysis::Ranges;
 use crate::analysis::induction::{extended, known_int};
 use crate::device::Dsp;
-use crate::hls::timing::Clock;
+use crate::hls::timing::{Clock, width};
 use crate::ir::BinaryOp::{Add, Mul, Shl, Sub};
-use crate::ir::{Hardware, Int, Logic, Op, Value, Words};
+use crate::ir::{Graph, Hardware, Int, Logic, Op, Value, Words};
 
 /// A constant factor takes DSP blocks if each of them spares more adders than this.
 const ADDERS_PER_BLOCK: usize = 2;
@@ -27,12 +27,13 @@ pub(super) struct Operand {
 }
 
 impl Operand {
-    pub fn new(logic: &Logic, ranges: &Ranges, value: Value) -> Operand {
-        let width = logic.width(value);
-        let [unsigned, signed] = match (ranges.facts(value), extended(logic.graph, value)) {
+    pub fn new(graph: &Graph, ranges: &Ranges, value: Value) -> Operand {
+        let bits = |value: Value| width(graph, graph.ty(value));
+        let width = bits(value);
+        let [unsigned, signed] = match (ranges.facts(value), extended(graph, value)) {
             (Some(facts), _) => [false, true].map(|signed| facts.significant_bits(signed)),
-            (None, Some((narrow, true))) => [width, logic.width(narrow)],
-            (None, Some((narrow, false))) => [logic.width(narrow), logic.width(narrow) + 1],
+            (None, Some((narrow, true))) => [width, bits(narrow)],
+            (None, Some((narrow, false))) => [bits(narrow), bits(narrow) + 1],
             (None, None) => [width; 2],
         };
         Operand { value, unsigned: unsigned.clamp(1, width), signed: signed.clamp(1, width) }

@@ -85,3 +85,15 @@ fn a_regular_loop_has_no_ready_signal() {
         [0, 1, 0, 2]
     );
 }
+
+#[test]
+fn a_recurrence_through_a_product_is_cut_into_digits() {
+    let program = read(&project("fixtures/hls/recurrences.c"));
+    for top in ["filter", "generator", "hash", "guarded", "coupled"] {
+        for trial in [Trial::XILINX, Trial { stalls: Some(1), ..Trial::PLAIN }] {
+            let circuit = trial.compile(&program, top).unwrap();
+            assert_eq!(circuit.report().loops[0].interval, 1, "{top} on {}", trial.device);
+            trial.simulate(&circuit, &program).unwrap();
+        }
+    }
+}
