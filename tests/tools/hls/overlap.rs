@@ -97,7 +97,7 @@ fn random_calls_do_what_the_c_does() {
             .replace("seed >> 8", "seed >> call")
             .replace(
                 "return x + y",
-                "static uint16_t few[4];\nfew[x & 3] += y;\nreturn few[k & 3] + x + y",
+                "static uint16_t few[4];\nfor (int j = 0; j < n % 4; j++) few[j] += y + few[3 - j];\nreturn few[k & 3] + x + y",
             );
         fs::write(&path, source).unwrap();
         let Trial { period, built_for, latency, stalls, .. } = Trial::random(seed);
