@@ -80,6 +80,7 @@ impl Draft {
         let mut graph = lower::lower(&kernel, &mut memories, &layout, clock, options.rewrites);
         tasks::form(&mut graph, &memories)?;
         layout.answer_partitions(&mut kernel, &memories);
+        layout.answer_reshapes(&mut kernel, &memories);
         if !dividers::divisions(&graph).is_empty() {
             let first = schedule::schedule(&graph, &memories, clock);
             dividers::build(&mut graph, &first, clock);

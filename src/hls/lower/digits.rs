@@ -14,6 +14,7 @@ use super::open_function;
 use super::products::{Operand, multiply};
 use crate::analysis::induction::known_int;
 use crate::analysis::{CountedLoop, Ranges};
+use crate::hls::pragmas::{self, Directive, Note};
 use crate::hls::tidy;
 use crate::hls::timing::Clock;
 use crate::ir::BinaryOp::{Add, And, Mul, Or, Shl, Sub, Xor};
@@ -34,6 +35,12 @@ struct Cycle {
 }
 
 pub(super) fn run(graph: &mut Graph, clock: Clock) {
+    // Those pragmas speak of whole products.
+    let binds =
+        |it: &Note| matches!(it.directive, Directive::Operator(_) | Directive::Allocation(..));
+    if pragmas::of_functions(graph).iter().any(binds) {
+        return;
+    }
     for most in (2..=MOST_DIGITS).rev() {
         let is_innermost = |&it: &Node| {
             graph.is_theta(it) && !graph.nodes_within(graph.body(it)).any(|it| graph.is_theta(it))

@@ -90,12 +90,14 @@ pub(super) fn split(
     for (number, touches) in touches {
         let memory = &memories.list[number];
         let asked = layout.variables(number).find_map(|it| pragmas::partitions(graph, it));
-        let is_reshaped = layout.variables(number).any(|it| pragmas::reshapes(graph, it).is_some());
+        // Banks serve as many accesses as a word would that is too wide to have.
+        let asked =
+            asked.or_else(|| layout.variables(number).find_map(|it| pragmas::reshapes(graph, it)));
         let is_apt = memory.place == Place::Chip
             && !memory.is_registers
             && memory.fifo.is_none()
             && !memory.is_held
-            && !is_reshaped;
+            && !memory.is_packed;
         let readers = readers.filter(|_| memory.storage.ports.is_none());
         if !is_apt || asked.is_none() && readers.is_none() {
             continue;

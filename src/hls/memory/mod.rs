@@ -312,6 +312,7 @@ pub(super) fn plan(graph: &Graph, function: Node, options: &Options) -> Result<(
     choose_words(graph, &ranges, &accesses, &layout, &mut memories);
     fifos::open(graph, &layout, &mut memories);
     registers::hold(graph, &ranges, &accesses, &layout, &mut memories);
+    packing::reshape(graph, &accesses, &layout, &mut memories);
     banks::split(graph, &ranges, &accesses, &mut layout, &mut memories);
     open_console(graph, &nodes, &mut layout, &mut memories)?;
     memories.list.iter_mut().try_for_each(|memory| connect(graph, memory, latency))?;
@@ -344,7 +345,8 @@ fn connect(graph: &Graph, memory: &mut Memory, latency: u32) -> Result {
             .with_help("give them the same `#pragma HLS interface`, or make them `restrict`"));
     }
     let own = memory.parameters.first().and_then(|&index| interface::asked(graph, index));
-    memory.may_be_wire = own.map_or(general != Protocol::Handshake, |it| it == Protocol::Wire);
+    memory.may_be_wire =
+        !memory.is_packed && own.map_or(general != Protocol::Handshake, |it| it == Protocol::Wire);
     memory.protocol = match memory.place {
         _ if memory.fifo.is_some() => Protocol::Stream,
         Place::Chip | Place::Hosted => Protocol::Bram,
@@ -359,7 +361,7 @@ fn connect(graph: &Graph, memory: &mut Memory, latency: u32) -> Result {
     };
     memory.queued = memory.parameters.first().and_then(|&index| Queue::of(graph, index));
     memory.word = memory.queued.as_ref().map_or(memory.word, |queue| queue.word().into());
-    memory.element = memory.word;
+    memory.element = if memory.is_packed { memory.element } else { memory.word };
     Ok(())
 }
 

@@ -22,7 +22,7 @@ pub(super) fn asked(graph: &Graph, top: Node, object: Object) -> Option<Storage>
     pragmas::storage(graph, subject(top, object))
 }
 
-fn subject(top: Node, object: Object) -> Subject {
+pub(super) fn subject(top: Node, object: Object) -> Subject {
     match object {
         Object::Parameter(index) => Subject::Parameter(top, index),
         Object::Node(node) => node.into(),

@@ -10,6 +10,7 @@ use super::outcome::{Choice, Outcome, Tile, Weighed};
 use super::plan::{Plan, Space, Way};
 use super::survey::Survey;
 use super::{sizes, variants};
+use crate::analysis::affine::Atom;
 use crate::error::{Error, Result};
 use crate::hls::draft::{Draft, NEARLY_FREE, Top, needed};
 use crate::hls::memory::Banking;
@@ -224,10 +225,15 @@ impl Search<'_> {
         let (survey, mut plan) = (&space.survey, space.plain());
         for leaf in Search::busy(space) {
             let own = Way { lanes: Some(survey.leaves[leaf]), ..Way::default() };
+            let step = Atom::Iteration(survey.leaves[leaf]);
             let sizes = survey
                 .graph
                 .within(survey.leaves[leaf])
-                .filter_map(|it| survey.accesses.get(&it)?.touch.size);
+                .filter_map(|it| survey.accesses.get(&it))
+                // An iteration that steps over several elements needs fewer lanes.
+                .filter_map(|it| {
+                    Some(it.at.offset.coefficient(step).abs().max(it.touch.size?.into()))
+                });
             if let Some(size) = sizes.min().filter(|_| space.ways(leaf).contains(&own)) {
                 (plan.ways[leaf], plan.lanes) =
                     (own, plan.lanes.max(u64::from(bits) / 8 / (size as u64).next_power_of_two()));

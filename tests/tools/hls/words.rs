@@ -8,6 +8,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rivus::hls::{Circuit, Interface, Simulator};
 
+use super::overlap::hls;
 use super::{Trial, assert_clean, read, seeds};
 use crate::files::project;
 
@@ -88,6 +89,21 @@ fn the_bits_of_a_port_are_a_power_of_two() {
         let error = wide(Interface::Bram, bits).compile(&program, "sum").unwrap_err();
         assert_eq!(error.message(), "the bits of a port are a power of two from 8 to 1024");
     }
+}
+
+#[test]
+fn a_reshaped_array_has_a_wide_word() {
+    let (folder, source) = (tempfile::tempdir().unwrap(), project("fixtures/hls/words.c"));
+    let said = hls(&folder, &source, "--top reshaped --cosim --simulator icarus --stalls 1");
+    for text in [
+        "parameter a: 128 bits, 1 load",
+        "ram local: 8 x 256 bits, 2 loads, 1 store",
+        "ram weights: 3 x 64 bits, 1 load, 0 stores, a host port",
+        "cannot be met: a word has at most 1024 bits",
+    ] {
+        assert!(said.contains(text), "{said}");
+    }
+    assert_eq!(said.matches("cannot be met").count(), 1, "{said}");
 }
 
 /// A loop in strips, whose accesses lie close together and have all kinds of guards.
