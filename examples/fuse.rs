@@ -1,46 +1,22 @@
 //! Loop fusion, written outside rivus, with a snapshot test and a property test.
 //! `docs/tutorials/transform.md` walks through it.
 //!
-//! Run it with `cargo run --example fuse`.
+//! Run it with `cargo run --example fuse examples/transform/energy.c`.
 
 use std::error::Error;
 
 use rivus::analysis::{CountedLoop, Dependences, Ranges};
-use rivus::ir::{BinaryOp, BuildError, Builder, Def, Graph, Node, Notes, Type, TypeKind, Value};
+use rivus::ir::{BuildError, Builder, Def, Graph, Node, Notes, Type, Value};
+use rivus::llvm;
 use rivus::passes::{Pass, Pipeline};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let mut graph = two_loops(0)?;
+    let file = std::env::args().nth(1).ok_or("name a C file")?;
+    let text = llvm::Clang::default().compile(file.as_ref())?;
+    let mut graph = llvm::read(&file, &text)?.graph;
     pipeline()?.run(&mut graph)?;
-    print!("{}", rivus::text::canonical(&graph));
+    print!("{}", llvm::write(&graph)?);
     Ok(())
-}
-
-/// `for (i...) a[i] = i * i; for (i...) b[i] = a[i + ahead];`
-fn two_loops(ahead: i128) -> Result<Graph, BuildError> {
-    let mut graph = Graph::default();
-    let mut b = Builder::new(&mut graph);
-    let array = b.ty(TypeKind::Array(100, Type::I64))?;
-    let (from, to) = (b.import("a", array)?, b.import("b", array)?);
-    let function = b.function("squares", &[], None, |b, _| {
-        let range = b.int(Type::I64, 0)?..b.int(Type::I64, 64)?;
-        b.counted(range.clone(), &[], |b, i, _| {
-            let (address, square) =
-                (b.element(Type::I64, from, i)?, b.binary(BinaryOp::Mul, i, i)?);
-            b.store(address, square).map(|()| vec![])
-        })?;
-        b.counted(range, &[], |b, i, _| {
-            let ahead = b.int(Type::I64, ahead)?;
-            let index = b.binary(BinaryOp::Add, i, ahead)?;
-            let (source, target) =
-                (b.element(Type::I64, from, index)?, b.element(Type::I64, to, i)?);
-            let value = b.load(Type::I64, source)?;
-            b.store(target, value).map(|()| vec![])
-        })?;
-        Ok(None)
-    })?;
-    b.export(function)?;
-    Ok(graph)
 }
 
 /// The loop whose memory goes straight to `second`, if the two could be one.
@@ -111,6 +87,35 @@ fn pipeline() -> Result<Pipeline, Box<dyn Error>> {
     let own = Pass::new("my-fuse", "makes one loop of two with the same count", fuse);
     let tidy = ["cne", "forward", "fold", "dne"].map(str::parse::<Pass>);
     tidy.into_iter().try_fold(prepare.then(own), |all, pass| Ok(all.then(pass?)))
+}
+
+/// `for (i...) a[i] = i * i; for (i...) b[i] = a[i + ahead];`
+#[cfg(test)]
+fn two_loops(ahead: i128) -> Result<Graph, BuildError> {
+    use rivus::ir::{BinaryOp, TypeKind};
+    let mut graph = Graph::default();
+    let mut b = Builder::new(&mut graph);
+    let array = b.ty(TypeKind::Array(100, Type::I64))?;
+    let (from, to) = (b.import("a", array)?, b.import("b", array)?);
+    let function = b.function("squares", &[], None, |b, _| {
+        let range = b.int(Type::I64, 0)?..b.int(Type::I64, 64)?;
+        b.counted(range.clone(), &[], |b, i, _| {
+            let (address, square) =
+                (b.element(Type::I64, from, i)?, b.binary(BinaryOp::Mul, i, i)?);
+            b.store(address, square).map(|()| vec![])
+        })?;
+        b.counted(range, &[], |b, i, _| {
+            let ahead = b.int(Type::I64, ahead)?;
+            let index = b.binary(BinaryOp::Add, i, ahead)?;
+            let (source, target) =
+                (b.element(Type::I64, from, index)?, b.element(Type::I64, to, i)?);
+            let value = b.load(Type::I64, source)?;
+            b.store(target, value).map(|()| vec![])
+        })?;
+        Ok(None)
+    })?;
+    b.export(function)?;
+    Ok(graph)
 }
 
 #[test]
