@@ -1,12 +1,16 @@
 //! Circuits do in Icarus what their programs do in the interpreter.
 
-use rand::RngExt;
 use rand::seq::{IndexedRandom, IteratorRandom};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rivus::generate::{self, Failure, Program};
 use rivus::hls::{self, Bench, Device, Interface, Interfaces, Options, Simulator};
+use rivus::ir::Graph;
 
 use crate::{run, under};
+
+const HINTS: [&str; 4] =
+    ["unroll.full", "unroll.count", "pipeline.initiationinterval", "pipeline.disable"];
 
 #[test]
 fn sample() {
@@ -34,17 +38,35 @@ fn trial(seed: u64, rng: &mut ChaCha8Rng) -> Result<(), Failure> {
     let interface = *[Interface::Handshake, Interface::Bram, Interface::Bram, Interface::Axi]
         .choose(rng)
         .unwrap();
+    options.max_dsps = *[None, None, Some(8), Some(64)].choose(rng).unwrap();
+    options.max_luts =
+        options.max_dsps.and(*[None, Some(10_000), Some(50_000)].choose(rng).unwrap());
+    let hints = rng.random_ratio(1, 3).then_some(seed);
     let outcome = generate::program(seed, &shape)
-        .check(|it| simulate(it, (is_optimized, interface), &options, &bench));
-    let Options { device, clock_period, memory_latency, .. } = &options;
+        .check(|it| simulate(&with_hints(it, hints), (is_optimized, interface), &options, &bench));
+    let Options { device, clock_period, memory_latency, max_dsps, max_luts, .. } = &options;
     let built =
         format!("{} at {clock_period} ns, {interface} of {memory_latency} cycles", device.name());
+    let built = format!("{built}, {max_dsps:?} DSPs, {max_luts:?} LUTs, hints: {hints:?}");
     outcome.map_err(|it| under(it, format!("{built}, {bench:?}, optimized: {is_optimized}")))
+}
+
+/// The graph of `program`, in which some loops get one of clang's pragmas if there is a `seed`.
+fn with_hints(Program { graph, .. }: &Program, seed: Option<u64>) -> Graph {
+    let (mut hinted, mut rng) = (graph.clone(), ChaCha8Rng::seed_from_u64(seed.unwrap_or(0)));
+    for theta in graph.nodes_within(graph.root()).filter(|&it| seed.is_some() && graph.is_theta(it))
+    {
+        if let Some(name) = HINTS.get(rng.random_range(0..2 * HINTS.len())) {
+            let hint = format!("!{{!\"llvm.loop.{name}\", i32 {}}}", rng.random_range(1..=4));
+            hinted.set_note(theta, "loop", &hint).unwrap();
+        }
+    }
+    hinted
 }
 
 /// The top function is `kernel` if there is one, since its arrays are outside the circuit.
 fn simulate(
-    Program { graph, .. }: &Program,
+    graph: &Graph,
     (is_optimized, interface): (bool, Interface),
     options: &Options,
     bench: &Bench,
@@ -57,7 +79,10 @@ fn simulate(
         }
         hls::compile(kernel, top, options)
     };
-    let circuit = compile().map_err(|error| error.to_string())?;
+    let circuit = match compile() {
+        Err(error) if error.message().starts_with("no design fits") => return Ok(()),
+        outcome => outcome.map_err(|error| error.to_string())?,
+    };
     match circuit.cosimulate(graph, bench, &mut std::io::sink()) {
         Err(error) if error.message().contains("the circuit") => {
             Err(format!("it is wrong: {error}"))

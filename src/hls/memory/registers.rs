@@ -50,6 +50,7 @@ pub(super) fn hold(
     let on_chip = memories.list.iter_mut().enumerate().filter(|it| !it.1.is_outside());
     for (number, memory) in on_chip {
         let few = match memory.storage.medium {
+            _ if memory.fifo.is_some() => continue,
             Some(Medium::Blocks | Medium::Luts) => continue,
             _ if asked.contains(&number) => FEW_IF_ASKED,
             _ if overlaps => FEW_WORDS,

@@ -37,6 +37,8 @@ struct Trial {
     device: &'static str,
     interface: Interface,
     port_bits: Option<u32>,
+    /// The most DSP blocks and LUTs.
+    budget: Option<[u64; 2]>,
     period: f64,
     built_for: u32,
     latency: u32,
@@ -50,6 +52,7 @@ impl Trial {
         device: "ice40",
         interface: Interface::Handshake,
         port_bits: None,
+        budget: None,
         period: 20.0,
         built_for: 10,
         latency: 10,
@@ -78,6 +81,8 @@ impl Trial {
             device,
             interface,
             port_bits: (seed % 17 % 4 == 1).then(|| [256, 8, 64, 1024][seed as usize % 17 / 4]),
+            budget: [None, Some([12, 20_000]), Some([40, 50_000]), Some([100, 8_000])]
+                [seed as usize % 19 % 4],
             optimized: seed % 5 != 4,
             period: [20.0, 8.0, 100.0][seed as usize % 3],
             built_for: [1, 10, 3, 1, 10, 2, 5][seed as usize % 7],
@@ -107,6 +112,7 @@ impl Trial {
         let mut options = Options::default();
         (options.clock_period, options.memory_latency) = (self.period, self.built_for);
         options.port_bits = self.port_bits;
+        (options.max_dsps, options.max_luts) = self.budget.map(|[dsps, luts]| (dsps, luts)).unzip();
         options.device = Device::named(self.device).unwrap();
         Ok((hls::compile(kernel, top, &options)?, warnings))
     }
@@ -204,7 +210,13 @@ fn each_seed(name: &str, sample: Range<u64>, source: fn(u64, bool) -> String) {
         let (trial, source) = (Trial::random(seed), source(seed, seed / 3 % 3 != 0));
         fs::write(&path, &source).unwrap();
         let (program, pragmas) = (read(&path), llvm::Clang::default().pragmas(&path).unwrap());
-        let circuit = trial.follow(&program, "kernel", &pragmas);
+        let circuit = trial.follow(&program, "kernel", &pragmas).or_else(|error| {
+            // The budget that an error names must work.
+            let flags = error.message().strip_prefix("no design fits").ok_or(error.clone())?;
+            let least = flags.split([' ', '`']).filter_map(|it| it.parse().ok());
+            let budget = Some(Vec::from_iter(least).try_into().unwrap());
+            Trial { budget, ..trial }.follow(&program, "kernel", &pragmas)
+        });
         let error = circuit.and_then(|it| trial.simulate(&it.0, &program)).err();
         match error.filter(|it| !it.message().starts_with("the promise of this pragma is false")) {
             Some(error) => println!("{}, {trial:?}: {error}", path.display()),
