@@ -35,7 +35,8 @@ impl Layout {
     pub(super) fn is_fresh(&self, graph: &Graph, memory: usize, theta: Node) -> bool {
         let is_own =
             |it: &Scratch| it.memory == memory && is_around(graph, graph.body(theta), it.region);
-        self.scratches.iter().any(is_own)
+        // A copy counts as a loop, but has no body.
+        graph.op(theta).is_none() && self.scratches.iter().any(is_own)
     }
 }
 

@@ -113,9 +113,11 @@ impl<'a> Attached<'a> {
             }
             return Ok(());
         }
+        if note.directive == Directive::Dependence(Promise::Nothing) {
+            return Ok(());
+        }
         let Some(node) = self.subject(function, pragma, kind)? else { return Ok(()) };
         match note.directive {
-            Directive::Dependence(Promise::Nothing) => return Ok(()),
             Directive::Dependence(promise) => {
                 let variable =
                     variable.map(|it| self.reached.variable(function, pragma, it)).transpose()?;

@@ -136,6 +136,8 @@ impl Note {
                 "no product that needs a multiplier is assigned to the variable"
             }
             Directive::Inline(_) => "a circuit with a stream for a port is one module",
+            Directive::Dataflow => "no loop hands on an array or a stream that can become a queue",
+            Directive::Stream(_) => "no loop hands the variable on to another",
             _ => "nothing in this circuit follows it",
         }
     }

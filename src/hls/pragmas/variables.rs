@@ -26,7 +26,9 @@ impl Reached<'_> {
         let length = pragma.scope.length.as_ref().and_then(|it| pragma.number(it, symbol));
         let length = length.and_then(|it| u64::try_from(it).ok());
         let shaped = |(subject, part): (Subject, Option<Type>)| {
-            let ty = member.map_or(Some(part), |name| self.member(subject, name).map(Some))?;
+            let ty = member.map_or(Some(part), |name| {
+                self.member(subject, name).or_else(|| self.any_member(subject)).map(Some)
+            })?;
             Some((subject, self.shape(subject, ty, length)))
         };
         let objects: Vec<_> = self.origins(pointer).into_iter().filter_map(shaped).collect();
@@ -159,6 +161,17 @@ impl Reached<'_> {
     fn member(&self, subject: Subject, name: &str) -> Option<Type> {
         let graph = self.graph;
         self.find_gep(subject, |gep, _| is_member(graph, gep, name).then(|| indexed(graph, gep))?)
+    }
+
+    /// The address of a global's member is a constant, with no name. If all its arrays are alike, any
+    /// will do.
+    fn any_member(&self, subject: Subject) -> Option<Type> {
+        let (Subject::Node(node), types) = (subject, self.graph.types()) else { return None };
+        let whole = self.graph.symbol(node)?.ty;
+        let TypeKind::Struct(record) = types.kind(whole) else { return None };
+        let mut arrays =
+            record.fields.iter().filter(|&&it| matches!(types.kind(it), TypeKind::Array(..)));
+        Some(arrays.next().copied().filter(|first| arrays.all(|it| it == first)).unwrap_or(whole))
     }
 
     /// `length` is that which a parameter is declared with.

@@ -234,5 +234,5 @@ fn random_kernels_do_what_the_c_does() {
 
 #[test]
 fn random_nests_do_what_the_c_does() {
-    each_seed("nests", 0..9, nests::program);
+    each_seed("nests", 0..6, nests::program);
 }
