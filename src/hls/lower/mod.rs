@@ -22,6 +22,7 @@ mod reduce;
 mod registers;
 mod stores;
 mod tasks;
+mod trees;
 mod values;
 
 use hashbrown::{HashMap, HashSet};
@@ -95,6 +96,9 @@ pub(super) fn lower(
     }
     tidy(&mut graph, &[CNE, DNE]);
     reduce::run(&mut graph, clock);
+    if memories.overlap.is_some() {
+        trees::run(&mut graph);
+    }
     order::cut_addresses(&mut graph, memories);
     tidy(&mut graph, &[DNE, INVARIANT, NARROW, FOLD, CNE, FOLD, DNE]);
     digits::run(&mut graph, clock);

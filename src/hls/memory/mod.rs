@@ -40,6 +40,7 @@ pub(super) use self::homes::{has_initial_value, node_name};
 pub(super) use self::numbers::Numbering;
 pub(super) use self::objects::{Object, Objects};
 pub(super) use self::reach::{Reach, is_restricted};
+pub(super) use self::registers::overlap;
 pub(super) use self::scratch::Scratch;
 pub(super) use self::sequence::Sequence;
 use self::skew::Skews;
@@ -306,8 +307,7 @@ pub(super) fn plan(graph: &Graph, function: Node, options: &Options) -> Result<(
         scratches: Vec::new(),
         spans,
     };
-    let mut memories =
-        Memories { overlap: registers::overlap(graph, function), ..Memories::default() };
+    let mut memories = Memories { overlap: overlap(graph, function), ..Memories::default() };
     homes::settle(graph, function, &accesses, &mut layout, &mut memories)?;
     choose_words(graph, &ranges, &accesses, &layout, &mut memories);
     fifos::open(graph, &layout, &mut memories);

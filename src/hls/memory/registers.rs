@@ -25,7 +25,7 @@ impl Memory {
 }
 
 /// If the calls are to overlap, the cycles from one to the next that would do.
-pub(super) fn overlap(kernel: &Graph, top: Node) -> Option<u32> {
+pub(in crate::hls) fn overlap(kernel: &Graph, top: Node) -> Option<u32> {
     let asked = match pragmas::pipelining(kernel, top) {
         Some(Pipelining::On(interval)) => Some(interval.unwrap_or(1)),
         Some(Pipelining::Off) => None,

@@ -76,8 +76,10 @@ impl Context<'_> {
     /// The groups of which each pass through `region` uses the other half.
     fn turning(&self, region: Region) -> BTreeSet<usize> {
         let graph = self.graph;
+        let repeats =
+            |it: Node| graph.is_theta(it) || graph.regions(it).iter().any(|&it| self.overlaps(it));
         let group = |node| match graph.hardware(node)? {
-            Hardware::Turn(memory) if graph.ancestors(node).any(|it| graph.is_theta(it)) => {
+            Hardware::Turn(memory) if graph.ancestors(node).any(repeats) => {
                 self.memories.list[memory as usize].group
             }
             _ => None,
@@ -98,11 +100,7 @@ impl Context<'_> {
         }
         let drained = self.drained(region);
         let is_alone = |group: &usize| users.get(group) == Some(&1) && !drained.contains_key(group);
-        // Each call starts with the first half, whichever the last one ended with.
-        let is_call = graph.owner(region).is_some_and(|it| graph.symbol(it).is_some());
-        let doubles = self.memories.list.iter().filter(|it| is_call && it.is_double);
-        let kept: BTreeSet<usize> =
-            doubles.filter_map(|it| it.group).chain(self.turning(region)).collect();
+        let kept = self.turning(region);
         ordered.difference(&kept).copied().filter(is_alone).collect()
     }
 

@@ -1,6 +1,7 @@
 //! Finds the arrays that each iteration of a loop writes afresh, and gives them two halves that take turns.
 //!
 //! The last phases of one iteration can then read one half while the next iteration writes the other.
+//! Calls that overlap count as iterations.
 
 use hashbrown::HashSet;
 
@@ -10,16 +11,20 @@ use crate::analysis::affine::{Atom, Forms};
 use crate::analysis::flow::passed_from;
 use crate::analysis::memory::Touch;
 use crate::analysis::nest::{holds, is_around};
-use crate::hls::memory::Scratch;
+use crate::hls::memory::{Scratch, node_name};
 use crate::hls::phases::Phase;
-use crate::ir::{BinaryOp, Def, Flags, Graph, Logic, Node, Op, Region, Type, TypeKind, Use, Value};
+use crate::ir::{
+    Access, BinaryOp, Def, Flags, Graph, Logic, Node, NodeKind, Op, Region, Symbol, Type, TypeKind,
+    Use, Value,
+};
+use crate::passes::motion::add_undef;
 
 /// An array is not given a second half that is larger than this.
 const MOST_BYTES: u64 = 1 << 20;
 
 /// Whether `local` can take turns, and some loop would then overlap another.
 pub(super) fn suits(graph: &Graph, forms: &mut Forms, local: &Local) -> bool {
-    let Some(&outermost) = loops_around(graph, local.region).last() else { return false };
+    let outermost = loops_around(graph, local.region).pop();
     let count = local.phases.iter().rev().take_while(|it| local.only(graph, it, false)).count();
     let (others, readers) = local.phases.split_at(local.phases.len() - count);
     let repeats = |phases: &[Phase]| phases.iter().any(|it| it.repeats(graph));
@@ -30,9 +35,10 @@ pub(super) fn suits(graph: &Graph, forms: &mut Forms, local: &Local) -> bool {
             || covers(graph, forms, local, writers).is_some()
             || is_alloca
                 && writers.len() == others.len()
-                && is_steady(graph, local, writers, outermost)
+                && outermost.is_none_or(|it| is_steady(graph, local, writers, it))
     };
-    local.size <= MOST_BYTES
+    (outermost.is_some() || local.overlaps)
+        && local.size <= MOST_BYTES
         && local.touches.iter().all(|it| !it.ordered)
         && repeats(others)
         && repeats(readers)
@@ -114,7 +120,7 @@ pub(super) fn double(graph: &mut Graph, local: &Local) {
     let alignment = |it: &Touch| it.size.map_or(8, |size| (size as u64).next_power_of_two().min(8));
     let half = local.size.next_multiple_of(local.touches.iter().map(alignment).fold(1, u64::max));
     let (ty, turn) =
-        (graph.types_mut().intern(TypeKind::Array(half, Type::I8)), turn(graph, local.region));
+        (graph.types_mut().intern(TypeKind::Array(half, Type::I8)), turn(graph, local));
     let mut logic = Logic::new(graph, local.region);
     for touch in &local.touches {
         logic.region = logic.graph.parent(touch.node);
@@ -129,15 +135,19 @@ pub(super) fn double(graph: &mut Graph, local: &Local) {
 
 /// A bit that changes with each pass through `region`. It goes through all that is around, since one
 /// run of a loop may start before the last has ended.
-fn turn(graph: &mut Graph, region: Region) -> Value {
-    let outermost = *loops_around(graph, region).last().expect("the region is in a loop");
-    let owners = graph.ancestors(graph.owner(region).expect("the region is in a loop"));
-    let mut path: Vec<Node> = owners.take_while(|&it| it != outermost).chain([outermost]).collect();
+fn turn(graph: &mut Graph, local: &Local) -> Value {
+    let owners = graph.ancestors(graph.owner(local.region).expect("the region is in a function"));
+    let mut path: Vec<Node> = owners.take_while(|&it| !graph.is_function(it)).collect();
+    while !local.overlaps && path.pop_if(|it| !graph.is_theta(*it)).is_some() {}
     path.reverse();
-    let inner = path[1..].iter().map(|&it| graph.parent(it)).chain([region]);
+    let (region, outside) =
+        (local.region, path.first().map_or(local.region, |&it| graph.parent(it)));
+    let inner = path.iter().skip(1).map(|&it| graph.parent(it)).chain([region]);
     let levels: Vec<(Node, Region)> = path.iter().copied().zip(inner).collect();
 
-    let (mut turn, mut entries) = (graph.add_int(graph.parent(outermost), Type::I1, 0), Vec::new());
+    let kept = local.overlaps.then(|| KeptBit::load(graph, outside, local.node));
+    let mut turn = kept.as_ref().map_or_else(|| graph.add_int(outside, Type::I1, 0), |it| it.bit);
+    let mut entries = Vec::new();
     for &(node, inner) in &levels {
         entries.push(graph.add_entry(node, turn));
         turn = graph.entry_argument(inner, entries[entries.len() - 1]);
@@ -161,5 +171,36 @@ fn turn(graph: &mut Graph, region: Region) -> Value {
             graph.add_exit(node, &results)
         };
     }
+    kept.inspect(|it| it.store(graph, next));
     turn
+}
+
+/// A bit that one call leaves for the next, in a variable of its own.
+struct KeptBit {
+    address: Value,
+    bit: Value,
+}
+
+impl KeptBit {
+    /// `body` is that of the top function.
+    fn load(graph: &mut Graph, body: Region, local: Node) -> KeptBit {
+        let name = graph.intern(&format!("{}.turn", node_name(graph, local)));
+        let variable = graph.add_symbol(graph.root(), NodeKind::Delta, Symbol::new(name, Type::I8));
+        let zero = graph.add_int(graph.body(variable), Type::I8, 0);
+        graph.push_result(graph.body(variable), zero);
+        let (address, state) = (graph.output(variable, 0), add_undef(graph, body, Type::MEM));
+        let mut logic = Logic::new(graph, body);
+        let address = logic.here(address);
+        let byte = logic.value(Op::Load(Type::I8, Access::plain(1)), &[address, state]);
+        KeptBit { address, bit: logic.fit(byte, 1) }
+    }
+
+    fn store(&self, graph: &mut Graph, bit: Value) {
+        let body = graph.region_of(self.address);
+        let end = Use::Result(body, graph.results(body).len() as u32 - 2);
+        let (state, mut logic) = (graph.origin(end), Logic::new(graph, body));
+        let byte = logic.fit(bit, 8);
+        let stored = logic.value(Op::Store(Access::plain(1)), &[self.address, byte, state]);
+        graph.set_origin(end, stored);
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::analysis::Ranges;
 use crate::analysis::memory::{Touch, touches};
-use crate::hls::memory::{Object, Objects, Reach};
+use crate::hls::memory::{Object, Objects, Reach, overlap};
 use crate::hls::phases::{Phase, phases};
 use crate::hls::pragmas;
 use crate::ir::{Graph, Node, Op, Region};
@@ -18,6 +18,8 @@ pub(in crate::hls) struct Local {
     /// The innermost region that holds them all.
     pub region: Region,
     pub phases: Vec<Phase>,
+    /// Whether it is in the top function, and the calls of that overlap.
+    pub overlaps: bool,
 }
 
 pub(in crate::hls) fn locals(graph: &Graph, ranges: &Ranges, top: Node) -> Vec<Local> {
@@ -39,7 +41,9 @@ pub(in crate::hls) fn locals(graph: &Graph, ranges: &Ranges, top: Node) -> Vec<L
             _ => graph.symbol(node)?.ty,
         };
         let (region, phases) = phases(graph, &Vec::from_iter(touches.iter().map(|it| it.node)))?;
-        Some(Local { node, size: graph.types().size(ty), touches, region, phases })
+        let overlaps =
+            graph.enclosing_symbol(touches[0].node) == Some(top) && overlap(graph, top).is_some();
+        Some(Local { node, size: graph.types().size(ty), touches, region, phases, overlaps })
     };
     all.into_iter().filter_map(local).collect()
 }

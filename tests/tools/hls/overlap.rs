@@ -37,7 +37,7 @@ fn tops() -> Vec<(String, u64, String)> {
 #[test]
 fn calls_follow_each_other_as_closely_as_they_can() {
     let (folder, source) = (tempfile::tempdir().unwrap(), project("fixtures/hls/overlap.cpp"));
-    assert_eq!(tops().len(), 11);
+    assert_eq!(tops().len(), 13);
     for (top, most, text) in tops() {
         let flags = format!("--top {top} {XILINX} --interface bram --cosim --simulator icarus");
         let said = hls(&folder, &source, &flags);
