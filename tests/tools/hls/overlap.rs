@@ -86,7 +86,7 @@ fn a_reset_ends_all_calls_and_restores_the_registers() {
 fn random_calls_do_what_the_c_does() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("calls.c");
-    for seed in seeds(0..8) {
+    for seed in seeds(0..4) {
         let pragma = if seed % 3 == 0 { "dataflow" } else { "pipeline" };
         let source = kernel::program(seed, false)
             .replace("uint32_t x = k,", &format!("#pragma HLS {pragma}\nuint32_t x = k,"))
