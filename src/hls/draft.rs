@@ -18,6 +18,8 @@ use crate::passes::catalog::{CNE, DNE, INVARIANT, REMAT};
 pub(super) const NEARLY_FREE: f64 = 1.2;
 /// Tasks are worth their queues and buffers if they are this times as fast.
 const FASTER: f64 = 1.05;
+/// The LUTs that a queue may add, with the handshakes of the two loops that it lets stall.
+const HANDSHAKES: f64 = 160.0;
 /// What synthesis may need for each estimated LUT.
 const MARGIN: f64 = 1.1;
 
@@ -62,16 +64,17 @@ impl Draft {
         })
     }
 
-    /// Whether it is faster than a `plainer` one, and within the budget. With none, it must gain as
-    /// much in speed as it loses in area, unless that is little.
+    /// Whether it is faster than a `plainer` one, and within the budget. With none, it may have no more
+    /// operators, and its handshakes must gain as much in speed as they cost in area.
     fn pays(&self, plainer: &Draft, options: &Options) -> bool {
         let (own, other, gain) = (&self.estimate, &plainer.estimate, plainer.cycles / self.cycles);
-        let is_cheap = |own: u64, other: u64| own as f64 <= other as f64 * gain.max(NEARLY_FREE);
+        let doubles = self.memories.list.iter().filter(|it| it.is_double && it.whole.is_none());
+        let handshakes = HANDSHAKES * (self.memories.fifos.len() + doubles.count()) as f64;
+        let luts = other.luts as f64;
+        let affordable = (luts * gain).min(luts + handshakes).max(luts * NEARLY_FREE);
         gain >= FASTER
-            && options
-                .max_luts
-                .map_or(is_cheap(own.luts, other.luts), |most| needed(own.luts) <= most)
-            && options.max_dsps.map_or(is_cheap(own.dsps, other.dsps), |most| own.dsps <= most)
+            && own.dsps <= options.max_dsps.unwrap_or(other.dsps)
+            && options.max_luts.map_or(own.luts as f64 <= affordable, |it| needed(own.luts) <= it)
     }
 
     fn build(mut kernel: Graph, top: &Top, options: &Options, clock: Clock) -> Result<Draft> {

@@ -259,6 +259,10 @@ impl TestBench<'_> {
             true if error.help().is_none() => {
                 error.with_help("the program has a signed overflow or too long a shift, which C leaves undefined")
             }
+            _ if let (None, Err(failure)) = (error.help(), &self.exit) => {
+                // A queue between tasks waits where a stream in C fails.
+                error.with_help(format!("the C fails too: {failure}"))
+            }
             _ => error,
         })?;
         // The two judge apart, and must agree.

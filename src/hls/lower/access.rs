@@ -69,7 +69,7 @@ impl Lowering<'_> {
         match *op {
             Op::Alloca { .. } => self.define_object(output),
             Op::Load(..) | Op::Store(_) if let Some(fifo) = self.fifo_at(input(0)) => {
-                self.step_fifo(node, fifo)
+                self.use_fifo(node, fifo)
             }
             Op::Load(..) | Op::Store(_) if let Some(queue) = self.queue_at(input(0)) => {
                 self.step_queue(node, queue)

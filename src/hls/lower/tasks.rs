@@ -36,8 +36,13 @@ impl Lowering<'_> {
         self.memories.list[self.layout.memories(pointer).pop()?].fifo
     }
 
+    pub(super) fn use_fifo(&mut self, node: Node, number: usize) {
+        let turn = self.layout.turns.get(&node).map_or(std::slice::from_ref(&node), Vec::as_slice);
+        turn.iter().for_each(|&access| self.step_fifo(access, number));
+    }
+
     /// If the queue has a mark for its end, a load of an `i1` asks whether a value comes before it.
-    pub(super) fn step_fifo(&mut self, node: Node, number: usize) {
+    fn step_fifo(&mut self, node: Node, number: usize) {
         let (old, fifo) = (self.old, &self.memories.fifos[number]);
         let enable = self.guard.unwrap_or_else(|| self.new.int(1, 1));
         let Some(&Op::Load(loaded, _)) = old.op(node) else {

@@ -3,10 +3,16 @@
 //! Each end of a queue is a memory with a group of its own. Nothing then orders the task that reads
 //! after the one that writes, except the queue itself.
 
+use hashbrown::HashMap;
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
+use super::sequence::{holders, runs};
 use super::{Layout, Memories, Memory, Object, Place};
-use crate::ir::{Graph, Node};
+use crate::analysis::Ranges;
+use crate::analysis::affine::Forms;
+use crate::analysis::memory::Touch;
+use crate::ir::{Graph, Node, Region};
 
 const NOTE: &str = "hls.fifo";
 
@@ -15,6 +21,8 @@ const NOTE: &str = "hls.fifo";
 pub(in crate::hls) struct Fifo {
     /// The bits of a value.
     pub bits: u32,
+    /// If it is an array, the bytes from one element to the next.
+    pub step: i64,
     /// With so many slots, the task that writes never has to wait.
     pub length: u32,
     /// The slots that a pragma asks for, and those that it has.
@@ -59,6 +67,37 @@ pub(super) fn open(graph: &Graph, layout: &Layout, memories: &mut Memories) {
         }
         memories.fifos.push(Fifo { tail, head, depth: fifo.length, ..fifo });
     }
+}
+
+/// For each access of an array that is a queue, the accesses that are made in its place. The loads of a
+/// run are all made at its first, and the stores at its last, in the order of their elements.
+pub(super) fn turns(
+    graph: &Graph,
+    ranges: &Ranges,
+    accesses: &[Touch],
+    layout: &Layout,
+    memories: &Memories,
+) -> HashMap<Node, Vec<Node>> {
+    let (mut forms, mut turns) = (Forms::new(graph, ranges), HashMap::new());
+    let ends =
+        memories.fifos.iter().filter(|it| it.step != 0).flat_map(|it| [(it, true), (it, false)]);
+    for (fifo, writes) in ends {
+        let is_own =
+            |it: &&Touch| it.writes == writes && layout.memories(it.pointer) == [fifo.tail];
+        let own: Vec<Node> = accesses.iter().filter(is_own).map(|it| it.node).collect();
+        let holders = holders(graph, &own);
+        for region in IndexSet::<Region>::from_iter(own.iter().map(|&it| graph.parent(it))) {
+            let order = graph.top_down(region);
+            for run in runs(graph, &mut forms, region, &holders, fifo.step) {
+                let mut members = order.iter().filter(|it| run.contains(it));
+                let leader = if writes { members.next_back() } else { members.next() };
+                let leader = *leader.expect("a run has a member");
+                turns.extend(run.iter().map(|&it| (it, Vec::new())));
+                turns.insert(leader, run);
+            }
+        }
+    }
+    turns
 }
 
 /// Gives the two ends of an ordered queue one group.

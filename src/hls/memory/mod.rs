@@ -228,6 +228,8 @@ pub(super) struct Layout {
     /// Where the accesses of split memories go, by the node, the pointer and the memory.
     routes: HashMap<(Node, Value, usize), banks::Route>,
     pub scratches: Vec<Scratch>,
+    /// For the accesses of arrays that are queues, those that are made in their place.
+    pub turns: HashMap<Node, Vec<Node>>,
     /// The bytes that each plain load and store touches.
     spans: HashMap<Node, Span>,
 }
@@ -305,6 +307,7 @@ pub(super) fn plan(graph: &Graph, function: Node, options: &Options) -> Result<(
         drained,
         routes,
         scratches: Vec::new(),
+        turns: HashMap::new(),
         spans,
     };
     let mut memories = Memories { overlap: overlap(graph, function), ..Memories::default() };
@@ -322,6 +325,7 @@ pub(super) fn plan(graph: &Graph, function: Node, options: &Options) -> Result<(
     check_volatile(graph, &accesses, &layout, &memories)?;
     choose_groups(graph, &accesses, &layout, &mut memories);
     fifos::order(&mut memories);
+    layout.turns = fifos::turns(graph, &ranges, &accesses, &layout, &memories);
     layout.scratches = scratch::find(graph, &accesses, &layout, &mut memories);
     layout.bundles = bundles::find(graph, &ranges, &accesses, &layout, &memories);
     layout.steps = copy_steps(graph, &ranges, &accesses, &layout, &memories.list);

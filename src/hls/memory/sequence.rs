@@ -1,6 +1,6 @@
 //! Shows that the accesses of a stream or a queue need no address.
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 
 use super::{Layout, Memories};
 use crate::analysis::affine::{Affine, Atom, Forms, Term};
@@ -47,13 +47,13 @@ pub(super) fn check(
             };
             let calls = graph.nodes_within(body).filter(is_call);
             let nodes: Vec<Node> = own.iter().map(|it| it.node).chain(calls).collect();
-            let sequence = Sequence { base, start: Affine::default(), step: memory.word.into() };
-            sequence.follow(graph, &mut Forms::new(graph, ranges), body, &nodes).map_err(
-                |node| {
-                    refuse(node, "this may not be the element after the last one")
-                        .with_help("use each element once and in order, in loops of known lengths")
-                },
-            )?;
+            let sequence = Sequence { base, start: Affine::default(), step: memory.word as i64 };
+            let (forms, holders) = (&mut Forms::new(graph, ranges), &holders(graph, &nodes));
+            let mut walk = Walk { graph, forms, sequence: &sequence, holders, order: 0 };
+            walk.region(body, Some(Affine::default())).map_err(|node| {
+                refuse(node, "this may not be the element after the last one")
+                    .with_help("use each element once and in order, in loops of known lengths")
+            })?;
         }
     }
     Ok(())
@@ -65,11 +65,12 @@ pub(in crate::hls) struct Sequence {
     base: Value,
     start: Affine,
     /// The bytes in one. It is negative if they go down.
-    step: i128,
+    pub step: i64,
 }
 
 impl Sequence {
-    /// The one that `accesses` of `size` bytes make in a pass through `region`, if any.
+    /// The one that `accesses` of `size` bytes make in a pass through `region`, if any, once each of
+    /// their [`runs`] is sorted.
     pub fn of(
         graph: &Graph,
         forms: &mut Forms,
@@ -77,41 +78,64 @@ impl Sequence {
         accesses: &[Node],
         size: i64,
     ) -> Option<Sequence> {
-        let holders: HashSet<Node> = accesses.iter().flat_map(|&it| graph.ancestors(it)).collect();
-        let first_in = |region| graph.top_down(region).into_iter().find(|it| holders.contains(it));
-        let inner = |&node: &Node| graph.regions(node).iter().find_map(|&it| first_in(it));
-        let path: Vec<Node> = std::iter::successors(first_in(region), inner).collect();
-        let at = forms.address(touches(graph, *path.last()?).pop()?.pointer);
-        let stays = |term: Term, _| !matches!(term.atom, Atom::Iteration(it) if path.contains(&it));
-        let start = at.offset.partition(stays).0;
-        [size, -size]
-            .map(|step| Sequence { base: at.base, start: start.clone(), step: step.into() })
-            .into_iter()
-            .find(|it| it.follow(graph, forms, region, accesses).is_ok())
+        let holders = holders(graph, accesses);
+        [size, -size].into_iter().find_map(|step| {
+            let mut first_in =
+                |region| Some(runs(graph, forms, region, &holders, step).first()?[0]);
+            let mut path = vec![first_in(region)?];
+            while let Some(inner) =
+                graph.regions(path[path.len() - 1]).iter().find_map(|&it| first_in(it))
+            {
+                path.push(inner);
+            }
+            let at = forms.address(graph.input(path[path.len() - 1], 0));
+            let stays =
+                |term: Term, _| !matches!(term.atom, Atom::Iteration(it) if path.contains(&it));
+            let sequence = Sequence { base: at.base, start: at.offset.partition(stays).0, step };
+            let mut walk =
+                Walk { graph, forms, sequence: &sequence, holders: &holders, order: step };
+            walk.region(region, Some(sequence.start.clone())).is_ok().then_some(sequence)
+        })
     }
+}
 
-    /// Fails with the first of `accesses` that may be out of turn.
-    fn follow(
-        &self,
-        graph: &Graph,
-        forms: &mut Forms,
-        region: Region,
-        accesses: &[Node],
-    ) -> Result<(), Node> {
-        let held = |&access: &Node| graph.ancestors(access).map(move |holder| (holder, access));
-        let holders = accesses.iter().rev().flat_map(held).collect();
-        Walk { graph, forms, sequence: self, holders }
-            .region(region, Some(self.start.clone()))
-            .map(drop)
-    }
+/// For each node that is or holds an access, one of those.
+pub(super) type Holders = HashMap<Node, Node>;
+
+pub(super) fn holders(graph: &Graph, accesses: &[Node]) -> Holders {
+    let held = |&access: &Node| graph.ancestors(access).map(move |holder| (holder, access));
+    accesses.iter().rev().flat_map(held).collect()
+}
+
+/// The `holders` in `region`, from the top down. Accesses with no gamma or theta between them are one
+/// run, in which they go up or down as the sign of `order` says. With 0 they stay as they are.
+pub(super) fn runs(
+    graph: &Graph,
+    forms: &mut Forms,
+    region: Region,
+    holders: &Holders,
+    order: i64,
+) -> Vec<Vec<Node>> {
+    let own =
+        Vec::from_iter(graph.top_down(region).into_iter().filter(|it| holders.contains_key(it)));
+    let runs = own.chunk_by(|&a, &b| order != 0 && graph.op(a).and(graph.op(b)).is_some());
+    let sorted = |run: &[Node]| {
+        let mut run = run.to_vec();
+        run.sort_by_key(|&it| {
+            forms.address(graph.input(it, 0)).offset.coefficient(Atom::One) * i128::from(order)
+        });
+        run
+    };
+    runs.map(sorted).collect()
 }
 
 struct Walk<'a, 'f> {
     graph: &'a Graph,
     forms: &'a mut Forms<'f>,
     sequence: &'a Sequence,
-    /// For each node that is or holds an access, one of those.
-    holders: HashMap<Node, Node>,
+    holders: &'a Holders,
+    /// That of its [`runs`].
+    order: i64,
 }
 
 /// The offset of the next element, if it is known.
@@ -121,11 +145,10 @@ impl Walk<'_, '_> {
     /// Fails with the first node that may be out of turn.
     fn region(&mut self, region: Region, mut next: Next) -> Result<Next, Node> {
         let graph = self.graph;
-        for node in graph.top_down(region) {
-            next = match self.holders.get(&node).copied() {
-                None => next,
-                Some(access) if graph.is_theta(node) => deeper(|| self.theta(node, access, next))?,
-                Some(_) if graph.is_gamma(node) => {
+        for node in runs(graph, self.forms, region, self.holders, self.order).concat() {
+            next = match self.holders[&node] {
+                access if graph.is_theta(node) => deeper(|| self.theta(node, access, next))?,
+                _ if graph.is_gamma(node) => {
                     let arms = graph
                         .regions(node)
                         .iter()
@@ -133,10 +156,10 @@ impl Walk<'_, '_> {
                     let ends: Vec<Next> = arms.collect::<Result<_, _>>()?;
                     ends[0].clone().filter(|_| ends.iter().all(|end| *end == ends[0]))
                 }
-                Some(_) => {
+                _ => {
                     let offset =
                         self.offset(node).filter(|it| Some(it) == next.as_ref()).ok_or(node)?;
-                    offset.plus(self.sequence.step, &Affine::constant(1))
+                    offset.plus(self.sequence.step.into(), &Affine::constant(1))
                 }
             };
         }
@@ -160,7 +183,7 @@ impl Walk<'_, '_> {
     fn offset(&mut self, node: Node) -> Option<Affine> {
         let touch = touches(self.graph, node).pop()?;
         let place = self.forms.address(touch.pointer);
-        (place.base == self.sequence.base && touch.size == Some(self.sequence.step.abs() as i64))
+        (place.base == self.sequence.base && touch.size == Some(self.sequence.step.abs()))
             .then_some(place.offset)
     }
 }

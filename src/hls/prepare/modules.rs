@@ -12,6 +12,7 @@ use crate::analysis::closed::may_inline;
 use crate::analysis::memory::touches;
 use crate::hls::interface::has_wire;
 use crate::hls::library::is_allocation;
+use crate::hls::tasks::dataflow;
 use crate::ir::{BinaryOp, Graph, Node, NodeKind, Op, Traits, Type};
 use crate::passes::{KEPT, Pass, is_kept};
 
@@ -139,6 +140,11 @@ fn pays(
     bulks: &HashMap<Node, Bulk>,
     stage: Stage,
 ) -> bool {
+    // Tasks that shared it would wait for each other.
+    let parts = graph.nodes(graph.body(function)).chain(calls.iter().copied());
+    if !dataflow(graph, parts).is_empty() {
+        return false;
+    }
     let own = bulks[&function];
     if own.size < SMALL || stage == Stage::Rough {
         return own.size >= SMALL;

@@ -26,7 +26,8 @@ use crate::error::{Error, Result};
 use crate::ir::{Graph, Node};
 
 /// Why the tasks of a queue cannot start together, after its name.
-const WAITS: &str = "is read by a loop that must wait for the one that writes it";
+const WAITS: &str =
+    "joins loops that cannot start together, since they also share a value, a memory or a port";
 
 /// What can become of one local.
 struct Choices {

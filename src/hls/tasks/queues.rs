@@ -8,6 +8,7 @@ use super::length::Length;
 use super::locals::Local;
 use crate::analysis::affine::Forms;
 use crate::analysis::memory::Touch;
+use crate::analysis::nest::are_alike;
 use crate::hls::memory::{Fifo, Sequence, is_number};
 use crate::hls::phases::Phase;
 use crate::hls::pragmas;
@@ -37,13 +38,14 @@ pub(super) fn of_array(
     let size = size.ok_or("is not used one number at a time")?;
     let [written, read] =
         sides.map(|it| Sequence::of(graph, forms, local.region, &accesses(it), size));
-    written
+    let sequence = written
         .filter(|it| Some(it) == read.as_ref())
         .ok_or("is not read once and in the order in which it is written")?;
     let length = balance(graph, forms, local).ok_or("may not be read as far as it is written")?;
     let length = length.as_constant().unwrap_or(local.size / size as u64).clamp(1, u32::MAX.into());
     Ok(Fifo {
         bits: 8 * size as u32,
+        step: sequence.step,
         length: length as u32,
         asked: asked(graph, local),
         local: local.node,
@@ -54,12 +56,8 @@ pub(super) fn of_array(
 /// The queue of an `hls::stream`, with what the passes have left of its accesses.
 pub(super) fn of_stream(graph: &Graph, forms: &mut Forms, local: &Local) -> Option<Fifo> {
     let (fifo, sides) = (Fifo::of(graph, local.node)?, local.sides(graph));
-    let last = |side: &[Phase]| side[side.len() - 1].node;
-    // A failure may skip the mark of the end, or the loop that reads up to it.
     let is_read_out = match sides.filter(|_| fifo.has_end) {
-        Some([writers, readers]) => {
-            graph.op(last(writers)).is_some() && graph.is_theta(last(readers))
-        }
+        Some(sides) => is_closed(graph, sides.map(|it| &it[it.len() - 1])),
         None => balance(graph, forms, local).is_some(),
     };
     let written = sides.and_then(|it| Length::of(graph, forms, local.region, &accesses(it[0])));
@@ -71,6 +69,27 @@ pub(super) fn of_stream(graph: &Graph, forms: &mut Forms, local: &Local) -> Opti
         is_ordered: sides.is_none(),
         ..fifo
     })
+}
+
+/// Whether the loop that reads up to the mark of the end runs just when that is written. A failure
+/// may skip either. `phases` are those two.
+fn is_closed(graph: &Graph, phases: [&Phase; 2]) -> bool {
+    let [mark, drain] = phases.map(|phase| {
+        let outside = graph.owner(graph.parent(phase.node));
+        Vec::from_iter(graph.ancestors(phase.accesses[0]).take_while(|&it| Some(it) != outside))
+    });
+    let guard = |pair: &[Node]| {
+        graph
+            .is_gamma(pair[1])
+            .then(|| (graph.input(pair[1], 0), graph.arm_index(graph.parent(pair[0]))))
+    };
+    let is_same = |(own, other): (&[Node], &[Node])| {
+        guard(own).zip(guard(other)).is_some_and(|(a, b)| a.1 == b.1 && are_alike(graph, a.0, b.0))
+    };
+    phases.iter().all(|it| it.accesses.len() == 1)
+        && drain.len() == mark.len() + 1
+        && graph.is_theta(drain[1])
+        && mark.windows(2).zip(drain[1..].windows(2)).all(is_same)
 }
 
 /// How many values each pass through its region writes, if it is sure to read as many afterwards.

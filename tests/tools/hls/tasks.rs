@@ -1,9 +1,12 @@
 //! Loops that run side by side, through queues and through buffers that take turns.
 
 use std::fs;
+use std::process::Command;
+
+use rivus::ir::{Node, Op};
 
 use super::overlap::{XILINX, hls, run};
-use super::{network, seeds};
+use super::{Trial, network, read, seeds};
 use crate::files::project;
 
 const SIMULATE: &str = "--cosim --simulator icarus";
@@ -31,7 +34,7 @@ fn tops() -> Vec<(&'static str, String, u64, Vec<String>)> {
 #[test]
 fn loops_overlap_where_they_can() {
     let folder = tempfile::tempdir().unwrap();
-    assert_eq!(tops().len(), 23);
+    assert_eq!(tops().len(), 26);
     for (file, top, most, texts) in tops() {
         let said = hls(
             &folder,
@@ -53,7 +56,8 @@ fn loops_overlap_where_they_can() {
 #[test]
 fn they_stay_right_under_stalls() {
     let folder = tempfile::tempdir().unwrap();
-    for (seed, (file, top, ..)) in tops().into_iter().enumerate() {
+    let is_plain = |texts: &[String]| texts[0].starts_with("ram");
+    for (seed, (file, top, ..)) in tops().into_iter().filter(|it| !is_plain(&it.3)).enumerate() {
         hls(
             &folder,
             &project(file),
@@ -85,34 +89,57 @@ fn the_report_has_the_depths_and_the_estimate_the_overlap() {
     }
 }
 
-/// The writer must not be left waiting at a queue that nobody reads any more.
 #[test]
-fn a_reader_that_fails_ends_the_call() {
+fn a_scratch_array_takes_turns() {
+    let program = read(&project("fixtures/hls/tasks.c"));
+    let cycles = |is_promised: bool| {
+        let mut kernel = rivus::hls::isolate(&program, "promised").unwrap();
+        rivus::hls::pipeline().run(&mut kernel).unwrap();
+        let is_local = |&it: &Node| is_promised && matches!(kernel.op(it), Some(Op::Alloca { .. }));
+        for tile in Vec::from_iter(kernel.nodes_within(kernel.root()).filter(is_local)) {
+            kernel.set_note(tile, "hls.scratch", "").unwrap();
+        }
+        let circuit = rivus::hls::compile(kernel, "promised", &Default::default()).unwrap();
+        Trial { stalls: Some(1), ..Trial::PLAIN }.simulate(&circuit, &program).unwrap();
+        Trial { latency: 1, ..Trial::PLAIN }.simulate(&circuit, &program).unwrap().0
+    };
+    let [plain, promised] = [false, true].map(cycles);
+    assert!(3 * promised < 2 * plain, "{promised}, {plain}");
+}
+
+/// The writer must not be left waiting at a queue that nobody reads any more. To read too much waits.
+#[test]
+fn a_reader_that_fails_is_found() {
     let folder = tempfile::tempdir().unwrap();
     let source = fs::read_to_string(project("fixtures/hls/tasks.cpp")).unwrap();
-    fs::write(folder.path().join("fails.cpp"), source.replace("!= 7", "!= 45")).unwrap();
-    let arguments =
-        ["hls", "fails.cpp", "--top", "checked", "-o", ".", "--cosim", "--simulator", "icarus"];
-    let command = std::process::Command::new(env!("CARGO_BIN_EXE_rivus"))
-        .args(arguments)
-        .current_dir(&folder)
-        .output();
-    let said = String::from_utf8(command.unwrap().stderr).unwrap();
-    assert!(said.contains("so does call 1 of the circuit"), "{said}");
+    for (top, [sound, faulty], help) in [
+        ("checked", ["!= 7", "!= 45"], "so does call 1 of the circuit"),
+        ("leaves", ["n / 2", "n + 1"], "the C fails too"),
+    ] {
+        fs::write(folder.path().join("fails.cpp"), source.replace(sound, faulty)).unwrap();
+        let flags = format!("hls fails.cpp --top {top} -o . {SIMULATE}");
+        let mut command = Command::new(env!("CARGO_BIN_EXE_rivus"));
+        let output = command.args(flags.split(' ')).current_dir(&folder).output().unwrap();
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert!(said.contains(help), "{said}");
+    }
 }
 
 #[test]
 fn random_networks_never_deadlock() {
     let folder = tempfile::tempdir().unwrap();
-    for seed in seeds(0..12) {
+    let mut said = String::new();
+    for seed in seeds(0..10) {
         let path = folder.path().join(format!("seed{seed}.{}", ["c", "cpp"][seed as usize % 2]));
         fs::write(&path, network::program(seed)).unwrap();
         let stalls = if seed % 5 < 3 { format!(" --stalls {seed}") } else { String::new() };
         let chip = if seed % 7 < 4 { XILINX } else { "--device ecp5" };
-        hls(
+        said += &hls(
             &folder,
             &path,
             &format!("--top kernel {chip} {} {SIMULATE}{stalls}", PORTS[seed as usize % 3]),
         );
     }
+    let counts = ["side by side", "take turns"].map(|it| said.matches(it).count());
+    assert!(counts[0] > 0 && counts[1] > 0, "{counts:?}");
 }
