@@ -153,7 +153,8 @@ fn random_strips_do_what_the_c_does() {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("strips.c");
     for seed in seeds(0..13) {
         fs::write(&path, strips(seed)).unwrap();
-        let trial = Trial { port_bits: Some(32 << (seed % 4)), ..Trial::random(seed) };
+        let trial =
+            Trial { port_bits: Some(32 << (seed % 4)), budget: None, ..Trial::random(seed) };
         trial.run(&read(&path), "kernel").unwrap_or_else(|error| panic!("seed {seed}: {error}"));
     }
 }
