@@ -96,7 +96,7 @@ pub(super) fn lower(
     }
     tidy(&mut graph, &[CNE, DNE]);
     reduce::run(&mut graph, clock);
-    if memories.overlap.is_some() {
+    if memories.overlap.is_some() || pragmas::has_unrolled(old) {
         trees::run(&mut graph);
     }
     order::cut_addresses(&mut graph, memories);

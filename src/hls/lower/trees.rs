@@ -1,8 +1,7 @@
-//! Makes trees of the long sums in a call that overlaps others, such as an unrolled filter's.
+//! Makes trees of the long sums that unrolling leaves, or that are in a call which overlaps others.
 //!
 //! In a chain, each term would wait for its turn in registers of its own.
 
-use crate::hls::functions;
 use crate::ir::BinaryOp::{self, Add, And, Or, Sub, Xor};
 use crate::ir::{Graph, Logic, Node, Op, Use, Value};
 
@@ -10,20 +9,21 @@ use crate::ir::{Graph, Logic, Node, Op, Use, Value};
 const MANY_TERMS: usize = 16;
 
 pub(super) fn run(graph: &mut Graph) {
-    let body = graph.body(functions(graph)[0]);
     let is_last =
         |&node: &Node| operator(graph, node).is_some() && !goes_on(graph, graph.output(node, 0));
-    for last in Vec::from_iter(graph.nodes(body).filter(is_last)) {
-        let (op, [added, subtracted]) =
+    for last in Vec::from_iter(graph.nodes_within(graph.root()).filter(is_last)) {
+        let (op, [mut added, subtracted]) =
             (operator(graph, last).expect("it has one"), terms(graph, last));
         if added.len() + subtracted.len() < MANY_TERMS {
             continue;
         }
-        let (location, mut logic) = (graph.location(last), Logic::new(graph, body));
+        // What the iteration or the call before has left comes last.
+        let is_left = |&it: &Value| graph.producer(it).is_none() && graph.outer(it).is_none();
+        let first = added.remove(added.iter().position(is_left).unwrap_or(0));
+        let (location, region) = (graph.location(last), graph.parent(last));
+        let mut logic = Logic::new(graph, region);
         logic.location = location;
-        // The first term may be what the call before has left, and so comes last.
-        let first = added[0];
-        let [more, less] = [&added[1..], &subtracted].map(|it| logic.tree(op, it));
+        let [more, less] = [&added, &subtracted].map(|it| logic.tree(op, it));
         let whole = match (more, less) {
             (Some(more), Some(less)) => {
                 let change = logic.op(Sub, more, less);

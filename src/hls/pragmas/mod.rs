@@ -29,6 +29,8 @@ pub(super) use self::reached::plain_name;
 use crate::ir::{Attribute, BinaryOp, Graph, Node, Op};
 use crate::passes::PINNED;
 
+const UNROLLED: &str = "hls.pragma.unrolled";
+
 /// Whether a pragma has decided the shape of a loop, so that nothing else may change it.
 pub(super) fn is_directed(graph: &Graph, theta: Node) -> bool {
     graph.attributes(theta).has(Attribute::Pragma)
@@ -84,6 +86,15 @@ pub(super) fn partitions(graph: &Graph, array: impl Into<Subject>) -> Option<Vec
 /// The same for `array_reshape`, whose banks lie side by side in one wide word.
 pub(super) fn reshapes(graph: &Graph, array: impl Into<Subject>) -> Option<Vec<(u64, u32)>> {
     cuts(graph, array.into(), |it| if let Directive::Reshape(it) = it { Some(*it) } else { None })
+}
+
+/// Records that pragmas have made long bodies of the loops of `kernel`.
+pub(super) fn note_unrolling(kernel: &mut Graph) {
+    notes::add_to_module(kernel, UNROLLED, &());
+}
+
+pub(super) fn has_unrolled(kernel: &Graph) -> bool {
+    kernel.note(kernel.module_notes(), UNROLLED).is_some()
 }
 
 /// Keeps the products that `bind_op` speaks of from being rewritten into others.

@@ -39,12 +39,8 @@ pub(super) fn advance_counters(graph: &mut Graph) {
 }
 
 fn run(graph: &mut Graph) {
-    let mut room = MOST_GROWTH;
-    loop {
-        let pending = outermost(graph);
-        if pending.is_empty() {
-            return;
-        }
+    let (mut room, mut pending) = (MOST_GROWTH, outermost(graph));
+    while !pending.is_empty() {
         for theta in pending {
             // A trial tidies the whole graph.
             if let Some(wish) = graph.has_node(theta).then(|| wish(graph, theta)).flatten() {
@@ -52,6 +48,14 @@ fn run(graph: &mut Graph) {
             }
         }
         tidy(graph, &[FOLD, DNE, PROMOTE, CNE, FORWARD, SCCP, FOLD, HOIST, FOLD, CNE, DNE]);
+        pending = outermost(graph);
+    }
+    // Inside a pipelined loop, the passes may have unrolled some already.
+    let is_pipelined = |it: Node| {
+        graph.is_theta(it) && matches!(pragmas::pipelining(graph, it), Some(Pipelining::On(_)))
+    };
+    if room < MOST_GROWTH || graph.nodes_within(graph.root()).any(is_pipelined) {
+        pragmas::note_unrolling(graph);
     }
 }
 

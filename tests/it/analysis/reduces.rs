@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use rand::seq::IndexedRandom;
 use rand::{Rng, RngExt};
-use rivus::analysis::{ForkJoins, Operator, ReduceKind, Tie};
+use rivus::analysis::{ForkJoins, Operator, ReduceKind, StageKind, Tie};
 use rivus::interp::Interpreter;
 use rivus::ir::{Graph, Int};
 
@@ -138,4 +138,29 @@ fn folding_the_threads_gives_what_the_loop_does() {
         }
     }
     assert!(folds > 100 && extrema > 30, "only {folds} folds and {extrema} extrema");
+}
+
+/// Each select has two ways back to a load that no step can hold. Trying them all would never end.
+#[test]
+fn a_long_chain_of_selects_is_given_up_at_once() {
+    let link = "%c = icmp ult %r, 9  %s = add %r, 3  %r = select %c, %s, %r\n".repeat(80);
+    let graph = parse(&format!(
+        "lambda @f(%a: ptr) -> i32 {{
+           _, %r, %mem = theta [%i = i32 0, %r = i32 0, %mem] {{
+             %at = gep i32, %a, %r  %r, %mem = load i32, %at, %mem
+             {link}
+             %i = add %i, 1  %more = icmp ult %i, 100  repeat %more
+           }}
+           yield %r, %mem, %io
+         }}"
+    ));
+    let (plans, theta) = (ForkJoins::new(&graph), thetas(&graph)[0]);
+    assert!(
+        plans
+            .get(theta)
+            .unwrap()
+            .stages
+            .iter()
+            .any(|it| matches!(it.kind, StageKind::Sequential(_)))
+    );
 }

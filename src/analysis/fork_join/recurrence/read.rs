@@ -194,8 +194,10 @@ impl<'a> Reader<'a> {
             None if graph.is_theta(node) => return self.after_loop(node, index as usize),
             None => self.after_branch(node, value)?,
             Some(Op::Select) if graph.ty(input(0)) == Type::I1 => {
-                let [test, yes, no] = [0, 1, 2].map(|index| self.term(input(index)));
-                self.terms.select(&test?, &yes?, &no?)
+                // A failure is not remembered, so going on after one would try each path again.
+                let (test, yes) = (self.term(input(0))?, self.term(input(1))?);
+                let no = self.term(input(2))?;
+                self.terms.select(&test, &yes, &no)
             }
             Some(Op::Match(table)) => {
                 let key = self.term(input(0))?;
