@@ -5,6 +5,14 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
+/// The most bytes of a token that a message quotes.
+const EXCERPT_BYTES: usize = 40;
+
+/// As much of `text` as a message quotes.
+pub(crate) fn excerpt(text: &str) -> &str {
+    &text[..text.floor_char_boundary(EXCERPT_BYTES)]
+}
+
 /// A problem at a place in a text: the file, line and column, with the line itself.
 #[derive(Clone, Debug, thiserror::Error)]
 pub struct Diagnostic {

@@ -18,20 +18,25 @@ pub struct Dependences<'a> {
     pointers: Pointers,
     effects: Effects,
     test: DependenceTest<'a>,
+    /// Nothing is known of a circuit, whose memories go by number.
+    is_circuit: bool,
 }
 
 impl<'a> Dependences<'a> {
     /// Analyzes the whole graph, whose `ranges` these are.
     pub fn new(graph: &'a Graph, ranges: &'a Ranges) -> Self {
         let (pointers, test) = (Pointers::new(graph), DependenceTest::new(graph, ranges));
-        Dependences { graph, effects: Effects::new(graph, &pointers), pointers, test }
+        let (effects, is_circuit) = (Effects::new(graph, &pointers), graph.is_hardware());
+        Dependences { graph, effects, pointers, test, is_circuit }
     }
 
     /// Whether two pointers of one function may point into the same object.
     pub fn may_alias(&self, a: Value, b: Value) -> bool {
         let graph = self.graph;
         let function = |value| graph.enclosing_symbol(graph.owner(graph.region_of(value))?);
-        function(a) != function(b) || self.pointers.target(a).may_overlap(self.pointers.target(b))
+        self.is_circuit
+            || function(a) != function(b)
+            || self.pointers.target(a).may_overlap(self.pointers.target(b))
     }
 
     /// Whether two nodes of one region may share a byte that one of them writes, in one run of it.
@@ -68,6 +73,9 @@ impl<'a> Dependences<'a> {
 
     /// The accesses of `nodes` and all that they hold, unless one is volatile or atomic.
     pub(crate) fn accesses(&mut self, nodes: &[Node]) -> Option<Accesses> {
+        if self.is_circuit {
+            return None;
+        }
         let (graph, mut accesses) = (self.graph, Accesses::default());
         let regions = nodes.iter().flat_map(|&node| graph.regions(node));
         for node in regions.flat_map(|&it| graph.nodes_within(it)).chain(nodes.iter().copied()) {

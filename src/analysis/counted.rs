@@ -57,7 +57,9 @@ impl CountedLoop {
     /// Recognizes `theta`, in time that does not depend on the size of its body. The test must be
     /// at the end of the body, as it is after loop inversion. Any other node is `None`.
     pub fn new(graph: &Graph, theta: Node) -> Option<CountedLoop> {
-        graph.is_theta(theta).then_some(())?;
+        if !graph.is_theta(theta) {
+            return None;
+        }
         let (test, holds) = without_negation(graph, graph.repeat(theta), true);
         let compare = graph.producer(test)?;
         let &Op::Compare(condition) = graph.op(compare)? else { return None };
@@ -69,8 +71,8 @@ impl CountedLoop {
     }
 
     /// How often the body runs, given the value of each input that the count depends on. Pointers
-    /// may be given as offsets into their object. It is `None` if an input is, or if the thread
-    /// id would overflow.
+    /// may be given as offsets into their object. It is `None` if an input is, or has more
+    /// than 64 bits, or if the thread id would overflow.
     pub fn count_from(&self, mut input: impl FnMut(usize) -> Option<Int>) -> Option<u64> {
         let start = input(self.thread)?;
         match &self.bound {
@@ -130,6 +132,9 @@ impl CountedLoop {
 
     fn count_between(&self, start: &Int, bound: &Int) -> Option<u64> {
         let width = start.width();
+        if ![width, bound.width()].iter().all(|it| (1..=64).contains(it)) {
+            return None;
+        }
         let first = Int::new(width, read(start, true)? + i128::from(self.lead));
         if self.condition == Condition::Ne && self.extension.is_none() {
             let distance = (read(bound, true)? - read(&first, true)?) * self.step.signum() as i128;

@@ -4,6 +4,9 @@ use super::Ranges;
 use super::affine::{Affine, Atom, Forms};
 use crate::ir::{CastOp, Flags, Graph, LoopVar, Node, Op, Region, Type, Value};
 
+/// How many operations deep two values are compared. The work doubles with each.
+const DEPTH: u32 = 5;
+
 /// Whether `value` is computed inside `theta`, or is one of its variables.
 pub(crate) fn holds(graph: &Graph, theta: Node, value: Value) -> bool {
     let owner = graph.owner(graph.region_of(value));
@@ -53,7 +56,7 @@ pub(crate) fn arms_around(
 
 /// Whether `a` and `b` are one value, or are computed alike in a few operations, in any regions.
 pub(crate) fn are_alike(graph: &Graph, a: Value, b: Value) -> bool {
-    are_alike_within(graph, a, b, 5)
+    are_alike_within(graph, a, b, DEPTH)
 }
 
 /// Whether two pointers are the same in one iteration of every loop, however they are spelled.

@@ -52,7 +52,9 @@ impl<'g> Paths<'g> {
             if found.contains(&state.origin) || !seen.insert(state.clone()) {
                 continue;
             }
-            (seen.len() <= SPARE_STATES + self.positions.len()).then_some(())?;
+            if seen.len() > SPARE_STATES + self.positions.len() {
+                return None;
+            }
             let followed = Some(state.origin).filter(|&origin| self.is_port(origin));
             let values = state.tests.iter().map(|test| test.value).chain(followed);
             match values.max_by_key(|value| self.positions[value]) {
@@ -138,10 +140,8 @@ impl<'g> Paths<'g> {
             (Some(&Op::Compare(condition @ (Condition::Eq | Condition::Ne))), Some(truth))
                 if let Some(number) = number(operand(1)) =>
             {
-                vec![Test {
-                    is_among: truth == (condition == Condition::Eq),
-                    ..Test::is(operand(0), number)
-                }]
+                let is_among = if condition == Condition::Eq { truth } else { !truth };
+                vec![Test { is_among, ..Test::is(operand(0), number) }]
             }
             _ => Vec::new(),
         })

@@ -16,6 +16,11 @@ use super::{
 };
 use crate::ir::{Graph, Node, Op, Type, Value, source_name};
 
+/// Through how many regions a variable's next value is followed for a name.
+const NAME_REACH: usize = 8;
+/// Deeper loops are not indented further, so the text stays linear in size.
+const DEEPEST_INDENT: usize = 32;
+
 /// What `rivus analyze` shows. Its [`Display`](fmt::Display) is the text, and it serializes to
 /// the JSON.
 #[derive(Clone, Debug, Serialize)]
@@ -88,7 +93,7 @@ impl LoopReport {
         let (ranges, pointers) = (Ranges::new(graph), Pointers::new(graph));
         let (mut forms, mut loops) = (Forms::new(graph, &ranges), Vec::<Loop>::new());
         for lambda in lambdas(graph) {
-            let function = graph.symbol(lambda).map_or("", |symbol| graph.text(symbol.name));
+            let function = graph.symbol_name(lambda);
             let mut pending: Vec<(Node, Option<usize>)> = vec![(lambda, None)];
             while let Some((node, mut parent)) = pending.pop() {
                 if graph.is_theta(node) {
@@ -215,7 +220,7 @@ impl<'a> Describer<'a> {
     fn name(&self, index: usize) -> String {
         let (graph, var) = (self.graph, self.graph.loop_var(self.fork_join.theta, index));
         let earlier = |&value: &Value| passed_from(graph, value).last().copied();
-        let updates = std::iter::successors(Some(var.next), earlier).take(8);
+        let updates = std::iter::successors(Some(var.next), earlier).take(NAME_REACH);
         let mut values = [var.argument, var.output].into_iter().chain(updates).chain([var.initial]);
         let name = values.find_map(|value| graph.name(value));
         match (graph.ty(var.argument), name.map(|name| graph.text(name))) {
@@ -361,7 +366,7 @@ impl fmt::Display for LoopReport {
 
 impl fmt::Display for Loop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let indent = "  ".repeat(1 + self.depth.min(32));
+        let indent = "  ".repeat(1 + self.depth.min(DEEPEST_INDENT));
         match self.file.as_ref().zip(self.line) {
             Some((file, line)) => write!(f, "{indent}{file}:{line}: ")?,
             None => write!(f, "{indent}loop {}: ", self.id)?,

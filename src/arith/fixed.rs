@@ -112,7 +112,7 @@ impl Fixed {
         bits: u32,
         function: impl Fn(&Big) -> Big,
     ) -> Word<'d> {
-        let coefficients = polynomial(function, bits, 1);
+        let coefficients = polynomial(&function, bits, 1);
         let mut powers = vec![x.like(1 << point), x];
         for degree in 2..coefficients.len() {
             powers

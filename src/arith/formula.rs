@@ -163,6 +163,11 @@ impl Formula {
         let draft = Draft::default();
         let given = inputs.iter().enumerate().map(|(at, &width)| draft.add(Step::Input(at), width));
         let outputs = define(&draft, given.collect());
+        Formula::of_draft(draft, inputs, outputs)
+    }
+
+    /// Keeps the steps that `outputs` need.
+    fn of_draft(draft: Draft, inputs: &[u32], outputs: Vec<Id>) -> Formula {
         let mut all = draft.steps.into_inner();
         let (mut steps, mut is_needed) = (vec![None; all.len()], vec![false; all.len()]);
         outputs.iter().for_each(|&output| is_needed[output] = true);

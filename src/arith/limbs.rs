@@ -187,8 +187,8 @@ impl<'d> Words for Limbs<'d> {
 }
 
 impl<'d> Target for Limbs<'d> {
-    fn join(&mut self, high: (&Wide<'d>, u32), low: (&Wide<'d>, u32)) -> Wide<'d> {
-        Wide([&low.0.0[..], &high.0.0].concat())
+    fn join(&mut self, (high, _): (&Wide<'d>, u32), (low, _): (&Wide<'d>, u32)) -> Wide<'d> {
+        Wide([&low.0[..], &high.0].concat())
     }
 }
 

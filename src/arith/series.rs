@@ -122,10 +122,10 @@ pub(super) fn two_over_pi(point: u32) -> BigInt {
 
 /// The coefficients, the constant first, of a polynomial that is within 2^-`bits` of `function` from
 /// 0 to 1, and meets it at both ends. It has the least degree from `degree` on.
-pub(super) fn polynomial(function: impl Fn(&Big) -> Big, bits: u32, degree: usize) -> Vec<Big> {
+pub(super) fn polynomial(function: &dyn Fn(&Big) -> Big, bits: u32, degree: usize) -> Vec<Big> {
     let fits = |degree: i64| {
         let nodes: Vec<Big> = (0..=degree).map(|at| crowded(at, degree)).collect();
-        let coefficients = interpolate(&nodes, nodes.iter().map(&function).collect());
+        let coefficients = interpolate(&nodes, nodes.iter().map(function).collect());
         let is_close = |x: Big| {
             let value = coefficients.iter().rfold(Big::whole(0), |sum, it| &(&sum * &x) + it);
             ((&value - &function(&x)).0.abs() >> (POINT - bits)).is_zero()
@@ -170,7 +170,7 @@ pub(super) fn approximate<'d>(
     let (x, mut degree) = (x.high(x.width().clamp(picking + 1, point)), 1);
     let piece = |index: i64| {
         let on_piece = |x: &Big| function(&(&(x + &Big::whole(index)) / &Big::whole(1 << picking)));
-        let coefficients = polynomial(on_piece, bits + 1, degree);
+        let coefficients = polynomial(&on_piece, bits + 1, degree);
         degree = coefficients.len() - 1;
         coefficients.iter().map(|it| it.scaled(point)).collect()
     };

@@ -62,7 +62,8 @@ macro_rules! operators {
     )*};
 }
 
-operators!(Add add Add, Sub sub Sub, Mul mul Mul, BitAnd bitand And, BitOr bitor Or, BitXor bitxor Xor);
+operators!(Add add Add, Sub sub Sub, Mul mul Mul);
+operators!(BitAnd bitand And, BitOr bitor Or, BitXor bitxor Xor);
 
 impl<'d> Not for Word<'d> {
     type Output = Word<'d>;

@@ -33,9 +33,8 @@ impl Gates {
         // `b + !a` carries when `a < b`. Flipping the signs makes signed order unsigned.
         let (width, signed) = a.common_width(b);
         let row = |number: &Number, flip: bool| -> Vec<Bit> {
-            (0..width)
-                .map(|at| number.bit(at).negated_if(flip != (signed && at + 1 == width)))
-                .collect()
+            let is_sign = |at| signed && at + 1 == width;
+            (0..width).map(|at| number.bit(at).negated_if(flip).negated_if(is_sign(at))).collect()
         };
         let mut spans = self.spans(&row(b, false), &row(a, true), Bit::FALSE);
         self.join_all(&mut spans, false);

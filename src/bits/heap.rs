@@ -1,5 +1,7 @@
 //! Sums and products of many numbers, by carry-save addition.
 
+use std::cmp::Reverse;
+
 use super::gates::Arrivals;
 use super::{Bit, Gates, Number};
 
@@ -125,5 +127,5 @@ impl Heap {
 }
 
 fn pop(queue: &mut Arrivals) -> Bit {
-    queue.pop().map_or(Bit::FALSE, |arrival| arrival.0.1)
+    queue.pop().map_or(Bit::FALSE, |Reverse((_, bit))| bit)
 }

@@ -31,9 +31,13 @@ struct Form {
 static FORMS: LazyLock<HashMap<u16, Form>> = LazyLock::new(|| {
     let table = |set: u8| named(set, &LEAVES).fold(0, |table, leaf| table ^ leaf);
     let mut forms = HashMap::new();
-    for code in 0..1u16 << 12 {
-        let [a, b, rest] = [8, 4, 0].map(|at| (code >> at & 15) as u8);
-        forms.entry(table(a) & table(b) ^ table(rest)).or_insert(Form { factors: [a, b], rest });
+    let sets = || 0..1u8 << LEAVES.len();
+    for (a, b) in sets().flat_map(|a| sets().map(move |b| (a, b))) {
+        for rest in sets() {
+            forms
+                .entry(table(a) & table(b) ^ table(rest))
+                .or_insert(Form { factors: [a, b], rest });
+        }
     }
     forms
 });
@@ -152,7 +156,9 @@ impl Shrinker<'_> {
     }
 
     fn rewrite(&self, root: usize, leaves: &Places) -> Option<Rewrite> {
-        (leaves.len() <= LEAVES.len()).then_some(())?;
+        if leaves.len() > LEAVES.len() {
+            return None;
+        }
         let table = self.gates.truth_table(Bit::of_gate(root), leaves);
         let is_negated = table & 1 == 1;
         let form = *FORMS.get(&if is_negated { !table } else { table })?;

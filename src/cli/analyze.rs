@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rivus::analysis::LoopReport;
-use rivus::passes::{Level, Pass, Pipeline, PipelineError};
+use rivus::passes::{Pipeline, PipelineError};
 
 use super::input::Input;
 use super::{Result, examples, output};
@@ -28,9 +28,7 @@ impl Analyze {
         if graph.is_hardware() {
             return Err(PipelineError::Hardware.into());
         }
-        let last = ["surface".parse::<Pass>()?, "dne".parse()?].into_iter();
-        let keeping_loops = last.fold(Pipeline::new(Level::O2).without("unroll"), Pipeline::then);
-        self.pipeline.unwrap_or(keeping_loops).run(&mut graph)?;
+        self.pipeline.unwrap_or_else(Pipeline::for_analysis).run(&mut graph)?;
         let report = LoopReport::new(&graph);
         if self.json {
             output::write_json(Path::new("-"), &report)

@@ -21,14 +21,20 @@ mod scratch;
 use std::error::Error;
 use std::io;
 use std::process::ExitCode;
+use std::str::FromStr;
+use std::time::Duration;
 
 use clap::builder::styling::{AnsiColor, Style, Styles};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
+use strum::VariantNames;
 
 /// An error's text is all that the user sees of it.
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
+/// How often a progress bar is drawn, which is enough to look alive.
+const TICK: Duration = Duration::from_millis(200);
 const HEADING: Style = AnsiColor::Green.on_default().bold();
 const LITERAL: Style = AnsiColor::Cyan.on_default().bold();
 const STYLES: Styles = Styles::styled()
@@ -108,6 +114,14 @@ fn completions(shell: Shell) -> Result {
 /// The end of a command's help.
 fn examples(lines: &[&str]) -> String {
     format!("{HEADING}Examples:{HEADING:#}\n  {}", lines.join("\n  "))
+}
+
+/// Takes the name of a variant, and lists them all in the help.
+fn one_of<T>() -> impl TypedValueParser<Value = T>
+where
+    T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse::<T>())
 }
 
 /// Bad usage that only shows once the arguments are put together.

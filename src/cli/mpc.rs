@@ -4,19 +4,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 use rivus::interp::Inputs;
 use rivus::ir::Graph;
 use rivus::mpc::{self, Options, Program, Protocol, Report, Trust, bristol};
 use rivus::passes;
-use strum::VariantNames;
 
 use super::input::Input;
 use super::machine::Machine;
 use super::opt::Passes;
-use super::{Result, examples, output, page};
+use super::{Result, TICK, examples, one_of, output, page};
 
 /// The arguments that only a tape has a use for.
 const FOR_TAPES: [&str; 12] = [
@@ -54,10 +52,12 @@ pub struct Mpc {
     #[arg(long, value_name = "FILE", conflicts_with_all = FOR_TAPES)]
     bristol: Option<PathBuf>,
     /// Refuse a circuit that takes more than N gates to make
-    #[arg(long, value_name = "N", conflicts_with = "output", default_value_t = bristol::Options::default().max_gates, value_parser = value_parser!(u32).range(1..=1 << 29))]
+    #[arg(long, value_name = "N", conflicts_with = "output")]
+    #[arg(default_value_t = bristol::Options::default().max_gates)]
+    #[arg(value_parser = value_parser!(u32).range(1..=1 << 29))]
     max_gates: u32,
     /// Which machines the tape is for: any of MP-SPDZ's ring machines, or three-party replicated
-    #[arg(long, default_value_t, value_parser = PossibleValuesParser::new(Protocol::VARIANTS).try_map(|name| name.parse::<Protocol>()))]
+    #[arg(long, default_value_t, value_parser = one_of::<Protocol>())]
     protocol: Protocol,
     /// Compile for machines with active security: all parties cast each input to its type
     #[arg(long)]
@@ -111,7 +111,8 @@ struct Limits {
     #[arg(long, value_name = "N", default_value_t = Options::default().unroll_budget)]
     unroll_budget: u64,
     /// Run a loop in strips if its vectors would have more than N lanes, to bound the parties' memory
-    #[arg(long, value_name = "N", default_value_t = Options::default().max_lanes, value_parser = value_parser!(u32).range(2..))]
+    #[arg(long, value_name = "N", default_value_t = Options::default().max_lanes)]
+    #[arg(value_parser = value_parser!(u32).range(2..))]
     max_lanes: u32,
 }
 
@@ -292,6 +293,6 @@ fn progress() -> ProgressBar {
         .expect("the template is valid")
         .with_key("late", show);
     let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
-    bar.enable_steady_tick(Duration::from_millis(250));
+    bar.enable_steady_tick(TICK);
     bar
 }

@@ -3,15 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rivus::ir::Graph;
 use rivus::passes::{CostModel, Level, Pass, Pipeline, UnknownPass};
 use rivus::report::{self, Page};
 use rivus::{llvm, text};
-use strum::VariantNames;
 
 use super::input::Input;
-use super::{Result, examples, output, page, usage};
+use super::{Result, examples, one_of, output, page, usage};
 
 /// Optimize a program, and write it as LLVM IR, .rvsdg text or a picture
 #[derive(clap::Args)]
@@ -57,7 +55,8 @@ pub struct Passes {
     #[arg(short = 'O', value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(0..=3))]
     level: Option<u8>,
     /// The passes to run instead, with commas between them; `rivus passes` lists them
-    #[arg(short, long = "passes", value_name = "PASSES", conflicts_with = "level", value_parser = pipeline)]
+    #[arg(short, long = "passes", value_name = "PASSES", conflicts_with = "level")]
+    #[arg(value_parser = pipeline)]
     pipeline: Option<Pipeline>,
     /// Leave these passes out
     #[arg(long, value_name = "PASSES", value_delimiter = ',')]
@@ -66,7 +65,7 @@ pub struct Passes {
     #[arg(long, value_name = "FILE")]
     rules: Vec<PathBuf>,
     /// What `rewrite` and the passes on loops make small [default: the command's target, or with -p instructions]
-    #[arg(long, value_name = "MODEL", value_parser = PossibleValuesParser::new(CostModel::VARIANTS).try_map(|name| name.parse::<CostModel>()))]
+    #[arg(long, value_name = "MODEL", value_parser = one_of::<CostModel>())]
     cost: Option<CostModel>,
     /// Verify the graph after every pass
     #[arg(long)]

@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rivus::reduce::{Command, Error, Format, Progress};
 
 use super::input::{Input, extension};
-use super::{Result, examples, output, scratch, usage};
+use super::{Result, TICK, examples, output, scratch, usage};
 
 /// Shrink a program while a test still shows its fault
 ///
@@ -117,13 +117,14 @@ impl Meter {
         let style = ProgressStyle::with_template("{spinner} {msg}, {elapsed}");
         let bar = ProgressBar::new_spinner().with_style(style.expect("the template is valid"));
         let bar = bar.with_message("testing the input").with_finish(ProgressFinish::AndClear);
-        bar.enable_steady_tick(Duration::from_millis(200));
+        bar.enable_steady_tick(TICK);
         Meter { bar, first: nodes, logged: nodes, tests: 0 }
     }
 
     fn show(&mut self, Progress { best, tests, .. }: Progress) {
         let nodes = best.node_count();
         let message = format!("{nodes} of {} nodes left after {tests} tests", self.first);
+        // Without a terminal, a line tells of each quarter that goes.
         if self.bar.is_hidden() && 4 * nodes < 3 * self.logged {
             output::note(format_args!("{message}\n"));
             self.logged = nodes;

@@ -3,7 +3,6 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rayon::prelude::*;
@@ -11,9 +10,8 @@ use rivus::rules::{
     self, Alignment, Cycle, Entry, Options, Rule, RuleSet, Solver, Strength, Verdict,
 };
 use serde_json::{Value, json};
-use strum::VariantNames;
 
-use super::{Result, examples, input, output, usage};
+use super::{Result, examples, input, one_of, output, usage};
 
 /// Prove rewrite rules, compose them, and find those that never end
 #[derive(clap::Args)]
@@ -44,13 +42,14 @@ struct Verify {
     /// A file of rules in the .opt language, or `-` for standard input
     file: PathBuf,
     /// What decides each question
-    #[arg(long, default_value_t, value_parser = PossibleValuesParser::new(Solver::VARIANTS).try_map(|name| name.parse::<Solver>()))]
+    #[arg(long, default_value_t, value_parser = one_of::<Solver>())]
     solver: Solver,
     /// The work for one rule, in conflicts of the SAT solver
     #[arg(long, value_name = "N", default_value_t = Options::default().budget)]
     budget: u64,
     /// Leave typings with more than N bits undecided
-    #[arg(long, value_name = "N", default_value_t = 64, value_parser = value_parser!(u32).range(1..=64))]
+    #[arg(long, value_name = "N", default_value_t = 64)]
+    #[arg(value_parser = value_parser!(u32).range(1..=64))]
     max_width: u32,
     /// Print the verdicts as JSON
     #[arg(long)]
@@ -83,7 +82,8 @@ struct Cycles {
     /// A file of rules in the .opt language, or `-` for standard input
     file: PathBuf,
     /// The most rules in one cycle
-    #[arg(long, value_name = "N", default_value_t = 2, value_parser = value_parser!(u16).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 2)]
+    #[arg(value_parser = value_parser!(u16).range(1..))]
     max_length: u16,
     /// Print the cycles as JSON
     #[arg(long)]
@@ -159,7 +159,10 @@ impl Compose {
         };
         let composites = composable(first)?.compose(composable(second)?);
         if self.json {
-            let record = |(alignment, rule): &(Alignment, Rule)| json!({ "alignment": alignment, "rule": rule.to_string() });
+            let record = |(alignment, rule): &(Alignment, Rule)| {
+                let rule = rule.to_string();
+                json!({ "alignment": alignment, "rule": rule })
+            };
             return output::write_json(
                 Path::new("-"),
                 &composites.iter().map(record).collect::<Vec<_>>(),

@@ -9,6 +9,8 @@ use rivus::ir::{FloatKind, Graph, Int, Signature, Type, TypeKind};
 use super::input::{Input, extension};
 use super::{Result, examples, output, usage};
 
+/// How much output is gathered for a file or a pipe. A terminal gets it at once.
+const BUFFER_BYTES: usize = 1 << 16;
 /// The extensions by which a file to link is told from an argument.
 const PROGRAMS: [&str; 8] = ["c", "cc", "cpp", "cxx", "c++", "ll", "bc", "rvsdg"];
 
@@ -57,7 +59,7 @@ impl Run {
             .inputs(Inputs::from_folder(&self.inputs).saving(true))
             .step_limit(self.max_steps)
             .command_line([program].into_iter().chain(self.arguments.clone()).collect());
-        let buffer = if io::stdout().is_terminal() { 0 } else { 1 << 16 };
+        let buffer = if io::stdout().is_terminal() { 0 } else { BUFFER_BYTES };
         let mut out = BufWriter::with_capacity(buffer, io::stdout().lock());
         let outcome = interpreter.run(graph.text(symbol.name), &arguments, &mut out);
         let flushed = out.flush();

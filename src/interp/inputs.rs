@@ -6,6 +6,7 @@ use std::num::IntErrorKind;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use crate::diagnostic::excerpt;
 use crate::ir::Notation;
 
 /// What each party feeds a program, in order: decimal numbers with white space between them.
@@ -228,7 +229,7 @@ impl Party {
             )));
         };
         let value = parse(word).map_err(|problem| {
-            let shown = word[..word.floor_char_boundary(40)].escape_debug();
+            let shown = excerpt(word).escape_debug();
             let place = self.place(start);
             InputError(format!("{place}: value {position} of {}, `{shown}`, {problem}", party()))
         })?;

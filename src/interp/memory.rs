@@ -22,6 +22,12 @@ const FIRST_COUNT: u32 = 11;
 const CAPACITY: u64 = 1 << 31;
 /// Indices rest this long before they are used again, so that their counts wrap seldom.
 const RESTING: usize = 251;
+/// Names stay below this, so that an address is positive.
+const NAMES: u32 = 1 << 31;
+/// A free object keeps so many bytes, for the next small one that gets its index.
+const KEPT_BYTES: usize = 256;
+/// An access below this is taken for one to a field behind a null pointer.
+const NULL_PAGE: u64 = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
@@ -121,11 +127,11 @@ impl<'g> Memory<'g> {
         let object = &mut self.objects[index as usize];
         self.pages.iter_mut().for_each(|pages| pages.release(address, object.image.len() as u64));
         self.used -= object.image.len() as u64;
-        let name = ((object.name + INDICES) % (1 << 31)).max(FIRST_COUNT * INDICES + index);
+        let name = ((object.name + INDICES) % NAMES).max(FIRST_COUNT * INDICES + index);
         (object.role, object.name) = (Role::Free, name);
         for bytes in [&mut object.image.bytes, &mut object.image.unknown] {
             bytes.clear();
-            bytes.shrink_to(256);
+            bytes.shrink_to(KEPT_BYTES);
         }
         self.free.push_back(index);
     }
@@ -142,7 +148,7 @@ impl<'g> Memory<'g> {
     pub fn is_address(&self, number: u64) -> bool {
         let number = self.widened(number);
         let name = (number >> 32) as u32;
-        (FIRST_COUNT * INDICES..1 << 31).contains(&name)
+        (FIRST_COUNT * INDICES..NAMES).contains(&name)
             && (1..self.objects.len()).contains(&((name % INDICES) as usize))
             && number.abs_diff(wide_start_of(number)) <= MIDDLE / 2
     }
@@ -262,11 +268,11 @@ impl<'g> Memory<'g> {
     fn refusal(&self, access: &str, address: u64, size: u64) -> Error {
         let wide = self.widened(address);
         let (name, offset) = ((wide >> 32) as u32, (wide ^ MIDDLE) as i32);
-        let symbol = |node: Node| self.graph.symbol(node).map_or("", |s| self.graph.text(s.name));
+        let symbol = |node: Node| self.graph.symbol_name(node);
         let access = format!("{access} of {size} byte{}", if size == 1 { "" } else { "s" });
         let refuse = |problem: &str| Error::new(ErrorKind::Memory, format!("{access} {problem}"));
         let object = match self.objects.get((name % INDICES) as usize) {
-            _ if address < 4096 => return refuse("through a null pointer"),
+            _ if address < NULL_PAGE => return refuse("through a null pointer"),
             Some(object) if object.name == name && object.role != Role::Free => object,
             Some(_) if name % INDICES != 0 => {
                 return refuse("in an object that was freed, or whose function has returned");

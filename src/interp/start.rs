@@ -9,6 +9,9 @@ use super::memory::{Memory, Role};
 use super::{Exit, Interpreter};
 use crate::ir::{self, Constant, Int, Node, Signature, Type};
 
+/// Calls nest deeper than on any native stack before a recursion is taken to be endless.
+const DEEPEST_CALL: usize = 1 << 20;
+
 pub(super) fn run(
     run: Interpreter,
     entry: &str,
@@ -47,7 +50,7 @@ pub(super) fn with_machine<'a, T>(
         locals: Vec::new(),
         fuel: step_limit,
         step_limit,
-        depth_limit: 1 << 20,
+        depth_limit: DEEPEST_CALL,
         inputs,
         out,
         hooks,
@@ -156,8 +159,9 @@ impl Machine<'_, '_> {
     }
 
     fn is_of_streams(&self, address: u64) -> bool {
-        matches!(self.memory.object_at(address), Some((Role::Function(index), _))
-            if ir::Library::imported_by(self.graph, self.program.functions[index].node) == Some(ir::Library::Streams))
+        let Some((Role::Function(index), _)) = self.memory.object_at(address) else { return false };
+        let function = self.program.functions[index].node;
+        ir::Library::imported_by(self.graph, function) == Some(ir::Library::Streams)
     }
 
     /// Calls the functions of these symbols, with no arguments.

@@ -160,18 +160,20 @@ impl Graph {
     }
 
     pub(super) fn check_node(&self, node: Node) -> Result<()> {
-        self.has_node(node).then_some(()).ok_or_else(|| missing("node"))
+        if self.has_node(node) { Ok(()) } else { Err(missing("node")) }
     }
 
     pub(super) fn check_value(&self, value: Value) -> Result<()> {
-        self.has_value(value).then_some(()).ok_or_else(|| missing("value"))
+        if self.has_value(value) { Ok(()) } else { Err(missing("value")) }
     }
 
     /// Refuses a region that is gone, or that holds symbols instead of operations.
     pub(super) fn check_code(&self, region: Region) -> Result<()> {
         self.regions.get(region).ok_or_else(|| missing("region"))?;
-        let is_code = !self.holds_symbols(region);
-        is_code.then_some(()).ok_or_else(|| BuildError::new("the region holds symbols, not code"))
+        if self.holds_symbols(region) {
+            return Err(BuildError::new("the region holds symbols, not code"));
+        }
+        Ok(())
     }
 
     /// Whether `value` is computed by way of a node that `is_sought`. None of the nodes that `near`

@@ -217,29 +217,29 @@ impl Graph {
 
     /// Removes the inputs whose index `keep` refuses, in one sweep.
     pub(crate) fn retain_inputs(&mut self, node: Node, keep: impl Fn(usize) -> bool) {
-        self.retain_ports(|index| Use::Input(node, index), keep);
+        self.retain_ports(&|index| Use::Input(node, index), &keep);
     }
 
     /// Removes the results whose index `keep` refuses, in one sweep.
     pub(crate) fn retain_results(&mut self, region: Region, keep: impl Fn(usize) -> bool) {
-        self.retain_ports(|index| Use::Result(region, index), keep);
+        self.retain_ports(&|index| Use::Result(region, index), &keep);
     }
 
     /// Removes the outputs whose index `keep` refuses. They must have no users.
     pub(crate) fn retain_outputs(&mut self, node: Node, keep: impl Fn(usize) -> bool) {
         let outputs = std::mem::take(&mut self.nodes[node].outputs);
         self.nodes[node].outputs =
-            self.retain_values(outputs, |index| Def::Output(node, index), keep);
+            self.retain_values(outputs, &|index| Def::Output(node, index), &keep);
     }
 
     /// Removes the arguments whose index `keep` refuses. They must have no users.
     pub(crate) fn retain_arguments(&mut self, region: Region, keep: impl Fn(usize) -> bool) {
         let arguments = std::mem::take(&mut self.regions[region].arguments);
         self.regions[region].arguments =
-            self.retain_values(arguments, |index| Def::Argument(region, index), keep);
+            self.retain_values(arguments, &|index| Def::Argument(region, index), &keep);
     }
 
-    fn retain_ports(&mut self, user: impl Fn(u32) -> Use, keep: impl Fn(usize) -> bool) {
+    fn retain_ports(&mut self, user: &dyn Fn(u32) -> Use, keep: &dyn Fn(usize) -> bool) {
         let mut kept = 0;
         for index in 0..self.ports_mut(user(0)).len() as u32 {
             if !keep(index as usize) {
@@ -260,8 +260,8 @@ impl Graph {
     fn retain_values(
         &mut self,
         values: SmallVec<[Value; 2]>,
-        def: impl Fn(u32) -> Def,
-        keep: impl Fn(usize) -> bool,
+        def: &dyn Fn(u32) -> Def,
+        keep: &dyn Fn(usize) -> bool,
     ) -> SmallVec<[Value; 2]> {
         let mut kept = SmallVec::new();
         for (index, value) in values.into_iter().enumerate() {

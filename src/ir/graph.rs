@@ -120,9 +120,12 @@ pub(super) struct ValueData {
 
 /// A whole program. The root region holds its symbols, and its results are the exports.
 ///
-/// As indexing does, a method that returns no `Option` or `Result` panics when asked for what is not
-/// there: a port past the last, the body of a simple node, the loop variables of a gamma. So does
-/// any method that is given a key, type or name which this graph does not hold.
+/// Seven methods are indexing, and panic as a slice does when asked for what is not there:
+/// [`input`](Graph::input), [`output`](Graph::output), [`result`](Graph::result),
+/// [`origin`](Graph::origin), [`body`](Graph::body), [`repeat`](Graph::repeat) and
+/// [`loop_var`](Graph::loop_var). The lists that they index, such as [`inputs`](Graph::inputs) and
+/// [`regions`](Graph::regions), take any node. A key, type or name that this graph does not hold
+/// is an index too, except to the edits, which give an error.
 #[derive(Clone, Debug)]
 pub struct Graph {
     pub(super) regions: SlotMap<Region, RegionData>,
@@ -369,6 +372,11 @@ impl Graph {
     pub fn anchor(&self, node: Node) -> Option<Value> {
         let last = self.inputs(node).next_back()?;
         (self.op(node)?.takes_anchor() && self.ty(last) == Type::IO).then_some(last)
+    }
+
+    /// Whether `node` waits for a call or loop of its region, which may never come back.
+    pub(crate) fn is_held_back(&self, node: Node) -> bool {
+        self.anchor(node).is_some_and(|io| self.producer(io).is_some())
     }
 
     /// Whether `node` is a pure operation that cannot trap, and so may run where it would not have.

@@ -12,8 +12,9 @@ use super::{BinaryOp, Def, Graph, Node, NodeKind, Op, Region, Type, Types, Value
 ///
 /// Until a function is converted, an access takes a memory state for its channel, and gives one
 /// ahead of its other outputs.
+///
+/// It is `pub` only because [`Op`] holds it. No path outside the crate names it or its variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Hardware {
     /// `c -> c...`: offers each token to this many consumers at once.
     Fork(u32),
@@ -51,7 +52,6 @@ pub enum Hardware {
     Repeat,
     /// `c, i1 -> c`: starts the iterations of a loop in which nothing waits, and takes its token
     /// when the `i1` of one is false.
-    #[non_exhaustive]
     Beat {
         /// The cycles from one iteration to the next.
         interval: u32,
@@ -69,7 +69,6 @@ pub enum Hardware {
     Divide(Type),
     /// `i1, a, b -> result`: a product or a shift on an operator that others use too, while their
     /// `i1` is false.
-    #[non_exhaustive]
     Share {
         /// Which operator.
         unit: u32,
@@ -79,7 +78,6 @@ pub enum Hardware {
         ty: Type,
     },
     /// `c, arguments... -> c, result`: runs another function of the circuit, which is idle.
-    #[non_exhaustive]
     Call {
         /// Its place among the exports.
         function: u32,
@@ -88,7 +86,6 @@ pub enum Hardware {
     },
     /// `c, arguments... -> c, result`: sends arguments through another function of the circuit, which
     /// takes new ones in every cycle and never waits.
-    #[non_exhaustive]
     Pipe {
         /// Its place among the exports.
         function: u32,
@@ -100,7 +97,6 @@ pub enum Hardware {
         ty: Type,
     },
     /// `c, address, enable -> c, word`: gives a token for each read that was enabled.
-    #[non_exhaustive]
     Load {
         /// Which memory.
         memory: u32,
@@ -119,7 +115,6 @@ pub enum Hardware {
         ty: Type,
     },
     /// `c, enable -> c, word`: passes a token on once a queue has a word for it, or if it is not enabled.
-    #[non_exhaustive]
     Pop {
         /// Which end of a queue.
         memory: u32,
@@ -141,7 +136,6 @@ pub enum Hardware {
     Turn(u32),
     /// `mem -> mem`: makes the reads in a loop wait until earlier iterations have written. The
     /// conversion removes it.
-    #[non_exhaustive]
     Drain {
         /// Which memory.
         memory: u32,
@@ -152,7 +146,7 @@ pub enum Hardware {
 
 impl Hardware {
     /// The operation's name in messages and in the `.rvsdg` text.
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Hardware::Fork(_) => "hw.fork",
             Hardware::Issue(_) => "hw.issue",
@@ -187,7 +181,7 @@ impl Hardware {
     }
 
     /// The memory that the operation accesses.
-    pub fn memory(self) -> Option<u32> {
+    pub(crate) fn memory(self) -> Option<u32> {
         use Hardware::*;
         match self {
             Load { memory, .. }
@@ -195,6 +189,15 @@ impl Hardware {
             | Store(memory)
             | Announce(memory)
             | Commit(memory) => Some(memory),
+            _ => None,
+        }
+    }
+
+    pub(super) fn stated_type(&mut self) -> Option<&mut Type> {
+        use Hardware::*;
+        match self {
+            Product(ty) | Divide(ty) | Share { ty, .. } => Some(ty),
+            Call { ty, .. } | Pipe { ty, .. } | Load { ty, .. } => Some(ty),
             _ => None,
         }
     }
@@ -290,17 +293,17 @@ impl Graph {
     }
 
     /// The hardware operation that `node` is.
-    pub fn hardware(&self, node: Node) -> Option<Hardware> {
+    pub(crate) fn hardware(&self, node: Node) -> Option<Hardware> {
         if let Op::Hardware(op) = self.op(node)? { Some(*op) } else { None }
     }
 
     /// Whether `node` is a hardware loop.
-    pub fn is_hardware_loop(&self, node: Node) -> bool {
+    pub(crate) fn is_hardware_loop(&self, node: Node) -> bool {
         matches!(self.kind(node), NodeKind::Loop)
     }
 
     /// How many back edges a hardware loop has. They are its body's first arguments and results.
-    pub fn back_edges(&self, node: Node) -> usize {
+    pub(crate) fn back_edges(&self, node: Node) -> usize {
         self.arguments(self.body(node)).len().saturating_sub(self.inputs(node).len())
     }
 

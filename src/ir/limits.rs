@@ -12,5 +12,5 @@ pub const TYPE_DEPTH: usize = 256;
 /// The most lanes in a vector.
 pub const LANES: u32 = 1 << 16;
 
-/// The most arms in a choice.
+/// The most arms in a choice, and the most parts of a memory state.
 pub const ARMS: u32 = 1 << 20;

@@ -1,11 +1,11 @@
 //! The functions of `math.h` that are operations, and the calls that stand for them.
 
+use strum::{Display, EnumString, IntoStaticStr};
+
 use super::{CastOp, FloatOp, Op, Type};
 
 /// A pure function on floats of one type, named as LLVM's intrinsic or else as in C.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::IntoStaticStr,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 #[allow(missing_docs, reason = "these are C's and LLVM's functions of the same names")]
 #[non_exhaustive]

@@ -66,7 +66,7 @@ pub(crate) use copy::Substitution;
 pub(crate) use demangle::{is_library_file, source_name, with_source_names};
 pub use graph::{Def, Graph, Node, NodeKind, Region, Use, Value};
 pub(crate) use groups::cycles;
-pub use hardware::Hardware;
+pub(crate) use hardware::Hardware;
 pub use int::Int;
 pub(crate) use int::{extremes, mask};
 pub use intrinsic::Intrinsic;

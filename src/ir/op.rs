@@ -110,7 +110,7 @@ pub enum Op {
     Progress,
     /// `io -> io`. A correct program never gets here.
     Unreachable,
-    /// A part of an elastic circuit; see each for its operands.
+    /// A part of an elastic circuit. [`Op::name`] tells which, and the `.rvsdg` text has the rest.
     Hardware(Hardware),
 }
 
@@ -184,6 +184,25 @@ impl Op {
             Op::Intrinsic(function) => matches!(function, SMin | SMax | UMin | UMax),
             Op::Hardware(op) => matches!(op, Hardware::Product(_)),
             _ => false,
+        }
+    }
+
+    /// The type that the operation holds, if its operands do not tell all.
+    pub(crate) fn stated_type(&mut self) -> Option<&mut Type> {
+        match self {
+            Op::Const(ty, _)
+            | Op::Cast(_, ty)
+            | Op::Gep(ty)
+            | Op::Aggregate(ty)
+            | Op::Shuffle(ty, _)
+            | Op::Alloca { ty, .. }
+            | Op::Load(ty, _)
+            | Op::VaArg(ty)
+            | Op::Call(ty)
+            | Op::Opaque(_, Some(ty)) => Some(ty),
+            Op::Match(table) => Some(&mut table.ty),
+            Op::Hardware(op) => op.stated_type(),
+            _ => None,
         }
     }
 
@@ -358,6 +377,17 @@ pub enum FloatCondition {
     Ule,
     Une,
     True,
+}
+
+impl FloatCondition {
+    pub(crate) fn accepts_nan(self) -> bool {
+        self as u8 & FloatCondition::Uno as u8 != 0
+    }
+
+    /// The condition that holds when this one does not.
+    pub(crate) fn negated(self) -> FloatCondition {
+        FloatCondition::VARIANTS[FloatCondition::True as usize ^ self as usize]
+    }
 }
 
 /// A conversion.

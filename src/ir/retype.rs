@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use super::{Graph, NodeKind, Op, Signature, StructType, Type, TypeKind, Types, deeper};
+use super::{Graph, NodeKind, Signature, StructType, Type, TypeKind, Types, deeper};
 
 impl Graph {
     /// Constants and layouts keep their bits. The graph is valid again once the caller has replaced
@@ -12,18 +12,8 @@ impl Graph {
         let mut retype = |ty: &mut Type| *ty = as_integers(&mut types, *ty, &mut known);
         self.values.values_mut().for_each(|value| retype(&mut value.ty));
         for node in self.nodes.values_mut() {
-            if let NodeKind::Simple(
-                Op::Const(ty, _)
-                | Op::Cast(_, ty)
-                | Op::Gep(ty)
-                | Op::Aggregate(ty)
-                | Op::Shuffle(ty, _)
-                | Op::Alloca { ty, .. }
-                | Op::Load(ty, _)
-                | Op::VaArg(ty)
-                | Op::Call(ty)
-                | Op::Opaque(_, Some(ty)),
-            ) = &mut node.kind
+            if let NodeKind::Simple(op) = &mut node.kind
+                && let Some(ty) = op.stated_type()
             {
                 retype(ty);
             }

@@ -129,7 +129,7 @@ impl Graph {
     }
 
     /// The argument of `region` that receives its owner's entry at `input`.
-    pub fn entry_argument(&self, region: Region, input: usize) -> Value {
+    pub(crate) fn entry_argument(&self, region: Region, input: usize) -> Value {
         let owner = self.owner(region).expect("the root has no entries");
         let arguments = self.arguments(region);
         arguments[arguments.len() + input - self.inputs(owner).len()]
@@ -162,9 +162,10 @@ impl Graph {
         }
     }
 
-    /// All variables of a theta.
+    /// All variables of a theta. Any other node has none.
     pub fn loop_vars(&self, theta: Node) -> impl ExactSizeIterator<Item = LoopVar> {
-        (0..self.inputs(theta).len()).map(move |index| self.loop_var(theta, index))
+        let count = if self.is_theta(theta) { self.inputs(theta).len() } else { 0 };
+        (0..count).map(move |index| self.loop_var(theta, index))
     }
 
     /// The value one region further out that `value` always equals, if it is merely passed in.

@@ -6,9 +6,21 @@
 use super::graph::RegionData;
 use super::{Graph, Node, Region};
 
+/// The stack that one level of a recursion may take, which is much in a debug build.
+const RED_ZONE: usize = 256 << 10;
+/// The bytes of a new piece of stack.
+const STACK_PIECE: usize = 4 << 20;
+
 /// Runs one level of a recursion over nested regions, on a new piece of stack if need be.
 pub(crate) fn deeper<T>(level: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(256 << 10, 4 << 20, level)
+    let (mut level, mut result) = (Some(level), None);
+    with_room(&mut || result = level.take().map(|level| level()));
+    result.expect("the level has run")
+}
+
+/// Not generic, so that the switch of stacks is compiled once.
+fn with_room(level: &mut dyn FnMut()) {
+    stacker::maybe_grow(RED_ZONE, STACK_PIECE, level)
 }
 
 impl Graph {

@@ -3,7 +3,7 @@
 use hashbrown::HashSet;
 use smallvec::{SmallVec, smallvec};
 
-use super::{CastOp, Intrinsic, MatchTable, MathCall, Op, Type, TypeKind, Types};
+use super::{CastOp, Intrinsic, MatchTable, MathCall, Op, Type, TypeKind, Types, limits};
 
 const MEM: Type = Type::MEM;
 const IO: Type = Type::IO;
@@ -117,7 +117,7 @@ fn effect(types: &Types, op: &Op, operands: &[Type]) -> Option<Outputs> {
                 _ => None,
             };
         }
-        (&Op::Split(parts), []) if states == [MEM] && parts > 0 => {
+        (&Op::Split(parts), []) if states == [MEM] && (1..=limits::ARMS).contains(&parts) => {
             return Some(smallvec![MEM; parts as usize]);
         }
         (Op::Join, []) if !states.is_empty() && states.iter().all(|&ty| ty == MEM) => {
@@ -251,7 +251,7 @@ fn expectation(types: &Types, op: &Op) -> String {
         Op::CompareExchange { .. } => "a pointer, two values of one type, mem and io",
         Op::Fence(_) => "mem and io",
         Op::Opaque(..) => "values, mem and io",
-        Op::Split(_) => "mem",
+        Op::Split(_) => return format!("mem, and 1 to {} parts", limits::ARMS),
         Op::Join => "memory states",
         Op::Progress | Op::Unreachable => "io",
         Op::Hardware(op) => op.expectation(),

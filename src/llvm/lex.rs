@@ -8,6 +8,7 @@ use std::str::FromStr;
 use logos::{Lexer, Logos};
 
 use super::quote::unescape;
+use crate::diagnostic::excerpt;
 
 pub(super) type Span = Range<usize>;
 pub(super) type Result<T> = std::result::Result<T, Box<Fault>>;
@@ -266,13 +267,17 @@ impl<'a> Cursor<'a> {
 
     #[cold]
     pub fn expected<T>(&self, what: impl Display) -> Result<T> {
-        let shown = &self.text[..self.text.floor_char_boundary(40)];
+        invalid(self.span(), self.mismatch(&what))
+    }
+
+    fn mismatch(&self, what: &dyn Display) -> String {
+        let shown = excerpt(self.text);
         let found = match self.token {
             Token::End => "nothing more".to_owned(),
             Token::Invalid if shown.ends_with('"') => "a quote that is never closed".to_owned(),
             Token::Invalid => format!("`{}`", shown.escape_debug()),
             _ => format!("`{}`", shown.split(char::is_control).next().unwrap_or_default()),
         };
-        invalid(self.span(), format_args!("expected {what}, found {found}"))
+        format!("expected {what}, found {found}")
     }
 }

@@ -170,6 +170,7 @@ struct Head {
 }
 
 impl Head {
+    /// The strength of a definition that no other may share its name with.
     const STRONG: u8 = 6;
 
     /// Of two symbols with one name, the stronger stays.

@@ -166,6 +166,7 @@ fn rep4(tally: &Tally) -> Cost {
 
 /// Two `semi2k-party.x` with KOS's oblivious transfer. They count a message and its answer as two.
 fn semi2k((work, amount): (Work, Amount)) -> Cost {
+    /// The greatest batch of preprocessing.
     const MOST: u64 = 1_000;
     const SWAP: Cost = cost(2, 0);
     const KEYS: Cost = cost(1, 32);

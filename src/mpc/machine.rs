@@ -4,6 +4,11 @@ use super::tape::BATCH;
 use super::{Network, Options, Protocol, Trust};
 use crate::interp::Inputs;
 
+/// What a round is worth if no network is given: a third of a millisecond at 100 Mbit/s.
+const BYTES_PER_ROUND: f32 = 4096.0;
+/// A batch of edaBits takes a round for each of their bits, and so many more.
+const EDABIT_SETUP_ROUNDS: f32 = 4.0;
+
 /// The machine that a tape is compiled for.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Machine {
@@ -79,7 +84,9 @@ impl Machine {
             trust: options.trust,
             prices: REPLICATED,
             network: options.network,
-            bytes_per_round: options.network.map_or(4096.0, |it| it.bytes_per_round() as f32),
+            bytes_per_round: options
+                .network
+                .map_or(BYTES_PER_ROUND, |it| it.bytes_per_round() as f32),
         }
     }
 
@@ -99,7 +106,7 @@ impl Machine {
     /// The rounds until the first batch of edaBits of `length` is made, and what later batches'
     /// rounds are worth in bytes for each edaBit. Only a plan for a given network minds them.
     pub(super) fn edabit_delay(&self, length: f32) -> (f32, f32) {
-        let rounds = if self.network.is_some() { length + 4.0 } else { 0.0 };
+        let rounds = if self.network.is_some() { length + EDABIT_SETUP_ROUNDS } else { 0.0 };
         (rounds, rounds * self.bytes_per_round / BATCH as f32)
     }
 

@@ -59,7 +59,8 @@ pub use self::sequential::SequentialLoop;
 pub(crate) use self::tape::{Kind as RoundKind, Round, Trace};
 pub use crate::error::Error;
 use crate::ir::{Graph, Location};
-use crate::passes::{self, CostModel, Level, Pipeline};
+use crate::passes::catalog::{SCALARIZE, SELECT, UNROLL};
+use crate::passes::{CostModel, Level, Pipeline};
 
 /// The most nodes that a graph may have once every call is inlined.
 const MOST_NODES: usize = 1 << 22;
@@ -70,10 +71,10 @@ const MOST_NODES: usize = 1 << 22;
 /// from the structure as it does.
 pub fn pipeline() -> Pipeline {
     Pipeline::new(Level::O2)
-        .after(passes::catalog::SCALARIZE)
+        .after(SCALARIZE)
         .after(accept::LINK)
-        .without("unroll")
-        .without("select")
+        .without(UNROLL.name())
+        .without(SELECT.name())
         .cost_model(CostModel::Mpc)
         .inline_all(MOST_NODES)
 }
@@ -86,10 +87,10 @@ pub fn compile<'g>(graph: &'g Graph, options: &Options) -> Result<Program<'g>, E
     options.check()?;
     let prepare::Unfolded { graph: prepared, plans, circuit, unjoined } =
         prepare::unfold(graph, options)?;
-    let circuit = sort::expand(circuit, Some(&machine::Machine::new(options)));
+    let machine = machine::Machine::new(options);
+    let circuit = sort::expand(circuit, Some(&machine));
     let mut circuit =
         shorten::shorten(stops::settle(shorten::reuse_openings(circuit))).with_fewer_truncations();
-    let machine = machine::Machine::new(options);
     let plan = plan::Plan::new(&mut circuit, &machine);
     let tape = emit::emit(graph, &circuit, &plan, &machine).map_err(|word| {
         let message =

@@ -4,6 +4,13 @@ use super::tape;
 use crate::error::Error;
 use crate::interp::Inputs;
 
+/// So many operations are compiled in a few seconds, and still make a tape that parties can load.
+const UNROLL_BUDGET: u64 = 1 << 20;
+/// A narrower nest is unrolled: each lane then keeps its own range, constants and arrival time.
+const VECTOR_THRESHOLD: u64 = 512;
+/// Each vector of this many lanes takes tens of megabytes at each party.
+const MAX_LANES: u32 = 1 << 22;
+
 /// Which of MP-SPDZ's machines a tape is for. All compute in the ring of 2^64.
 #[derive(
     Clone,
@@ -108,7 +115,6 @@ impl Default for Options {
             trace,
             parties,
         } = tape::Options::default();
-        let (unroll_budget, vector_threshold) = (1 << 20, 512);
         Options {
             protocol: Protocol::default(),
             trust: Trust::default(),
@@ -118,9 +124,9 @@ impl Default for Options {
             max_parallel,
             max_registers,
             remat,
-            unroll_budget,
-            vector_threshold,
-            max_lanes: 1 << 22,
+            unroll_budget: UNROLL_BUDGET,
+            vector_threshold: VECTOR_THRESHOLD,
+            max_lanes: MAX_LANES,
             check_allocation,
             trace,
             for_gates: false,

@@ -72,6 +72,14 @@ impl<'g> Program<'g> {
         Program { reals: Some(original), ..self }
     }
 
+    /// Sets after how many instructions [`Program::simulate`] gives up. The default is
+    /// [`Interpreter::DEFAULT_STEP_LIMIT`].
+    #[must_use]
+    pub fn step_limit(mut self, step_limit: u64) -> Self {
+        self.compiled.step_limit = step_limit;
+        self
+    }
+
     /// The contents of `Programs/Bytecode/NAME-0.bc`.
     pub fn bytecode(&self) -> &[u8] {
         &self.compiled.bytecode

@@ -170,10 +170,15 @@ impl fmt::Display for Report {
             writeln!(f, "where the rounds go:")?;
         }
         lines.try_for_each(|(rounds, line)| writeln!(f, "{rounds:>8}  {line}"))?;
-        self.sequential.iter().take(LOOPS_SHOWN).try_for_each(|SequentialLoop { line, rounds, operations, reason, help }| {
-            let bulk = operations.map_or_else(String::new, |it| format!(" and {it} operations on the tape"));
-            let place = line.as_ref().map_or_else(|| "a loop".into(), |line| format!("the loop at {line}"));
-            writeln!(f, "{place} is sequential, and takes {rounds} of the rounds{bulk}\n  why: {reason}\n  help: {help}")
-        })
+        for sequential in self.sequential.iter().take(LOOPS_SHOWN) {
+            let SequentialLoop { line, rounds, operations, reason, help } = sequential;
+            let bulk = operations
+                .map_or_else(String::new, |it| format!(" and {it} operations on the tape"));
+            let place =
+                line.as_ref().map_or_else(|| "a loop".into(), |line| format!("the loop at {line}"));
+            writeln!(f, "{place} is sequential, and takes {rounds} of the rounds{bulk}")?;
+            writeln!(f, "  why: {reason}\n  help: {help}")?;
+        }
+        Ok(())
     }
 }

@@ -34,7 +34,7 @@ pub(super) fn settle(old: Circuit) -> Circuit {
         *left.entry(places[word.index()].0).or_default() += 1;
     }
     let mut pending = Vec::new();
-    old.rebuild_in(order, |new, _, word, op| {
+    old.rebuild_in(&mut order.into_iter(), &mut |new, _, word, op| {
         let (Op::Stop(when, reason), true) = (op, is_secret(word)) else { return None };
         pending.push((*when, reason.clone()));
         if pending.len() == left[&places[word.index()].0] {

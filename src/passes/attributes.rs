@@ -3,6 +3,9 @@
 use crate::analysis::calls::lambdas;
 use crate::ir::{Attribute, Graph, Library, Name, Node};
 
+/// LLVM handles vectors of up to so many bits, whatever a function asks for.
+const ALWAYS_LEGAL_BITS: u32 = 256;
+
 /// The functions that passes may change, each after those that it calls unless they are recursive.
 pub(super) fn functions(graph: &Graph) -> Vec<Node> {
     let mut functions = lambdas(graph);
@@ -76,9 +79,9 @@ pub(super) fn can_host(graph: &Graph, caller: Node, callee: Node) -> bool {
     };
     let suits = |attribute: Attribute| match (binding(attribute), attribute) {
         (Binding::Both | Binding::Caller, _) => inner.has(attribute),
-        // LLVM handles vectors of up to 256 bits whatever a function asks for.
         (_, Attribute::VectorWidth(bits)) => {
-            inner.whole().all(|it| !matches!(it, Attribute::VectorWidth(it) if it > bits.max(256)))
+            let legal = bits.max(ALWAYS_LEGAL_BITS);
+            inner.whole().all(|it| !matches!(it, Attribute::VectorWidth(it) if it > legal))
         }
         _ => true,
     };
@@ -146,7 +149,8 @@ fn has_features(graph: &Graph, function: Node, wanted: Name) -> bool {
     };
     own == Some(wanted)
         || graph.text(wanted).split(',').all(|feature| match feature.split_at_checked(1) {
-            Some((sign, feature)) => has(feature) == (sign == "+"),
+            Some(("+", feature)) => has(feature),
+            Some((_, feature)) => !has(feature),
             None => true,
         })
 }

@@ -24,14 +24,16 @@ macro_rules! passes {
 
 passes! {
     CNE "cne" "moves the users of congruent values to one of them"
-        LOCAL.union(Habits::SUITS_HARDWARE), |graph, cx| cne::run(graph, cx.functions, &mut cx.phases);
+        LOCAL.union(Habits::SUITS_HARDWARE),
+        |graph, cx| cne::run(graph, cx.functions, &mut cx.phases);
     DNE "dne" "removes nodes, ports, functions and globals that nothing needs"
         LOCAL.union(Habits::THOROUGH).union(Habits::SUITS_HARDWARE),
         |graph, cx| dne::run(graph, cx.is_settled, &mut cx.phases);
     FOLD "fold" "folds constants and applies peepholes, with `branch` and `invariant`"
         LOCAL, |graph, cx| fold::run(graph, cx.functions, &mut cx.firings);
     REWRITE "rewrite" "gives arithmetic the cheapest form that the proved rules reach"
-        COSTED, |graph, cx| rewrite::run(graph, cx.functions, cx.settings, cx.analyses, &mut cx.firings);
+        COSTED,
+        |graph, cx| rewrite::run(graph, cx.functions, cx.settings, cx.analyses, &mut cx.firings);
     BRANCH "branch" "folds gammas and thetas whose predicate is known"
         LOCAL, |graph, cx| branch::run(graph, cx.functions);
     INVARIANT "invariant" "takes values around the gammas and thetas that only pass them on"
@@ -105,7 +107,8 @@ passes! {
     FORWARD "forward" "replaces loads by what memory is known to hold"
         WHOLE, |graph, cx| memory::forward::run(graph, cx.functions, cx.analyses);
     DSE "dse" "removes stores that nothing can read"
-        Habits::KEEPS_POINTERS, |graph, cx| memory::dead_stores::run(graph, cx.functions, cx.analyses);
+        Habits::KEEPS_POINTERS,
+        |graph, cx| memory::dead_stores::run(graph, cx.functions, cx.analyses);
     GLOBALS "globals" "folds what is never written, and drops what is never read"
         Habits::KEEPS_POINTERS, |graph, cx| memory::globals::run(graph, cx.functions, cx.analyses);
     LOOP_CELLS "loop-cells" "keeps cells in variables while a loop runs"

@@ -74,7 +74,9 @@ fn step(graph: &Graph, theta: Node, var: LoopVar) -> Option<Step> {
     }
     graph.types().width(graph.ty(var.next)).filter(|&width| width <= 64)?;
     let sum = graph.producer(var.next)?;
-    (graph.op(sum)? == &Op::Binary(BinaryOp::Add)).then_some(())?;
+    if graph.op(sum)? != &Op::Binary(BinaryOp::Add) {
+        return None;
+    }
     let step = graph.input(sum, 1 - graph.inputs(sum).position(|it| it == var.argument)?);
     let slice = Slice::of(graph, [step]);
     let is_steady = slice.arguments.iter().all(|&it| graph.outer(it).is_some());

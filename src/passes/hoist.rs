@@ -97,8 +97,7 @@ impl Hoister<'_> {
         let least = if graph.is_speculatable(node) {
             self.floor
         } else {
-            let comes_first =
-                graph.anchor(node).is_none_or(|anchor| graph.producer(anchor).is_none());
+            let comes_first = !graph.is_held_back(node);
             (comes_first && graph.parent(node) == graph.body(innermost)).then_some(depth - 1)?
         };
         let data = graph.inputs(node).filter(|&input| !graph.ty(input).is_state());

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::catalog::{INLINE, LEVELS, O1, O2, O3, UnknownPass};
+use super::catalog::{DNE, INLINE, LEVELS, O1, O2, O3, SURFACE, UNROLL, UnknownPass};
 use super::context::Context;
 use super::history::History;
 use super::inline;
@@ -92,6 +92,12 @@ impl Pipeline {
             Level::O2 => O2,
             Level::O3 => O3,
         })
+    }
+
+    /// The passes of `rivus analyze`, which suit [`ForkJoins`](crate::analysis::ForkJoins): those
+    /// of [`Level::O2`] without `unroll`, then `surface`.
+    pub fn for_analysis() -> Pipeline {
+        Pipeline::of(O2).without(UNROLL.name()).then(SURFACE).then(DNE)
     }
 
     /// These passes, in order.
@@ -197,6 +203,14 @@ impl Pipeline {
         graph: &mut Graph,
         mut watch: impl FnMut(&PassStatistics, &Graph),
     ) -> Result<Statistics, PipelineError> {
+        self.run_all(graph, &mut watch)
+    }
+
+    fn run_all(
+        &self,
+        graph: &mut Graph,
+        watch: &mut dyn FnMut(&PassStatistics, &Graph),
+    ) -> Result<Statistics, PipelineError> {
         let suits_hardware = |pass: &Pass| pass.habits.contains(Habits::SUITS_HARDWARE);
         if !(self.takes_hardware || self.passes.iter().all(suits_hardware)) && graph.is_hardware() {
             return Err(PipelineError::Hardware);
@@ -286,9 +300,11 @@ impl Pipeline {
                 pass: pass.name(),
                 error: error.into(),
             })?,
-            (_, Some(max_nodes)) => inline::all(graph, max_nodes)
-                .then_some(())
-                .ok_or(PipelineError::TooBig { max_nodes })?,
+            (_, Some(max_nodes)) => {
+                if !inline::all(graph, max_nodes) {
+                    return Err(PipelineError::TooBig { max_nodes });
+                }
+            }
             (Run::Plain(run), None) => run(graph),
             (Run::Managed(run), None) => run(graph, context),
         }

@@ -84,7 +84,9 @@ fn split(logic: &mut Logic, node: Node, op: Op) -> Option<Vec<Vec<Value>>> {
             let is_whole = logic.graph.producer(inputs[0]).is_some_and(|it| {
                 matches!(logic.graph.op(it), Some(Op::Aggregate(_) | Op::Const(..)))
             });
-            (is_whole || logic.graph.constant(inputs[1]).is_none()).then_some(())?;
+            if !is_whole && logic.graph.constant(inputs[1]).is_some() {
+                return None;
+            }
             let all = of(logic, inputs[0]);
             vec![
                 (1..).zip(&all[1..]).fold(all[0], |others, (at, &lane)| {
@@ -197,7 +199,9 @@ fn reduction(name: &str) -> Option<Op> {
 /// The same bits as `count` lanes of type `lane`, if all are integers and the first are the lowest.
 fn regroup(logic: &mut Logic, from: &[Value], count: u32, lane: Type) -> Option<Vec<Value>> {
     let types = logic.graph.types();
-    (!types.layout().is_big_endian()).then_some(())?;
+    if types.layout().is_big_endian() {
+        return None;
+    }
     let (old, new) = (types.width(logic.graph.ty(from[0]))?, types.width(lane)?);
     let one = |start: u32| {
         let part = |at: u32| {
@@ -224,7 +228,9 @@ fn place(
     at: usize,
 ) -> Option<(Value, Access)> {
     let size = logic.graph.types().size(lane);
-    (logic.graph.types().bits(lane) == Some(8 * size) && !access.is_ordered()).then_some(())?;
+    if logic.graph.types().bits(lane) != Some(8 * size) || access.is_ordered() {
+        return None;
+    }
     let (offset, index) = (size * at as u64, logic.int(64, at as u64));
     let align = 1 << (u64::from(access.align.max(1)) | offset).trailing_zeros();
     Some((

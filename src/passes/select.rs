@@ -30,11 +30,13 @@ pub(super) fn run_short(graph: &mut Graph, functions: &[Node]) {
 
 /// How many ports and tests may lie between a value and a branch that it steers.
 const STEERING: u32 = 6;
+/// How many users of each value are looked at on the way, since they multiply.
+const STEERED_USERS: usize = 4;
 
 /// Whether a branch other than `own` goes by `value`.
 fn steers(graph: &Graph, value: Value, own: Node, depth: u32) -> bool {
     let onward = |value: Value| depth > 0 && steers(graph, value, own, depth - 1);
-    graph.users(value).iter().take(4).any(|&user| match user {
+    graph.users(value).iter().take(STEERED_USERS).any(|&user| match user {
         Use::Input(node, 0) if graph.is_gamma(node) => node != own,
         Use::Result(body, 0) if graph.owner(body).is_some_and(|it| graph.is_theta(it)) => true,
         Use::Input(node, _) => {
@@ -79,6 +81,7 @@ fn is_convertible(graph: &Graph, gamma: Node, limit: usize) -> bool {
 /// Whether an earlier gamma or theta gives `predicate` as a constant on some path. That path then
 /// jumps straight to its arm, which is cheaper than any select.
 fn is_selector(graph: &Graph, predicate: Value) -> bool {
+    /// How many values are looked at, which keeps the pass linear.
     const REACH: usize = 16;
     let mut pending = vec![predicate];
     for _ in 0..REACH {

@@ -98,6 +98,7 @@ fn access(graph: &Graph, node: Node, op: &Op) -> Traits {
 
 /// What defines the object that `pointer` points into, if a few steps show it.
 fn object(graph: &Graph, mut pointer: Value) -> Option<&NodeKind> {
+    /// How many addresses and regions are looked through, which keeps the pass linear.
     const REACH: usize = 64;
     for _ in 0..REACH {
         pointer = match graph.producer(pointer) {

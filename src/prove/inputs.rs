@@ -11,6 +11,16 @@ use crate::ir::{
 
 /// The largest variable that gets made-up contents.
 const MOST_BYTES: u64 = 1 << 16;
+/// The bytes behind a parameter as a rule, and behind a pointer that is stored there.
+const BLOCK_BYTES: usize = 1024;
+const INNER_BLOCK_BYTES: usize = 256;
+/// Only so many bytes at the start of a block hold pointers, and only so many levels of blocks.
+const POINTER_BYTES: usize = 64;
+const POINTER_DEPTH: u32 = 2;
+/// The first trials are plain, for a counterexample that is easy to read. From these on, a pointer
+/// may lead into the middle of a block or share one, and may be null.
+const FIRST_ODD_TRIAL: usize = 4;
+const FIRST_NULL_TRIAL: usize = 8;
 
 /// What the numbers of one trial are like.
 #[derive(Clone, Copy, PartialEq)]
@@ -128,17 +138,17 @@ impl<'g> Inventor<'g> {
             if self.loaded.iter().any(|&it| self.graph.types().align(it) > 4) { 8 } else { 4 },
         );
         match self.random.random_range(0..16) {
-            0 if number >= 8 && may_be_null => Argument::Bytes(self.value(ty)),
-            1..=5 if number >= 4 && may_share && !blocks.is_empty() => {
+            0 if number >= FIRST_NULL_TRIAL && may_be_null => Argument::Bytes(self.value(ty)),
+            1..=5 if number >= FIRST_ODD_TRIAL && may_share && !blocks.is_empty() => {
                 Argument::Pointer(0, self.random.random_range(0..4) * step as usize)
             }
             choice => {
-                let size = if number % 8 == 6 { MOST_BYTES as usize } else { 1024 };
+                let size = if number % 8 == 6 { MOST_BYTES as usize } else { BLOCK_BYTES };
                 let offset = match choice {
-                    6..10 if number >= 4 => [1, 2, 3, 64][choice - 6] * step as usize,
+                    6..10 if number >= FIRST_ODD_TRIAL => [1, 2, 3, 64][choice - 6] * step as usize,
                     _ => 0,
                 };
-                Argument::Pointer(self.block(size, 2, blocks), offset)
+                Argument::Pointer(self.block(size, POINTER_DEPTH, blocks), offset)
             }
         }
     }
@@ -152,10 +162,12 @@ impl<'g> Inventor<'g> {
         let has_pointers = self.loaded.contains(&Type::PTR);
         while block.bytes.len() < size {
             let at = block.bytes.len();
-            let is_pointer =
-                has_pointers && at < 64 && at % 8 == 0 && (ty == Type::PTR || self.random.random());
+            let is_pointer = has_pointers
+                && at < POINTER_BYTES
+                && at % 8 == 0
+                && (ty == Type::PTR || self.random.random());
             if is_pointer && depth > 0 {
-                block.links.push((at, self.block(256, depth - 1, blocks)));
+                block.links.push((at, self.block(INNER_BLOCK_BYTES, depth - 1, blocks)));
             }
             block.bytes.extend(self.value(if is_pointer { Type::PTR } else { ty }));
             block.bytes.resize(

@@ -18,6 +18,11 @@ use crate::ir::{Attribute, Flags, Graph, Node, Signature, Subject, Type, TypeKin
 
 /// The steps that making a trial and loading the programs count as.
 const STEPS_PER_TRIAL: u64 = 10_000;
+/// Shrinking a counterexample may take as long as so many of its runs, and so many short trials.
+const SHRINKING_RUNS: u64 = 8;
+const SHRINKING_TRIALS: u64 = 200;
+/// The steps that constructors may take.
+const STARTUP_STEPS: u64 = 10_000_000;
 
 /// How much testing one function gets.
 #[derive(Clone, Copy)]
@@ -244,7 +249,7 @@ impl<'g> Tester<'g> {
 
     /// Makes the inputs smaller while the functions still differ.
     fn shrink(&mut self, mut trial: Trial, mut deeds: [String; 2]) -> Counterexample {
-        let limit = self.steps + 8 * trial.steps + 200 * STEPS_PER_TRIAL;
+        let limit = self.steps + SHRINKING_RUNS * trial.steps + SHRINKING_TRIALS * STEPS_PER_TRIAL;
         let mut keep = |this: &mut Self, trial: &mut Trial, smaller: Trial| {
             let found = (this.steps < limit).then(|| this.compare(&smaller));
             let Some(Comparison::Different(found)) = found else { return false };
@@ -291,8 +296,7 @@ impl<'g> Tester<'g> {
 
 /// The verdict on what the exported variable `name` holds once the constructors have run.
 pub(super) fn compare_at_start(graphs: [&Graph; 2], name: &str) -> Verdict {
-    let (trial, name) =
-        (Trial { steps: 1000 * STEPS_PER_TRIAL, ..Trial::default() }, format!("@{name}"));
+    let (trial, name) = (Trial { steps: STARTUP_STEPS, ..Trial::default() }, format!("@{name}"));
     let images = graphs.map(|graph| {
         let outcome =
             trial.run(graph, None).0.ok().filter(|it| !it.is_cut_short && !it.is_arbitrary)?;

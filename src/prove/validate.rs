@@ -8,6 +8,10 @@ use super::tester::Patience;
 use super::verdict::{Finding, Mismatch, Verdict};
 use crate::ir::Graph;
 
+/// Less than `rivus check` spends, since this is spent after each pass.
+const BUDGET: Budget = Budget { fixed: 100_000, per_node: 200, effort: Effort::Fair };
+const PATIENCE: Patience = Patience { trials: 64, steps: 2_000_000 };
+
 /// Is quicker than [`check`](super::check), and proves more: what an edit has kept needs no proof,
 /// and shows which values to compare.
 #[derive(Default)]
@@ -28,13 +32,8 @@ impl Validator {
         let is_edit = old.iter().count() <= new.iter().count()
             && old.iter().all(|ty| old.kind(ty) == new.kind(ty));
         let programs = Programs::new([before, after], is_edit);
-        let proofs = prove_all(
-            &programs,
-            Budget { fixed: 100_000, per_node: 200, effort: Effort::Fair },
-            &mut self.oracle,
-            |_| false,
-        );
-        let all = findings(&programs, &proofs, Patience { trials: 64, steps: 2_000_000 }, |_| None);
+        let proofs = prove_all(&programs, BUDGET, &mut self.oracle, |_| false);
+        let all = findings(&programs, &proofs, PATIENCE, |_| None);
         let matters = |finding: &Finding| matches!(finding.verdict, Verdict::Wrong(_));
         let changed =
             all.into_iter().zip(&proofs).filter(|it| !it.1.is_untouched || matters(&it.0));

@@ -91,6 +91,7 @@ pub enum Mismatch {
 }
 
 fn only(before: &[String], after: &[String]) -> String {
+    /// The most names that a message lists.
     const MOST: usize = 8;
     let list = |(which, names): (&str, &[String])| {
         let shown =

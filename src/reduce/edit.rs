@@ -166,7 +166,9 @@ fn dissolve(graph: &mut Graph, node: Node, region: usize) {
 fn inline(graph: &mut Graph, call: Node) -> Option<()> {
     let callee = graph.callee(call).filter(|&it| matches!(graph.kind(it), NodeKind::Lambda(_)))?;
     let is_well_typed = graph.op(call) == Some(&Op::Call(graph.symbol(callee)?.ty));
-    (is_well_typed && graph.enclosing_symbol(call) != Some(callee)).then_some(())?;
+    if !is_well_typed || graph.enclosing_symbol(call) == Some(callee) {
+        return None;
+    }
     let (mut arguments, mut router) =
         (Vec::from_iter(graph.inputs(call).skip(1)), Router::default());
     for entry in graph.inputs(callee).collect::<Vec<_>>() {

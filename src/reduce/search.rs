@@ -91,7 +91,9 @@ impl Search {
     /// Goes on to smaller chunks or to the next step, if there is anything left to try.
     fn advance(&mut self) -> Option<()> {
         if self.chunk == 1 {
-            (self.fruitless < STEPS.len()).then_some(())?;
+            if self.fruitless >= STEPS.len() {
+                return None;
+            }
             (self.step, self.fruitless) = ((self.step + 1) % STEPS.len(), self.fruitless + 1);
             self.chunk = if STEPS[self.step].is_chunked { usize::MAX } else { 1 };
         }
@@ -109,7 +111,9 @@ impl Search {
             }
         }
         sweep(&mut graph, &spared);
-        (Size::of(&graph) < self.size && verify(&graph).is_ok()).then_some(())?;
+        if Size::of(&graph) >= self.size || verify(&graph).is_err() {
+            return None;
+        }
         let mut hasher = DefaultHasher::new();
         text::print(&graph).hash(&mut hasher);
         self.tried.insert(hasher.finish()).then_some(graph)

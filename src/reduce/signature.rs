@@ -15,7 +15,9 @@ pub(super) fn set_result(graph: &mut Graph, function: Node, value: Option<Value>
 pub(super) fn drop_parameter(graph: &mut Graph, parameter: Value) -> Option<()> {
     let Def::Argument(body, index) = graph.def(parameter) else { return None };
     let (function, index) = (graph.owner(body)?, index as usize);
-    graph.users(parameter).is_empty().then_some(())?;
+    if !graph.users(parameter).is_empty() {
+        return None;
+    }
     let old = Op::Call(graph.symbol(function)?.ty);
     let is_call = |&it: &Node| graph.op(it) == Some(&old) && graph.callee(it) == Some(function);
     let calls: Vec<Node> = graph.nodes_within(graph.root()).filter(is_call).collect();

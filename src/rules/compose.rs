@@ -237,7 +237,8 @@ impl<'a> Graft<'a> {
                 return Some(self.truth(id, self.uses_between(class) == usize::from(wanted)));
             }
             (Predicate::Has(flag), ..) => {
-                let has_it = matches!(self.classes.kind(class), Kind::Instruction(_, flags) if flags.contains(flag));
+                let kind = self.classes.kind(class);
+                let has_it = matches!(kind, Kind::Instruction(_, flags) if flags.contains(flag));
                 return Some(self.truth(id, has_it));
             }
             _ => return Some(self.truth(id, self.classes.kind(class).is_constant())),

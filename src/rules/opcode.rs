@@ -131,16 +131,20 @@ impl Opcode {
 
     /// The concrete opcodes that this one stands for, as a set.
     pub(crate) fn set(self) -> u64 {
+        // The first bit of each kind.
+        const COMPARES: usize = <BinaryOp as strum::VariantArray>::VARIANTS.len();
+        const CASTS: usize = COMPARES + <Condition as strum::VariantArray>::VARIANTS.len();
+        const SELECT: usize = CASTS + 3;
         match self {
             Opcode::Binary(op) => 1 << op as u32,
-            Opcode::Compare(condition) => 1 << (13 + condition as u32),
-            Opcode::AnyCompare(_) => 0x3ff << 13,
-            Opcode::Cast(CastOp::Trunc) => 1 << 23,
-            Opcode::Cast(CastOp::ZExt) => 1 << 24,
-            Opcode::ZExtOrTrunc => 3 << 23,
-            Opcode::Cast(_) => 1 << 25,
-            Opcode::Select => 1 << 26,
-            Opcode::Intrinsic(function) => 1 << (27 + function as u32),
+            Opcode::Compare(condition) => 1 << (COMPARES + condition as usize),
+            Opcode::AnyCompare(_) => (1 << CASTS) - (1 << COMPARES),
+            Opcode::Cast(CastOp::Trunc) => 0b001 << CASTS,
+            Opcode::Cast(CastOp::ZExt) => 0b010 << CASTS,
+            Opcode::ZExtOrTrunc => 0b011 << CASTS,
+            Opcode::Cast(_) => 0b100 << CASTS,
+            Opcode::Select => 1 << SELECT,
+            Opcode::Intrinsic(function) => 1 << (SELECT + 1 + function as usize),
         }
     }
 

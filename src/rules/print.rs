@@ -170,7 +170,8 @@ impl<'a> Printer<'a> {
             }
         }
         for (ty, &widths) in rule.types.widths.iter().enumerate() {
-            let needs = |bits: u64| 65 - (bits ^ (bits as i64 >> 63) as u64).leading_zeros();
+            // The bits of a signed number: those below its copies of the sign, and one of them.
+            let needs = |bits: u64| 1 + u64::BITS - bits.leading_zeros().max(bits.leading_ones());
             let literals = rule.nodes.iter().filter_map(|node| match node.kind {
                 Kind::Literal(bits) if node.ty == ty => Some(needs(bits)),
                 _ => None,

@@ -66,7 +66,9 @@ impl<'a> Classes<'a> {
             if pair[0] != pair[1] {
                 pair.sort_by_key(|&id| (rank(classes.kinds[id]), id));
                 let [leader, other] = pair;
-                classes.merge(leader, other).then_some(())?;
+                if !classes.merge(leader, other) {
+                    return None;
+                }
                 if classes.kinds[other].opcode().is_some() {
                     pending.extend(classes.operands(leader).zip(classes.operands(other)));
                 }

@@ -15,6 +15,8 @@ use crate::ir::{BinaryOp, Condition};
 use crate::prove::solve::{Answer, Model, Prover, Solver, Term, Terms};
 use crate::prove::words::Algebra;
 
+/// Enough for each built-in rule, and spent in seconds on one that is too hard.
+const BUDGET: u64 = 100_000;
 /// How many typings are still tried with random values once the budget is spent.
 const GUESSED_TYPINGS: u64 = 4096;
 /// How often the values of a source's `undef`s are chosen anew before giving up.
@@ -34,7 +36,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Options { solver: Solver::default(), budget: 100_000, max_width: 64 }
+        Options { solver: Solver::default(), budget: BUDGET, max_width: 64 }
     }
 }
 

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use logos::{Lexer, Logos};
 
 use crate::Diagnostic;
+use crate::diagnostic::excerpt;
 
 pub(super) type Result<T> = std::result::Result<T, Box<Diagnostic>>;
 
@@ -157,14 +158,18 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn expected<T>(&self, what: &str) -> Result<T> {
+        self.fail(self.next, self.mismatch(what))
+    }
+
+    fn mismatch(&self, what: &str) -> String {
         let text = self.next.text;
         let found = match self.next.kind {
             Kind::End => "the end of the file".to_owned(),
             Kind::String => "a string".to_owned(),
             Kind::Invalid if text.starts_with('"') => "a string with no closing quote".to_owned(),
-            _ => format!("`{}`", text[..text.floor_char_boundary(40)].escape_debug()),
+            _ => format!("`{}`", excerpt(text).escape_debug()),
         };
-        self.fail(self.next, format!("expected {what}, found {found}"))
+        format!("expected {what}, found {found}")
     }
 
     pub fn fail<T>(&self, token: Token<'a>, message: impl Into<String>) -> Result<T> {

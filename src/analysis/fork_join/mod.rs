@@ -77,8 +77,11 @@ pub struct Reduce {
 
 impl ForkJoins {
     /// Finds and classifies every fork-join. Loops are expected as `-O2` leaves them: tested at
-    /// the end, with scalars in variables instead of memory.
+    /// the end, with scalars in variables instead of memory. A circuit has none.
     pub fn new(graph: &Graph) -> ForkJoins {
+        if graph.is_hardware() {
+            return ForkJoins::default();
+        }
         let mut order = Order::default();
         for lambda in lambdas(graph) {
             order.add(graph, graph.body(lambda));

@@ -1,8 +1,10 @@
 //! The operators that fold one word into another.
 
+use num_bigint::BigInt;
+
 use crate::analysis::Facts;
 use crate::ir::eval::float;
-use crate::ir::{BinaryOp, Condition, FloatKind, FloatOp, Int, Intrinsic, Op, Words, extremes};
+use crate::ir::{BinaryOp, Condition, FloatKind, FloatOp, Int, Intrinsic, Op, Words};
 
 /// An associative and commutative operation. Sums and products of integers wrap. Those of floats are
 /// associative only where the program allows that.
@@ -52,21 +54,20 @@ impl Operator {
 
     /// The operand that leaves the other as it is.
     pub fn identity(self, width: u32) -> Int {
+        let sign = || BigInt::from(1) << width.saturating_sub(1);
         match self {
             Operator::Add | Operator::Or | Operator::Xor | Operator::UMax => Int::new(width, 0),
             Operator::Mul => Int::new(width, 1),
             // Only -0 leaves both zeros as they are.
-            Operator::FAdd(_) => Int::new(width, 1 << (width - 1)),
+            Operator::FAdd(_) => Int::from_big(width, &sign()),
+            // A pair of doubles starts with the greater.
+            Operator::FMul(FloatKind::DoubleDouble) => Int::new(width, 1f64.to_bits().into()),
             Operator::FMul(kind) => {
                 float::from_integer(kind, &true.into(), false).expect("it has a 1")
             }
             Operator::And | Operator::UMin => Int::new(width, -1),
-            Operator::SMin | Operator::SMax if width > 64 => {
-                let least = num_bigint::BigInt::from(1) << (width - 1);
-                Int::from_big(width, &(least - u8::from(self == Operator::SMin)))
-            }
-            Operator::SMin => Int::new(width, extremes(width, true).1),
-            Operator::SMax => Int::new(width, extremes(width, true).0),
+            Operator::SMin => Int::from_big(width, &(sign() - 1)),
+            Operator::SMax => Int::from_big(width, &sign()),
         }
     }
 

@@ -207,7 +207,9 @@ impl Loop<'_> {
         let (restart, mut reads) = match (kind, &self.all.alone[group[0]]) {
             (StageKind::Reduce(recurrence), _) => (recurrence.restart.clone()?, reads),
             (StageKind::Map, Some(ReduceKind::Induction(_))) => {
-                (self.is_integer(group[0]) && !self.is_read(group)).then_some(())?;
+                if !self.is_integer(group[0]) || self.is_read(group) {
+                    return None;
+                }
                 let (found, reads) = self.search(group, |it| it.recognize().ok())?;
                 (found.restart?, reads)
             }

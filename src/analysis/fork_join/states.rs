@@ -138,7 +138,8 @@ impl MemoryTest<'_> {
                 sites.push((site, is_private));
             }
         }
-        let shared: HashSet<_> = sites.iter().filter(|s| !s.1).map(|s| s.0.target.class).collect();
+        let shared = sites.iter().filter(|(_, is_private)| !is_private);
+        let shared: HashSet<_> = shared.map(|(site, _)| site.target.class).collect();
         sites.retain(|(site, _)| shared.contains(&site.target.class));
         for (site, _) in sites.iter().filter(|(site, _)| site.touch.writes) {
             if let Some(call) = read_by_calls.iter().find(|call| call.1.may_overlap(site.target)) {
@@ -186,8 +187,9 @@ impl MemoryTest<'_> {
         for write in sites.iter().filter(|site| colliding.contains(&site.touch.node)) {
             let own = known[&write.touch.node];
             let is_like = |it: &Update| (it.operator, it.ty) == (own.operator, own.ty);
-            let others = sites.iter().filter(|it| !known.get(&it.touch.node).is_some_and(is_like));
-            if let Some(dependence) = { others }.find_map(|it| self.conflict(theta, write, it, 0)) {
+            let mut others =
+                sites.iter().filter(|it| !known.get(&it.touch.node).is_some_and(is_like));
+            if let Some(dependence) = others.find_map(|it| self.conflict(theta, write, it, 0)) {
                 spoiled.push(own);
                 first = first.or(Some(dependence));
             }

@@ -44,7 +44,9 @@ impl Updates<'_> {
             && graph.types().width(ty).is_some()
             && graph.ty(graph.input(store, 1)) == ty
             && u64::from(how.align) >= graph.types().size(ty);
-        (is_whole && self.load_of(store) == Some(load)).then_some(())?;
+        if !is_whole || self.load_of(store) != Some(load) {
+            return None;
+        }
         let (region, holds) = (graph.parent(load), |value| reach.members.contains(&value));
         let (ranges, inner) = (self.ranges, &HashMap::new());
         let source =
@@ -58,7 +60,9 @@ impl Updates<'_> {
     fn only_effect(&self, reach: &Reach) -> Option<Node> {
         let graph = self.graph;
         let is_state = |&var: &usize| graph.ty(graph.loop_var(self.theta, var).argument).is_state();
-        reach.readers.iter().all(is_state).then_some(())?;
+        if !reach.readers.iter().all(is_state) {
+            return None;
+        }
         let mut effects = Vec::new();
         for &value in reach.members.iter().filter(|&&value| !graph.ty(value).is_state()) {
             for &user in graph.users(value) {

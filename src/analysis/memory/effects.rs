@@ -14,6 +14,7 @@ use crate::ir::{
     deeper,
 };
 
+/// The words of a set's Bloom filter. More tell more objects apart, and make each set dearer to copy.
 const WORDS: usize = 32;
 
 /// A set of [`Target`]s that may claim to hold more than it was given.

@@ -44,8 +44,9 @@ impl Extent {
                 extent.start = extent.start.saturating_add(low.saturating_mul(stride.into()));
                 extent.end = extent.end.saturating_add(high.saturating_mul(stride.into()));
             }
-            (-FARTHEST < extent.start && extent.start < extent.end && extent.end < FARTHEST)
-                .then_some(())?;
+            if extent.start >= extent.end || extent.start <= -FARTHEST || extent.end >= FARTHEST {
+                return None;
+            }
             base = graph.source(address.base);
         }
         Some((base, extent))

@@ -131,6 +131,7 @@ fn derives(op: &Op) -> bool {
     matches!(op, Op::Gep(_) | Op::Select | Op::Freeze)
 }
 
+/// The set of all that has escaped.
 const ESCAPED: u32 = 0;
 
 struct Unifier<'a> {
@@ -227,7 +228,9 @@ impl<'a> Unifier<'a> {
 
     fn simple(&mut self, node: Node, op: &Op) {
         let graph = self.graph;
-        let (input, output) = (|index: usize| graph.input(node, index), graph.output(node, 0));
+        let input = |index: usize| graph.input(node, index);
+        // Only a part of a circuit has no output, and it takes no pointer.
+        let Some(&output) = graph.outputs(node).first() else { return };
         let mut root = Some(Root::Unknown);
         match op {
             Op::Const(..) if self.may_point(output) => self.escape(output),

@@ -173,7 +173,9 @@ impl Facts {
             (low <= high).then_some(((low, high), (low + shift, high + shift)))
         };
         let (signed, unsigned) = match (half(-modulus, -1, modulus), half(0, modulus, 0)) {
-            (Some(below), Some(above)) => ((below.0.0, above.0.1), (above.1.0, below.1.1)),
+            (Some(((least, _), (_, highest))), Some(((_, greatest), (lowest, _)))) => {
+                ((least, greatest), (lowest, highest))
+            }
             (below, above) => below.or(above)?,
         };
         self = self.clamped(true, signed)?.clamped(false, unsigned)?;

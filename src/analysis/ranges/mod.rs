@@ -85,9 +85,19 @@ impl<'a> Solver<'a> {
             match self.graph.op(node) {
                 Some(op) => self.simple(node, op),
                 None if self.graph.is_gamma(node) => deeper(|| self.gamma(node)),
-                None => deeper(|| self.theta(node)),
+                None if self.graph.is_theta(node) => deeper(|| self.theta(node)),
+                None => deeper(|| self.hardware_loop(node)),
             }
         }
+    }
+
+    /// Anything may come around a back edge.
+    fn hardware_loop(&mut self, node: Node) {
+        let (graph, body) = (self.graph, self.graph.body(node));
+        for &port in graph.arguments(body).iter().chain(graph.outputs(node)) {
+            self.set(port, self.any(port));
+        }
+        self.region(body);
     }
 
     fn gamma(&mut self, gamma: Node) {

@@ -7,6 +7,9 @@ use std::cmp::Ordering;
 use super::facts::{Facts, Interval};
 use crate::ir::{BinaryOp, CastOp, Condition, Flags, Int, Intrinsic, eval, extremes, mask};
 
+/// So many laps of 64 bits are still far from the end of an `i128`.
+const MOST_LAPS: u128 = 1 << 62;
+
 impl Facts {
     pub(crate) fn binary(op: BinaryOp, flags: Flags, a: Facts, b: Facts) -> Facts {
         let known = a.constant().and_then(|a| eval::binary(op, flags, &a, &b.constant()?).ok());
@@ -220,7 +223,7 @@ fn wrapped(facts: Facts, signed: bool, (low, high): Interval, promised: bool) ->
     }
     let lap =
         |number: i128| number.saturating_sub(extremes(facts.width(), signed).0) >> facts.width();
-    if lap(low) != lap(high) || lap(low).unsigned_abs() >= 1 << 62 {
+    if lap(low) != lap(high) || lap(low).unsigned_abs() >= MOST_LAPS {
         return Some(facts);
     }
     let shift = lap(low) << facts.width();

@@ -181,5 +181,6 @@ pub(crate) fn initial_bytes(
 
 /// A weak import that nothing defines is null.
 fn is_absent(graph: &Graph, node: Node) -> bool {
-    matches!(graph.kind(node), NodeKind::Import(symbol) if symbol.traits.contains(Traits::INTERPOSABLE))
+    let NodeKind::Import(symbol) = graph.kind(node) else { return false };
+    symbol.traits.contains(Traits::INTERPOSABLE)
 }

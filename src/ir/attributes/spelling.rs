@@ -144,7 +144,7 @@ pub(crate) fn attribute_words(mut text: &str) -> impl Iterator<Item = &str> {
 /// What a list of notes means. Keys that are not LLVM's mean nothing.
 pub(in crate::ir) fn decode(
     pairs: &[(&str, &str)],
-    intern: &mut impl FnMut(&str) -> Name,
+    intern: &mut dyn FnMut(&str) -> Name,
 ) -> Attributes {
     let mut list = Vec::new();
     for &(key, text) in pairs {
@@ -168,7 +168,7 @@ pub(super) fn subject(key: &str) -> Option<Subject> {
 }
 
 /// The meaning of a note that is not a list of attributes.
-fn of_note(key: &str, text: &str, intern: &mut impl FnMut(&str) -> Name) -> Option<Attribute> {
+fn of_note(key: &str, text: &str, intern: &mut dyn FnMut(&str) -> Name) -> Option<Attribute> {
     match key {
         "cc" => Some(Attribute::Passing),
         "loop" => Some(Attribute::Pragma),
@@ -197,7 +197,7 @@ pub(super) fn meaning(
     pairs: &[(&str, &str)],
     key: &str,
     word: &str,
-    intern: &mut impl FnMut(&str) -> Name,
+    intern: &mut dyn FnMut(&str) -> Name,
 ) -> Attribute {
     type Table = HashMap<&'static str, Reading>;
     fn table(rows: &[(Reading, &'static str)]) -> Table {
@@ -233,7 +233,7 @@ fn with_argument(
     word: &str,
     head: &str,
     argument: &str,
-    intern: &mut impl FnMut(&str) -> Name,
+    intern: &mut dyn FnMut(&str) -> Name,
 ) -> Option<Attribute> {
     Some(match (head, argument) {
         ("align", _) => {
@@ -251,7 +251,7 @@ fn with_argument(
     })
 }
 
-fn section(name: &str, intern: &mut impl FnMut(&str) -> Name) -> Section {
+fn section(name: &str, intern: &mut dyn FnMut(&str) -> Name) -> Section {
     let priority = |table: &str| match name.strip_prefix(table)? {
         "" => Some(LAST_PRIORITY),
         suffix => suffix.strip_prefix('.')?.parse::<u32>().ok().map(i64::from),

@@ -133,8 +133,8 @@ impl<'g> Builder<'g> {
 
     /// Adds any simple node. If `operands` hold no state, the builder adds those that `op` takes,
     /// and returns only the outputs that are not states.
-    pub fn op(&mut self, op: Op, flags: Flags, operands: &[Value]) -> Result<Vec<Value>> {
-        self.check_parts(&op)?;
+    pub fn op(&mut self, mut op: Op, flags: Flags, operands: &[Value]) -> Result<Vec<Value>> {
+        self.check_parts(&mut op)?;
         let mut inputs = self.bring_all(operands)?;
         let is_threaded = !inputs.iter().any(|&input| self.graph.ty(input).is_state());
         if is_threaded {
@@ -251,24 +251,11 @@ impl<'g> Builder<'g> {
     }
 
     /// The keys inside `op` must be this graph's before anything follows them.
-    fn check_parts(&self, op: &Op) -> Result<()> {
-        match *op {
-            Op::Opaque(text, _) if !self.graph.has_name(text) => {
-                Err(BuildError::new("the name is not in the graph"))
-            }
-            Op::Const(ty, _)
-            | Op::Cast(_, ty)
-            | Op::Gep(ty)
-            | Op::Aggregate(ty)
-            | Op::Shuffle(ty, _)
-            | Op::Alloca { ty, .. }
-            | Op::Load(ty, _)
-            | Op::VaArg(ty)
-            | Op::Call(ty)
-            | Op::Opaque(_, Some(ty)) => self.check_type(ty),
-            Op::Match(ref table) => self.check_type(table.ty),
-            _ => Ok(()),
+    fn check_parts(&self, op: &mut Op) -> Result<()> {
+        if matches!(*op, Op::Opaque(text, _) if !self.graph.has_name(text)) {
+            return Err(BuildError::new("the name is not in the graph"));
         }
+        op.stated_type().map_or(Ok(()), |ty| self.check_type(*ty))
     }
 
     /// What `value` is called in the current region.

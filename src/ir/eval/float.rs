@@ -42,7 +42,8 @@ pub(crate) fn arithmetic(
             FloatOp::FDiv => a / b,
             FloatOp::FRem => a.c_fmod(b),
         };
-        encode(flags, settled(result.value, [a, b].iter().all(|it| !it.is_nan() || it.is_negative())))
+        let nans_are_negative = [a, b].iter().all(|it| !it.is_nan() || it.is_negative());
+        encode(flags, settled(result.value, nans_are_negative))
     })
 }
 

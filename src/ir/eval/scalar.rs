@@ -64,11 +64,12 @@ fn compute_unflushed(
     known: &[Int],
 ) -> Result<SmallVec<[Int; 2]>, Fault> {
     let (types, results) = (graph.types(), compute(graph, node, op, known)?);
-    let values = graph.inputs(node).zip(known).chain([(graph.output(node, 0), &results[0])]);
-    let has_denormal = { values }.any(|(value, bits)| {
-        matches!(*types.kind(types.lanes(graph.ty(value)).1),
-            TypeKind::Float(kind) if float::is_denormal(kind, bits))
-    });
+    let is_denormal = |value, bits: &Int| {
+        let lane = types.kind(types.lanes(graph.ty(value)).1);
+        matches!(*lane, TypeKind::Float(kind) if float::is_denormal(kind, bits))
+    };
+    let has_denormal = graph.inputs(node).zip(known).any(|(input, bits)| is_denormal(input, bits))
+        || is_denormal(graph.output(node, 0), &results[0]);
     if has_denormal && *op != Op::FloatNeg && graph.flushes_denormals(node) {
         return Err(Fault::Unsupported("a denormal number under `denormal-fp-math`"));
     }

@@ -12,6 +12,9 @@ use crate::ir::{Location, MatchTable, Op, Signature, Traits, Type};
 use crate::llvm::flow::Flow;
 use crate::llvm::lex::{Cursor, Fault, Id, Result, Span, Token, invalid};
 
+/// About how many bytes of text define one value.
+const BYTES_PER_VALUE: usize = 40;
+
 /// A parsed function, with its flow and what its body shows about it.
 pub(super) struct Parsed {
     pub function: Function,
@@ -70,8 +73,8 @@ impl<'r, 'a> Parser<'r, 'a> {
         params: Vec<Option<Id<'a>>>,
         is_recursive: bool,
     ) -> Result<Parsed> {
-        // A value takes about this much text, and growing the table would hash every name again.
-        let values = HashMap::with_capacity(reader.at.remaining() / 40);
+        // Growing the table would hash every name again.
+        let values = HashMap::with_capacity(reader.at.remaining() / BYTES_PER_VALUE);
         let mut parser = Parser {
             reader,
             function: Function::new(signature.result),

@@ -6,6 +6,7 @@ use hashbrown::HashSet;
 use strum::VariantNames;
 
 use super::Reader;
+use crate::diagnostic::excerpt;
 use crate::ir::{Linkage, attribute_keywords};
 use crate::llvm::lex::{Fault, Result, Token, invalid};
 
@@ -40,7 +41,7 @@ impl Reader<'_> {
         let words =
             attribute_keywords().chain(Linkage::VARIANTS.iter().copied()).chain(VARIABLE_CLAUSES);
         let words = words.chain(["align", "dso_local", "unnamed_addr", "void", "float", "double"]);
-        let distance = |known: &&str| strsim::osa_distance(known, &word[..word.len().min(40)]);
+        let distance = |known: &&str| strsim::osa_distance(known, excerpt(word));
         let nearest = words.min_by_key(distance).filter(|it| distance(it) <= 1 + word.len() / 8);
         let mut lists = self.outline.named_metadata.iter();
         let is_compiled = lists.any(|it| self.text[it.clone()].starts_with("!llvm.ident"));

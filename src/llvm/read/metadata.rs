@@ -90,7 +90,9 @@ impl<'a> Reader<'a> {
     /// The value in `(ptr %x, !12, !DIExpression(), ...)`, and the name of the variable that it is.
     pub(super) fn described(&self, mut at: Cursor<'a>) -> Option<(Id<'a>, String)> {
         let mut value = None;
-        at.eat("(").then_some(())?;
+        if !at.eat("(") {
+            return None;
+        }
         while !at.eat(",") {
             if matches!(at.token, Token::Close | Token::End) {
                 return None;

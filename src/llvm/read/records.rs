@@ -66,10 +66,13 @@ impl<'a> Reader<'a> {
                 next += 1;
             }
             // An integer that is passed as it is needs no more said.
-            let is_plain = matches!(&record.fields[..], [only] if only.path.is_empty()
-                && !record.is_indirect
-                && next == first + 1
-                && types.width(signature.params[first]).is_some_and(|it| !self.is_class(parameter) || Some(it) == only.width()));
+            let is_plain = match &record.fields[..] {
+                [only] if only.path.is_empty() && !record.is_indirect && next == first + 1 => {
+                    let width = types.width(signature.params[first]);
+                    width.is_some() && (!self.is_class(parameter) || width == only.width())
+                }
+                _ => false,
+            };
             records.parameters.extend(
                 (next > first && !is_plain).then_some(Record { carriers: first..next, ..record }),
             );
@@ -149,7 +152,9 @@ impl<'a> Reader<'a> {
         let mut paths = vec![path];
         for range in self.list(ranges?) {
             let count = self.number(range, "count:").unwrap_or(0) as usize;
-            (count.saturating_mul(paths.len()) <= MOST_FIELDS).then_some(())?;
+            if count.saturating_mul(paths.len()) > MOST_FIELDS {
+                return None;
+            }
             paths = paths
                 .iter()
                 .flat_map(|it| (0..count).map(move |at| format!("{it}.{at}")))

@@ -179,7 +179,9 @@ impl<'g> Spelling<'_, 'g> {
             Op::Gep(ty) => {
                 let element = *it.subject.insert(writer.pointee_like(types[0], ty));
                 types[0] = writer.repoint(types[0], element);
-                writer.types.typed.then_some(())?;
+                if !writer.types.typed {
+                    return None;
+                }
                 Some(writer.indexed(element, &operands[1..], plain?))
             }
             Op::Load(ty, _) => {

@@ -40,6 +40,10 @@ pub use self::report::{Input, Report, Values};
 use super::{Error, prepare, sort};
 use crate::ir::Graph;
 
+/// By default a circuit stays within the memory of a small machine.
+const MAX_GATES: u32 = 1 << 25;
+/// More than for a tape, since a circuit has no loops and gains nothing by repeating one.
+const UNROLL_BUDGET: u64 = 1 << 23;
 /// A circuit of more gates takes too long for a second try.
 const MOST_GATES_MADE_TWICE: u32 = 1 << 20;
 
@@ -59,7 +63,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Options { max_gates: 1 << 25, unroll_budget: 1 << 23, regroup: None }
+        Options { max_gates: MAX_GATES, unroll_budget: UNROLL_BUDGET, regroup: None }
     }
 }
 

@@ -21,7 +21,7 @@ impl Circuit {
         for &(scale, word) in terms {
             let (least, greatest) = self[word].range.times(Range::exactly(scale));
             // A saturated bound could cancel against another.
-            overflows |= least.abs().max(greatest.abs()) >> 99 != 0;
+            overflows |= least.abs().max(greatest.abs()) >= Range::FAR / 2;
             (lo, hi) = (lo + least, hi + greatest);
             let (offset, term) = self.as_affine(word);
             constant = constant.wrapping_add(offset.wrapping_mul(scale as i64));

@@ -107,7 +107,9 @@ impl Circuit {
             }
         }
         // Wrapping around would change the remainder.
-        is_exact(bounds).then_some(())?;
+        if !is_exact(bounds) {
+            return None;
+        }
         op.map_operands(|operand| self.unreduced(operand, modulus, reach - 1).unwrap_or(operand));
         let bounds = self.bounds(&op).filter(|&bounds| is_exact(bounds))?;
         let made = match op {

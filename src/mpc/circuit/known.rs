@@ -26,7 +26,9 @@ pub(super) struct Cache {
 impl Circuit {
     /// The lanes of `word`, if they are known at compile time and not too many.
     pub(crate) fn known_lanes(&mut self, word: Word) -> Option<Residues> {
-        self[word].is_known.then_some(())?;
+        if !self[word].is_known {
+            return None;
+        }
         let mut cache = std::mem::take(&mut self.evaluated);
         if cache.lanes > MOST_CACHED
             && !self[word]
@@ -47,7 +49,9 @@ impl Circuit {
             return Some(values.clone());
         }
         let node = &self[word];
-        (node.lanes <= MOST_LANES).then_some(())?;
+        if node.lanes > MOST_LANES {
+            return None;
+        }
         let operands = node.op.operands().map(|operand| deeper(|| self.work_out(operand, cache)));
         let values = self.compute(word, &operands.collect::<Option<Vec<_>>>()?);
         cache.lanes += values.len();
@@ -69,13 +73,14 @@ impl Circuit {
             Op::Const => Rc::new([node.range.lo as i64]),
             Op::Lane => each!(lane => lane as i64),
             Op::Sum { constant, ref terms } => each!(lane => {
-                let parts = terms.iter().enumerate().map(|(index, term)| term.scale.wrapping_mul(at(index, lane)));
-                parts.fold(constant, i64::wrapping_add)
+                let part = |index: usize| terms[index].scale.wrapping_mul(at(index, lane));
+                (0..terms.len()).map(part).fold(constant, i64::wrapping_add)
             }),
             Op::Mul(..) => each!(lane => at(0, lane).wrapping_mul(at(1, lane))),
             Op::Slice { of, shift, width, signed } => each!(lane => {
-                let raised = ((exact(of, 0, lane) >> shift) as i64) << (64 - width);
-                if signed { raised >> (64 - width) } else { (raised.cast_unsigned() >> (64 - width)).cast_signed() }
+                let spare = 64 - width;
+                let raised = ((exact(of, 0, lane) >> shift) as i64) << spare;
+                if signed { raised >> spare } else { (raised as u64 >> spare) as i64 }
             }),
             Op::Logic(Logic::And, ..) => each!(lane => at(0, lane) & at(1, lane)),
             Op::Logic(Logic::Or, ..) => each!(lane => at(0, lane) | at(1, lane)),
@@ -84,9 +89,10 @@ impl Circuit {
             Op::Equal(..) => each!(lane => (at(0, lane) == at(1, lane)).into()),
             Op::Quotient(..) => each!(lane => at(0, lane).checked_div(at(1, lane)).unwrap_or(0)),
             Op::Select(..) => each!(lane => at(if at(0, lane) == 1 { 1 } else { 2 }, lane)),
-            Op::Pick(ref pairs) => {
-                each!(lane => (0..pairs.len()).map(|pair| at(2 * pair, lane) * at(2 * pair + 1, lane)).fold(0, i64::wrapping_add))
-            }
+            Op::Pick(ref pairs) => each!(lane => {
+                let picked = |pair: usize| at(2 * pair, lane) * at(2 * pair + 1, lane);
+                (0..pairs.len()).map(picked).fold(0, i64::wrapping_add)
+            }),
             Op::View(_, ref view) => each!(lane => at(0, view.position(lane as u32) as usize)),
             Op::Gather(..) => each!(lane => at(0, at(1, lane) as usize)),
             Op::Concat(_) => operands.concat().into(),

@@ -8,6 +8,8 @@ pub(crate) struct Range {
 }
 
 impl Range {
+    /// Where products saturate. Many such bounds can still be added up.
+    pub(super) const FAR: i128 = 1 << 100;
     pub(crate) const BIT: Range = Range { lo: 0, hi: 1 };
     /// What is left when a result outgrows the ring: its residue, read as signed.
     pub(crate) const ANY: Range = Range::of_type(64, true);
@@ -74,12 +76,12 @@ impl Range {
 
     /// The least and greatest product. They saturate, far outside any range.
     pub(crate) fn times(self, other: Range) -> (i128, i128) {
-        const FAR: i128 = 1 << 100;
-        let corners = [self.lo, self.hi]
-            .map(|a| [other.lo, other.hi].map(|b| a.saturating_mul(b).clamp(-FAR, FAR)));
+        let corners = [self.lo, self.hi].map(|a| {
+            [other.lo, other.hi].map(|b| a.saturating_mul(b).clamp(-Range::FAR, Range::FAR))
+        });
         corners
             .as_flattened()
             .iter()
-            .fold((FAR, -FAR), |(lo, hi), &corner| (lo.min(corner), hi.max(corner)))
+            .fold((Range::FAR, -Range::FAR), |(lo, hi), &corner| (lo.min(corner), hi.max(corner)))
     }
 }

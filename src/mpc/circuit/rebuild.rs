@@ -2,27 +2,27 @@
 
 use super::{Circuit, Node, Op, Word};
 
+type Rewrite<'a> = &'a mut dyn FnMut(&mut Circuit, &[Word], Word, &Op) -> Option<Word>;
+
 impl Circuit {
     /// Copies what the effects need. `rewrite` is given the new circuit, the copies so far, each
     /// old word, and its operation on the new operands; it may return a word of the same value.
     pub(crate) fn rebuild(
         &self,
-        rewrite: impl FnMut(&mut Circuit, &[Word], Word, &Op) -> Option<Word>,
+        mut rewrite: impl FnMut(&mut Circuit, &[Word], Word, &Op) -> Option<Word>,
     ) -> Circuit {
-        self.rebuild_in(self.words(), rewrite)
+        self.rebuild_in(&mut self.words(), &mut rewrite)
     }
 
     /// The same, in another order of all words.
     pub(crate) fn rebuild_in(
         &self,
-        order: impl IntoIterator<Item = Word>,
-        mut rewrite: impl FnMut(&mut Circuit, &[Word], Word, &Op) -> Option<Word>,
+        order: &mut dyn Iterator<Item = Word>,
+        rewrite: Rewrite,
     ) -> Circuit {
         let mut new = Circuit { arrays: self.arrays.clone(), ..Circuit::default() };
         let (uses, mut copies) = (self.use_counts(), vec![Word::ZERO; self.len()]);
-        for word in
-            order.into_iter().filter(|&word| uses[word.index()] > 0 || self[word].op.is_effect())
-        {
+        for word in order.filter(|&word| uses[word.index()] > 0 || self[word].op.is_effect()) {
             let node = &self[word];
             let mut op = node.op.clone();
             op.map_operands(|operand| copies[operand.index()]);

@@ -44,7 +44,8 @@ impl Circuit {
             _ if yes == no => yes,
             _ => match self.extremum_of(&op) {
                 Some(extremum) if a.hi <= b.lo || b.hi <= a.lo => {
-                    if (a.hi <= b.lo) == (extremum == Extremum::Min) { yes } else { no }
+                    let (lesser, greater) = if a.hi <= b.lo { (yes, no) } else { (no, yes) };
+                    if extremum == Extremum::Min { lesser } else { greater }
                 }
                 Some(Extremum::Min) => {
                     self.add(op, Range::settle(a.lo.min(b.lo), a.hi.min(b.hi), None))

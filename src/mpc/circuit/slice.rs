@@ -59,7 +59,9 @@ impl Circuit {
             let (lo, hi) = self[term.word].range.times(Range::exactly(term.scale.into()));
             below = Range { lo: below.lo + lo, hi: below.hi + hi };
             // Nothing may carry into the slice.
-            (below.lo >= 0 && below.hi >> shift == 0).then_some(())?;
+            if below.lo < 0 || below.hi >> shift != 0 {
+                return None;
+            }
         }
         (shift > 0 || kept.len() < terms.len())
             .then(|| (self.linear((constant >> shift).into(), &kept, None), width, signed))

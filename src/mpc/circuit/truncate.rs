@@ -68,7 +68,9 @@ impl Circuit {
             }
         }
         self.rebuild(|new, copies, word, op| {
-            (matches!(op, Op::Sum { .. }) && !is_inner[word.index()]).then_some(())?;
+            if !matches!(op, Op::Sum { .. }) || is_inner[word.index()] {
+                return None;
+            }
             let (mut pending, mut constant, mut kept) = (vec![(1, word)], 0, Vec::new());
             let mut by_scale = BTreeMap::<u32, Vec<Group>>::new();
             while let Some((scale, part)) = pending.pop() {
@@ -94,7 +96,9 @@ impl Circuit {
                     _ => kept.push((scale, copies[part.index()])),
                 }
             }
-            by_scale.values().flatten().any(|group| group.terms.len() > 1).then_some(())?;
+            if !by_scale.values().flatten().any(|group| group.terms.len() > 1) {
+                return None;
+            }
             for (by, groups) in by_scale {
                 for group in groups {
                     let sum = new.linear(0, &group.terms, None);

@@ -4,8 +4,10 @@ use super::Emitter;
 use crate::ir::Notation;
 use crate::mpc::tape::{Class, ClearOp, Reg, Tape};
 
+/// The bits in the fields of a `double`.
 const FRACTION: u32 = 52;
-const ALL_ONES: i64 = 2047;
+const EXPONENT: u32 = 11;
+const ALL_ONES: i64 = (1 << EXPONENT) - 1;
 /// The exponent of the lowest bit of a subnormal `double`.
 const LEAST: i64 = -1074;
 
@@ -36,9 +38,9 @@ fn print_double(tape: &mut Tape, bits: Reg) {
     };
     let (negative, high) = (tape.shift_right(bits, 63), tape.shift_right(bits, FRACTION));
     let (field, fraction) = (masked(tape, high, ALL_ONES), masked(tape, bits, (1 << FRACTION) - 1));
-    let (is_normal, has_fraction) = (any(tape, field, 11), any(tape, fraction, FRACTION));
+    let (is_normal, has_fraction) = (any(tape, field, EXPONENT), any(tape, fraction, FRACTION));
     let next = tape.add_constant(field, 1);
-    let (is_special, one) = (tape.shift_right(next, 11), tape.constant(Class::Clear, 1, 1));
+    let (is_special, one) = (tape.shift_right(next, EXPONENT), tape.constant(Class::Clear, 1, 1));
     let is_nan = tape.clear(ClearOp::And, is_special, has_fraction);
     let (is_infinite, is_finite) = (tape.sub(is_special, is_nan), tape.sub(one, is_special));
 

@@ -20,6 +20,8 @@ use crate::passes::catalog::{
 };
 use crate::passes::{Pipeline, link};
 
+/// A constant factor from this size on is multiplied as any other value is.
+const GREAT_FACTOR: f64 = (1 << 30) as f64;
 /// The bits after the point. With more, a product would not fit in the ring.
 const POINTS: std::ops::RangeInclusive<u32> = 4..=24;
 /// A `double` has at least so many before it, with the sign, as far as the ring allows.
@@ -31,6 +33,9 @@ pub fn to_fixed(program: &Graph, point: u32) -> Result<Graph, Error> {
     if !POINTS.contains(&point) {
         let (least, most) = POINTS.into_inner();
         return Err(Error::new(format!("fixed point has {least} to {most} bits after the point")));
+    }
+    if program.is_hardware() {
+        return Err(Error::new(Graph::NOT_A_PROGRAM));
     }
     let mut graph = program.clone();
     let root = graph.root();
@@ -359,7 +364,9 @@ impl Site<'_> {
     /// The factor gets all the bits that the ring has left, however small it is.
     fn times_constant(&mut self, a: Value, factor: f64) -> Option<Value> {
         let room = ROOM - self.format().bits;
-        (factor.abs() < f64::from(1 << 30)).then_some(())?;
+        if factor.is_nan() || factor.abs() >= GREAT_FACTOR {
+            return None;
+        }
         if factor.fract() == 0.0 {
             return Some(self.times_whole(a, factor as i128));
         }

@@ -7,6 +7,10 @@ use crate::mpc::Trust;
 use crate::mpc::circuit::{Circuit, Logic, Op, Place, Read, Term, Word};
 use crate::mpc::machine::Machine;
 
+/// About how many and gates a parallel prefix adder has for each bit and level.
+const ANDS_PER_CARRY: f32 = 0.8;
+/// What a step of long division takes, in adders: a subtraction, and a choice.
+const ADDERS_PER_STEP: f32 = 1.5;
 /// Each binary input takes 20 bytes of the tape, where any vector of the ring takes 24.
 const MOST_BINARY_INPUTS: u32 = 1 << 13;
 
@@ -160,9 +164,10 @@ impl Model<'_> {
             &Op::Quotient(_, divisor) if self.circuit.value(divisor).is_some() => {
                 (2.0 * levels(widest), widest * widest / 2.0)
             }
-            Op::Quotient(..) | Op::Remainder(..) => {
-                (widest / 2.0 * (levels(widest) + 1.0), 1.5 * widest * adder_ands(widest))
-            }
+            Op::Quotient(..) | Op::Remainder(..) => (
+                widest / 2.0 * (levels(widest) + 1.0),
+                ADDERS_PER_STEP * widest * adder_ands(widest),
+            ),
             _ => return None,
         })
     }
@@ -229,5 +234,5 @@ fn levels(leaves: f32) -> f32 {
 }
 
 fn adder_ands(width: f32) -> f32 {
-    0.8 * width * levels(width)
+    ANDS_PER_CARRY * width * levels(width)
 }

@@ -229,10 +229,9 @@ fn rather_convert(
     word: Word,
     slack: [f32; 2],
 ) -> Option<(Domain, f32)> {
-    ways[word.index()]
-        .iter()
-        .all(|way| way.is_some_and(|way| way != Way::Converted))
-        .then_some(())?;
+    if !ways[word.index()].iter().all(|way| way.is_some_and(|way| way != Way::Converted)) {
+        return None;
+    }
     DOMAINS.into_iter().find_map(|to| {
         let (own, node) = (best[word.index()], &model.circuit[word]);
         let conversion = model.conversion(word, to, own[to.other() as usize].time);

@@ -29,7 +29,9 @@ impl Old<'_> {
     fn waits_for(&self, new: &Circuit, word: Word) -> Vec<Word> {
         let latest = |&word: &Word| {
             let op = &self.circuit[word].op;
-            matches!(op, Op::Sum { .. } | Op::Mul(..) | Op::Select(..)).then_some(())?;
+            if !matches!(op, Op::Sum { .. } | Op::Mul(..) | Op::Select(..)) {
+                return None;
+            }
             op.operands().max_by_key(|&operand| new[self.copy(operand)].time)
         };
         successors(Some(word), latest).take(REACH).collect()
@@ -79,7 +81,9 @@ impl Old<'_> {
         reach: usize,
     ) -> Option<(Word, Word)> {
         let test = self.copy(test);
-        (new[test].time < new[self.copy(x)].time).then_some(())?;
+        if new[test].time >= new[self.copy(x)].time {
+            return None;
+        }
         let yes = self.in_terms_of(new, x, yes, reach)?;
         let no = self.in_terms_of(new, x, no, reach)?;
         Some((new.select(test, yes.0, no.0), new.select(test, yes.1, no.1)))

@@ -178,7 +178,9 @@ impl Chains {
     /// If `word` is a choice on the comparison of a tournament's link, what goes with its winner.
     fn payload(&mut self, old: Old, new: &mut Circuit, word: Word) -> Option<Word> {
         let Op::Select(test, yes, no) = old.circuit[word].op else { return None };
-        old.circuit.entrants(word).is_none().then_some(())?;
+        if old.circuit.entrants(word).is_some() {
+            return None;
+        }
         let mut found = self.matches.get(&test)?.clone();
         found.retain(|found| {
             self.link(old, new, found.word, new[old.copy(test)].time + 1).is_some()
@@ -186,7 +188,9 @@ impl Chains {
         let found = *found.iter().max_by_key(|found| self.spans[self.ends[&found.word].1].last)?;
         let (link, whole, _) = self.ends[&found.word];
         let Family::Extremum { strict, .. } = link.family else { return None };
-        link.is_tournament.then_some(())?;
+        if !link.is_tournament {
+            return None;
+        }
         let (holder, held, entrant) =
             if strict { (found.arms[1], no, yes) } else { (found.arms[0], yes, no) };
         let place = self.spans[whole].last;

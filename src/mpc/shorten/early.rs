@@ -63,5 +63,5 @@ pub(super) fn hoist(circuit: Circuit) -> Circuit {
     }
     let mut order: Vec<Word> = circuit.words().collect();
     order.sort_by_key(|&word| (stretches[word.index()], circuit[word].op.is_marker()));
-    circuit.rebuild_in(order, |_, _, _, _| None)
+    circuit.rebuild_in(&mut order.into_iter(), &mut |_, _, _, _| None)
 }

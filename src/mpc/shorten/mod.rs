@@ -33,7 +33,9 @@ fn compare_early(old: &Circuit) -> Circuit {
     }
     old.rebuild(|new, _, word, op| {
         let (&Op::Less(a, b), &Op::Less(old_a, old_b)) = (op, &old[word].op) else { return None };
-        is_match[word.index()].then_some(())?;
+        if !is_match[word.index()] {
+            return None;
+        }
         // A winner that goes anywhere else is not inside a tournament, and opening it up as well
         // would multiply the comparisons of a sorting network.
         let latest = new[a].time.max(new[b].time);

@@ -4,6 +4,13 @@ use super::{distinct, key_width, network};
 use crate::mpc::circuit::{Circuit, Word};
 use crate::mpc::machine::Machine;
 
+/// The rounds of a stage of a network, and of a pass of a radix sort, besides those of its bits.
+const STAGE_ROUNDS: f32 = 3.0;
+const PASS_ROUNDS: f32 = 4.0;
+/// About the height of a random search tree, and the mean depth of its nodes, over `ln(nodes)`.
+const TREE_HEIGHT: f32 = 3.3;
+const TREE_DEPTH: f32 = 2.0;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::mpc) enum Method {
     Network,
@@ -53,20 +60,22 @@ impl Task {
                     network::stages(self.rows) as f32,
                     prices.dabit + 2.0 * words * prices.product,
                 );
-                (stages * (depth + 3.0), stages * (to_bits(width) + comparison + choice) / 2.0)
+                (
+                    stages * (depth + STAGE_ROUNDS),
+                    stages * (to_bits(width) + comparison + choice) / 2.0,
+                )
             }
             Method::Radix => {
                 let (passes, placing) =
                     (self.key_bits as f32, prices.dabit + prices.product + prices.opening);
                 let bit = to_bits(passes / 2.0) + passes * prices.and;
                 (
-                    passes * (prices.shuffle_rounds + 4.0 + passes.log2()),
+                    passes * (prices.shuffle_rounds + PASS_ROUNDS + passes.log2()),
                     passes * (shuffle + placing + bit),
                 )
             }
             Method::Pivots => {
-                // The height of a random search tree, and the mean depth of its nodes.
-                let (levels, each) = (3.3 * rows.ln(), 2.0 * rows.ln());
+                let (levels, each) = (TREE_HEIGHT * rows.ln(), TREE_DEPTH * rows.ln());
                 let rounds = prices.shuffle_rounds + (levels + 1.0) * (depth + 1.0);
                 (rounds, shuffle + to_bits(width) + (each + 2.0) * comparison)
             }

@@ -154,7 +154,9 @@ impl<'a> Search<'a> {
             {
                 let entry = self.keys.entry(first);
                 self.flags.insert(word, (entry.index(), if side == FIRST { 1 } else { -1 }));
-                (*entry.or_default().get_or_insert(first) == first).then_some(())?;
+                if *entry.or_default().get_or_insert(first) != first {
+                    return None;
+                }
             }
             None if self.shape(word).1 != BOTH => return None,
             None => node.op.operands().try_for_each(|it| deeper(|| self.visit(it, seen)))?,

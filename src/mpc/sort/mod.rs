@@ -17,7 +17,7 @@ use hashbrown::HashMap;
 
 pub(super) use self::cost::{Method, Task};
 pub(super) use self::keys::keys_of;
-pub(super) use self::network::{Judge, MOST_UNROLLED, network};
+pub(super) use self::network::{Body, Judge, MOST_UNROLLED, network};
 use super::circuit::{Array, ArrayId, Circuit, Op, Range, View, Word};
 use super::machine::Machine;
 
@@ -70,6 +70,10 @@ impl Judge for ByKeys<'_> {
 
     fn is_after(&mut self, [a, b]: [&[Word]; 2], _: Word) -> Result<Word, Infallible> {
         Ok(is_less(self.0, &b[..self.1], &a[..self.1]))
+    }
+
+    fn in_loop(&mut self, body: Body<Infallible>) -> Result<(), Infallible> {
+        body(self)
     }
 }
 

@@ -6,7 +6,10 @@
 use super::{Cells, part};
 use crate::mpc::circuit::{Array, Circuit, Extremum, Logic, Op, Range, Word};
 
+/// Up to so many rows, each exchange stands on the tape for itself.
 pub(in crate::mpc) const MOST_UNROLLED: u32 = 64;
+
+pub(in crate::mpc) type Body<'a, E> = &'a dyn Fn(&mut dyn Judge<Error = E>) -> Result<(), E>;
 
 pub(in crate::mpc) trait Judge {
     type Error;
@@ -17,21 +20,16 @@ pub(in crate::mpc) trait Judge {
     fn is_after(&mut self, rows: [&[Word]; 2], mask: Word) -> Result<Word, Self::Error>;
 
     /// Runs the body of a loop on the tape.
-    fn in_loop<T>(
-        &mut self,
-        body: impl FnOnce(&mut Self) -> Result<T, Self::Error>,
-    ) -> Result<T, Self::Error> {
-        body(self)
-    }
+    fn in_loop(&mut self, body: Body<Self::Error>) -> Result<(), Self::Error>;
 }
 
 /// Sorts the first `count` of the `rows`, which is public.
-pub(in crate::mpc) fn network<J: Judge>(
-    judge: &mut J,
+pub(in crate::mpc) fn network<E>(
+    judge: &mut dyn Judge<Error = E>,
     columns: &[Word],
     rows: u32,
     count: Word,
-) -> Result<Vec<Word>, J::Error> {
+) -> Result<Vec<Word>, E> {
     if rows <= MOST_UNROLLED {
         unrolled(judge, columns, rows, count)
     } else {
@@ -44,11 +42,11 @@ pub(super) fn stages(rows: u32) -> u32 {
     levels * (levels + 1) / 2
 }
 
-fn exchange<J: Judge>(
-    judge: &mut J,
+fn exchange<E>(
+    judge: &mut dyn Judge<Error = E>,
     [a, b]: [&[Word]; 2],
     mask: Word,
-) -> Result<[Vec<Word>; 2], J::Error> {
+) -> Result<[Vec<Word>; 2], E> {
     let swaps = judge.is_after([a, b], mask)?;
     let circuit = judge.circuit();
     let swaps = circuit.and(swaps, mask);
@@ -57,12 +55,12 @@ fn exchange<J: Judge>(
     }))
 }
 
-fn unrolled<J: Judge>(
-    judge: &mut J,
+fn unrolled<E>(
+    judge: &mut dyn Judge<Error = E>,
     columns: &[Word],
     capacity: u32,
     count: Word,
-) -> Result<Vec<Word>, J::Error> {
+) -> Result<Vec<Word>, E> {
     let circuit = judge.circuit();
     let row = |at: u32| Vec::from_iter(columns.iter().map(|&column| part(circuit, column, at, 1)));
     let mut rows = Vec::from_iter((0..capacity).map(row));
@@ -82,7 +80,9 @@ fn odd_even_pairs(count: usize) -> Vec<(usize, usize)> {
     for run in (0..count.next_power_of_two().ilog2()).map(|level| 1usize << level) {
         for gap in (0..=run.ilog2()).rev().map(|level| 1usize << level) {
             let is_low = |&low: &usize| {
-                (low / gap % 2 == 0) == (gap == run) && low / (2 * run) == (low + gap) / (2 * run)
+                // The first exchanges start from the even blocks of `gap` rows, all later ones from the odd.
+                let parity = usize::from(gap != run);
+                low / gap % 2 == parity && low / (2 * run) == (low + gap) / (2 * run)
             };
             pairs.extend((0..count - gap).filter(is_low).map(|low| (low, low + gap)));
         }
@@ -91,12 +91,12 @@ fn odd_even_pairs(count: usize) -> Vec<(usize, usize)> {
 }
 
 /// Every exchange puts the lesser row first, so those that would reach past the last row do nothing.
-fn looped<J: Judge>(
-    judge: &mut J,
+fn looped<E>(
+    judge: &mut dyn Judge<Error = E>,
     columns: &[Word],
     rows: u32,
     count: Word,
-) -> Result<Vec<Word>, J::Error> {
+) -> Result<Vec<Word>, E> {
     let (circuit, size) = (judge.circuit(), rows.next_power_of_two());
     let home = |&column: &Word| {
         let range = circuit[column].range;
@@ -108,7 +108,7 @@ fn looped<J: Judge>(
     let [run_cell, gap_cell] = [(); 2].map(|()| Cells::public(circuit, 1, size));
     [run_cell, gap_cell].iter().for_each(|cell| cell.write(circuit, 0, Word::ONE, 1));
     circuit.statement(Op::Loop(Some(stages(rows).into())));
-    judge.in_loop(|judge| {
+    judge.in_loop(&|judge| {
         let circuit = judge.circuit();
         let [run, gap] = [run_cell, gap_cell].map(|cell| cell.read(circuit, 0, 1));
         let (places, mask) = partners(circuit, [run, gap, count], rows);

@@ -12,6 +12,10 @@ use rand_chacha::ChaCha8Rng;
 use super::{Cells, distinct, is_less, key_bits, key_width, packed, part};
 use crate::mpc::circuit::{Circuit, Op, Range, Word};
 
+/// The average of the levels is taken over trials with about so many rows in all. A short sort
+/// counts as one of `LEAST_TRIAL_ROWS`, which limits the trials.
+const TRIED_ROWS: u64 = 1 << 17;
+const LEAST_TRIAL_ROWS: u32 = 1 << 10;
 /// The vectors shrink no further than one of the machine's words of bits.
 const FEWEST_LANES: u32 = 64;
 
@@ -177,7 +181,8 @@ fn running_sums(circuit: &mut Circuit, word: Word, scratch: Cells) -> Word {
     scratch.read(circuit, 0, lanes)
 }
 
-/// The lengths of the vectors, as fewer and fewer rows wait.
+/// The lengths of the vectors, as fewer and fewer rows wait. Most traffic is at the great lengths,
+/// so those lie close together.
 fn capacities(rows: u32) -> Vec<u32> {
     let shares = [7, 5, 3].map(|eighths| u64::from(rows) * eighths / 8).map(|it| it as u32);
     let rest = std::iter::successors(Some(rows / 6), |&lanes| (lanes > 0).then_some(lanes / 4));
@@ -191,7 +196,7 @@ fn capacities(rows: u32) -> Vec<u32> {
 /// How many levels run at each of the `capacities`, on average. This serves only the report.
 fn expected_levels(rows: u32, capacities: &[u32]) -> Vec<u64> {
     let (trials, mut random) =
-        ((1 << 17) / u64::from(rows.max(1 << 10)) + 1, ChaCha8Rng::seed_from_u64(0));
+        (TRIED_ROWS / u64::from(rows.max(LEAST_TRIAL_ROWS)) + 1, ChaCha8Rng::seed_from_u64(0));
     // Up to and including each capacity.
     let mut levels = vec![0; capacities.len()];
     for _ in 0..trials {

@@ -199,7 +199,7 @@ pub(super) struct Tables {
     /// The types that inputs go through in turn.
     pub(super) records: Vec<Vec<Input>>,
     /// The cells of memory in use, by class.
-    pub(super) memory: [u32; 5],
+    pub(super) memory: [u32; Class::COUNT],
 }
 
 impl Tables {

@@ -34,9 +34,12 @@ pub(crate) use self::register::{Array, Class, Reg};
 pub(crate) use self::schedule::{Round, Trace};
 pub(crate) use self::simulate::{Fault, Run, RunError};
 pub(crate) use self::tally::{Amount, Tally, Work};
-use crate::interp::Inputs;
+use crate::interp::{Inputs, Interpreter};
 use crate::ir::Location;
 use crate::mpc;
+
+/// How many parties a tape is reported for, unless the options or the program ask for more.
+const USUAL_PARTIES: u32 = 3;
 
 /// How to schedule and allocate.
 #[derive(Clone, Copy, Debug)]
@@ -114,7 +117,7 @@ pub(crate) struct Figures {
     /// Instructions in the bytecode.
     pub(crate) instructions: u64,
     /// Registers in use, in the order of [`Class::ALL`].
-    pub(crate) registers: [u32; 5],
+    pub(crate) registers: [u32; Class::COUNT],
     /// Instructions that the allocator added.
     pub(crate) spills: u64,
     pub(crate) reloads: u64,
@@ -162,7 +165,7 @@ fn finish(code: Code, mut tables: Tables, options: &Options) -> Result<Compiled,
     let (code, causes) = order(code, &mut tables, options)?;
     check::check_verification(&code, &tables)?;
     let counts = Counts::new(&code, &causes);
-    let parties = options.parties.unwrap_or_else(|| count::parties(&code).max(3));
+    let parties = options.parties.unwrap_or_else(|| count::parties(&code).max(USUAL_PARTIES));
     let trace = options.trace.then(|| Trace::new(&code, &causes, &counts, &tables));
 
     let unallocated = options.check_allocation.then(|| code.clone());
@@ -207,6 +210,7 @@ fn finish(code: Code, mut tables: Tables, options: &Options) -> Result<Compiled,
         locations,
         reasons,
         records,
+        step_limit: Interpreter::DEFAULT_STEP_LIMIT,
         #[cfg(test)]
         flaw: None,
     })
@@ -238,6 +242,8 @@ pub(crate) struct Compiled {
     pub(crate) bytecode: Vec<u8>,
     pub(crate) figures: Figures,
     pub(crate) trace: Option<Trace>,
+    /// After how many instructions a simulation is given up.
+    pub(crate) step_limit: u64,
     notes: Notes,
     locations: Vec<Option<Location>>,
     reasons: Vec<mpc::Error>,

@@ -6,6 +6,9 @@ use std::ops::Range;
 /// The bits in one register of a bit class.
 pub(super) const WORD: u32 = 64;
 
+/// The low bits of a register's id, which tell its class.
+const CLASS_BITS: u32 = 3;
+
 /// A register file of the machine. Each has a memory of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Class {
@@ -22,7 +25,8 @@ pub(crate) enum Class {
 }
 
 impl Class {
-    pub(crate) const ALL: [Class; 5] =
+    pub(crate) const COUNT: usize = 5;
+    pub(crate) const ALL: [Class; Class::COUNT] =
         [Class::Secret, Class::Clear, Class::Int, Class::SecretBits, Class::ClearBits];
 
     /// MP-SPDZ's name for the class.
@@ -51,12 +55,12 @@ pub(crate) struct Reg {
 
 impl Reg {
     pub(super) fn new(vector: usize, class: Class, lanes: u32) -> Reg {
-        assert!(vector < 1 << 29, "too many virtual registers");
-        Reg { id: (vector as u32) << 3 | class as u32, start: 0, lanes }
+        assert!(vector < 1 << (u32::BITS - CLASS_BITS), "too many virtual registers");
+        Reg { id: (vector as u32) << CLASS_BITS | class as u32, start: 0, lanes }
     }
 
     pub(crate) fn class(self) -> Class {
-        Class::ALL[self.id as usize & 7]
+        Class::ALL[self.id as usize % (1 << CLASS_BITS)]
     }
 
     pub(crate) fn lanes(self) -> u32 {
@@ -79,7 +83,7 @@ impl Reg {
 
     /// The number of the vector that this is part of, for side tables.
     pub(super) fn vector(self) -> usize {
-        self.id as usize >> 3
+        self.id as usize >> CLASS_BITS
     }
 
     /// The lanes of the vector that this covers.

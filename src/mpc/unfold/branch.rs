@@ -48,7 +48,7 @@ impl Unfolder<'_> {
                 condition => conditions.push(condition),
             }
         }
-        self.arms(step, &conditions, gamma.is_heavy, |this, arm| {
+        self.arms(step, &conditions, gamma.is_heavy, &|this, arm| {
             this.run(&gamma.arms[arm], entries)
         })
     }
@@ -80,7 +80,7 @@ impl Unfolder<'_> {
         step: &Step,
         conditions: &[Word],
         is_heavy: bool,
-        arm: impl Fn(&mut Self, usize) -> Flow<Vals>,
+        arm: &dyn Fn(&mut Self, usize) -> Flow<Vals>,
     ) -> Flow<Vals> {
         let outcomes = self.with_spills(|this| {
             let (mut outcomes, mut traps) = (Vec::new(), Vec::new());
@@ -91,11 +91,12 @@ impl Unfolder<'_> {
                 this.at(step);
                 let jumps = is_heavy && this.circuit[condition].public && !this.lanes.are_open();
                 let body = |this: &mut Self| arm(this, index);
-                match if jumps {
+                let outcome = if jumps {
                     this.jumped_arm(condition, rivals, body)
                 } else {
                     this.guarded_arm(condition, body).map(|outcome| (outcome, Saved::new()))
-                } {
+                };
+                match outcome {
                     Ok(outcome) => outcomes.push(outcome),
                     // Among many lanes, the arm may be sound in all that take it.
                     Err(Stop::Trap(trap)) if this.lanes.shape.is_empty() || trap.is_checked => {

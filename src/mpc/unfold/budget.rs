@@ -17,10 +17,13 @@ const BODY_SHARE: u64 = 16;
 /// A serial loop gets this part, if an iteration has at least this many words.
 const SERIAL_SHARE: u64 = 64;
 const LEAST_SERIAL_WORDS: u64 = 64;
-/// A fork-join runs on vectors if it has so many iterations and would weigh so much unrolled, or so
-/// many and so much, and all of its runs together four times the first weight.
-const HEAVY: (u64, u64) = (4, 1 << 14);
-const HEAVY_IF_REPEATED: (u64, u64) = (16, 1 << 11);
+/// A fork-join of this bulk costs the compiler too much unrolled, and runs on vectors.
+const HEAVY: Bulk = Bulk { iterations: 4, weight: 1 << 14 };
+/// So does a lighter one that the loops around it repeat, until all its runs have this weight.
+const HEAVY_IF_REPEATED: Bulk = Bulk { iterations: 16, weight: 1 << 11 };
+const WEIGHT_OF_REPEATS: u64 = 1 << 16;
+/// Iterations wait for each other if fewer than so many of them add a round.
+const ITERATIONS_PER_ROUND: u64 = 8;
 /// The most iterations in one trip of a loop whose count is known only at run time.
 const MOST_COPIES: u64 = 256;
 /// After this many iterations or this much work, a loop's cost so far is trusted to tell what the
@@ -29,6 +32,12 @@ const TRIAL_ITERATIONS: u64 = 256;
 const TRIAL_WORK: u64 = 1 << 19;
 /// What it costs to load or store one element, in nodes of the graph that are run.
 const STEPS_PER_ACCESS: u64 = 8;
+
+/// The least count of a loop, and the least that it weighs unrolled.
+struct Bulk {
+    iterations: u64,
+    weight: u64,
+}
 
 /// What the iterations of one loop have cost.
 pub(super) struct Meter {
@@ -112,12 +121,8 @@ impl Unfolder<'_> {
             return if is_hopeless { Err(self.too_big()) } else { Ok(None) };
         }
         // On the tape, the addresses of its fork-joins could not be tested.
-        let budget = self.options.unroll_budget
-            / if meter.is_serial(each, rounds) && meter.tested == self.tested {
-                SERIAL_SHARE
-            } else {
-                1
-            };
+        let rolls_early = meter.is_serial(each, rounds) && meter.tested == self.tested;
+        let budget = self.options.unroll_budget / if rolls_early { SERIAL_SHARE } else { 1 };
         // It takes two iterations to see whether they wait for each other.
         let is_known = meter.done > 1 || each > budget / BODY_SHARE;
         if is_known && rest > budget && meter.copies.is_none() {
@@ -140,14 +145,15 @@ impl Unfolder<'_> {
         let (count, runs) =
             (meter.count.unwrap_or(0), self.innermost_loop.map_or(1, |state| state.runs));
         let weight = count.saturating_mul(self.work() - meter.work) / (meter.done + 1);
-        let reaches = |(iterations, least)| count >= iterations && weight >= least;
-        reaches(HEAVY) || (reaches(HEAVY_IF_REPEATED) && weight.saturating_mul(runs) >= 4 * HEAVY.1)
+        let reaches = |least: Bulk| count >= least.iterations && weight >= least.weight;
+        reaches(HEAVY)
+            || (reaches(HEAVY_IF_REPEATED) && weight.saturating_mul(runs) >= WEIGHT_OF_REPEATS)
     }
 
     /// Whether the later iterations have added to the rounds of the first.
     pub(super) fn has_waited(&self, meter: &Meter) -> bool {
-        8 * u64::from(self.circuit.latest - meter.time).saturating_sub(meter.first_rounds)
-            > meter.done
+        let later = u64::from(self.circuit.latest - meter.time).saturating_sub(meter.first_rounds);
+        ITERATIONS_PER_ROUND * later > meter.done
     }
 
     /// Whether a loop with no count has used its budget up.

@@ -10,7 +10,10 @@ use super::{Flow, Stop, Unfolder, Vals};
 use crate::analysis::closed::check_call;
 use crate::ir::{Builtin, Int, Library, Node, NodeKind, Type, Value, deeper};
 
+/// A recursion that gets this deep is taken to be one that a secret ends.
 const DEEPEST_CALL: u32 = 10_000;
+/// A length that may reach this is only limited by its type, `int`.
+const UNBOUNDED_LENGTH: u64 = 1 << 31;
 
 impl Unfolder<'_> {
     pub(super) fn call_main(&mut self, main: Node) -> Flow<()> {
@@ -31,7 +34,7 @@ impl Unfolder<'_> {
         if let Some(choice) = self.choice(callee) {
             let (conditions, callees) =
                 ([choice.condition, self.circuit.not(choice.condition)], [choice.yes, choice.no]);
-            return self.arms(step, &conditions, true, |this, arm| {
+            return self.arms(step, &conditions, true, &|this, arm| {
                 deeper(|| this.call(step, &callees[arm], arguments))
             });
         }
@@ -41,7 +44,7 @@ impl Unfolder<'_> {
         })?;
         check_call(self.graph, step.node, function)
             .map_err(|it| Stop::Error(Box::new(it.into())))?;
-        let name = self.graph.symbol(function).map_or("", |symbol| self.graph.text(symbol.name));
+        let name = self.graph.symbol_name(function);
         match (self.graph.kind(function), Builtin::imported_by(self.graph, function)) {
             (_, Some(builtin)) => self.builtin(step, builtin, name, arguments),
             (NodeKind::Lambda(symbol), _)
@@ -177,13 +180,14 @@ impl Unfolder<'_> {
             return self.length(length);
         }
         let length = self.public_length(length)?;
-        let most = u64::try_from(self.circuit[length].range.hi).ok().filter(|&it| it < 1 << 31);
+        let most =
+            u64::try_from(self.circuit[length].range.hi).ok().filter(|&it| it < UNBOUNDED_LENGTH);
         most.ok_or_else(|| {
             self.refuse("the length of this array has no bound", "read it with `rv_public_length`")
         })
     }
 
-    fn allocate(&mut self, size: u64) -> Pointer {
+    pub(super) fn allocate(&mut self, size: u64) -> Pointer {
         Pointer::new(self.memory.allocate(self.node, size, self.frames.len()), 0)
     }
 

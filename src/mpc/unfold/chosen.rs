@@ -8,6 +8,9 @@ use super::value::Val;
 use super::{Flow, Stop, Unfolder};
 use crate::mpc::circuit::{Op, Term, Word};
 
+/// How many choices deep an index is taken apart. Each doubles the loads.
+const REACH: u32 = 2;
+
 /// `size` bytes of an object as it is after so many changes, at `offset + index × stride`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Place {
@@ -36,7 +39,7 @@ impl Unfolder<'_> {
             Place { object, changes, size, offset, index: index.word, stride: index.stride };
         // What is remembered must hold under any guard.
         let facts = std::mem::take(&mut self.facts);
-        let value = self.chosen(place, 2);
+        let value = self.chosen(place, REACH);
         self.facts = facts;
         value.map(|value| value.filter(|value| *value != Val::Undef))
     }

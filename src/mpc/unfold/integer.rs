@@ -312,7 +312,9 @@ impl Expansion<'_, '_> {
         (value, width): &Typed,
         mut map: impl FnMut(&mut Self, &Typed) -> Typed,
     ) -> Option<Typed> {
-        matches!(*value, Val::Choice(index) if index >= self.opens_from).then_some(())?;
+        if !matches!(*value, Val::Choice(index) if index >= self.opens_from) {
+            return None;
+        }
         let choice = self.unfolder.choice(value)?;
         let [yes, no] = [choice.yes, choice.no].map(|side| map(self, &(side, *width)));
         Some(self.select(&(Val::Word(choice.condition), 1), &yes, &no))

@@ -50,8 +50,13 @@ impl Unfolder<'_> {
         for ((stage, operands), runs) in stages.iter().zip(operands).zip(&mut joins.runs) {
             let Some(recurrence) = stage.kind.recurrence() else { continue };
             // Sums and what is public cost no rounds, and a loop that a secret ends relies on its choices.
-            let is_public = |value: &Val| !matches!(*self.merged(value), Val::Word(word) if !self.circuit[word].public);
-            let is_sum = |value: &Val| matches!(*self.merged(value), Val::Word(word) if matches!(self.circuit[word].op, Op::Sum { .. }));
+            let node = |value: &Val| match *self.merged(value) {
+                Val::Word(word) => Some(&self.circuit[word]),
+                _ => None,
+            };
+            let is_public = |value: &Val| node(value).is_none_or(|it| it.public);
+            let is_sum =
+                |value: &Val| node(value).is_some_and(|it| matches!(it.op, Op::Sum { .. }));
             let is_free = |&var: &usize| {
                 is_public(&next[var])
                     || (recurrence.operator() == Some(Operator::Add) && is_sum(&next[var]))

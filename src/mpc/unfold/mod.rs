@@ -415,18 +415,17 @@ impl<'a> Unfolder<'a> {
         let folded = constants
             .and_then(|known| eval::fold(self.graph, self.node, &known.iter().collect::<Vec<_>>()));
         let ty = self.graph.ty(self.graph.output(self.node, 0));
+        let is_long_double = |value| {
+            let (types, ty) = (self.graph.types(), self.graph.ty(value));
+            types.width(ty).is_none() && types.number_width(ty) > Some(64)
+        };
+        let mut ports = self.graph.inputs(self.node).chain([self.graph.output(self.node, 0)]);
         let is_vector = self.graph.types().lanes(ty).0.is_some()
             || operands.iter().any(|value| matches!(value, Val::Aggregate(_)));
         match folded {
             Some(outputs) => Ok(Val::of_constant(self.graph.types(), ty, &outputs[0])),
             None if is_vector => Err(self.unsupported(&format!("`{}` on vectors", op.name()))),
-            None if self.graph.inputs(self.node).chain([self.graph.output(self.node, 0)]).any(
-                |it| {
-                    self.number_width(self.graph.ty(it)) > Some(64)
-                        && self.graph.types().width(self.graph.ty(it)).is_none()
-                },
-            ) =>
-            {
+            None if ports.any(is_long_double) => {
                 Err(self.unsupported("a `long double` that is not known at compile time"))
             }
             None if op.is_pure() => Err(self.unsupported(&format!(

@@ -10,6 +10,8 @@ use super::value::Val;
 use super::{Flow, Unfolder};
 use crate::mpc::circuit::{Range, Word};
 
+/// Further than any object reaches, and near enough for offsets not to overflow.
+const FAR: i128 = 1 << 48;
 /// The most places that one secret index may name.
 const MOST_PLACES: i128 = 1 << 24;
 /// Up to this many, a load takes one round from when the contents are ready, instead of two.
@@ -73,7 +75,7 @@ impl Unfolder<'_> {
             self.circuit[it.word].range.times(Range::exactly(it.stride.into()))
         });
         let [from, to] = [moves.1, moves.0].map(|by| {
-            self.indices_inside(&pointer.displaced(by.clamp(-1 << 48, 1 << 48) as i64), index, size)
+            self.indices_inside(&pointer.displaced(by.clamp(-FAR, FAR) as i64), index, size)
         });
         let (first, last) = (range.lo.max(from.lo), range.hi.min(to.hi));
         if first > last {

@@ -232,6 +232,6 @@ impl Unfolder<'_> {
                 self.circuit.equal(party, number)
             })
             .collect();
-        self.arms(step, &conditions, true, action)
+        self.arms(step, &conditions, true, &action)
     }
 }

@@ -161,7 +161,9 @@ impl Unfolder<'_> {
         let (yes, no) = (self.as_pointer(yes)?, self.as_pointer(no)?);
         let lanes = yes.lanes().filter(|_| yes.lanes() == no.lanes());
         let is_public = self.circuit[condition].public && yes.index().or(no.index()).is_none();
-        (yes.object == no.object && (yes.lanes() == no.lanes() || is_public)).then_some(())?;
+        if yes.object != no.object || (yes.lanes() != no.lanes() && !is_public) {
+            return None;
+        }
         let [yes, no] = [yes, no]
             .map(|it| it.with(it.offset, it.lanes().filter(|_| lanes.is_none()), it.index()));
         let offset = yes.offset.min(no.offset);

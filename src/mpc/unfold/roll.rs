@@ -16,7 +16,8 @@ use super::value::Val;
 use super::{Flow, Frame, Stop, Unfolder, Vals};
 use crate::mpc::circuit::{ArrayId, Op, Word};
 
-/// Each loop of a ladder has this many times the iterations of the next in a trip.
+/// A revealed count is worked off by several loops. Each has this many times the iterations of the
+/// next in a trip.
 const RUNG: u64 = 4;
 
 /// How a variable is carried.
@@ -67,7 +68,7 @@ impl<'a> Unfolder<'a> {
         body: impl Fn(&mut Self) -> Flow<Vals>,
     ) -> Flow<Vals> {
         let conditions = [self.circuit.not(bit), bit];
-        self.arms(step, &conditions, true, |this, arm| match arm {
+        self.arms(step, &conditions, true, &|this, arm| match arm {
             0 => Ok(otherwise.clone()),
             _ => body(this),
         })
@@ -279,13 +280,22 @@ impl<'a> Unfolder<'a> {
     fn carried_word(&mut self, value: &Val, carried: &Carried, width: u32) -> Flow<Word> {
         match (&carried.origin, self.as_pointer(value)) {
             _ if *value == Val::Undef => Ok(Word::ZERO),
-            (Some((origin, stride)), Some(pointer)) if pointer.object == origin.object => Ok(self.index_from(&pointer, origin.offset, *stride)),
+            (Some((origin, stride)), Some(pointer)) if pointer.object == origin.object => {
+                Ok(self.index_from(&pointer, origin.offset, *stride))
+            }
             (None, None) if self.is_number(value) => {
                 // Wrapping a public word is free, and keeps its range that of its type.
                 let word = self.word(value)?;
-                Ok(if self.circuit[word].public { self.circuit.wrap(word, width, width > 1) } else { word })
+                Ok(if self.circuit[word].public {
+                    self.circuit.wrap(word, width, width > 1)
+                } else {
+                    word
+                })
             }
-            _ => Err(self.unsupported("a struct, or a pointer into changing objects, as a variable of a loop whose count is known only at run time")),
+            _ => Err(self.unsupported(
+                "a struct, or a pointer into changing objects, as a variable of a loop whose \
+                 count is known only at run time",
+            )),
         }
     }
 

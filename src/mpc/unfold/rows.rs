@@ -8,6 +8,7 @@ use crate::mpc::circuit::{Extremum, Term, Word};
 
 /// The most words in all rows together.
 const MOST_WORDS: u64 = 1 << 28;
+/// A greater factor of a length is not taken for the size of a row.
 const MOST_ROW_BYTES: i64 = 1024;
 
 pub(super) struct Rows {
@@ -20,6 +21,12 @@ pub(super) struct Rows {
     pub size: u64,
     /// The offset and the size of each word of it.
     pub fields: Vec<(u64, u64)>,
+}
+
+impl Rows {
+    pub(super) fn at(&self, row: u32) -> Val {
+        Val::Pointer(self.base.displaced((u64::from(row) * self.size) as i64))
+    }
 }
 
 impl Unfolder<'_> {
@@ -135,11 +142,10 @@ impl Unfolder<'_> {
         Ok(fields)
     }
 
-    /// For each row, whether it is past their count.
-    pub(super) fn is_spare(&mut self, rows: &Rows) -> Word {
+    /// For each row, whether it is within their count. The others are spare.
+    pub(super) fn is_counted(&mut self, rows: &Rows) -> Word {
         let row = self.circuit.lane_numbers(rows.capacity);
-        let counts = self.circuit.less(row, rows.count);
-        self.circuit.not(counts)
+        self.circuit.less(row, rows.count)
     }
 
     pub(super) fn read_rows(&mut self, rows: &Rows) -> Flow<Vec<Word>> {
@@ -158,8 +164,7 @@ impl Unfolder<'_> {
 
     /// The spare rows stay as they are.
     pub(super) fn write_rows(&mut self, rows: &Rows, columns: &[Word]) -> Flow<()> {
-        let is_spare = self.is_spare(rows);
-        let counts = self.circuit.not(is_spare);
+        let counts = self.is_counted(rows);
         rows.fields.iter().zip(columns).try_for_each(|(&(offset, size), &column)| {
             let place = self.field_of(rows, offset);
             self.write_lanes(&place, &[rows.capacity], size, column, counts, self.frames.len())

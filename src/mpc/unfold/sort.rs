@@ -6,8 +6,10 @@ use super::script::Step;
 use super::value::{Cell, Val};
 use super::{Flow, Frame, Stop, Unfolder};
 use crate::mpc::circuit::{Array, Circuit, Op, Range, Word};
-use crate::mpc::machine::Machine;
-use crate::mpc::sort::{self, Judge};
+use crate::mpc::sort::{self, Body, Judge};
+
+/// Two random keys of a shuffle are equal less than once in 2 to this many runs.
+const STATISTICAL_BITS: u32 = 40;
 
 /// The program's comparison.
 #[derive(Clone, Copy)]
@@ -43,12 +45,9 @@ impl Judge for Caller<'_, '_> {
         Ok(this.circuit.select(is_in_order, is_after, is_not_before))
     }
 
-    fn in_loop<T>(&mut self, body: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
-        self.0.frames.push(Frame::Loop);
-        let outcome = body(self);
-        self.0.frames.pop();
-        self.0.loaded.clear();
-        outcome
+    fn in_loop(&mut self, body: Body<Stop>) -> Flow<()> {
+        let comparison = self.1;
+        self.0.within(Frame::Loop, |this| body(&mut Caller(this, comparison)))
     }
 }
 
@@ -86,15 +85,15 @@ impl Unfolder<'_> {
         let Some(rows) = self.whole_array(base, count, size)?.filter(|it| it.capacity > 1) else {
             return Ok(());
         };
-        let (mut columns, is_spare) = (self.read_rows(&rows)?, self.is_spare(&rows));
-        let (circuit, lanes) = (&mut self.circuit, rows.capacity);
-        let mixed = if Machine::new(self.options).can_shuffle {
+        let (mut columns, counts) = (self.read_rows(&rows)?, self.is_counted(&rows));
+        let is_spare = self.circuit.not(counts);
+        let (machine, circuit, lanes) = (self.machine(), &mut self.circuit, rows.capacity);
+        let mixed = if machine.can_shuffle {
             columns.push(is_spare);
             let mixed = circuit.shuffled(&columns, lanes);
             circuit.sorted(&mixed[mixed.len() - 1..], &mixed[..mixed.len() - 1], lanes)
         } else {
-            // Two of these keys are equal less than once in 2^40 runs.
-            let bits = 2 * lanes.next_power_of_two().ilog2() + 40;
+            let bits = 2 * lanes.next_power_of_two().ilog2() + STATISTICAL_BITS;
             let draw = |_| {
                 let word = circuit.effect(Op::Random, Range::ANY, lanes);
                 circuit.wrap(word, bits.div_ceil(2), false)
@@ -111,29 +110,12 @@ impl Unfolder<'_> {
         if self.circuit.value(count).is_none() || !base.is_fixed() {
             return Err(Stop::Scalar("its rows are not known"));
         }
-        let at = |row: u32| Val::Pointer(base.displaced((u64::from(row) * size) as i64));
-        let mut order = Vec::new();
-        // The end comes first, so that a sort of secrets is soon found out.
-        for row in (0..capacity).rev() {
-            self.check_size()?;
-            let (mut low, mut high) = (0, order.len());
-            while low < high {
-                let middle = low.midpoint(high);
-                match self.judge(comparison, [at(row), at(order[middle])])? {
-                    Word::ONE => high = middle,
-                    Word::ZERO => low = middle + 1,
-                    _ => return Err(Stop::Scalar("a verdict is not known")),
-                }
-            }
-            order.insert(low, row);
-        }
+        let order = self.known_order(comparison, 0..capacity)?;
+        let at = |row: u32| comparison.rows.at(row);
         let length = |rows: u32| self.size_value(u64::from(rows) * size);
         let (one, all) = (length(1), length(capacity));
-        let copy = Pointer::new(
-            self.memory.allocate(self.node, u64::from(capacity) * size, self.frames.len()),
-            0,
-        );
-        for (to, &from) in (0..).zip(order.iter().rev()) {
+        let copy = self.allocate(u64::from(capacity) * size);
+        for (to, from) in (0..).zip(order) {
             self.copy(&Val::Pointer(copy.displaced(to * size as i64)), &at(from), &one)?;
         }
         self.copy(&at(0), &Val::Pointer(copy.clone()), &all)?;
@@ -141,11 +123,36 @@ impl Unfolder<'_> {
         Ok(())
     }
 
+    /// The numbers of `rows` in their order, by merging.
+    fn known_order(
+        &mut self,
+        comparison: Comparison,
+        rows: std::ops::Range<u32>,
+    ) -> Flow<Vec<u32>> {
+        if rows.len() == 1 {
+            return self.check_size().map(|()| vec![rows.start]);
+        }
+        let middle = rows.start.midpoint(rows.end);
+        // The end comes first, so that a sort of secrets is soon found out.
+        let mut later = self.known_order(comparison, middle..rows.end)?.into_iter().peekable();
+        let mut earlier = self.known_order(comparison, rows.start..middle)?.into_iter().peekable();
+        let mut order = Vec::with_capacity(rows.len());
+        while let (Some(&a), Some(&b)) = (earlier.peek(), later.peek()) {
+            match self.judge(comparison, [a, b].map(|row| comparison.rows.at(row)))? {
+                Word::ZERO => order.extend(earlier.next()),
+                Word::ONE => order.extend(later.next()),
+                _ => return Err(Stop::Scalar("a verdict is not known")),
+            }
+        }
+        order.extend(earlier.chain(later));
+        Ok(order)
+    }
+
     /// Fails as scalar unless the comparison is plainly one of keys.
     fn sort_by_keys(&mut self, comparison: Comparison, columns: &[Word]) -> Flow<Vec<Word>> {
         let (rows, lanes) = (comparison.rows, comparison.rows.capacity);
-        let is_spare = self.is_spare(rows);
-        let counts = self.circuit.not(is_spare);
+        let counts = self.is_counted(rows);
+        let is_spare = self.circuit.not(counts);
         let counts = self.circuit.filled(counts, lanes);
         // Through memory come two copies that nothing can see through.
         let copies = |&column: &Word| {
@@ -193,8 +200,7 @@ impl Unfolder<'_> {
     ) -> Flow<Word> {
         let call = |this: &mut Self| {
             let objects = rows.map(|row| {
-                let object =
-                    this.memory.allocate(this.node, comparison.rows.size, this.frames.len());
+                let object = this.allocate(comparison.rows.size).object;
                 for (&(offset, size), &word) in comparison.rows.fields.iter().zip(row) {
                     let cell = Cell::repeat(this.of_word(word, 8 * size as u32), size, 1);
                     this.memory.write(object, offset, cell);

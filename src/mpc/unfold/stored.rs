@@ -11,12 +11,18 @@ use super::{Flow, Frame, Unfolder};
 use crate::ir::StoredLayout;
 use crate::mpc::circuit::{Array, ArrayId, Circuit, Op, Range, Reason, View, Word};
 
+/// The words ahead of each array.
 const HEAD: u32 = 2;
+/// No file of shares has more, and sums of such places cannot wrap.
+const CURSOR_BITS: u32 = 48;
 
 /// A cell for where the next load starts.
 pub(super) fn cursor(circuit: &mut Circuit) -> ArrayId {
-    let cursor =
-        circuit.add_array(Array { len: 1, public: true, range: Range::of_type(48, false) });
+    let cursor = circuit.add_array(Array {
+        len: 1,
+        public: true,
+        range: Range::of_type(CURSOR_BITS, false),
+    });
     circuit.store(cursor, Word::ZERO, Word::ZERO, 1);
     cursor
 }

@@ -7,6 +7,9 @@ use super::address::Pointer;
 use crate::ir::{Constant, Int, Type, Types};
 use crate::mpc::circuit::Word;
 
+/// A greater aggregate of zeros is not spelled out.
+const MOST_SPELLED_BYTES: u64 = 1024;
+
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Val {
     /// A state, or a value that was never set.
@@ -47,7 +50,7 @@ impl Val {
             Constant::Zero if types.is_pointer(ty) => {
                 Val::Known(Int::new(8 * types.store_size(ty) as u32, 0))
             }
-            Constant::Zero if types.size(ty) > 1024 => Val::Zeros(ty),
+            Constant::Zero if types.size(ty) > MOST_SPELLED_BYTES => Val::Zeros(ty),
             Constant::Poison | Constant::Undef => Val::Undef,
             _ => {
                 let element = |index: u64| {

@@ -140,7 +140,7 @@ impl Diverter<'_> {
         let graph = &*self.graph;
         let is_movable = graph.outputs(node).len() == 1
             && graph.op(node).is_some_and(|op| op.is_pure() && !matches!(op, Op::Const(..)))
-            && graph.anchor(node).is_none_or(|anchor| graph.producer(anchor).is_none());
+            && !graph.is_held_back(node);
         if leads && is_movable {
             leaders.push(node);
         }

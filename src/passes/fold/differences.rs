@@ -8,6 +8,8 @@ use crate::ir::{CastOp, Flags, Op, Value};
 
 /// How many operations deep a sum is taken apart.
 const REACH: u32 = 8;
+/// How many are looked at in all, since a sum may share its parts.
+const MOST_STEPS: u32 = 32;
 
 /// A constant and multiples of values, modulo 2 to the width of the difference.
 #[derive(Default)]
@@ -34,7 +36,7 @@ impl Sum {
             return;
         }
         self.steps += 1;
-        let Some((node, op)) = at.defined(value).filter(|_| reach > 0 && self.steps <= 4 * REACH)
+        let Some((node, op)) = at.defined(value).filter(|_| reach > 0 && self.steps <= MOST_STEPS)
         else {
             return self.add_term((value, false), factor);
         };

@@ -9,6 +9,8 @@ use crate::analysis::calls::{callees_first, recursive};
 use crate::ir::{CastOp, Graph, Node, NodeKind, Op, Region, Value};
 use crate::passes::cost::cost;
 
+/// A longer argument is copied by a call, whose cost does not grow.
+const MOST_COPIED_BYTES: u64 = 256;
 /// How far out a loop around a call is looked for.
 const REACH: usize = 32;
 
@@ -136,8 +138,11 @@ pub(super) fn size(graph: &Graph, function: Node) -> usize {
 fn weight(graph: &Graph, node: Node) -> usize {
     match graph.op(node) {
         Some(Op::Call(_)) => {
-            let words =
-                graph.attributes(node).copied().iter().map(|it| it.size.min(256) as usize / 8);
+            let words = graph
+                .attributes(node)
+                .copied()
+                .iter()
+                .map(|it| it.size.min(MOST_COPIED_BYTES) as usize / 8);
             graph.inputs(node).len() - 1 + words.sum::<usize>()
         }
         Some(Op::Cast(CastOp::Trunc | CastOp::PtrToInt | CastOp::IntToPtr, _)) => 0,

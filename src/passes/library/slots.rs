@@ -14,7 +14,9 @@ const MOST_ALIGNMENT: u32 = 16;
 pub(super) fn replace_by_constant(graph: &mut Graph, function: Node, alloca: Node) -> Option<()> {
     let &Op::Alloca { ty, align } = graph.op(alloca)? else { return None };
     let slot = graph.output(alloca, 0);
-    (graph.inputs(alloca).len() == 0 && graph.ty(slot) == Type::PTR).then_some(())?;
+    if graph.inputs(alloca).len() != 0 || graph.ty(slot) != Type::PTR {
+        return None;
+    }
     let copy = only_write(graph, slot)?;
     let delta = constant_variable(graph, graph.input(copy, 1))?;
     let (symbol, types) = (graph.symbol(delta)?, graph.types());
@@ -24,7 +26,9 @@ pub(super) fn replace_by_constant(graph: &mut Graph, function: Node, alloca: Nod
         && graph.definition(delta) == Definition::Exact
         && graph.attributes(delta).section().is_none();
     let suits = symbol.pointer == Type::PTR && types.size(ty) <= types.size(symbol.ty);
-    (suits && (wanted <= known || can_align)).then_some(())?;
+    if !suits || (wanted > known && !can_align) {
+        return None;
+    }
 
     let address = address_for(graph, graph.input(copy, 1), function)?;
     if known < wanted {
@@ -51,10 +55,12 @@ fn only_write(graph: &Graph, slot: Value) -> Option<Node> {
             match graph.op(node)? {
                 Op::Gep(_) => pending.push(graph.output(node, 0)),
                 Op::MemCopy { volatile: false, .. } if operand == 0 => {
-                    (graph.source(pointer) == slot && write.replace(node).is_none())
-                        .then_some(())?;
+                    if graph.source(pointer) != slot || write.replace(node).is_some() {
+                        return None;
+                    }
                 }
-                _ => only_reads(graph, node).then_some(())?,
+                _ if only_reads(graph, node) => {}
+                _ => return None,
             }
         }
     }

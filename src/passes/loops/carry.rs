@@ -176,12 +176,14 @@ fn carry(graph: &mut Graph, theta: Node, load: Node, source: &Source) -> Option<
 /// Computes ahead of the loop what `load` reads first, if the load can be made there.
 fn first_address(graph: &mut Graph, theta: Node, load: Node) -> Option<Value> {
     only_var(graph, theta, Type::MEM)?;
-    if graph.anchor(load).is_some_and(|anchor| graph.producer(anchor).is_some()) {
+    if graph.is_held_back(load) {
         return None;
     }
     let (slice, mut copies) =
         (Slice::of(graph, [graph.input(load, 0)]), initial_values(graph, theta));
-    slice.nodes.iter().all(|&node| graph.is_speculatable(node)).then_some(())?;
+    if !slice.is_speculatable(graph) {
+        return None;
+    }
     slice.copy(graph, [graph.body(theta), graph.parent(theta)], &mut copies);
     Some(copies[&graph.input(load, 0)])
 }

@@ -171,7 +171,9 @@ impl Chosen {
                     Atom::Value(value, _) => is_visible(graph.region_of(value)),
                 })
         };
-        (!holds(graph, theta, base) && places.iter().zip(&values).all(is_at_hand)).then_some(())?;
+        if holds(graph, theta, base) || !places.iter().zip(&values).all(is_at_hand) {
+            return None;
+        }
         let factors = places.iter().flat_map(|place| place.offset.terms());
         let stride = factors.fold(0, |divisor, term| num_integer::gcd(divisor, term.1)).max(1);
         let element = graph
@@ -316,12 +318,11 @@ impl Cell {
             Some((address, speculator.is_inside(model, address)))
         };
         let (first, is_inside) = address(graph, var.initial, graph.parent(theta))?;
-        let is_sure = |&load: &Node| {
-            graph.parent(load) == body
-                && graph.anchor(load).is_none_or(|it| graph.producer(it).is_none())
-        };
+        let is_sure = |&load: &Node| graph.parent(load) == body && !graph.is_held_back(load);
         let sure = self.loads.iter().copied().find(is_sure);
-        (sure.is_some() || is_inside.is_some()).then_some(())?;
+        if sure.is_none() && is_inside.is_none() {
+            return None;
+        }
 
         let mut sources = Vec::new();
         for (&candidate, rivals) in candidates.iter().zip(&self.rivals) {
@@ -330,8 +331,9 @@ impl Cell {
                 Some(load) => Ok(graph.output(load, 0)),
                 None => {
                     let candidate = graph.source(candidate);
-                    (may_load && is_around(graph, graph.region_of(candidate), body))
-                        .then_some(())?;
+                    if !may_load || !is_around(graph, graph.region_of(candidate), body) {
+                        return None;
+                    }
                     let (address, is_inside) = address(graph, candidate, body)?;
                     let is_early =
                         !Slice::of(graph, [address]).arguments.contains(&memory.argument);

@@ -7,7 +7,7 @@
 use hashbrown::HashSet;
 
 use super::edit::{Slice, add_loop_like, add_variable};
-use super::judge::{Gate, Judge, MAX_BODY, waits};
+use super::judge::{Gate, Judge, MAX_BODY, is_innermost, waits};
 use crate::analysis::{Accesses, Ranges, ReduceKind, StageKind};
 use crate::ir::{Graph, Node, Op, Region, Substitution, Type, Value};
 use crate::passes::CostModel;
@@ -22,8 +22,8 @@ pub(crate) fn run(graph: &mut Graph, model: CostModel) {
     let mut judge = Judge::new(graph, &ranges);
     let choose = |theta: Node| {
         gate.admit(graph, theta, MAX_BODY)?;
-        let is_innermost = !graph.nodes_within(graph.body(theta)).any(|it| graph.is_theta(it));
-        is_innermost.then(|| Split::find(&mut judge, theta, |kind| waits(kind, model)))?
+        is_innermost(graph, theta)
+            .then(|| Split::find(&mut judge, theta, |kind| waits(kind, model)))?
     };
     let splits: Vec<Split> = all_loops(graph).into_iter().filter_map(choose).collect();
     splits.iter().for_each(|split| _ = split.distribute(graph));
@@ -78,7 +78,9 @@ impl Split {
         let rest = rest.filter(|it| !is_memory(it) && !free.arguments.contains(it));
         let waiting = needs(graph, theta, waiting.into_iter().flat_map(|it| it.values).chain(rest));
         let [ours, theirs] = [&free, &waiting].map(|it| claims(judge, theta, &accessing, it));
-        ours.is_disjoint(&theirs).then_some(())?;
+        if !ours.is_disjoint(&theirs) {
+            return None;
+        }
         if may_precede(judge, theta, &accessing, [&free, &waiting]) {
             return Some(Split { theta, parts: [free, waiting] });
         }
@@ -135,7 +137,9 @@ fn pieces(
     }
     let writers = accessing.iter().filter(|(_, accesses)| accesses.writes());
     work.extend(writers.map(|&(node, _)| (graph.outputs(node).to_vec(), false)));
-    (work.len() <= PIECES).then_some(())?;
+    if work.len() > PIECES {
+        return None;
+    }
     let piece = |(values, waits): (Vec<Value>, bool)| {
         let slice = needs(graph, theta, values.iter().copied());
         let own = judge.dependences.accesses(&Vec::from_iter(slice.nodes.iter().copied()))?;

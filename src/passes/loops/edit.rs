@@ -157,6 +157,7 @@ pub(crate) fn repeats(graph: &mut Graph, theta: Node, counted: &CountedLoop) -> 
 /// Whether the loop tests the next value of its counter, and a branch around it has made the same
 /// test of the first. That is how `invert` leaves a loop.
 pub(super) fn is_entered(graph: &Graph, theta: Node, counted: &CountedLoop) -> bool {
+    /// How many regions out the branch is looked for.
     const REACH: usize = 8;
     let (var, bound) = (graph.loop_var(theta, counted.thread), counted.compared[1]);
     let is_guard = |node: Node| {

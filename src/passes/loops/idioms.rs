@@ -60,11 +60,14 @@ fn accesses(graph: &Graph, theta: Node) -> Option<Vec<Touch>> {
         match graph.op(node) {
             Some(Op::Load(_, access) | Op::Store(access)) if !access.is_ordered() => {
                 let is_first = graph.anchor(node).is_none_or(|io| graph.outer(io).is_some());
-                (graph.parent(node) == body && is_first).then_some(())?;
+                if graph.parent(node) != body || !is_first {
+                    return None;
+                }
                 accesses.extend(touches(graph, node));
             }
-            Some(op) => op.is_pure().then_some(())?,
-            None => graph.is_gamma(node).then_some(())?,
+            Some(op) if op.is_pure() => {}
+            None if graph.is_gamma(node) => {}
+            _ => return None,
         }
     }
     Some(accesses)
@@ -74,7 +77,9 @@ fn accesses(graph: &Graph, theta: Node) -> Option<Vec<Touch>> {
 fn source(graph: &Graph, store: &Touch) -> Option<Source> {
     let value = store.writes.then(|| graph.input(store.node, 1))?;
     let ty = graph.ty(value);
-    (is_plain_bytes(graph, ty) || ty == Type::PTR).then_some(())?;
+    if !is_plain_bytes(graph, ty) && ty != Type::PTR {
+        return None;
+    }
     match (graph.constant(graph.source(value)), graph.producer(value)) {
         (Some(Constant::Zero), _) => Some(Source::Byte(0)),
         (Some(Constant::Bits(bits)), _) => {
@@ -100,7 +105,9 @@ impl Finder<'_> {
         let (source, stride) = (source(self.graph, store)?, self.stride(store)?);
         if let Source::Load(load) = source {
             let load = all.iter().find(|it| it.node == load)?;
-            (self.stride(load)? == stride && self.is_undisturbed(load, all)).then_some(())?;
+            if self.stride(load)? != stride || !self.is_undisturbed(load, all) {
+                return None;
+            }
         }
         self.is_undisturbed(store, all).then_some(Sweep { store: store.node, source, stride })
     }

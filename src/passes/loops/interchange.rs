@@ -29,11 +29,15 @@ pub(crate) fn is_perfect(graph: &Graph, nest: &Nest) -> bool {
     // What stands between the loops is computed again, and a `freeze` could then differ.
     let is_pure = |&node: &Node| graph.op(node).is_some_and(|op| op.is_pure() && *op != Op::Freeze);
     let counting = counting(graph, nest);
-    let is_threaded = |var: &LoopVar| nest.threaded.iter().any(|it| it[1] == var.index);
-    let fits = |var: LoopVar| match counting.arguments.contains(&var.argument) {
-        true => !is_threaded(&var) && is_steady(graph, var.initial),
-        false => true,
-    } && (is_threaded(&var) || graph.users(var.output).is_empty());
+    let is_threaded = |var: &LoopVar| nest.threaded.iter().any(|it| it.inner == var.index);
+    let fits = |var: LoopVar| {
+        let counts = counting.arguments.contains(&var.argument);
+        if is_threaded(&var) {
+            !counts
+        } else {
+            (!counts || is_steady(graph, var.initial)) && graph.users(var.output).is_empty()
+        }
+    };
     nest.ahead.nodes.iter().chain(&nest.behind).chain(&counting.nodes).all(is_pure)
         && graph.loop_vars(nest.inner).all(fits)
 }
@@ -53,7 +57,7 @@ pub(crate) fn interchange(graph: &mut Graph, nest: &Nest) {
     // The old outer loop starts anew in each iteration of the new one.
     let restarted = graph
         .loop_vars(outer)
-        .filter(|var| !var.is_invariant() && nest.threaded.iter().all(|it| it[0] != var.index));
+        .filter(|var| !var.is_invariant() && nest.threaded.iter().all(|it| it.outer != var.index));
     let restarted: Vec<LoopVar> = restarted.collect();
     let wrapper = wrap(graph, outer, inner);
     for var in restarted {
@@ -81,7 +85,7 @@ pub(crate) fn interchange(graph: &mut Graph, nest: &Nest) {
 fn counting(graph: &Graph, nest: &Nest) -> Slice {
     let own = graph
         .loop_vars(nest.inner)
-        .filter(|var| !var.is_invariant() && nest.threaded.iter().all(|it| it[1] != var.index));
+        .filter(|var| !var.is_invariant() && nest.threaded.iter().all(|it| it.inner != var.index));
     let values = own.flat_map(|var| [var.argument, var.next]);
     Slice::of(graph, values.chain([graph.repeat(nest.inner)]))
 }

@@ -5,16 +5,19 @@
 
 use super::edit::{add_loop_like, add_variable, is_measurable, recount, repeats};
 use super::judge::Judge;
-use super::nest::{Nest, reshape_each};
+use super::nest::{Nest, Threaded, reshape_each};
 use crate::ir::{BinaryOp, Graph, Logic, Region, Substitution, Type, Use, Value};
 use crate::passes::CostModel;
 use crate::passes::motion::replace;
 
 /// The most that the outer body may cost.
 const MAX_BODY: usize = 64;
+/// How many iterations are jammed. In hardware, each copy takes area.
+const FACTOR: u64 = 4;
+const HARDWARE_FACTOR: u64 = 2;
 
 pub(crate) fn run(graph: &mut Graph, model: CostModel) {
-    let factor = if model == CostModel::Hardware { 2 } else { 4 };
+    let factor = if model == CostModel::Hardware { HARDWARE_FACTOR } else { FACTOR };
     let choose = |judge: &mut Judge, nest: &Nest| {
         nest.counted.count.is_none_or(|count| count >= factor)
             && is_measurable(judge.graph, &nest.counted)
@@ -104,7 +107,7 @@ fn add_group(
     let (body, inner) = (graph.body(nest.outer), nest.inner);
     let (early, late): (Vec<_>, Vec<_>) = graph
         .loop_vars(nest.outer)
-        .filter(|var| nest.threaded.iter().all(|it| it[0] != var.index))
+        .filter(|var| nest.threaded.iter().all(|it| it.outer != var.index))
         .partition(|var| nest.ahead.arguments.contains(&var.argument));
 
     let mut copies: Vec<Substitution> = Vec::new();
@@ -112,7 +115,7 @@ fn add_group(
         let mut copy = graph.arguments(body).iter().copied().zip(variables.clone()).collect();
         nest.ahead.copy(graph, [body, into], &mut copy);
         early.iter().for_each(|var| variables[var.index] = copy[&var.next]);
-        for &[outer, own] in &nest.threaded {
+        for &Threaded { outer, inner: own } in &nest.threaded {
             variables[outer] = copy[&graph.input(inner, own)];
         }
         copies.push(copy);
@@ -122,9 +125,12 @@ fn add_group(
 
     for mut copy in copies {
         copy.extend(late.iter().map(|var| (var.argument, variables[var.index])));
-        copy.extend(nest.threaded.iter().map(|it| (graph.output(inner, it[1]), variables[it[0]])));
+        copy.extend(
+            nest.threaded.iter().map(|it| (graph.output(inner, it.inner), variables[it.outer])),
+        );
         nest.behind.iter().for_each(|&node| _ = graph.copy_node(node, into, &mut copy));
-        for index in late.iter().map(|var| var.index).chain(nest.threaded.iter().map(|it| it[0])) {
+        for index in late.iter().map(|var| var.index).chain(nest.threaded.iter().map(|it| it.outer))
+        {
             variables[index] = copy[&graph.loop_var(nest.outer, index).next];
         }
     }
@@ -141,11 +147,11 @@ fn add_jammed(
 ) {
     let theta = add_loop_like(graph, nest.inner, into);
     let shared: Vec<usize> =
-        nest.threaded.iter().map(|it| graph.add_entry(theta, variables[it[0]])).collect();
+        nest.threaded.iter().map(|it| graph.add_entry(theta, variables[it.outer])).collect();
     for copy in copies {
         let mut indices = Vec::new();
         for var in graph.loop_vars(nest.inner).collect::<Vec<_>>() {
-            let index = match nest.threaded.iter().position(|it| it[1] == var.index) {
+            let index = match nest.threaded.iter().position(|it| it.inner == var.index) {
                 Some(position) => shared[position],
                 None => graph.add_entry(theta, copy[&var.initial]),
             };
@@ -159,7 +165,7 @@ fn add_jammed(
         graph.set_repeat(theta, results[0]);
         indices.iter().zip(&results[1..]).for_each(|(&it, &next)| graph.set_next(theta, it, next));
     }
-    for (&[outer, _], index) in nest.threaded.iter().zip(shared) {
+    for (&Threaded { outer, .. }, index) in nest.threaded.iter().zip(shared) {
         variables[outer] = graph.output(theta, index);
     }
 }

@@ -27,6 +27,10 @@ pub(super) fn waits(kind: &StageKind, model: CostModel) -> bool {
     }
 }
 
+pub(super) fn is_innermost(graph: &Graph, theta: Node) -> bool {
+    !graph.nodes_within(graph.body(theta)).any(|node| graph.is_theta(node))
+}
+
 /// Admits the counted loops that have no pragma, no `rv_loop_bound` and nothing that must stay unique.
 pub(crate) struct Gate {
     bounded: HashSet<Node>,

@@ -59,7 +59,9 @@ fn keys<'a>(graph: &Graph, fields: &'a [Chosen]) -> Vec<Key<'a>> {
     });
     let key = |[own, rival]: [Value; 2]| {
         let mut mirror = Mirror { graph, fields, met: Vec::new(), steps: 0 };
-        (graph.producer(own).is_some() && mirror.reflects(own, rival)).then_some(())?;
+        if graph.producer(own).is_none() || !mirror.reflects(own, rival) {
+            return None;
+        }
         let (&model, others) = mirror.met.split_first()?;
         let are_together = others.iter().all(|other| {
             move_together(

@@ -15,13 +15,19 @@ pub(crate) struct Nest {
     pub inner: Node,
     /// How the outer loop counts.
     pub counted: CountedLoop,
-    /// The variables that run through all iterations of both loops, by their outer and inner index.
-    /// They are memory, and data that the outer loop only hands on.
-    pub(super) threaded: Vec<[usize; 2]>,
+    pub(super) threaded: Vec<Threaded>,
     /// What the inner loop needs of the outer's body, in this iteration or a later one.
     pub(super) ahead: Slice,
     /// The rest of the outer body, without the inner loop, in order.
     pub(super) behind: Vec<Node>,
+}
+
+/// A variable that runs through all iterations of both loops, by its index in each. It is memory, or
+/// data that the outer loop only hands on.
+#[derive(Clone, Copy)]
+pub(super) struct Threaded {
+    pub outer: usize,
+    pub inner: usize,
 }
 
 impl Nest {
@@ -31,22 +37,27 @@ impl Nest {
         let body = graph.body(outer);
         let inner = only(graph.nodes(body).filter(|&node| graph.is_theta(node)))?;
         let (own, _) = gate.admit(graph, inner, limit)?;
-        let is_rectangle = own.count.is_some()
-            || is_steady(graph, own.start)
-                && !matches!(own.bound, Bound::Input(at) if !is_steady(graph, graph.input(inner, at)));
+        let has_steady_bound = match own.bound {
+            Bound::Constant(_) => true,
+            Bound::Input(at) => is_steady(graph, graph.input(inner, at)),
+        };
+        let is_rectangle = own.count.is_some() || is_steady(graph, own.start) && has_steady_bound;
         let states = |theta: Node| {
             graph.loop_vars(theta).filter(|v| graph.ty(v.next).is_state() && !v.is_invariant())
         };
         let is_memory = |var: &LoopVar| graph.ty(var.next) == Type::MEM;
         let mut threaded = match [outer, inner].map(|it| states(it).collect::<Vec<_>>()) {
             [a, b] if a.is_empty() && b.is_empty() => Vec::new(),
-            [a, b] => vec![[only(a).filter(is_memory)?.index, only(b).filter(is_memory)?.index]],
+            [a, b] => {
+                let [outer, inner] = [a, b].map(|vars| only(vars).filter(is_memory));
+                vec![Threaded { outer: outer?.index, inner: inner?.index }]
+            }
         };
         threaded.extend(graph.loop_vars(outer).filter_map(|var| handed_on(graph, inner, var)));
 
         let next = |argument| {
             let (_, index) = graph.entry_input(argument)?;
-            threaded.iter().all(|it| it[0] != index).then(|| graph.loop_var(outer, index).next)
+            threaded.iter().all(|it| it.outer != index).then(|| graph.loop_var(outer, index).next)
         };
         let ahead = Slice::search(graph, graph.inputs(inner), |_| true, next);
         let mut behind = graph.top_down(body);
@@ -76,7 +87,7 @@ impl Nest {
             [&ahead[..], &[self.inner], &self.behind].map(|part| judge.dependences.accesses(part));
         let [Some(ahead), Some(inner), Some(behind)] = &parts else { return false };
         let overtaken = [[inner, ahead], [behind, ahead], [behind, inner]];
-        self.threaded.iter().all(|&[_, index]| self.commutes(judge, index))
+        self.threaded.iter().all(|it| self.commutes(judge, it.inner))
             && !overtaken
                 .into_iter()
                 .any(|pair| judge.dependences.must_follow(self.outer, pair, None))
@@ -98,7 +109,8 @@ impl Nest {
 
     /// Drops the promises of the folds that run through both loops: in another order they may wrap.
     pub(super) fn loosen_folds(&self, graph: &mut Graph) {
-        let arguments = self.threaded.iter().map(|it| graph.loop_var(self.inner, it[1]).argument);
+        let arguments =
+            self.threaded.iter().map(|it| graph.loop_var(self.inner, it.inner).argument);
         let mut pending: Vec<Value> = arguments.filter(|&it| !graph.ty(it).is_state()).collect();
         let (body, mut seen) = (graph.body(self.inner), hashbrown::HashSet::new());
         while let Some(value) = pending.pop() {
@@ -181,14 +193,14 @@ fn unswitch(graph: &mut Graph, theta: Node) -> Option<(Node, Node)> {
     Some((gamma, copies[busy]))
 }
 
-/// The outer and inner index of `var`, if it is data that goes through `inner` and nowhere else.
-fn handed_on(graph: &Graph, inner: Node, var: LoopVar) -> Option<[usize; 2]> {
+/// `var` as a threaded one, if it is data that goes through `inner` and nowhere else.
+fn handed_on(graph: &Graph, inner: Node, var: LoopVar) -> Option<Threaded> {
     let &[Use::Input(node, index)] = graph.users(var.argument) else { return None };
     let is_handed_on = node == inner
         && !graph.ty(var.next).is_state()
         && var.next == graph.output(inner, index as usize)
         && graph.users(var.next).len() == 1;
-    is_handed_on.then_some([var.index, index as usize])
+    is_handed_on.then_some(Threaded { outer: var.index, inner: index as usize })
 }
 
 /// Whether a value of a loop's body is a constant, or comes from outside.

@@ -58,7 +58,9 @@ impl Speculator<'_> {
             state = graph.outer(state).or_else(|| earlier(graph.producer(state)?))?;
         }
         let address = self.copy_within(graph.input(load, 0), Some(gamma), depth.checked_sub(1)?)?;
-        self.is_inside(load, address)?.then_some(())?;
+        if self.is_inside(load, address) != Some(true) {
+            return None;
+        }
         let copy = load_like(self.graph, load, address, state);
         for user in self.graph.users(state).to_vec() {
             if matches!(user, Use::Input(node, _) if node == gamma) {
@@ -98,7 +100,7 @@ impl Speculator<'_> {
     fn bounds(&self, index: Value) -> Option<(i128, i128)> {
         let graph = &*self.graph;
         let implied = |load: Node| {
-            let is_sure = graph.anchor(load).is_none_or(|it| graph.producer(it).is_none());
+            let is_sure = !graph.is_held_back(load);
             let step = graph.address(graph.producer(graph.input(load, 0)).filter(|_| is_sure)?)?;
             let &[(own, stride @ 1..)] = &step.terms[..] else { return None };
             let size =

@@ -3,26 +3,30 @@
 //! The iterations keep their order and the body is not copied, so this is always legal.
 
 use super::edit::{add_variable, is_measurable, recount, repeats, wrap};
-use super::judge::{Gate, Judge, MAX_BODY};
+use super::judge::{Gate, Judge, MAX_BODY, is_innermost};
 use crate::analysis::{CountedLoop, Ranges};
 use crate::ir::{BinaryOp, Condition, Graph, Intrinsic, Logic, Node, Op, Words};
 use crate::passes::CostModel;
 use crate::passes::motion::all_loops;
 
-/// Cuts each innermost loop that may be longer than a strip, and whose iterations need not wait.
-pub(crate) fn run(graph: &mut Graph, model: CostModel) {
-    let length = match model {
+/// What a target holds at once: a few lines of a cache, lanes of a circuit, or a vector of secrets.
+fn strip_length(model: CostModel) -> u64 {
+    match model {
         CostModel::Instructions => 64,
         CostModel::Hardware => 16,
         CostModel::Mpc => 1 << 16,
-    };
+    }
+}
+
+/// Cuts each innermost loop that may be longer than a strip, and whose iterations need not wait.
+pub(crate) fn run(graph: &mut Graph, model: CostModel) {
+    let length = strip_length(model);
     let (gate, ranges) = (Gate::new(graph), Ranges::new(graph));
     let judge = Judge::new(graph, &ranges);
     let choose = |theta: Node| {
         let (counted, _) = gate.admit(graph, theta, MAX_BODY)?;
-        let is_innermost = !graph.nodes_within(graph.body(theta)).any(|it| graph.is_theta(it));
         let is_long = counted.count.is_none_or(|count| count > length);
-        (is_innermost && is_long && !judge.waits(theta, model)).then_some(theta)
+        (is_innermost(graph, theta) && is_long && !judge.waits(theta, model)).then_some(theta)
     };
     let chosen: Vec<_> = all_loops(graph).into_iter().filter_map(choose).collect();
     for theta in chosen {

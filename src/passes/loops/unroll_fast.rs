@@ -1,7 +1,7 @@
 //! Unrolls loops for a processor, on which a loop's own step, test and jump take time.
 
 use super::edit::{add_variable, is_entered, repeats};
-use super::judge::Gate;
+use super::judge::{Gate, is_innermost};
 use super::unroll::{by_factor, in_full};
 use crate::analysis::CountedLoop;
 use crate::ir::{
@@ -14,7 +14,10 @@ use crate::passes::motion::{inside_out, replace};
 /// The most that a loop may cost once it is unrolled in full, and once it is by a factor.
 const MAX_FULL: u64 = 320;
 const MAX_PARTIAL: u64 = 96;
+/// More copies save hardly any more of the counting.
 const MAX_FACTOR: u64 = 8;
+/// A smaller body counts as this much, which limits the copies of a tiny one.
+const LEAST_BODY: usize = 4;
 /// A count that is not known may well be small, and what the factor leaves over is slow.
 const MAX_BLIND_FACTOR: u64 = 4;
 
@@ -23,7 +26,7 @@ pub(crate) fn run_in_full(graph: &mut Graph, functions: &[Node]) {
     for theta in inside_out(graph, functions) {
         if let Some((counted, cost)) = gate.admit(graph, theta, MAX_FULL as usize)
             && let Some(count) = counted.count
-            && count.saturating_mul(cost.max(4) as u64) <= MAX_FULL
+            && count.saturating_mul(cost.max(LEAST_BODY) as u64) <= MAX_FULL
             && is_innermost(graph, theta)
         {
             in_full(graph, theta, count);
@@ -60,10 +63,6 @@ pub(crate) fn is_cheap_to_count(graph: &Graph, theta: Node, counted: &CountedLoo
     let stride = counted.step.unsigned_abs();
     let walks_array = counted.condition == Condition::Ne || is_entered(graph, theta, counted);
     stride == 1 || stride.is_power_of_two() && walks_array
-}
-
-fn is_innermost(graph: &Graph, theta: Node) -> bool {
-    !graph.nodes_within(graph.body(theta)).any(|node| graph.is_theta(node))
 }
 
 /// Whether the loop makes a call that costs more than unrolling would save.

@@ -85,7 +85,9 @@ impl Widener<'_> {
     fn unsigned(&mut self, value: Value) -> Option<Value> {
         let facts =
             self.ranges.facts(value).filter(|it| it.is_non_negative() && it.width() < self.bits)?;
-        facts.constant().is_none().then_some(())?;
+        if facts.constant().is_some() {
+            return None;
+        }
         Some(Logic::new(self.graph, self.graph.region_of(value)).resize(&value, self.bits, false))
     }
 

@@ -92,7 +92,9 @@ impl Web {
                         web.chosen.extend(values);
                         web.feeds.push(user);
                         web.offsets.extend((!web.offsets.contains(&offset)).then_some(offset));
-                        (web.offsets.len() <= MOST_OFFSETS).then_some(())?;
+                        if web.offsets.len() > MOST_OFFSETS {
+                            return None;
+                        }
                     }
                     Step::Touches(..) => {}
                 }
@@ -118,7 +120,9 @@ impl Web {
                     let is_gep = matches!(user, Use::Input(node, _) if graph.op(node).is_some());
                     match (step(graph, user)?, offset) {
                         (Step::Touches(node, operand, size), _) => {
-                            nodes.insert(node).then_some(())?;
+                            if !nodes.insert(node) {
+                                return None;
+                            }
                             let offset = offset.unwrap_or(0);
                             self.accesses.push(Access { node, operand, chosen, offset, size });
                         }
@@ -132,7 +136,9 @@ impl Web {
                     }
                 }
             }
-            (self.chosen.len() + self.accesses.len() <= MOST_VALUES).then_some(())?;
+            if self.chosen.len() + self.accesses.len() > MOST_VALUES {
+                return None;
+            }
         }
         Some(())
     }

@@ -27,7 +27,9 @@ pub(crate) fn run(graph: &mut Graph) {
 
 /// One load from each arm, if they read the same cell as it is in the state at `input`.
 fn common_load(graph: &Graph, pointers: &Pointers, gamma: Node, input: usize) -> Option<Vec<Node>> {
-    graph.ty(graph.input(gamma, input)).is_state().then_some(())?;
+    if !graph.ty(graph.input(gamma, input)).is_state() {
+        return None;
+    }
     let heads = |&arm: &Region| heads(graph, pointers, graph.entry_argument(arm, input));
     let arms: Vec<Vec<Node>> = graph.regions(gamma).iter().map(heads).collect();
     arms[0].iter().find_map(|&first| {

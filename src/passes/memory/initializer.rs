@@ -9,6 +9,8 @@ use crate::ir::{
 };
 use crate::passes::calls::address_for;
 
+/// The longest value that is pieced together from bytes, which is the widest scalar.
+const MOST_BYTES: u64 = 16;
 /// The most nodes of an initializer that are copied for one load.
 const EXPRESSION: usize = 16;
 
@@ -47,7 +49,7 @@ pub(super) fn read(graph: &Graph, delta: Node, offset: Option<i64>, ty: Type) ->
         Some((Datum::Expression(value), 0)) if graph.ty(value) == ty => {
             is_small(graph, value).then_some(Datum::Expression(value))
         }
-        _ if size > 16 => None,
+        _ if size > MOST_BYTES => None,
         _ => {
             let bytes: Option<Vec<u8>> =
                 (offset..offset + size).map(|at| byte(graph, whole, at)).collect();
@@ -74,7 +76,7 @@ pub(super) fn filled(graph: &Graph, byte: u8, ty: Type) -> Option<Datum> {
     if byte == 0 && graph.types().arms(ty).is_none_or(|arms| arms == 2) {
         return Some(Datum::Constant(ty, Constant::zero(graph.types(), ty)));
     }
-    from_bytes(graph, &vec![byte; graph.types().store_size(ty).min(16) as usize], ty)
+    from_bytes(graph, &vec![byte; graph.types().store_size(ty).min(MOST_BYTES) as usize], ty)
 }
 
 /// Computes `datum` in `region`, which is in `function`.

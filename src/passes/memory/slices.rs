@@ -11,6 +11,8 @@ use crate::analysis::induction::known_int;
 use crate::analysis::memory::{stated_alignment, touches};
 use crate::ir::{Access, Graph, Node, Op, Type, TypeKind, Use, Value, Values};
 
+/// How many copies and fills are asked where they end, which keeps the pass linear.
+const MOST_ASKED: usize = 64;
 /// The most loads or stores that one `memcpy` may turn into.
 const COPIED_SLICES: usize = 8;
 
@@ -141,12 +143,16 @@ fn fill_gaps(
         let index = slices.partition_point(|slice| slice.range.end <= at);
         let next = slices.get(index).map_or(range.end, |slice| slice.range.start.min(range.end));
         if at < next {
-            let ends = bulk.iter().take(64).flat_map(|site| [site.range.start, site.range.end]);
+            let ends =
+                bulk.iter().take(MOST_ASKED).flat_map(|site| [site.range.start, site.range.end]);
             let room = ends.filter(|&end| end > at).fold(next, i64::min) - at;
             let field = field_at(graph, whole, at as u64)
                 .filter(|&ty| graph.types().store_size(ty) <= room as u64);
             let ty = field.unwrap_or_else(|| {
-                graph.types_mut().int(8 << room.ilog2().min(at.trailing_zeros()).min(3))
+                // The widest integer that fits and is aligned.
+                let bytes =
+                    1 << room.ilog2().min(at.trailing_zeros()).min(size_of::<u64>().ilog2());
+                graph.types_mut().int(8 * bytes)
             });
             let end = at + graph.types().store_size(ty) as i64;
             slices.insert(index, Slice { range: at..end, ty, accesses: Vec::new() });

@@ -15,6 +15,7 @@ use crate::ir::{BinaryOp, Graph};
 use crate::passes::statistics::Firings;
 use crate::rules::{Atom, Build, CONSTANT, Code, Index, Instruction, Known, Match, Opcode, Shape};
 
+/// How many rules may be applied one on the result of another.
 const ITERATIONS: usize = 4;
 /// The e-graph may have this many terms for each that it starts with, and [`SPARE_TERMS`] more.
 const GROWTH: usize = 5;

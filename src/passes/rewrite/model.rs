@@ -54,6 +54,7 @@ impl CostModel {
         match self {
             CostModel::Instructions => 0,
             CostModel::Hardware => 8,
+            // A round outweighs the gates of any one operation.
             CostModel::Mpc => 1 << 16,
         }
     }
@@ -82,12 +83,13 @@ impl CostModel {
 }
 
 impl Operation {
-    /// In 64ths.
+    /// A slow instruction costs only a little more, so fewer instructions always win.
     fn instructions(&self) -> u64 {
+        const INSTRUCTION: u64 = 64;
         match self.opcode {
-            Opcode::Binary(Mul) => 65,
-            opcode if opcode.is_division() => 68,
-            _ => 64,
+            Opcode::Binary(Mul) => INSTRUCTION + 1,
+            opcode if opcode.is_division() => INSTRUCTION + 4,
+            _ => INSTRUCTION,
         }
     }
 

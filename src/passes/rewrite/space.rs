@@ -155,7 +155,9 @@ pub(super) struct Space {
 
 /// The instruction that `node` is, if rules may work on it.
 fn member(graph: &Graph, node: Node) -> Option<Instruction<Value>> {
-    graph.note(graph.notes(node), PINNED).is_none().then_some(())?;
+    if graph.note(graph.notes(node), PINNED).is_some() {
+        return None;
+    }
     let instruction = Instruction::of(graph, node)?;
     let is_defined =
         |&value: &Value| graph.constant(value).is_none() || graph.constant_bits(value).is_some();

@@ -22,7 +22,9 @@ struct Remainder {
 
 impl Remainder {
     fn at(graph: &Graph, node: Node, analyses: &Analyses) -> Option<Remainder> {
-        (graph.op(node)? == &Op::Binary(BinaryOp::URem)).then_some(())?;
+        if graph.op(node)? != &Op::Binary(BinaryOp::URem) {
+            return None;
+        }
         let divisor = graph.constant_bits(graph.input(node, 1))?.to_u64()?;
         // A power of two takes only a mask.
         let divisor = i128::from((divisor.count_ones() > 1).then_some(divisor)?);

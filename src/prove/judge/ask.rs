@@ -12,6 +12,9 @@ use crate::prove::model::Function;
 use crate::prove::solve::{self, Answer, Form, Prover, Term};
 use crate::prove::words::Algebra;
 
+/// Many facts turn out not to hold here, so this many are looked at for each premise.
+const FACTS_PER_PREMISE: usize = 4;
+
 #[derive(Clone, Copy)]
 pub(super) enum Goal {
     Holds(Term),
@@ -31,6 +34,7 @@ struct Try {
     conflicts: u64,
 }
 
+/// From the cheapest up, since most goals need only a few of their terms.
 #[rustfmt::skip]
 const TRIES: [Try; 6] = [
     Try { effort: Effort::Glance, size: 200, opens: Opens::Logic, premises: 200, rounds: 2, depth: 40, conflicts: 100 },
@@ -234,7 +238,7 @@ impl Judge<'_> {
         });
         parts.sort_by_cached_key(|it| self.distance_from(cut, it.1.claim));
         let (mut found, outer) = (Vec::<(Term, Frames)>::new(), self.used);
-        for (_, fact) in parts.into_iter().take(4 * most) {
+        for (_, fact) in parts.into_iter().take(FACTS_PER_PREMISE * most) {
             self.used = 0;
             let premise = match self.plainly(fact.guard) {
                 Some(false) => continue,

@@ -9,6 +9,7 @@ use crate::prove::solve::Term;
 
 /// A set of frames. The last bit stands for all that have no bit of their own.
 pub(super) type Frames = u128;
+pub(super) const LAST_FRAME: u32 = Frames::BITS - 1;
 
 /// A frame, for as long as it is not left.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -43,13 +44,13 @@ pub(super) fn stripped(model: &Model, term: Term) -> (Term, bool) {
 impl Context {
     /// The bit of the newest frame.
     pub fn newest(&self) -> Frames {
-        1 << self.frames.len().min(127)
+        1 << self.frames.len().min(LAST_FRAME as usize)
     }
 
     /// The frame that an answer lasts as long as, if it rests on these.
     pub fn stamp(&self, frames: Frames) -> Stamp {
         let depth = match frames.checked_ilog2().unwrap_or(0) {
-            127 => self.frames.len(),
+            LAST_FRAME => self.frames.len(),
             depth => depth as usize,
         };
         Stamp { depth, serial: self.frames[..depth].last().map_or(0, |frame| frame.serial) }

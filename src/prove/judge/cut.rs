@@ -12,6 +12,7 @@ use crate::prove::model::{Function, Model};
 use crate::prove::solve::{Form, Term, Terms};
 use crate::prove::words::{Algebra, Operator};
 
+/// The most terms in a cut that opens only logic, which is meant to be quick.
 const MOST_IN_LOGIC: usize = 600;
 
 /// Which terms are shown for what they are.

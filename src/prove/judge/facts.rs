@@ -119,6 +119,7 @@ impl Facts {
 
 /// The terms that a condition is about. A conjunction has none, for its parts have them.
 pub(super) fn subjects(model: &Model, condition: Term) -> SmallVec<[Term; 16]> {
+    /// How many operations below the condition they may lie.
     const DEPTH: usize = 3;
     if model.terms.as_binary(And, condition).is_some() || model.as_choice(condition).is_some() {
         return SmallVec::new();

@@ -26,6 +26,11 @@ use crate::ir::BinaryOp::And;
 use crate::ir::Condition::Eq;
 use crate::ir::deeper;
 
+/// How many of the latest assumptions are compared with a claim, and how deep.
+const MOST_TWINS: usize = 64;
+const LIKENESS_DEPTH: u32 = 6;
+/// The work that a glance may take.
+const GLANCE_WORK: u64 = 200;
 /// How many choices that only one side makes are split at a time.
 const MOST_SPLITS: u32 = 10;
 
@@ -135,7 +140,7 @@ impl<'p> Judge<'p> {
         let answer = is_possible.then(|| deeper(|| answer(self)));
         self.splits.pop();
         // What rests on the newest frame rests on `condition`, which is part of the question.
-        self.used &= !(self.context.newest() & !(1 << 127));
+        self.used &= !(self.context.newest() & !(1 << context::LAST_FRAME));
         self.leave();
         answer
     }
@@ -249,10 +254,13 @@ impl<'p> Judge<'p> {
                 .application(atom)
                 .is_some_and(|it| (it.function, it.part) == (call.function, call.part))
         };
-        let twins = context.literals.iter().copied().rev().filter(|&atom| is_alike(atom)).take(64);
+        let twins =
+            context.literals.iter().copied().rev().filter(|&atom| is_alike(atom)).take(MOST_TWINS);
         let mut twins =
             Vec::from_iter(twins.filter(|&atom| context.value(model, atom).is_some_and(|it| it.0)));
-        twins.sort_by_cached_key(|&twin| std::cmp::Reverse(model.likeness(twin, claim, None, 6)));
+        twins.sort_by_cached_key(|&twin| {
+            std::cmp::Reverse(model.likeness(twin, claim, None, LIKENESS_DEPTH))
+        });
         twins
             .into_iter()
             .take(2)
@@ -415,7 +423,8 @@ impl<'p> Judge<'p> {
     /// What `answer` gives without the solver, and with little work.
     pub fn glance<T>(&mut self, answer: impl FnOnce(&mut Self) -> T) -> T {
         let limits = (self.effort, self.budget);
-        (self.effort, self.budget) = (Effort::Glance, self.budget.min(self.model.work() + 200));
+        (self.effort, self.budget) =
+            (Effort::Glance, self.budget.min(self.model.work() + GLANCE_WORK));
         let answer = answer(self);
         (self.effort, self.budget) = limits;
         answer

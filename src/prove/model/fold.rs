@@ -141,7 +141,7 @@ impl Model<'_> {
             }
             (Operator::Compare(condition @ (Eq | Ne)), None, None) => {
                 let ((a, here), (b, there)) = (self.split(a), self.split(b));
-                (a == b).then(|| self.truth((here == there) == (condition == Eq)))?
+                (a == b).then(|| self.truth(condition.holds(here.cmp(&there))))?
             }
             (Operator::Resize | Operator::SignExtend, None, _) if self.width(a) == 1 => {
                 let ones = if operator == Operator::Resize { 1 } else { u64::MAX };

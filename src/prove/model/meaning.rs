@@ -1,14 +1,13 @@
 //! The pure operations on [`Word`]s. `ir::eval` says the same of constants.
 
 use smallvec::{SmallVec, smallvec};
-use strum::VariantArray;
 
 use super::fold::Sum;
 use super::word::ON_BITS;
 use super::{Function, Model, Sort, Word};
 use crate::ir::BinaryOp::{self, *};
 use crate::ir::Condition::{Eq, Ne, Sge, Ult};
-use crate::ir::{CastOp, Constant, Flags, FloatCondition, Intrinsic, Node, Op, TypeKind, eval};
+use crate::ir::{CastOp, Constant, Flags, Intrinsic, Node, Op, TypeKind, eval};
 use crate::prove::solve::{Form, Term};
 use crate::prove::words::{Algebra, Expander, Known, Operator};
 
@@ -332,8 +331,8 @@ impl Model<'_> {
         }
         // Each condition that accepts NaN is the opposite of one that does not.
         let opposite = match *op {
-            Op::FloatCompare(condition) if condition as usize >= 8 => {
-                Some(Op::FloatCompare(FloatCondition::VARIANTS[15 - condition as usize]))
+            Op::FloatCompare(condition) if condition.accepts_nan() => {
+                Some(Op::FloatCompare(condition.negated()))
             }
             _ => None,
         };

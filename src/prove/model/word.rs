@@ -84,24 +84,12 @@ impl Model<'_> {
     pub fn operation(&mut self, side: usize, op: &Op, flags: Flags, details: &[u32]) -> Function {
         let mut details = SmallVec::from_slice(details);
         let mut op = op.clone();
-        match &mut op {
-            Op::Const(ty, _)
-            | Op::Cast(_, ty)
-            | Op::Gep(ty)
-            | Op::Aggregate(ty)
-            | Op::Shuffle(ty, _)
-            | Op::Alloca { ty, .. }
-            | Op::Load(ty, _)
-            | Op::VaArg(ty)
-            | Op::Call(ty) => {
-                details.push(self.type_number(side, std::mem::replace(ty, Type::MEM)));
-            }
-            Op::Match(table) => table.ty = Type::MEM,
-            &mut Op::Opaque(text, _) => {
-                details.push(self.text_number(self.programs.graphs[side].text(text).to_owned()));
-                op = Op::Join;
-            }
-            _ => {}
+        // Types and names are keys of one graph, so numbers that both share take their place.
+        if let Op::Opaque(text, _) = op {
+            details.push(self.text_number(self.programs.graphs[side].text(text).to_owned()));
+            op = Op::Join;
+        } else if let Some(ty) = op.stated_type() {
+            details.push(self.type_number(side, std::mem::replace(ty, Type::MEM)));
         }
         Function::Operation(self.operations.insert_full(Operation { op, flags, details }).0 as u32)
     }

@@ -11,6 +11,8 @@ use crate::bits::{Bit, Diagrams, Gates};
 use crate::ir::{BinaryOp, Condition};
 use crate::prove::words::{Algebra, Operator};
 
+/// After each failure, diagrams are passed over twice as often, up to 2 to this many times.
+const MOST_DOUBLINGS: u32 = 10;
 /// A diagram is given up after as many steps as the last search took, within these limits.
 const FEWEST_STEPS: u64 = 30_000;
 const MOST_STEPS: u64 = 1_000_000;
@@ -82,7 +84,7 @@ impl Blaster {
         let answer = diagrams.satisfy(gates, goal);
         budget.charge(steps - diagrams.steps);
         self.failures = if answer.is_some() { 0 } else { self.failures + 1 };
-        self.skips = (1 << self.failures.min(10)) - 1;
+        self.skips = (1 << self.failures.min(MOST_DOUBLINGS)) - 1;
         answer
     }
 

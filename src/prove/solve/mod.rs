@@ -155,14 +155,27 @@ impl Prover {
 
     /// Tries some values, many of them extreme, at no charge.
     pub(crate) fn guess(&mut self, goal: Term, seed: u64) -> Option<Model> {
+        /// Few enough to cost less than one question to the solver.
         const TRIES: usize = 64;
         let (cone, mut random) = (self.terms.cone(goal), ChaCha8Rng::seed_from_u64(seed));
         let mut value = |width: u32| {
             let place = random.random_range(0..width);
             let (bit, any) = (1u64 << place, random.random::<u64>());
             let top = 1 << (width - 1);
-            [0, 1, !0, top, top - 1, bit, bit - 1, !(bit - 1), place.into(), any, any & (bit - 1)]
-                [random.random_range(0..11)]
+            let values = [
+                0,
+                1,
+                !0,
+                top,
+                top - 1,
+                bit,
+                bit - 1,
+                !(bit - 1),
+                place.into(),
+                any,
+                any & (bit - 1),
+            ];
+            values[random.random_range(0..values.len())]
         };
         let terms = &self.terms;
         let mut models = std::iter::repeat_with(|| {

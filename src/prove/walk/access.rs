@@ -11,6 +11,8 @@ use crate::prove::words::Algebra;
 
 /// How many of the leader's accesses with another address are tried.
 const MOST_CANDIDATES: usize = 6;
+/// How many with the same address are looked at, for the likeliest of them.
+const MOST_EQUALS: usize = 48;
 /// How far from the last match they are looked for.
 const WINDOW: usize = 512;
 /// The longest access that may be pieced together from others.
@@ -156,7 +158,7 @@ impl Walker<'_> {
         let equal = around(self.index.by_base.get(&base), next, WINDOW);
         let equal =
             equal.filter(|&at| all[at].cell == access.cell && all[at].is_write == access.is_write);
-        let mut equal: Vec<usize> = equal.take(8 * MOST_CANDIDATES).collect();
+        let mut equal: Vec<usize> = equal.take(MOST_EQUALS).collect();
         equal.retain(|&at| self.judge.plainly(all[at].spot.guard) != Some(false));
         equal.sort_by_cached_key(|&at| self.judge.plainly(all[at].spot.guard).is_none());
         if let Some(at) =

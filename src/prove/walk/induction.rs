@@ -16,6 +16,8 @@ use crate::prove::words::Algebra;
 
 /// How many of the leader's loops are tried.
 const MOST_LOOPS: usize = 3;
+/// How many are looked at, for the likeliest of them.
+const MOST_SIBLINGS: usize = 96;
 /// How often an iteration may fail before its end for another guess to be made.
 const MOST_FAILURES: usize = 2;
 
@@ -48,7 +50,7 @@ impl Walker<'_> {
             .map(cycle)
             .filter(is_free)
             .filter(|it| self.judge.plainly(it.guard) != Some(false));
-        let mut cycles: Vec<Rc<Cycle>> = possible.take(32 * MOST_LOOPS).cloned().collect();
+        let mut cycles: Vec<Rc<Cycle>> = possible.take(MOST_SIBLINGS).cloned().collect();
         cycles.sort_by_cached_key(|it| (it.state.initial != self.state, it.guard != self.at.guard));
         cycles.truncate(MOST_LOOPS);
         cycles

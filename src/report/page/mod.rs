@@ -96,10 +96,12 @@ impl<'a> Page<'a> {
 
     /// Adds the dependences between the rounds of `program`, and their timeline.
     ///
-    /// # Panics
-    /// If `program` was compiled without [`trace`](crate::mpc::Options::trace).
+    /// If it was compiled without [`trace`](crate::mpc::Options::trace), the view only says so.
     pub fn rounds(&mut self, program: &Program<'_>) {
-        let (graph, trace) = program.trace().expect("the program is compiled with `trace`");
+        let Some((graph, trace)) = program.trace() else {
+            let caption = "The rounds were not recorded: compile with `Options::trace`.".to_owned();
+            return self.add("Rounds", caption, Content::Timeline { drawing: Drawing::default() });
+        };
         let sheet = rounds::dependences(graph, trace, &mut self.atlas);
         let caption =
             "What each round waits for. A node is its share from one place in the source.";

@@ -173,8 +173,8 @@ impl Pattern {
 }
 
 fn is_same<C: Code>(code: &C, a: C::Value, b: C::Value) -> bool {
-    a == b
-        || matches!(code.atom(a), atom @ Some(Atom::Bits(_)) if atom == code.atom(b) && code.width(a) == code.width(b))
+    let are_alike = || code.atom(a) == code.atom(b) && code.width(a) == code.width(b);
+    a == b || matches!(code.atom(a), Some(Atom::Bits(_))) && are_alike()
 }
 
 impl<V: Copy + Eq> Match<'_, V> {

@@ -7,6 +7,7 @@ use crate::rules::function::{COMPARISONS, FUNCTIONS, Function, OPERATORS, PREDIC
 use crate::rules::rule::{Id, Kind, Operands};
 use crate::rules::types;
 
+/// How deeply an expression may nest, since it is read by recursion.
 const MAX_DEPTH: u32 = 100;
 
 impl<'a> Reader<'a> {

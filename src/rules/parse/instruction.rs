@@ -12,6 +12,7 @@ use crate::rules::opcode::{FLAGS, Opcode};
 use crate::rules::rule::{Id, Kind, Node, Operands, Rule, type_slots};
 use crate::rules::types::{self, Inference, Ty, Widths};
 
+/// The most variables that stand for a condition of `icmp`, in one rule.
 const MAX_CONDITIONS: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -14,6 +14,10 @@ use smallvec::SmallVec;
 use crate::ir::{Graph, Node, NodeKind, Op, Region, Value, deeper};
 use crate::text::Brief;
 
+/// The two bits of a label from here up tell its class.
+const CLASS_SHIFT: u32 = 62;
+/// Sets the label of a part that has its rank apart from any rank alone.
+const RANKED: u64 = 1 << 48;
 /// How often colours spread down and up again. Each time takes them once more around a loop.
 const ROUNDS: usize = 4;
 
@@ -160,8 +164,8 @@ impl Lister<'_> {
             };
             // Parameters sort first and constants last, as people write them.
             let class = 2 + u64::from(graph.constant(output).is_some());
-            let label =
-                class << 62 | mix(label, if own.is_empty() { index as u64 } else { 0 }) >> 2;
+            let hash = mix(label, if own.is_empty() { index as u64 } else { 0 });
+            let label = class << CLASS_SHIFT | hash >> (u64::BITS - CLASS_SHIFT);
             let needs = [Part::Node(node)].into_iter().chain(own.into_iter().map(Part::Value));
             self.add(Part::Value(output), label, &needs.collect::<Vec<_>>());
         }
@@ -255,7 +259,8 @@ impl Walk {
     fn visit_the_rest(&mut self) {
         for (vertex, rank) in self.vertices.iter_mut().zip(&self.ranks) {
             // The high bits still put constants last.
-            rank.inspect(|&rank| vertex.label = vertex.label & 3 << 62 | 1 << 48 | rank as u64);
+            let class = vertex.label >> CLASS_SHIFT;
+            rank.inspect(|&rank| vertex.label = class << CLASS_SHIFT | RANKED | rank as u64);
         }
         self.colour();
         let mut rest: Vec<usize> =

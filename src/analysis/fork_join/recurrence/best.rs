@@ -75,7 +75,7 @@ fn merged(step: &mut Step) -> Option<Recurrence> {
         both.extend(has_flag.then(|| terms.binary(Or, &earlier[count], &later[count])));
         both
     };
-    let found = Draft { family, lift, identity }.finish(step, combine, after);
+    let found = Draft { family, lift, identity }.finish(step, &combine, &after);
     Some(Recurrence { restart: Some(restart), ..found })
 }
 
@@ -102,7 +102,9 @@ impl Contest {
             step.choose(&cases, &all.collect::<Vec<_>>())
         };
         let next: Vec<Term> = (0..state.len()).map(played).collect();
-        (assigned.is_some() == may_force).then_some(())?;
+        if assigned.is_some() != may_force {
+            return None;
+        }
         let mut operands =
             step.terms.leaves(&[&next[..], assigned.as_deref().unwrap_or(&[])].concat());
         operands.retain(|leaf| !state.contains(leaf));
@@ -136,7 +138,9 @@ impl Contest {
             let is_proved = self.commutes(step, keys) && self.restarts(step, keys, tie);
             return is_proved.then(|| (keys.clone(), tie));
         }
-        (keys.len() < MOST_KEYS).then_some(())?;
+        if keys.len() >= MOST_KEYS {
+            return None;
+        }
         let mut candidates = self.candidates(&step.terms);
         candidates.retain(|&word| keys.iter().all(|key| key.word != word));
         candidates.into_iter().take(MOST_CANDIDATES).find_map(|word| {
@@ -308,7 +312,7 @@ impl Contest {
             })
         };
         let draft = Draft { family: Family::Best(kept, tie), lift, identity };
-        Recurrence { is_commutative, ..draft.finish(step, combine, apply) }
+        Recurrence { is_commutative, ..draft.finish(step, &combine, &apply) }
     }
 }
 

@@ -65,7 +65,9 @@ fn invariant(step: &mut Step, mut range: Facts, signed: bool) -> Option<Facts> {
     let within = step.terms.within(&step.next);
     let is_choice =
         |&term: &Term| matches!(step.terms.expr(term), Expr::Compare(..) | Expr::Binary(And, ..));
-    within.iter().any(|term| !step.terms.is_free(*term) && is_choice(term)).then_some(())?;
+    if !within.iter().any(|term| !step.terms.is_free(*term) && is_choice(term)) {
+        return None;
+    }
     let constants = within.iter().filter_map(|&term| read(step.terms.value(term)?, signed));
     let mut ends: Vec<i128> = constants.flat_map(|c| [c - 1, c, c + 1]).collect();
     ends.extend([initial.0, initial.1]);
@@ -261,6 +263,6 @@ impl Scale {
             let next = after(terms, summary, wide);
             vec![terms.resize(&next, terms.width(state[0]), false)]
         };
-        Draft { family: Family::Clamp, lift, identity }.finish(step, combine, apply)
+        Draft { family: Family::Clamp, lift, identity }.finish(step, &combine, &apply)
     }
 }

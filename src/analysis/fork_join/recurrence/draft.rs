@@ -6,6 +6,9 @@ use super::terms::{Term, Terms};
 use crate::analysis::Facts;
 use crate::ir::Int;
 
+/// Makes terms from two lists of others.
+type Formula<'a> = &'a dyn Fn(&mut Terms, &[Term], &[Term]) -> Vec<Term>;
+
 pub(super) struct Draft {
     pub family: Family,
     /// An iteration's summary, over the step's operands.
@@ -15,12 +18,7 @@ pub(super) struct Draft {
 
 impl Draft {
     /// `combine` takes the earlier and the later summary, and `apply` a summary and the state.
-    pub(super) fn finish(
-        self,
-        step: &mut Step,
-        combine: impl Fn(&mut Terms, &[Term], &[Term]) -> Vec<Term>,
-        apply: impl Fn(&mut Terms, &[Term], &[Term]) -> Vec<Term>,
-    ) -> Recurrence {
+    pub(super) fn finish(self, step: &mut Step, combine: Formula, apply: Formula) -> Recurrence {
         let Draft { family, lift, identity } = self;
         let (state, terms) = (step.leaves(), &mut step.terms);
         // A summary of the best iterations holds nothing but what one of them was lifted to.

@@ -15,7 +15,7 @@ pub(super) fn of(step: &mut Step, operator: Operator, operand: Term, identity: I
         Draft { family: Family::Fold(operator), lift: vec![operand], identity: vec![identity] };
     let apply =
         |terms: &mut Terms, a: &[Term], b: &[Term]| vec![operator.apply(terms, &a[0], &b[0])];
-    draft.finish(step, apply, |terms, summary, state| apply(terms, state, summary))
+    draft.finish(step, &apply, &|terms, summary, state| apply(terms, state, summary))
 }
 
 /// A variable that meets one operator on every way to its next value. This takes no proof, however
@@ -27,9 +27,11 @@ pub(super) fn spelled(step: &mut Step) -> Option<Recurrence> {
     cycle.retain(|&term| !terms.is_free(term));
     let mut steps =
         cycle.iter().filter(|&&it| !matches!(terms.expr(it), Expr::Leaf(_) | Expr::Select(..)));
-    let is_exact = matches!(steps.next().map(|&it| terms.expr(it)), Some(Expr::Binary(BinaryOp::Add | BinaryOp::Sub, flags, ..))
-        if flags.contains(Flags::NSW))
-        && steps.next().is_none();
+    let cannot_wrap = |&step: &Term| match terms.expr(step) {
+        Expr::Binary(BinaryOp::Add | BinaryOp::Sub, flags, ..) => flags.contains(Flags::NSW),
+        _ => false,
+    };
+    let is_exact = steps.next().is_some_and(cannot_wrap) && steps.next().is_none();
     let operator = cycle.iter().find_map(|&term| applied(terms, term));
     let operator = operator.map_or(Operator::Add, |found| found.0);
     // The worst that the variable ever is changes nothing either, and takes fewer bits.

@@ -28,7 +28,9 @@ struct Ring {
 pub(super) fn recognize(step: &mut Step) -> Option<Recurrence> {
     let full = step.terms.width(step.state[0].leaf);
     let is_uniform = step.state.iter().all(|state| step.terms.width(state.leaf) == full);
-    (is_uniform && step.state.len() <= MOST_VARIABLES).then_some(())?;
+    if !is_uniform || step.state.len() > MOST_VARIABLES {
+        return None;
+    }
     // Variables that are masked in each iteration are linear in the bits that they keep.
     let bits = step.state.iter().map(|it| it.reached.map_or(full, |it| it.significant_bits(false)));
     let rings = [full, bits.max()?].into_iter().flat_map(|width| {
@@ -155,8 +157,8 @@ impl Ring {
         let identity = vec![true.into(), Int::new(self.width, 0)];
         Draft { family, lift: vec![keeps, row[1]], identity }.finish(
             step,
-            |terms, a, b| vec![terms.binary(And, &a[0], &b[0]), after(terms, b, a[1])],
-            |terms, summary, state| vec![after(terms, summary, state[0])],
+            &|terms, a, b| vec![terms.binary(And, &a[0], &b[0]), after(terms, b, a[1])],
+            &|terms, summary, state| vec![after(terms, summary, state[0])],
         )
     }
 
@@ -202,7 +204,7 @@ impl Ring {
             };
             unpacked(summary).iter().map(next).collect()
         };
-        Draft { family: self.family(), lift: packed(rows), identity }.finish(step, combine, apply)
+        Draft { family: self.family(), lift: packed(rows), identity }.finish(step, &combine, &apply)
     }
 
     fn product(self, terms: &mut Terms, row: &Row, inputs: &[Term], has_offset: bool) -> Term {

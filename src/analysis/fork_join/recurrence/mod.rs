@@ -27,6 +27,7 @@ pub(crate) use summary::{Family, Nested};
 
 /// A table with this many states is cheaper than a clamp.
 const FEW_STATES: usize = 4;
+/// A summary grows with the states, and combining two with their square.
 const MOST_STATES: usize = 8;
 
 /// The variables of a loop that are to be one recurrence.

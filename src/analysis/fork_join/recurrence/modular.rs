@@ -11,6 +11,8 @@ use crate::analysis::Facts;
 use crate::ir::BinaryOp::{Add, Mul, SRem, Shl, URem};
 use crate::ir::{Int, Words};
 
+/// Below this, a sum of offsets and one remainder fit a signed word.
+const LARGEST_SUM: i128 = 1 << 62;
 /// Below this, a product of two remainders and a third fit a signed word.
 const LARGEST_MODULUS: u64 = 1 << 31;
 
@@ -27,7 +29,9 @@ pub(super) fn recognize(step: &mut Step, count: u64) -> Option<Recurrence> {
         .map(|width| Some(terms.leaf(width, Some(Facts::any(width).within(false, range)?), false)));
     let next = step.after(&[narrow?])[0];
     let terms = &mut step.terms;
-    (initial.range(false).1.max(terms.range(next, false)?.1) <= range.1).then_some(())?;
+    if initial.range(false).1.max(terms.range(next, false)?.1) > range.1 {
+        return None;
+    }
     let whole = unreduced(terms, next, [narrow?, wide?], modulus)?;
     let [factor, offset] = linear::coefficients(terms, wide?, whole)?;
 
@@ -42,7 +46,7 @@ pub(super) fn recognize(step: &mut Step, count: u64) -> Option<Recurrence> {
     };
     // A plain sum puts its remainder off to the end.
     let most = terms.range(offset, false)?.1.checked_mul(count.min(Recurrence::LONGEST_RUN).into());
-    let is_sum = factor == terms.int(64, 1) && most.is_some_and(|most| most < 1 << 62);
+    let is_sum = factor == terms.int(64, 1) && most.is_some_and(|most| most < LARGEST_SUM);
     let lift =
         if is_sum { vec![offset] } else { vec![reduced(terms, offset), reduced(terms, factor)] };
     let identity = (0..lift.len()).map(|number| Int::new(64, number as i128)).collect();
@@ -58,7 +62,7 @@ pub(super) fn recognize(step: &mut Step, count: u64) -> Option<Recurrence> {
         let next = reduced(terms, whole);
         vec![terms.resize(&next, initial.width(), false)]
     };
-    Some(Draft { family: Family::Modular, lift, identity }.finish(step, combine, apply))
+    Some(Draft { family: Family::Modular, lift, identity }.finish(step, &combine, &apply))
 }
 
 /// `next` in 64 bits and without its remainders, if neither way of computing it can wrap.
@@ -85,8 +89,9 @@ fn unreduced(
             Expr::Binary(op @ (URem | SRem), _, a, b) => {
                 let is_natural =
                     |it| op == URem || terms.facts(it).is_some_and(|it| it.is_non_negative());
-                (terms.value(b)?.to_u64() == Some(modulus) && is_natural(a) && is_natural(b))
-                    .then_some(())?;
+                if terms.value(b)?.to_u64() != Some(modulus) || !is_natural(a) || !is_natural(b) {
+                    return None;
+                }
                 whole(terms, a)?
             }
             Expr::Select(test, yes, no) if terms.is_free(test) => {

@@ -174,7 +174,8 @@ impl Path<'_> {
         } else {
             if_signed < if_unsigned
         };
-        let signed = best != self.atoms.iter().any(|known| known.0 == Atom::Leaf(term, !best));
+        let has_other = self.atoms.iter().any(|(atom, _)| *atom == Atom::Leaf(term, !best));
+        let signed = if has_other { !best } else { best };
         Some(self.atom(Atom::Leaf(term, signed), ranges[usize::from(signed)]))
     }
 
@@ -186,7 +187,7 @@ impl Path<'_> {
                 gap = self.read(gap, width, true)?;
             }
             let is_zero = self.is_non_negative(scaled(&gap, -1)?)? && self.is_non_negative(gap)?;
-            return Some(is_zero == (condition == Condition::Eq));
+            return Some(if condition == Condition::Eq { is_zero } else { !is_zero });
         }
         let signed = condition.is_signed();
         let (a, b) = (self.number(a, signed)?, self.number(b, signed)?);

@@ -361,7 +361,9 @@ fn table(graph: &Graph, pointer: Value, ty: Type) -> Option<Vec<Int>> {
     let delta = graph.symbol_node(pointer)?;
     let (NodeKind::Delta(symbol), types) = (graph.kind(delta), graph.types()) else { return None };
     let is_fixed = symbol.traits.contains(Traits::CONSTANT) && !graph.is_replaceable(delta);
-    (is_fixed && types.size(symbol.ty) <= LONGEST_TABLE * types.size(ty)).then_some(())?;
+    if !is_fixed || types.size(symbol.ty) > LONGEST_TABLE * types.size(ty) {
+        return None;
+    }
     let whole = graph.result(graph.body(delta), 0);
     let (mut elements, mut pending) =
         (Vec::new(), vec![(graph.ty(whole), graph.constant(whole)?.clone())]);

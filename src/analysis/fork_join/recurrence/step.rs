@@ -103,7 +103,9 @@ impl Step {
                 cases.push((guards, next));
                 continue;
             };
-            (cases.len() + pending.len() < MOST_CASES).then_some(())?;
+            if cases.len() + pending.len() >= MOST_CASES {
+                return None;
+            }
             for holds in [false, true] {
                 let bit = self.terms.constant(holds.into());
                 let next = self.terms.replace(&next, (&[guard], &[bit]), true);

@@ -13,6 +13,8 @@ use crate::ir::{Int, Words};
 
 /// The most values that are listed for a term.
 const MOST_VALUES: usize = 16;
+/// The most combinations of such values that are tried as states, each with a proof.
+const MOST_COMBINATIONS: usize = 64;
 
 /// A value for each variable.
 type State = Vec<Int>;
@@ -46,7 +48,10 @@ pub(super) fn recognize(step: &mut Step, most: usize) -> Option<Recurrence> {
         let values: Vec<_> = states.iter().flatten().map(|it| terms.constant(it.clone())).collect();
         pick(terms, &after, &values, state.len())
     };
-    Some(Draft { family: Family::Table(states.len()), lift, identity }.finish(step, combine, apply))
+    Some(
+        Draft { family: Family::Table(states.len()), lift, identity }
+            .finish(step, &combine, &apply),
+    )
 }
 
 /// The states that the initial values can lead to, and the next values from each.
@@ -54,7 +59,9 @@ fn explore(step: &mut Step, most: usize) -> Option<(Vec<State>, Vec<Vec<Term>>)>
     let initial = step.state.iter().map(|state| members(state.initial?));
     let (mut states, mut nexts) = (product(initial)?, Vec::new());
     while let Some(state) = states.get(nexts.len()) {
-        (states.len() <= most).then_some(())?;
+        if states.len() > most {
+            return None;
+        }
         let state: Vec<_> = state.iter().map(|value| step.terms.constant(value.clone())).collect();
         let next = step.after(&state);
         for found in product(next.iter().map(|&next| values(&step.terms, next)))? {
@@ -93,7 +100,7 @@ fn members(facts: Facts) -> Option<Vec<Int>> {
 
 fn product(mut choices: impl Iterator<Item = Option<Vec<Int>>>) -> Option<Vec<State>> {
     choices.try_fold(vec![Vec::new()], |states: Vec<State>, values| {
-        let values = values.filter(|values| states.len() * values.len() <= 4 * MOST_VALUES)?;
+        let values = values.filter(|values| states.len() * values.len() <= MOST_COMBINATIONS)?;
         let longer = |state: &State, value: &Int| state.iter().chain([value]).cloned().collect();
         Some(
             states

@@ -15,6 +15,12 @@ use std::ops::Range;
 use super::Goal;
 use super::blocks::{Block, LiveRange};
 
+/// A loop is taken to run so often. Loops deeper than `DEEPEST` add nothing, so nothing overflows.
+const TRIPS: u64 = 10;
+const DEEPEST: u32 = 6;
+/// A priority is a quotient of integers, in so many parts of 1.
+const PRECISION: u64 = 1 << 10;
+
 /// Registers, as sorted ranges that do not touch.
 #[derive(Clone, Default)]
 struct Taken(Vec<Range<u32>>);
@@ -95,7 +101,7 @@ fn savings(
     let skipped = range.units.partition_point(|&(block, _)| block < span.start);
     let units = range.units[skipped..].iter().take_while(move |&&(block, _)| block < span.end);
     units.map(|&(block, mentions)| {
-        (block, u64::from(mentions) * 10u64.pow(blocks[block].depth.min(6)))
+        (block, u64::from(mentions) * TRIPS.pow(blocks[block].depth.min(DEEPEST)))
     })
 }
 
@@ -108,7 +114,7 @@ fn priority(
 ) -> Option<(bool, u64)> {
     let size = span.len() as u64 * u64::from(range.vector.cells());
     let saved = savings(range, span, blocks).map(|(_, saved)| saved).reduce(u64::saturating_add)?;
-    Some((goal.recipe(range.vector.vector()).is_none(), saved.saturating_mul(1 << 10) / size))
+    Some((goal.recipe(range.vector.vector()).is_none(), saved.saturating_mul(PRECISION) / size))
 }
 
 struct Interference<'a> {

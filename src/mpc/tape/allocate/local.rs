@@ -253,7 +253,8 @@ impl Cache<'_> {
             let base = loop {
                 match self.free.take(reg.cells()) {
                     Some(base) => break base,
-                    None => self.evict().then_some(())?,
+                    None if self.evict() => {}
+                    None => return None,
                 }
             };
             if is_arg {

@@ -21,7 +21,7 @@ pub(super) struct Allocation {
     /// For each operand, by slot, its first register.
     pub(super) places: Vec<u32>,
     /// The registers in use, by class.
-    pub(super) registers: [u32; 5],
+    pub(super) registers: [u32; Class::COUNT],
     /// For each vector, the operation that the allocator may recompute it by. Empty if none.
     pub(super) tags: Vec<Option<Op>>,
     pub(super) added: Added,

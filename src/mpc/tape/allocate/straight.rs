@@ -9,7 +9,7 @@ use super::Allocation;
 use super::space::Space;
 use crate::mpc::tape::code::{Code, Tables};
 use crate::mpc::tape::op::Op;
-use crate::mpc::tape::register::Reg;
+use crate::mpc::tape::register::{Class, Reg};
 
 const NONE: u32 = u32::MAX;
 
@@ -59,7 +59,7 @@ pub(super) fn allocate(code: Code, tables: &Tables) -> Allocation {
 
 struct Files<'a> {
     tables: &'a Tables,
-    spaces: [Space; 5],
+    spaces: [Space; Class::COUNT],
     bases: Vec<u32>,
 }
 

@@ -15,15 +15,15 @@ pub(super) const ALWAYS_ENOUGH: u32 = 3;
 const MOST_PIECES: u64 = 1 << 22;
 
 /// The distinct registers of each class that `operands` take at once.
-pub(in crate::mpc::tape) fn demand(operands: impl Iterator<Item = Reg>) -> [u32; 5] {
+pub(in crate::mpc::tape) fn demand(operands: impl Iterator<Item = Reg>) -> [u32; Class::COUNT] {
     tally(operands, Reg::cells)
 }
 
-fn tally(operands: impl Iterator<Item = Reg>, weight: impl Fn(Reg) -> u32) -> [u32; 5] {
+fn tally(operands: impl Iterator<Item = Reg>, weight: impl Fn(Reg) -> u32) -> [u32; Class::COUNT] {
     let mut operands: SmallVec<[Reg; 8]> = operands.collect();
     operands.sort_unstable();
     operands.dedup();
-    let mut sums = [0u32; 5];
+    let mut sums = [0u32; Class::COUNT];
     for reg in operands {
         sums[reg.class() as usize] = sums[reg.class() as usize].saturating_add(weight(reg));
     }
@@ -50,7 +50,7 @@ pub(in crate::mpc::tape) fn least_registers(code: &Code) -> u32 {
 /// What a step takes of what is limited.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Load {
-    registers: [u32; 5],
+    registers: [u32; Class::COUNT],
     values: u32,
 }
 

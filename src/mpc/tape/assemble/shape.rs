@@ -7,6 +7,9 @@
 use crate::mpc::tape::code::Inst;
 use crate::mpc::tape::op::{Kind, Op};
 
+/// The arguments that `matmuls` takes for each product.
+const PER_MATRIX: u64 = 6;
+
 /// The instruction that a round is written as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::mpc::tape) enum Form {
@@ -45,11 +48,19 @@ impl Shape {
         match (member.op, member.kind()) {
             (Op::MatMul { inner }, _) => {
                 let lane_by_lane = (2 * u64::from(inner) + 2) * u64::from(lanes);
-                Shape { apart: 6, sized: None, matrices: Some(6), lane_by_lane, common_lanes: 1 }
+                Shape {
+                    apart: PER_MATRIX,
+                    sized: None,
+                    matrices: Some(PER_MATRIX),
+                    lane_by_lane,
+                    common_lanes: 1,
+                }
             }
-            (Op::Dot, _) if member.args.len() == 2 => {
-                Shape { sized: Some(group), matrices: Some(6 * u64::from(lanes)), ..uniform }
-            }
+            (Op::Dot, _) if member.args.len() == 2 => Shape {
+                sized: Some(group),
+                matrices: Some(PER_MATRIX * u64::from(lanes)),
+                ..uniform
+            },
             (Op::Input(input), _) if input.is_spelled() => {
                 Shape { apart: all, common_lanes: 1, ..uniform }
             }

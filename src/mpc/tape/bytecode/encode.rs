@@ -16,8 +16,7 @@ use crate::mpc::tape::allocate::Allocation;
 use crate::mpc::tape::assemble::{Form, Shape};
 use crate::mpc::tape::code::{Inst, Tables};
 use crate::mpc::tape::count::Counts;
-use crate::mpc::tape::op::TRUNCATED_BITS;
-use crate::mpc::tape::op::{ClearOp, Input, Kind, Op, Pattern};
+use crate::mpc::tape::op::{ClearOp, Input, Kind, Op, Pattern, TRUNCATED_BITS};
 use crate::mpc::tape::register::Class::{self, Clear, ClearBits, Int, Secret, SecretBits};
 use crate::mpc::tape::register::{Reg, WORD};
 
@@ -259,6 +258,7 @@ impl Encoder<'_> {
                 out.fixed(PrintChar, 1, &[b'\n'.into()]);
             }
             Op::PrintReal => {
+                /// Enough to tell any two `float`s apart.
                 const DIGITS: u32 = 9;
                 for (&when, text) in at.iter().zip([b"-\0\0\0", b"nan\0", b"inf\0"]) {
                     out.fixed(CondPrintStr, 1, &[when, u32::from_le_bytes(*text)]);

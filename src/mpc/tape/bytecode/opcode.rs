@@ -2,7 +2,8 @@
 
 macro_rules! opcodes {
     ($($name:ident = $code:literal $layout:literal,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::FromRepr, strum::Display)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(strum::FromRepr, strum::Display)]
         #[cfg_attr(test, derive(strum::VariantArray))]
         #[strum(serialize_all = "snake_case")]
         #[repr(u16)]

@@ -53,6 +53,8 @@ pub(crate) enum Fault {
     Output(#[from] io::Error),
     #[error("{0}")]
     Crash(mpc::Error),
+    #[error("the simulation has not ended after {0} instructions")]
+    Endless(u64),
     #[error("division by zero")]
     DivisionByZero,
     #[error("address {0} is outside the memory")]
@@ -100,10 +102,14 @@ pub(super) fn run(
             memory.resize(end.max(memory.len()), zero);
         }
     }
-    let mut tally = Tally::default();
+    let (mut tally, mut steps) = (Tally::default(), 0);
     while let Some(instruction) = program.get(machine.next) {
-        tally.count(instruction);
         let at = machine.next;
+        if steps == tape.step_limit {
+            return Err(fail(at, Fault::Endless(steps)));
+        }
+        tally.count(instruction);
+        steps += 1;
         machine.next += 1;
         machine.execute(instruction).map_err(|fault| fail(at, fault))?;
     }
@@ -137,8 +143,8 @@ struct Machine<'a> {
     next_fields: Vec<usize>,
     out: &'a mut dyn io::Write,
     random: ChaCha8Rng,
-    registers: [Vec<Option<Cell>>; 5],
-    memory: [Vec<Cell>; 5],
+    registers: [Vec<Option<Cell>>; Class::COUNT],
+    memory: [Vec<Cell>; Class::COUNT],
     /// The secret permutations, by their handles.
     orders: Vec<Vec<usize>>,
     /// The number of the next instruction.
@@ -191,11 +197,9 @@ impl Machine<'_> {
             // Only the reason for a crash is text, and the caller gets that as an error.
             PrintStr => {}
             Jmp => self.jump(args[0]),
-            Jmpnz | Jmpeqz => {
-                if (self.public(Int, args[0], 0)? != 0) == (opcode == Jmpnz) {
-                    self.jump(args[1]);
-                }
-            }
+            Jmpnz if self.public(Int, args[0], 0)? != 0 => self.jump(args[1]),
+            Jmpeqz if self.public(Int, args[0], 0)? == 0 => self.jump(args[1]),
+            Jmpnz | Jmpeqz => {}
             Crash if self.public(Int, args[0], 0)? == 0 => {}
             Crash => {
                 let reason = notes_on(&self.tape.notes.reasons, self.next - 1).next();

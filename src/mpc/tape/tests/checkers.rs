@@ -223,6 +223,7 @@ fn the_allocation_checker_finds_every_fault_that_a_run_shows() {
                 locations,
                 reasons,
                 records,
+                step_limit: u64::MAX,
                 flaw: None,
             };
             assert_eq!(run(&compiled, &world.inputs).0, expected, "seed {seed}, slot {slot}");

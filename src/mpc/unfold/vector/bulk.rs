@@ -5,7 +5,6 @@
 
 use super::tree::Join;
 use crate::mpc::circuit::{Range, View, Word};
-use crate::mpc::machine::Machine;
 use crate::mpc::sort::Task;
 use crate::mpc::unfold::oblivious::Places;
 use crate::mpc::unfold::{Flow, Unfolder};
@@ -43,7 +42,7 @@ impl Unfolder<'_> {
         else {
             return false;
         };
-        let machine = Machine::new(self.options);
+        let machine = self.machine();
         let each =
             products as f32 * machine.prices.product + places.count as f32 / PRODUCTS_PER_BYTE;
         let sorting = Task { rows, key_bits, words: 3 }.cheapest(&machine).1;

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use num_integer::Integer;
 
+use super::strips::MOST_LANES;
 use crate::mpc::circuit::{Axis, Extremum, View, Word};
 use crate::mpc::unfold::address::{Index, ObjectId, Pointer};
 use crate::mpc::unfold::value::{Cell, Field, Val};
@@ -11,6 +12,8 @@ use crate::mpc::unfold::{Flow, Stop, Unfolder};
 
 /// Fewer elements than this are not worth a record, or a guarded store of their own.
 const FEW_ELEMENTS: u64 = 16;
+/// A column of this many elements is worth following, even if a longer one lies across it.
+const LONG_COLUMN: u64 = 64;
 /// The most words in a record, and the most columns that are merged.
 const MOST_FIELDS: u64 = 1024;
 
@@ -108,10 +111,8 @@ impl Unfolder<'_> {
         let period = replaced.filter(|_| cell.unit == 1 && !cell.by_lane).unwrap_or(cell.unit);
         let count = cell.size() / period;
         // Short runs of one value stay known.
-        if count < if cell.by_lane { FEW_ELEMENTS } else { MOST_FIELDS }
-            || !self.holds_numbers(to.object)
-            || !self.is_number(&cell.value)
-        {
+        let fewest = if cell.by_lane { FEW_ELEMENTS } else { MOST_FIELDS };
+        if count < fewest || !self.holds_numbers(to.object) || !self.is_number(&cell.value) {
             return Ok(0);
         }
         self.check_bounds(to, cell.size())?;
@@ -171,7 +172,7 @@ impl Unfolder<'_> {
         let range = range.ok_or_else(|| self.out_of_bounds(place.object))?;
         let count = u32::try_from(range.steps() + 1)
             .ok()
-            .filter(|&count| count < 1 << 30 && index.stride as u64 >= size);
+            .filter(|&count| u64::from(count) < MOST_LANES && index.stride as u64 >= size);
         let count = count.ok_or(Stop::Scalar("its accesses overlap in part"))?;
         let offset = (i128::from(place.offset) + range.lo * i128::from(index.stride)) as i64;
         let offset = self.check_bounds(&Pointer::new(place.object, offset), size)?;
@@ -287,7 +288,7 @@ impl Unfolder<'_> {
 
     /// Stores `value` at rising `offsets`, in as few columns as they make.
     fn write_sorted(&mut self, object: ObjectId, offsets: &View, size: u64, value: Word) {
-        let is_long = |axis: &Axis| u64::from(axis.count) >= 4 * FEW_ELEMENTS;
+        let is_long = |axis: &Axis| u64::from(axis.count) >= LONG_COLUMN;
         let longest = (0..offsets.axes.len()).max_by_key(|&at| offsets.axes[at].count);
         let Some(along) = offsets.axes.iter().rposition(is_long).or(longest) else {
             return self.write_column(object, offsets.start as u64, size, 1, size, value);

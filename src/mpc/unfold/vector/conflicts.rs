@@ -88,7 +88,9 @@ impl Unfolder<'_> {
     }
 
     fn spell(&mut self, touch: &Touch) -> Option<Spelled> {
-        touch.place.index().is_none().then_some(())?;
+        if touch.place.index().is_some() {
+            return None;
+        }
         let indices =
             self.circuit.known_lanes(touch.place.lanes().map_or(Word::ZERO, |index| index.word))?;
         let mask = self.circuit.known_lanes(touch.mask).unwrap_or_else(|| [1].into());

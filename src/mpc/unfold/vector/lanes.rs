@@ -2,9 +2,9 @@
 
 use smallvec::{SmallVec, smallvec};
 
+use super::draws::{self, Draws};
 use crate::analysis::Operator;
-use crate::ir::Node;
-use crate::ir::Notation;
+use crate::ir::{Node, Notation};
 use crate::mpc::circuit::{Field, Op, Range, Word};
 use crate::mpc::unfold::address::{ObjectId, Pointer};
 use crate::mpc::unfold::{Flow, Frame, Stop, Unfolder};
@@ -25,19 +25,34 @@ pub(crate) struct Lanes {
     pub is_rehearsal: bool,
     pub(super) windows: Vec<Window>,
     pub(super) closed: u32,
-    /// The loads and stores in which lanes may collide, each with the level that says so.
-    pub(super) colliding: Vec<(Node, Operator, usize)>,
+    pub(super) colliding: Vec<Collision>,
     pub(super) updates: Vec<Update>,
-    /// The scans that count, each as the count before a lane, the bit that the lane adds, and the first count.
-    pub(super) counters: Vec<(Word, Word, Word)>,
+    pub(super) counters: Vec<Counter>,
     pub(super) touches: Vec<Touch>,
     pub(super) inputs: Vec<Given>,
     /// How many of the inputs the present run has come to. Those after are from a rehearsal.
     pub(super) taken: usize,
     pub(super) outputs: Vec<Shown>,
-    /// What each call of `rv_random` has drawn in a rehearsal, and those of them that the present run has taken.
-    draws: Vec<(Node, Word)>,
-    drawn: Vec<Word>,
+    draws: Draws,
+}
+
+/// The load or the store of an update in which lanes may collide.
+#[derive(Clone, Copy)]
+pub(super) struct Collision {
+    pub access: Node,
+    pub operator: Operator,
+    /// That of the fork-join whose plan says so.
+    pub level: usize,
+}
+
+/// A scan that counts.
+#[derive(Clone, Copy)]
+pub(super) struct Counter {
+    /// The count before each lane.
+    pub before: Word,
+    /// The bit that each lane adds.
+    pub adds: Word,
+    pub first: Word,
 }
 
 /// One cell for each lane, kept as an object with a single cell, whose value is a vector.
@@ -129,13 +144,16 @@ pub(crate) struct Mark {
     inputs: usize,
     taken: usize,
     outputs: usize,
-    draws: usize,
-    drawn: usize,
+    draws: draws::Mark,
 }
 
 impl Lanes {
     pub(crate) fn count(&self) -> u32 {
         self.shape.iter().product()
+    }
+
+    pub(super) fn collision(&self, access: Node) -> Option<Collision> {
+        self.colliding.iter().copied().find(|it| it.access == access)
     }
 
     pub(crate) fn are_open(&self) -> bool {
@@ -155,14 +173,14 @@ impl Lanes {
             inputs: self.inputs.len(),
             taken: self.taken,
             outputs: self.outputs.len(),
-            draws: self.draws.len(),
-            drawn: self.drawn.len(),
+            draws: self.draws.mark(),
         }
     }
 
     /// Has going back to `mark` keep what has been read and drawn since, for the next run to take.
     pub(super) fn keep_given(&self, mark: &mut Mark) {
-        (mark.inputs, mark.draws) = (self.inputs.len(), self.draws.len());
+        mark.inputs = self.inputs.len();
+        self.draws.hand_on(&mut mark.draws);
     }
 
     pub(crate) fn restore(&mut self, mark: Mark) {
@@ -174,8 +192,7 @@ impl Lanes {
         self.touches.truncate(mark.touches);
         self.inputs.truncate(mark.inputs);
         self.outputs.truncate(mark.outputs);
-        self.draws.truncate(mark.draws);
-        self.drawn.truncate(mark.drawn);
+        self.draws.restore(mark.draws);
         (self.started, self.is_rehearsal) = (mark.started, mark.is_rehearsal);
         (self.windows, self.taken) = (mark.windows, mark.taken);
     }
@@ -210,17 +227,14 @@ impl Unfolder<'_> {
 
     /// A new uniform word in each lane. One that a rehearsal has drawn here is new to this run.
     pub(crate) fn draw(&mut self) -> Word {
-        let (lanes, count) = (&self.lanes, self.lanes.count());
-        let is_left = |&&(node, word): &&(Node, Word)| {
-            node == self.node && self.circuit[word].lanes == count && !lanes.drawn.contains(&word)
-        };
-        let word = lanes.draws.iter().find(is_left).map(|it| it.1).unwrap_or_else(|| {
+        let call @ (_, count) = (self.node, self.lanes.count());
+        self.lanes.draws.take(call).unwrap_or_else(|| {
             let word = self.circuit.effect(Op::Random, Range::ANY, count);
-            self.lanes.draws.extend(self.lanes.is_rehearsal.then_some((self.node, word)));
+            if self.lanes.is_rehearsal {
+                self.lanes.draws.keep(call, word);
+            }
             word
-        });
-        self.lanes.drawn.extend((!self.lanes.draws.is_empty()).then_some(word));
-        word
+        })
     }
 
     /// Where the frame of the fork-join at `level` is, or would be.

@@ -11,6 +11,7 @@
 mod bulk;
 mod columns;
 mod conflicts;
+mod draws;
 mod lanes;
 mod parties;
 mod scatter;

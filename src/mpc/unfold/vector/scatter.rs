@@ -1,10 +1,10 @@
 //! Stores in which lanes may collide. For each place, what the lanes bring to it is joined first.
 
-use super::lanes::{Levels, Stores, Update};
+use super::lanes::{Collision, Counter, Levels, Stores, Update};
 use super::tree::Join;
 use crate::analysis::Operator;
 use crate::ir::{Node, Type};
-use crate::mpc::circuit::{Axis, Range, View, Word};
+use crate::mpc::circuit::{Axis, Range, Term, View, Word};
 use crate::mpc::unfold::address::{Index, Pointer};
 use crate::mpc::unfold::oblivious::Places;
 use crate::mpc::unfold::value::Val;
@@ -16,7 +16,7 @@ const MOST_PUBLIC_PLACES: u32 = 256;
 impl Unfolder<'_> {
     /// The operator of the update that `node` is the load or the store of, if lanes may collide there.
     pub(crate) fn collides(&self, node: Node) -> Option<Operator> {
-        self.lanes.colliding.iter().find(|access| access.0 == node).map(|access| access.1)
+        self.lanes.collision(node).map(|it| it.operator)
     }
 
     /// `*address = *address operator part`, in every lane.
@@ -27,8 +27,7 @@ impl Unfolder<'_> {
         part: &Val,
         ty: Type,
     ) -> Flow<()> {
-        let &(_, operator, level) =
-            self.lanes.colliding.iter().find(|access| access.0 == node).expect("lanes collide");
+        let Collision { operator, level, .. } = self.lanes.collision(node).expect("lanes collide");
         let (types, size) = (self.graph.types(), self.graph.types().store_size(ty));
         let width = types.width(ty).filter(|&width| u64::from(width) == 8 * size);
         let pointer = self.as_pointer(address).filter(|pointer| self.is_shared(pointer.object));
@@ -99,11 +98,12 @@ impl Unfolder<'_> {
         let (guard, value) = (stores.guard, stores.value);
         self.touch(pointer, size, Word::ONE, true);
         let places = self.places_in_lanes(pointer, size)?;
-        let (lanes, wins) = (self.lanes.count(), self.last_writers(pointer, guard));
+        let (lanes, counter) = (self.lanes.count(), self.counter_of(pointer));
+        let wins = counter.and_then(|counter| self.last_writers(counter, guard));
         let products = if wins.is_some() { 4 * places.sides()[0] } else { 2 * places.count };
         let summary = match wins {
             Some(wins)
-                if let Some(first) = self.first_place(&places)
+                if let Some(first) = counter.and_then(|it| self.first_place(&places, it))
                     && self.is_bulk_by(1, &places, lanes, products) =>
             {
                 self.compacted(&places, first, [wins, value], lanes).into()
@@ -155,33 +155,35 @@ impl Unfolder<'_> {
         Ok(Stores { pointer: pointer.clone(), path, guard, value })
     }
 
-    /// The lanes whose stores no later one replaces, if the index is a running count that tells that.
-    fn last_writers(&mut self, pointer: &Pointer, guard: Word) -> Option<Word> {
-        let (lanes, word) =
-            (self.lanes.count(), self.circuit.as_affine(pointer.index()?.word).1?.word);
-        let &(_, counts, _) = self
-            .lanes
-            .counters
-            .iter()
-            .find(|counter| counter.0 == word && self.lanes.shape.len() == 1)?;
+    /// The running count of the only open fork-join that the index of `pointer` follows.
+    fn counter_of(&self, pointer: &Pointer) -> Option<Counter> {
+        let word = self.circuit.as_affine(pointer.index()?.word).1?.word;
+        let counter = self.lanes.counters.iter().find(|counter| counter.before == word);
+        counter.copied().filter(|_| self.lanes.shape.len() == 1)
+    }
+
+    /// The lanes whose stores at a running count no later one replaces, if the count tells that.
+    fn last_writers(&mut self, counter: Counter, guard: Word) -> Option<Word> {
+        let lanes = self.lanes.count();
         match guard {
-            _ if guard == counts => Some(guard),
+            _ if guard == counter.adds => Some(guard),
             Word::ONE => {
                 let (lane, last) =
                     (self.circuit.lane_numbers(lanes), self.circuit.constant((lanes - 1).into()));
                 let is_last = self.circuit.equal(lane, last);
-                Some(self.circuit.or(counts, is_last))
+                Some(self.circuit.or(counter.adds, is_last))
             }
             _ => None,
         }
     }
 
     /// Where the first lane stores, if the number of its place is a running count from a constant.
-    fn first_place(&self, places: &Places) -> Option<u32> {
+    fn first_place(&self, places: &Places, counter: Counter) -> Option<u32> {
         let (offset, term) = self.circuit.as_affine(places.number);
-        let word = term.filter(|term| term.scale == 1)?.word;
-        let &(_, _, first) = self.lanes.counters.iter().find(|counter| counter.0 == word)?;
-        let first = u32::try_from(self.circuit.value(first)? + i128::from(offset)).ok();
+        if term != Some(Term::scaled(1, counter.before)) {
+            return None;
+        }
+        let first = u32::try_from(self.circuit.value(counter.first)? + i128::from(offset)).ok();
         first.filter(|&first| first < places.count)
     }
 
@@ -225,10 +227,9 @@ impl Unfolder<'_> {
     ) -> Option<(Pointer, Vec<bool>)> {
         let index = self.whole_index(pointer).unwrap_or(Index { word: Word::ZERO, stride: 1 });
         let (base, strides) = self.circuit.as_strided(index.word, &self.lanes.shape)?;
-        self.circuit[index.word]
-            .range
-            .is_within(self.indices_inside(pointer, index, size))
-            .then_some(())?;
+        if !self.circuit[index.word].range.is_within(self.indices_inside(pointer, index, size)) {
+            return None;
+        }
         let is_kept: Vec<bool> =
             strides.iter().enumerate().map(|(axis, &stride)| axis < level || stride != 0).collect();
         let axes = self.lanes.shape.iter().zip(strides).zip(&is_kept).filter(|it| *it.1);

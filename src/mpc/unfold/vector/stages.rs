@@ -5,7 +5,7 @@
 //! are still to come. Words are shared, so this adds none that are used. Reduces join after the
 //! real run.
 
-use super::lanes::Mark;
+use super::lanes::{Collision, Counter, Mark};
 use super::tree::Join;
 use crate::analysis::{self, ForkJoin, Operator, Recurrence, ReduceKind, Stage, StageKind};
 use crate::ir::{BinaryOp, Flags, Int};
@@ -77,10 +77,9 @@ impl Unfolder<'_> {
     fn open_level(&mut self, plan: &ForkJoin, count: u32) {
         let lanes = &mut self.lanes;
         for update in &plan.updates {
-            let level = lanes.shape.len();
-            lanes
-                .colliding
-                .extend([update.load, update.store].map(|node| (node, update.operator, level)));
+            let (operator, level) = (update.operator, lanes.shape.len());
+            let collision = |access| Collision { access, operator, level };
+            lanes.colliding.extend([update.load, update.store].map(collision));
         }
         lanes.started += 1;
         lanes.shape.push(count);
@@ -159,7 +158,7 @@ impl Unfolder<'_> {
                 && self.circuit[before].range.fits(width, true)
                 && shape.len() == 1
             {
-                self.lanes.counters.push((before, summary[0], first));
+                self.lanes.counters.push(Counter { before, adds: summary[0], first });
             }
             (entering[var], outputs[var]) =
                 (self.of_word(before, width), self.of_word(last, width));
@@ -207,7 +206,9 @@ impl Unfolder<'_> {
         term: Word,
         (start, width): &Typed,
     ) -> Option<Range> {
-        (recurrence.is_exact && *width <= 64 && !self.circuit[term].public).then_some(())?;
+        if !recurrence.is_exact || *width > 64 || self.circuit[term].public {
+            return None;
+        }
         let (range, mut words) = (Range::of_type(*width, true), vec![term]);
         words.extend(if let &Val::Word(word) = self.merged(start) { Some(word) } else { None });
         // Negated, the least number would look like itself.

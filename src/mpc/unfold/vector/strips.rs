@@ -12,9 +12,13 @@ use crate::mpc::unfold::{Flow, Stop, Unfolder, Vals};
 
 /// The most lanes in a nest, counting those that a matrix product never spells out.
 pub(super) const MOST_LANES: u64 = Recurrence::LONGEST_RUN;
+/// The ratio of the lanes of two branches. A greater one wastes lanes, and a lesser one tape.
 const RUNG: usize = 4;
+/// The lanes of the first branch, and of the last, beyond which a revealed count runs in strips.
 const LOWEST_RUNG: u32 = 16;
 const HIGHEST_RUNG: u32 = 1 << 18;
+/// Strips may be shorter by one part in so many, if they then leave no rest.
+const STRIP_SLACK: u64 = 8;
 
 impl Unfolder<'_> {
     /// Runs the `count` iterations that are left.
@@ -66,7 +70,7 @@ impl Unfolder<'_> {
     fn even_strips(&mut self, nest: Nest, values: &[Val], count: u64, most: u32) -> Flow<Vals> {
         let even = count.div_ceil(count.div_ceil(most.into()));
         // Strips that leave no rest halve the tape.
-        let lanes = (even - even / 8..=even)
+        let lanes = (even - even / STRIP_SLACK..=even)
             .rev()
             .find(|&lanes| count.is_multiple_of(lanes))
             .unwrap_or(even);
@@ -96,7 +100,7 @@ impl Unfolder<'_> {
             self.circuit.and(std::mem::replace(&mut is_above, exceeds), fits)
         };
         let conditions: Vec<Word> = rungs.iter().map(condition).collect();
-        self.arms(nest.step, &conditions, true, |this, rung| {
+        self.arms(nest.step, &conditions, true, &|this, rung| {
             let (lanes, start) = (rungs[rung], this.circuit.len());
             let outcome = match lanes == top && this.circuit[count].range.hi > top.into() {
                 true => this.strip_loop(nest, values, lanes, None),

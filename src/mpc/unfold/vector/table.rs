@@ -28,7 +28,8 @@ impl Unfolder<'_> {
             self.memory[object].home.is_none()
                 && pieces.iter().all(|(_, cell)| cell.value.known().is_some())
         };
-        places.count >= if self.lanes.are_open() { LEAST_PLACES_IN_LANES } else { LEAST_PLACES }
+        let least = if self.lanes.are_open() { LEAST_PLACES_IN_LANES } else { LEAST_PLACES };
+        places.count >= least
             && !self.options.in_order
             && places.first.is_fixed()
             && places.stride as u64 >= size

@@ -136,13 +136,13 @@ impl<'a> Finder<'a> {
         let site = &survey.sites[group[0]];
         let is_alone = self.is_alone(theta, survey, site, is_written);
         let may_write_through = self.writes_through && is_updated;
-        (is_alone || may_write_through && self.is_alone(theta, survey, site, false))
-            .then_some(())?;
+        if !is_alone && (!may_write_through || !self.is_alone(theta, survey, site, false)) {
+            return None;
+        }
 
         // The new load must not trap, and the new store must not be one that a thread could miss.
         let always = || accesses.iter().filter(|it| graph.parent(it.node) == graph.body(theta));
-        let is_sure =
-            always().any(|it| graph.anchor(it.node).is_none_or(|io| graph.producer(io).is_none()));
+        let is_sure = always().any(|it| !graph.is_held_back(it.node));
         // What an access promises of its address holds only if it runs.
         let known_align = || {
             let (range, (size, start)) = (bytes.range()?, extent(graph, plain?.0)?);
@@ -158,7 +158,9 @@ impl<'a> Finder<'a> {
             Some(align) => (align, When::Always, When::Always),
             None => {
                 let is_scalar = ty == Type::PTR || graph.types().width(ty).is_some();
-                (self.lazy.is_some() && is_scalar && is_updated).then_some(())?;
+                if self.lazy.is_none() || !is_scalar || !is_updated {
+                    return None;
+                }
                 (align, if is_sure { When::Always } else { When::IfNeeded }, When::IfNeeded)
             }
         };

@@ -2,6 +2,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
+use super::judge::is_innermost;
 use super::speculate::Speculator;
 use super::{chosen, keys};
 use crate::analysis::nest::arms_around;
@@ -126,9 +127,8 @@ fn detach_inner_loops(graph: &mut Graph, plans: &ForkJoins) -> bool {
 fn sums_a_window(graph: &Graph, plans: &ForkJoins, nested: &Nested) -> bool {
     let count = |theta| plans.get(theta).and_then(|it| it.counted.count).unwrap_or(u64::MAX);
     let mut around = graph.ancestors(nested.theta).skip(1).filter(|&it| graph.is_theta(it));
-    let mut within = graph.nodes_within(graph.body(nested.theta));
     nested.restart.operator == Operator::Add
-        && !within.any(|it| graph.is_theta(it))
+        && is_innermost(graph, nested.theta)
         && around.next().is_some_and(|it| count(it).saturating_mul(count(nested.theta)) <= WINDOW)
         && around.next().is_some()
 }

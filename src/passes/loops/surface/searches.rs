@@ -3,11 +3,10 @@
 //! The body then runs to the end of the count, as if the loop had not been left. Only its stores
 //! and its results look at the flag. The caller must see to it that no load there goes wrong.
 
-use crate::analysis::CountedLoop;
-use crate::analysis::Ranges;
 use crate::analysis::flow::passed_from;
 use crate::analysis::induction::{known_int, without_negation};
 use crate::analysis::memory::is_plain_load;
+use crate::analysis::{CountedLoop, Ranges};
 use crate::ir::{BinaryOp, Graph, Logic, Node, Op, Type, Use, Value};
 use crate::passes::loops::edit::add_variable;
 use crate::passes::loops::speculate::Speculator;
@@ -88,15 +87,16 @@ fn conditions(
     let (value, holds) = without_negation(graph, graph.source(value), holds);
     let Some(node) = graph.producer(value).filter(|_| depth > 0) else { return };
     let input = |index: usize| graph.input(node, index);
-    let fails = |arm: Value| known_int(graph, arm).is_some_and(|it| it.is_zero() == holds);
+    let fails = |arm: Value| known_int(graph, arm) == Some(&(!holds).into());
     let by_arms = |no: Value, yes: Value| match (fails(no), fails(yes)) {
         (true, false) => vec![(input(0), true), (yes, holds)],
         (false, true) => vec![(input(0), false), (no, holds)],
         _ => Vec::new(),
     };
+    let needs_both = if holds { BinaryOp::And } else { BinaryOp::Or };
     let parts = match graph.op(node) {
         Some(Op::Compare(_)) => return found.push((value, holds)),
-        Some(&Op::Binary(op)) if op == [BinaryOp::Or, BinaryOp::And][usize::from(holds)] => {
+        Some(&Op::Binary(op)) if op == needs_both => {
             vec![(input(0), holds), (input(1), holds)]
         }
         Some(Op::Select) => by_arms(input(2), input(1)),

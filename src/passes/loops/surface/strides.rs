@@ -99,7 +99,9 @@ fn counter(graph: &Graph, value: Value, flag: Flags, depth: u32) -> Option<(usiz
     let Some(node) = graph.producer(value) else {
         return Some((graph.entry_input(value)?.1, true));
     };
-    (graph.op(node)? == &Op::Binary(BinaryOp::Add)).then_some(())?;
+    if graph.op(node)? != &Op::Binary(BinaryOp::Add) {
+        return None;
+    }
     let moving = (0..2).find(|&it| is_steady(graph, graph.input(node, 1 - it)))?;
     let (var, is_exact) = counter(graph, graph.input(node, moving), flag, depth.checked_sub(1)?)?;
     Some((var, is_exact && graph.flags(node).contains(flag)))
