@@ -59,8 +59,8 @@ impl Diagnostic {
         &self.file
     }
 
-    /// The message and a place in the source, for a reader who has not seen the text because a compiler
-    /// made it.
+    /// The message and a place in the source, for a reader who has not seen the text because a
+    /// compiler made it.
     pub fn in_source(&self) -> String {
         format!("{}\n  --> {}", self.message, self.origin.as_ref().unwrap_or(&self.file))
     }

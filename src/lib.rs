@@ -1,9 +1,9 @@
 //! An RVSDG optimizer for hardware synthesis and secure computation.
 //!
 //! Read a program with [`llvm`] or [`text`], or build one with [`ir::Builder`]. Optimize it with
-//! [`passes`] and proved [`rules`], inspect it with [`analysis`], draw it with [`report`] and run it
-//! with [`interp`]. Check a change to it with [`prove`].
-//! Compile it for MP-SPDZ with [`mpc`], or to Verilog with [`hls`].
+//! [`passes`] and proved [`rules`], inspect it with [`analysis`], draw it with [`report`] and run
+//! it with [`interp`]. Check a change to it with [`prove`]. Compile it for MP-SPDZ with [`mpc`], or
+//! to Verilog with [`hls`].
 //!
 //! ```
 //! use rivus::passes::{Level, Pipeline};

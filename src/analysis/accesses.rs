@@ -46,8 +46,8 @@ impl<'a> Dependences<'a> {
         both.is_none_or(|(a, b)| a.may_conflict(&b))
     }
 
-    /// Whether `late`, in one iteration of `theta`, may share a byte with `early` in an earlier one,
-    /// which one of them writes. All those nodes are inside the loop.
+    /// Whether `late`, in one iteration of `theta`, may share a byte with `early` in an earlier
+    /// one, which one of them writes. All those nodes are inside the loop.
     pub fn is_carried(&mut self, theta: Node, early: &[Node], late: &[Node]) -> bool {
         let graph = self.graph;
         let is_inside = |&node: &Node| graph.ancestors(node).skip(1).any(|it| it == theta);

@@ -159,7 +159,8 @@ impl<'a> DependenceTest<'a> {
         self.enter(region, owner, &mut forms).then(|| forms.split_off(around))
     }
 
-    /// Adds what holds in `region` to the `forms` around it, and tells if that is all there is to it.
+    /// Adds what holds in `region` to the `forms` around it, and tells if that is all there is to
+    /// it.
     fn enter(&mut self, region: Region, owner: Node, forms: &mut Vec<Affine>) -> bool {
         let graph = self.graph;
         if graph.is_theta(owner) {

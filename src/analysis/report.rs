@@ -176,7 +176,8 @@ fn threads(graph: &Graph, fork_join: &ForkJoin, footprints: &[Footprint]) -> Thr
     }
 }
 
-/// What most firmly keeps the iterations of a fork-join in order, if anything does, and that in words.
+/// What most firmly keeps the iterations of a fork-join in order, if anything does, and that in
+/// words.
 pub(crate) fn why_sequential<'a>(
     graph: &Graph,
     plan: &'a ForkJoin,

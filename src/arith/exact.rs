@@ -6,8 +6,8 @@ use super::word::{Word, join, places};
 use crate::ir::BinaryOp::{LShr, Shl};
 use crate::ir::{FloatCondition, Math};
 
-/// Operands are not normalized, and the sum only as far as its exponent allows. So subnormal numbers
-/// take no shifter of their own.
+/// Operands are not normalized, and the sum only as far as its exponent allows. So subnormal
+/// numbers take no shifter of their own.
 pub(super) fn add<'d>(a: Float<'d>, b: Float<'d>) -> Word<'d> {
     let (format, width) = (a.format, a.format.precision + 3);
     let (swaps, subtracts) = (a.magnitude.below(b.magnitude), a.negative ^ b.negative);
@@ -73,7 +73,8 @@ pub(super) fn root(a: Float<'_>) -> Word<'_> {
     format.pack(a.negative, field, root.significand, special)
 }
 
-/// C's `fmod`. The gap between the exponents becomes a power of two modulo the divisor, by squaring.
+/// C's `fmod`. The gap between the exponents becomes a power of two modulo the divisor, by
+/// squaring.
 pub(super) fn remainder<'d>(a: Float<'d>, b: Float<'d>) -> Word<'d> {
     let (Format { exponent, precision, .. }, x, y) = (a.format, a.real(), b.real());
     let (gap, divisor) = (x.exponent - y.exponent, y.significand | 1 << (precision - 1));

@@ -1,7 +1,7 @@
 //! The binary formats of IEEE 754: taking a float apart, and rounding a result to one.
 //!
-//! Every NaN that arithmetic gives is quiet and has no payload. It is negative unless a NaN among the
-//! operands is positive, which is what x86 gives in all common cases.
+//! Every NaN that arithmetic gives is quiet and has no payload. It is negative unless a NaN among
+//! the operands is positive, which is what x86 gives in all common cases.
 
 use super::real::{EXPONENT, Real};
 use super::word::{Word, join};
@@ -107,7 +107,8 @@ impl Format {
         self.pack(real.negative, field, bits, special.or_infinite(overflows))
     }
 
-    /// Rounds a significand that has two more bits, the second sticky. A carry goes on into the `field`.
+    /// Rounds a significand that has two more bits, the second sticky. A carry goes on into the
+    /// `field`.
     pub(super) fn pack<'d>(
         self,
         negative: Word<'d>,
@@ -175,7 +176,8 @@ impl<'d> Float<'d> {
         self.field() | self.is_small().fit(self.format.exponent)
     }
 
-    /// Its value, unless it is subnormal. What is special counts as a number that is just too great.
+    /// Its value, unless it is subnormal. What is special counts as a number that is just too
+    /// great.
     pub fn normal(self) -> Real<'d> {
         let exponent = self.scale().fit(EXPONENT) - self.format.bias();
         Real { negative: self.negative, exponent, significand: self.significand() }

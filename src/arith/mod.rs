@@ -1,7 +1,8 @@
-//! Floats, fixed point and wide integers, each defined once as integer operations on abstract words.
+//! Floats, fixed point and wide integers, each defined once as integer operations on abstract
+//! words.
 //!
-//! A definition is a [`Formula`]. It runs on plain numbers in the interpreter, on wires in a circuit,
-//! and on secrets in a secure computation, so that all three give the same bits.
+//! A definition is a [`Formula`]. It runs on plain numbers in the interpreter, on wires in a
+//! circuit, and on secrets in a secure computation, so that all three give the same bits.
 
 mod circular;
 mod exact;

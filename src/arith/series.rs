@@ -1,4 +1,5 @@
-//! The constants and the polynomials of the elementary functions, worked out when a formula is made.
+//! The constants and the polynomials of the elementary functions, worked out when a formula is
+//! made.
 //!
 //! They come from power series on long integers, so nothing depends on the host's library.
 
@@ -120,8 +121,8 @@ pub(super) fn two_over_pi(point: u32) -> BigInt {
     (BigInt::from(1) << (point + exact)) / half_pi
 }
 
-/// The coefficients, the constant first, of a polynomial that is within 2^-`bits` of `function` from
-/// 0 to 1, and meets it at both ends. It has the least degree from `degree` on.
+/// The coefficients, the constant first, of a polynomial that is within 2^-`bits` of `function`
+/// from 0 to 1, and meets it at both ends. It has the least degree from `degree` on.
 pub(super) fn polynomial(function: &dyn Fn(&Big) -> Big, bits: u32, degree: usize) -> Vec<Big> {
     let fits = |degree: i64| {
         let nodes: Vec<Big> = (0..=degree).map(|at| crowded(at, degree)).collect();
@@ -159,8 +160,8 @@ fn interpolate(nodes: &[Big], mut values: Vec<Big>) -> Vec<Big> {
 /// The bits before the point in what [`approximate`] gives.
 const WHOLE: u32 = 2;
 
-/// `function`, which is from 0 to 4, of the fraction `x`: a word, and its bits after the point. It is
-/// right to `bits` of them. The highest bits of `x` pick a polynomial for the others.
+/// `function`, which is from 0 to 4, of the fraction `x`: a word, and its bits after the point. It
+/// is right to `bits` of them. The highest bits of `x` pick a polynomial for the others.
 pub(super) fn approximate<'d>(
     x: Word<'d>,
     bits: u32,

@@ -225,8 +225,8 @@ const ELEMENTARY: [(Math, Reference); 21] = [
     (Math::Hypot, f64::hypot),
 ];
 
-/// The host's doubles are as good as exact for the other formats. For doubles, its own error of up to
-/// two units counts too.
+/// The host's doubles are as good as exact for the other formats. For doubles, its own error of up
+/// to two units counts too.
 #[test]
 fn the_elementary_functions_are_within_a_unit() {
     for (kind, (function, reference)) in
@@ -409,7 +409,8 @@ fn fixed_point_is_right_to_a_few_units() {
     }
 }
 
-/// `RIVUS_TESTFLOAT` is the path of Berkeley TestFloat's `testfloat_gen`. Any NaN matches any other.
+/// `RIVUS_TESTFLOAT` is the path of Berkeley TestFloat's `testfloat_gen`. Any NaN matches any
+/// other.
 #[test]
 #[ignore = "needs RIVUS_TESTFLOAT"]
 fn testfloat_finds_no_mismatch() {

@@ -120,8 +120,8 @@ impl Gates {
         if bit.is_negated() { !table } else { table }
     }
 
-    /// The leaf whose operands add the fewest new leaves, with those. An and gate or else the latest
-    /// wins a tie.
+    /// The leaf whose operands add the fewest new leaves, with those. An and gate or else the
+    /// latest wins a tie.
     fn next_inner(&self, leaves: &[usize], inner: &[usize]) -> Option<(usize, Places)> {
         let opened = leaves.iter().filter_map(|&leaf| {
             let mut new = Places::from_slice(&self.operands(leaf)?);

@@ -62,10 +62,12 @@ pub struct Mpc {
     /// Compile for machines with active security: all parties cast each input to its type
     #[arg(long)]
     malicious: bool,
-    /// Check no input, as MP-SPDZ does; a party that gives a value outside its type can learn secrets
+    /// Check no input, as MP-SPDZ does; a party that gives a value outside its type can learn
+    /// secrets
     #[arg(long, conflicts_with = "malicious")]
     trust_inputs: bool,
-    /// Compute with reals in fixed point, with BITS after the point: far fewer rounds, but not C's results
+    /// Compute with reals in fixed point, with BITS after the point: far fewer rounds, but not C's
+    /// results
     #[arg(long, value_name = "BITS")]
     fixed: Option<u32>,
     /// Let sums and products of floats be regrouped, as -ffast-math does
@@ -83,7 +85,8 @@ pub struct Mpc {
     /// Write the tape as assembly to FILE; give it after IN [default: standard output]
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
     asm: Option<PathBuf>,
-    /// Write a page with the rounds, their dependences and the passes; give it after IN [default: DIR/STEM.html]
+    /// Write a page with the rounds, their dependences and the passes; give it after IN [default:
+    /// DIR/STEM.html]
     #[arg(long, value_name = "FILE")]
     html: Option<Option<PathBuf>>,
     #[command(flatten)]
@@ -110,7 +113,8 @@ struct Limits {
     /// Keep a loop on the tape if unrolling it would take more than about N operations
     #[arg(long, value_name = "N", default_value_t = Options::default().unroll_budget)]
     unroll_budget: u64,
-    /// Run a loop in strips if its vectors would have more than N lanes, to bound the parties' memory
+    /// Run a loop in strips if its vectors would have more than N lanes, to bound the parties'
+    /// memory
     #[arg(long, value_name = "N", default_value_t = Options::default().max_lanes)]
     #[arg(value_parser = value_parser!(u32).range(2..))]
     max_lanes: u32,
@@ -251,7 +255,8 @@ impl Mpc {
         Ok(())
     }
 
-    /// After a compile that fails, no party may take the old tape for this source's. It is not lost.
+    /// After a compile that fails, no party may take the old tape for this source's. It is not
+    /// lost.
     fn disown_tape(&self, folder: &Path) {
         let [_, schedule] = self.tape_files(folder);
         let aside = schedule.with_added_extension("stale");

@@ -64,7 +64,8 @@ pub struct Passes {
     /// Prove the rules in FILE, and give them to the pass `rewrite`
     #[arg(long, value_name = "FILE")]
     rules: Vec<PathBuf>,
-    /// What `rewrite` and the passes on loops make small [default: the command's target, or with -p instructions]
+    /// What `rewrite` and the passes on loops make small [default: the command's target, or with -p
+    /// instructions]
     #[arg(long, value_name = "MODEL", value_parser = one_of::<CostModel>())]
     cost: Option<CostModel>,
     /// Verify the graph after every pass
@@ -136,8 +137,8 @@ impl Passes {
         self.without.iter().any(|it| it == name)
     }
 
-    /// Runs the chosen passes, where `full` is what the command means by `-O2` or more. A `page` gets the
-    /// graph before them, between them and after them.
+    /// Runs the chosen passes, where `full` is what the command means by `-O2` or more. A `page`
+    /// gets the graph before them, between them and after them.
     pub fn run_or(&self, full: Pipeline, graph: &mut Graph, mut page: Option<&mut Page>) -> Result {
         let mut pipeline = self.pipeline.clone().unwrap_or(match self.level {
             Some(0) => Pipeline::new(Level::O0),

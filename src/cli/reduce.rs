@@ -21,13 +21,15 @@ use super::{Result, TICK, examples, output, scratch, usage};
 pub struct Reduce {
     #[command(flatten)]
     input: Input,
-    /// A shell command that gets a candidate's path, last or as $1, and exits with 0 while that shows the fault
+    /// A shell command that gets a candidate's path, last or as $1, and exits with 0 while that
+    /// shows the fault
     #[arg(long, value_name = "COMMAND", value_parser = command)]
     test: String,
     /// The .rvsdg or .ll file to write, or `-` for .rvsdg on standard output
     #[arg(short, long, value_name = "OUT", default_value = "-")]
     output: PathBuf,
-    /// How long one run of the test may take [default: 30 for the first, then ten times what that took]
+    /// How long one run of the test may take [default: 30 for the first, then ten times what that
+    /// took]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
 }
@@ -89,7 +91,8 @@ fn check_folder(path: &Path) -> Result {
 fn with_help(error: Error) -> String {
     match error {
         Error::Hangs { .. } => format!(
-            "{error}\n  help: --timeout allows more; if the fault is a hang, have the test end it with `timeout`"
+            "{error}\n  help: --timeout allows more; if the fault is a hang, have the test end it \
+             with `timeout`"
         ),
         _ => error.to_string(),
     }

@@ -17,7 +17,8 @@ const PROGRAMS: [&str; 8] = ["c", "cc", "cpp", "cxx", "c++", "ll", "bc", "rvsdg"
 /// Interpret a program, and report poison, traps and accesses out of bounds
 ///
 /// The result of any function but `main` is printed. If `main` gives anything but 0, the exit
-/// status is 1. What follows the last file is taken for the function's arguments, as is all after `--`.
+/// status is 1. What follows the last file is taken for the function's arguments, as is all after
+/// `--`.
 #[derive(clap::Args)]
 #[command(after_help = examples(&[
     "rivus run auction.c --inputs Player-Data",

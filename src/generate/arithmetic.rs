@@ -123,7 +123,8 @@ impl Generator<'_> {
         b.select(wraps, other, promised)
     }
 
-    /// `value`, but `undef` where it `is_poison`. A mask then sets every bit, as it cannot in poison.
+    /// `value`, but `undef` where it `is_poison`. A mask then sets every bit, as it cannot in
+    /// poison.
     fn masked(&mut self, b: &mut Builder, value: Value, is_poison: Value, bits: Value) -> Result {
         let ty = b.graph().ty(value);
         let (undef, ones) = (b.constant(ty, Constant::Undef)?, b.int(ty, -1)?);

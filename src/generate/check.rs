@@ -51,7 +51,8 @@ impl Program {
         self.run(&self.graph, STEPS).map(|(printed, _)| printed)
     }
 
-    /// Runs `pass` on a copy, and gives whether that changed. The error says what the pass did wrong.
+    /// Runs `pass` on a copy, and gives whether that changed. The error says what the pass did
+    /// wrong.
     pub fn try_pass<T, E: fmt::Display>(
         &self,
         pass: impl FnOnce(&mut Graph) -> Result<T, E>,

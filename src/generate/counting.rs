@@ -44,7 +44,8 @@ enum Form {
     First,
 }
 
-/// All of a loop but its body. Loops with the same header run equally often, unless they leave early.
+/// All of a loop but its body. Loops with the same header run equally often, unless they leave
+/// early.
 #[derive(Clone, Copy)]
 pub(super) struct Header {
     /// The most trips that it makes.

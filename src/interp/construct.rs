@@ -1,7 +1,8 @@
 //! Runs constructors, and reads back what they leave in memory.
 //!
 //! Memory does not know which of its bytes are addresses, and a union hides that from the types. So
-//! the constructors run twice, with every object moved by one place: what moves along is an address.
+//! the constructors run twice, with every object moved by one place: what moves along is an
+//! address.
 
 use std::io;
 

@@ -1,7 +1,7 @@
 //! Addresses of 32 bits, which have no room to name their object.
 //!
-//! Each object gets pages of its own, with a margin on both sides. A table leads from the page back to
-//! the object, so an address knows its object for as long as it stays within the margin.
+//! Each object gets pages of its own, with a margin on both sides. A table leads from the page back
+//! to the object, so an address knows its object for as long as it stays within the margin.
 
 use std::collections::VecDeque;
 

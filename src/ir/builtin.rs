@@ -34,8 +34,8 @@ pub(crate) enum Builtin {
 }
 
 impl Builtin {
-    /// What the functions on reals become in fixed point. The bits after the point follow, and for an
-    /// input those in all.
+    /// What the functions on reals become in fixed point. The bits after the point follow, and for
+    /// an input those in all.
     pub(crate) const FIXED_INPUT: &str = "rivus.input.";
     pub(crate) const FIXED_OUTPUT: &str = "rivus.output.";
 
@@ -119,7 +119,8 @@ impl StoredLayout<'_> {
     pub(crate) const MISMATCH: &'static str =
         "what is stored here has another name, length or type, or comes from different runs";
 
-    /// A hash that is never 0. Stored shares hold it, so it must never change; `rivus.h` has it too.
+    /// A hash that is never 0. Stored shares hold it, so it must never change; `rivus.h` has it
+    /// too.
     pub(crate) fn tag(&self) -> i64 {
         let parts = self.name.iter().map(|&byte| byte.into()).chain([self.count, self.kind as u64]);
         let hash = parts.fold(0xcbf2_9ce4_8422_2325, |hash: u64, part: u64| {

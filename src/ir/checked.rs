@@ -96,7 +96,8 @@ impl Graph {
         Ok(())
     }
 
-    /// Makes `text` the note of `node` under `key`. Copies of the node keep it, and so does its text.
+    /// Makes `text` the note of `node` under `key`. Copies of the node keep it, and so does its
+    /// text.
     pub fn set_note(&mut self, node: Node, key: &str, text: &str) -> Result<()> {
         self.check_node(node)?;
         let notes = self.with_note(self.notes(node), key, text);

@@ -78,7 +78,8 @@ pub(crate) fn with_source_names(message: String) -> String {
     message.split('`').enumerate().map(part).collect::<Vec<_>>().join("`")
 }
 
-/// Whether `path` is a file of the language's libraries or of the HLS types, and not the user's own.
+/// Whether `path` is a file of the language's libraries or of the HLS types, and not the user's
+/// own.
 pub(crate) fn is_library_file(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     FOLDERS.iter().any(|part| path.contains(part))

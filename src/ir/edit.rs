@@ -1,7 +1,8 @@
 //! The edits that keep origins and users in step. Every change to a graph goes through them.
 //!
 //! They trust their caller, which [`verify`](super::verify) checks after the fact. Code outside
-//! the crate reaches them through the [`Builder`](super::Builder) and `checked.rs`, which check first.
+//! the crate reaches them through the [`Builder`](super::Builder) and `checked.rs`, which check
+//! first.
 
 use slotmap::Key;
 use smallvec::SmallVec;

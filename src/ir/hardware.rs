@@ -84,8 +84,8 @@ pub enum Hardware {
         /// The type of the result.
         ty: Type,
     },
-    /// `c, arguments... -> c, result`: sends arguments through another function of the circuit, which
-    /// takes new ones in every cycle and never waits.
+    /// `c, arguments... -> c, result`: sends arguments through another function of the circuit,
+    /// which takes new ones in every cycle and never waits.
     Pipe {
         /// Its place among the exports.
         function: u32,
@@ -114,7 +114,8 @@ pub enum Hardware {
         /// The type of a word.
         ty: Type,
     },
-    /// `c, enable -> c, word`: passes a token on once a queue has a word for it, or if it is not enabled.
+    /// `c, enable -> c, word`: passes a token on once a queue has a word for it, or if it is not
+    /// enabled.
     Pop {
         /// Which end of a queue.
         memory: u32,
@@ -131,8 +132,8 @@ pub enum Hardware {
     Commit(u32),
     /// `mem -> mem`: keeps accesses behind a loop that may not end. The conversion removes it.
     Barrier,
-    /// `mem -> mem`: tells that each pass through its region uses the other half of this memory. The
-    /// conversion removes it.
+    /// `mem -> mem`: tells that each pass through its region uses the other half of this memory.
+    /// The conversion removes it.
     Turn(u32),
     /// `mem -> mem`: makes the reads in a loop wait until earlier iterations have written. The
     /// conversion removes it.

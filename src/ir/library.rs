@@ -1,4 +1,5 @@
-//! The functions of the C and C++ libraries and of LLVM that rivus knows by name, and their effects.
+//! The functions of the C and C++ libraries and of LLVM that rivus knows by name, and their
+//! effects.
 
 use std::ops::Range;
 
@@ -57,8 +58,8 @@ impl Library {
     /// The name under which [`Library::Allocate`] gets room to record a call of `atexit`.
     pub(crate) const EXIT_ENTRY: &str = "atexit.entry";
 
-    /// The name of the test whether an address is past the end of its object, for those who know that.
-    /// To say no is always right.
+    /// The name of the test whether an address is past the end of its object, for those who know
+    /// that. To say no is always right.
     pub(crate) const OUTSIDE: &str = "rivus.outside";
 
     /// The function called `name`.
@@ -131,7 +132,8 @@ impl Library {
         }
     }
 
-    /// Whether the intrinsic of this name, after `llvm.`, looks at the frame of the function that calls it.
+    /// Whether the intrinsic of this name, after `llvm.`, looks at the frame of the function that
+    /// calls it.
     pub(crate) fn reads_frame(intrinsic: &str) -> bool {
         [
             "va_start",
@@ -145,8 +147,8 @@ impl Library {
         .any(|prefix| intrinsic.starts_with(prefix))
     }
 
-    /// The function that a system's headers have turned into `name`, and the arguments that they have
-    /// added to check the size of a buffer.
+    /// The function that a system's headers have turned into `name`, and the arguments that they
+    /// have added to check the size of a buffer.
     pub(crate) fn plain(name: &str) -> (&str, Range<usize>) {
         // Apple's give some functions a label in assembly, such as `_fputs$UNIX2003`.
         let name = name.strip_prefix("\u{1}_").and_then(|it| it.split('$').next()).unwrap_or(name);

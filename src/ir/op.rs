@@ -33,8 +33,8 @@ pub enum Op {
     Intrinsic(Intrinsic),
     /// `operands... -> result`: a function of `math.h`.
     Math(Math),
-    /// `i64 -> i64`: a signed number over 2^`by`, rounded up or down. It is poison unless that fits in
-    /// so many `bits`.
+    /// `i64 -> i64`: a signed number over 2^`by`, rounded up or down. It is poison unless that fits
+    /// in so many `bits`.
     Rescale {
         /// How many low bits go.
         by: u8,

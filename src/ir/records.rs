@@ -1,7 +1,8 @@
 //! The structs that a function takes or gives by value, as its source has them.
 //!
-//! A calling convention packs them into integers or passes their addresses. The reader works out from
-//! debug information what it did, and leaves that in a note for those who need the fields back.
+//! A calling convention packs them into integers or passes their addresses. The reader works out
+//! from debug information what it did, and leaves that in a note for those who need the fields
+//! back.
 
 use std::ops::Range;
 

@@ -1,4 +1,5 @@
-//! Puts the ports of a node in another order. Each `order` lists the old indices, in their new order.
+//! Puts the ports of a node in another order. Each `order` lists the old indices, in their new
+//! order.
 
 use super::{Def, Graph, Node, Region, Use, Value};
 

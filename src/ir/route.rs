@@ -16,8 +16,8 @@ pub(crate) struct Router {
 }
 
 impl Router {
-    /// A router that also takes the entries that are there already. It leaves those of a theta, which
-    /// may be about to vary.
+    /// A router that also takes the entries that are there already. It leaves those of a theta,
+    /// which may be about to vary.
     pub(crate) fn sharing() -> Router {
         Router { shares: true, ..Router::default() }
     }
@@ -32,7 +32,8 @@ impl Router {
         self.route_if(graph, value, region, |_, _| true)
     }
 
-    /// Like [`Router::route`], if `allows` agrees that the value enters this node of its own region.
+    /// Like [`Router::route`], if `allows` agrees that the value enters this node of its own
+    /// region.
     pub(super) fn route_if(
         &mut self,
         graph: &mut Graph,

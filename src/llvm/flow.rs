@@ -36,7 +36,8 @@ impl Ascent<'_> {
         Ascent { dominator: &flow.dominator, jump }
     }
 
-    /// The highest dominator of `block` that passes `test`, or else `block`. Above one that fails, all do.
+    /// The highest dominator of `block` that passes `test`, or else `block`. Above one that fails,
+    /// all do.
     pub fn highest(&self, mut block: usize, test: impl Fn(usize) -> bool) -> usize {
         while block != 0
             && let Some(up) =

@@ -214,7 +214,8 @@ fn sent(amount: Amount, each: Cost, bytes: f64) -> Cost {
     each * amount.instructions + Cost { rounds: 0.0, bytes } * amount.lanes
 }
 
-/// The batches of `size` items that `drawn` are taken from: `each` for one, and `bytes` for an item.
+/// The batches of `size` items that `drawn` are taken from: `each` for one, and `bytes` for an
+/// item.
 fn batches(drawn: u64, size: u64, each: Cost, bytes: f64) -> Cost {
     (each + Cost { rounds: 0.0, bytes } * size) * drawn.div_ceil(size.max(1))
 }

@@ -18,8 +18,8 @@ pub(super) struct Machine {
     pub can_split: bool,
     /// Whether it has `trunc_pr`.
     pub can_truncate: bool,
-    /// Whether `applyshuffle` can be relied on. With active security it checks that its switches are
-    /// bits by one sum, in which a party could have its errors cancel.
+    /// Whether `applyshuffle` can be relied on. With active security it checks that its switches
+    /// are bits by one sum, in which a party could have its errors cancel.
     pub can_shuffle: bool,
     pub trust: Trust,
     pub prices: Prices,

@@ -44,7 +44,8 @@ pub enum Trust {
     /// That, and that every input lies within its type, as MP-SPDZ's own programs assume. A party
     /// that gives another value can learn more than the outputs should show.
     Inputs,
-    /// Nothing: all parties together cast each input to its type. For machines with active security.
+    /// Nothing: all parties together cast each input to its type. For machines with active
+    /// security.
     Nothing,
 }
 
@@ -98,9 +99,11 @@ pub struct Options {
     pub check_allocation: bool,
     /// Whether to record each round, for [`Page::rounds`](crate::report::Page::rounds).
     pub trace: bool,
-    /// Whether the result is a circuit of gates, which reveals nothing and takes a float's own bits.
+    /// Whether the result is a circuit of gates, which reveals nothing and takes a float's own
+    /// bits.
     pub(crate) for_gates: bool,
-    /// Whether loops and tables stay as they are written, since only rounds gain by regrouping them.
+    /// Whether loops and tables stay as they are written, since only rounds gain by regrouping
+    /// them.
     pub(crate) in_order: bool,
 }
 

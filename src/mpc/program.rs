@@ -65,8 +65,8 @@ impl<'g> Program<'g> {
         Program { source, ..self }
     }
 
-    /// For a source that [`to_fixed`](super::to_fixed) has made of `original`: has [`Program::simulate`]
-    /// tell an overflow from what is undefined there too.
+    /// For a source that [`to_fixed`](super::to_fixed) has made of `original`: has
+    /// [`Program::simulate`] tell an overflow from what is undefined there too.
     #[must_use]
     pub fn with_reals(self, original: &'g Graph) -> Self {
         Program { reals: Some(original), ..self }
@@ -164,7 +164,8 @@ impl<'g> Program<'g> {
         )
     }
 
-    /// `reals` are the lines to compare in the two `outputs`. One that is missing is infinitely far off.
+    /// `reals` are the lines to compare in the two `outputs`. One that is missing is infinitely far
+    /// off.
     fn deviations(
         &self,
         reals: &[(usize, Option<Location>)],

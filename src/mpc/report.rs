@@ -54,7 +54,8 @@ pub struct Report {
     pub recomputable_transfers: u64,
     /// Where the rounds go, the most first.
     pub critical_path: Vec<RoundsAt>,
-    /// The loops that cost many of them, or much tape, because their iterations wait for each other.
+    /// The loops that cost many of them, or much tape, because their iterations wait for each
+    /// other.
     pub sequential: Vec<SequentialLoop>,
 }
 

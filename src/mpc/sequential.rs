@@ -76,7 +76,8 @@ fn reason(graph: &Graph, plans: &ForkJoins, unjoined: &Unjoined) -> Option<(Stri
         return Some(("a secret decides when it ends".into(), help));
     }
     let Some(plan) = plans.get(unjoined.theta) else {
-        let help = "if its iterations do not need each other, step a counter to a bound that is fixed when it starts";
+        let help = "if its iterations do not need each other, step a counter to a bound that is \
+                    fixed when it starts";
         return Some((
             "its count does not follow from a counter with a constant step".into(),
             help,
@@ -93,13 +94,15 @@ fn reason(graph: &Graph, plans: &ForkJoins, unjoined: &Unjoined) -> Option<(Stri
             "move that call to a loop of its own, and pass what it needs in an array"
         }
         _ if is_ordered_sum(graph, unjoined.theta) => {
-            "floats are added in the order of the source; `--reassociate` would allow a tree, and `--fixed` a sum that costs nothing"
+            "floats are added in the order of the source; `--reassociate` would allow a tree, and \
+             `--fixed` a sum that costs nothing"
         }
         _ if dependence.is_about_addresses() => {
             "write the results to another array than is read, or keep a running value in a variable"
         }
         _ => {
-            "a sum, a minimum or maximum, the best few, a clamp, a linear step or a state with few values would become a tree"
+            "a sum, a minimum or maximum, the best few, a clamp, a linear step or a state with few \
+             values would become a tree"
         }
     };
     let tried = unjoined.obstacle.iter().map(|obstacle| format!("; on vectors, {obstacle}"));

@@ -2,8 +2,8 @@
 //!
 //! A stop must come before whatever it may affect is opened. Done one by one in program order, that
 //! would cost rounds for each. So a block is sorted into *stages*: its values, then its stops, then
-//! its openings, whose results belong to the next stage. All stops on secrets in one stage share one
-//! opening, which shows only which of them came first, and is 0 in every correct run.
+//! its openings, whose results belong to the next stage. All stops on secrets in one stage share
+//! one opening, which shows only which of them came first, and is 0 in every correct run.
 
 use std::rc::Rc;
 

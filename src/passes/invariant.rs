@@ -1,6 +1,7 @@
 //! Invariant value redirection: takes a value around the gamma or theta that only passes it on.
 //!
-//! States are treated like any value. A loop that may be endless changes its I/O state, so it stays.
+//! States are treated like any value. A loop that may be endless changes its I/O state, so it
+//! stays.
 
 use super::motion::{constant_op, inside_out, is_undefined};
 use crate::analysis::poison::may_stand_for;

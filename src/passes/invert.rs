@@ -17,7 +17,8 @@ use crate::ir::{BinaryOp, Def, Graph, Node, Op, Region, Substitution, Type, Use,
 /// The most that a header may cost.
 const MAX_HEADER: usize = 12;
 
-/// The key of a note that holds only while its node stays in the iteration that the source gives it.
+/// The key of a note that holds only while its node stays in the iteration that the source gives
+/// it.
 pub(crate) const IN_ITERATION: &str = "rivus.iteration";
 
 pub(super) fn run(graph: &mut Graph, functions: &[Node]) {

@@ -31,7 +31,8 @@ pub enum Level {
     /// Everything that makes a program smaller or shallower.
     #[default]
     O2,
-    /// Also what makes a program faster on a processor, at the cost of its size and its loops' shape.
+    /// Also what makes a program faster on a processor, at the cost of its size and its loops'
+    /// shape.
     O3,
 }
 

@@ -1,7 +1,8 @@
-//! Copies a function for a function that it is given and calls in a loop, such as a sort for its order.
+//! Copies a function for a function that it is given and calls in a loop, such as a sort for its
+//! order.
 //!
-//! The copy calls that function directly, so it can be inlined there. Callers come first, and a copy
-//! counts as one, so the function is followed through any number of calls.
+//! The copy calls that function directly, so it can be inlined there. Callers come first, and a
+//! copy counts as one, so the function is followed through any number of calls.
 
 use hashbrown::HashMap;
 

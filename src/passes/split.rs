@@ -1,6 +1,7 @@
 //! Replaces each value of some kind by its parts, across gammas and thetas too.
 //!
-//! The users of such a value get it put together from its parts, and take it apart again in their turn.
+//! The users of such a value get it put together from its parts, and take it apart again in their
+//! turn.
 
 use crate::ir::{Graph, Logic, Node, Op, Region, Value, Values, deeper};
 

@@ -176,8 +176,8 @@ impl Inference {
         self.narrower.push((narrow, wide));
     }
 
-    /// Numbers the classes in the order of `slots`, those that are marked as varying first. There is
-    /// no result if no typing exists.
+    /// Numbers the classes in the order of `slots`, those that are marked as varying first. There
+    /// is no result if no typing exists.
     pub(super) fn finish(mut self, mut slots: SmallVec<[(&mut Ty, bool); 32]>) -> Option<Types> {
         let mut numbers: SmallVec<[Option<Ty>; 32]> = SmallVec::from_elem(None, self.widths.len());
         let mut types = Types::default();

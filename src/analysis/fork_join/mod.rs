@@ -57,7 +57,8 @@ pub struct ForkJoin {
     pub stages: Vec<Stage>,
     /// The nodes in it, at any depth: those that depend on the thread id, and the reduces' cycles.
     pub nodes: Vec<Node>,
-    /// The updates of memory that collide only with their like, even if other accesses keep their order.
+    /// The updates of memory that collide only with their like, even if other accesses keep their
+    /// order.
     pub(crate) updates: Vec<updates::Update>,
 }
 

@@ -6,8 +6,8 @@ use crate::analysis::Facts;
 use crate::ir::eval::float;
 use crate::ir::{BinaryOp, Condition, FloatKind, FloatOp, Int, Intrinsic, Op, Words};
 
-/// An associative and commutative operation. Sums and products of integers wrap. Those of floats are
-/// associative only where the program allows that.
+/// An associative and commutative operation. Sums and products of integers wrap. Those of floats
+/// are associative only where the program allows that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 #[allow(missing_docs, reason = "these are LLVM's operations of the same names")]

@@ -14,7 +14,8 @@ use crate::ir::{
     deeper,
 };
 
-/// The words of a set's Bloom filter. More tell more objects apart, and make each set dearer to copy.
+/// The words of a set's Bloom filter. More tell more objects apart, and make each set dearer to
+/// copy.
 const WORDS: usize = 32;
 
 /// A set of [`Target`]s that may claim to hold more than it was given.
@@ -296,7 +297,8 @@ impl Effects {
     }
 }
 
-/// Whether an imported function neither runs the program's own code nor waits for a thread that does.
+/// Whether an imported function neither runs the program's own code nor waits for a thread that
+/// does.
 fn is_leaf(graph: &Graph, import: Node, has_hooks: bool) -> bool {
     let (name, attributes) = (graph.symbol_name(import), graph.attributes(import));
     if name.starts_with("llvm.") {

@@ -76,7 +76,8 @@ impl Graph {
         self.set_owned_notes(node, &notes);
     }
 
-    /// Promises that `call` leaves its caller's frame alone, unless it says something of that already.
+    /// Promises that `call` leaves its caller's frame alone, unless it says something of that
+    /// already.
     pub(crate) fn mark_tail(&mut self, call: Node) {
         if self.note(self.notes(call), "tail").is_none() {
             let notes = self.with_note(self.notes(call), "tail", "tail");

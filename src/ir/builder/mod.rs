@@ -94,7 +94,8 @@ impl<'g> Builder<'g> {
         Ok(Builder { place, location: graph.location(node), ..Builder::new(graph) })
     }
 
-    /// Like [`Builder::beside`], in a region that need hold no node, with the location of its owner.
+    /// Like [`Builder::beside`], in a region that need hold no node, with the location of its
+    /// owner.
     pub fn inside(graph: &'g mut Graph, region: Region) -> Result<Self> {
         graph.check_code(region)?;
         let place = Place { region, depth: graph.depth(region), mem: None, io: None };

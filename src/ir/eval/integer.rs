@@ -1,7 +1,7 @@
 //! The meaning of integer operations.
 //!
-//! Each is computed exactly, in a number type wide enough to hold the true result, and then wrapped.
-//! A flag holds if wrapping changed nothing.
+//! Each is computed exactly, in a number type wide enough to hold the true result, and then
+//! wrapped. A flag holds if wrapping changed nothing.
 
 use std::num::Wrapping;
 use std::ops::{BitAnd, BitOr, BitXor, Shl, Shr};

@@ -12,17 +12,19 @@ use crate::llvm::flow::Flow;
 
 /// With more symbols than this, a function has its ladders cut.
 const MOST_SYMBOLS: usize = 512;
-/// So does one with more values than this that are read more than so many blocks after their first write.
+/// So does one with more values than this that are read more than so many blocks after their first
+/// write.
 const MOST_FAR_VALUES: usize = 64;
 const FAR: usize = 128;
-/// How deep each piece nests. Each such value has a port on every rung, so many of them get short pieces.
+/// How deep each piece nests. Each such value has a port on every rung, so many of them get short
+/// pieces.
 const RUNGS: RangeInclusive<usize> = 8..=32;
 const FAR_PORTS: usize = 8192;
 /// A block that passes on more values than this stays, since each edge into it would copy them.
 const MOST_COPIES: usize = 16;
 
-/// How deep the pieces nest, if a function that names this many symbols might have too many ports with
-/// whole ladders.
+/// How deep the pieces nest, if a function that names this many symbols might have too many ports
+/// with whole ladders.
 pub(super) fn rungs(function: &Function, flow: &Flow, symbols: usize) -> Option<usize> {
     let far = if flow.order.len() > FAR { far_values(function, flow) } else { 0 };
     (symbols > MOST_SYMBOLS || far > MOST_FAR_VALUES)

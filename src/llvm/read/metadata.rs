@@ -55,8 +55,8 @@ impl<'a> Reader<'a> {
         values
     }
 
-    /// Where a `!DILocation` or a `!DISubprogram` points. What has been inlined from a library takes
-    /// the line of its call.
+    /// Where a `!DILocation` or a `!DISubprogram` points. What has been inlined from a library
+    /// takes the line of its call.
     pub(super) fn location(&mut self, mut node: &'a str) -> Option<Location> {
         let mut location = self.own_location(node);
         for _ in 0..DEEPEST_INLINING {

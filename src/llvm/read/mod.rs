@@ -70,11 +70,11 @@ pub enum Purpose {
     /// To be written out again, so all that it may do is kept.
     #[default]
     Optimize,
-    /// For the interpreter or a back end. Nothing is caught there, so the code for unwinding is left
-    /// out. Functions get a note of the structs that they take and give.
+    /// For the interpreter or a back end. Nothing is caught there, so the code for unwinding is
+    /// left out. Functions get a note of the structs that they take and give.
     Execute,
-    /// For [`prove::check`](crate::prove::check). The promises that a graph has no place for, such as
-    /// `!range`, leave notes.
+    /// For [`prove::check`](crate::prove::check). The promises that a graph has no place for, such
+    /// as `!range`, leave notes.
     Compare,
 }
 

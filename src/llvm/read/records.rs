@@ -1,7 +1,7 @@
 //! Works out from debug information which parameters of a C or C++ function carry a struct.
 //!
-//! The source's parameters are matched with LLVM's in order, by their sizes, which serves every common
-//! calling convention. If that does not come out even, nothing is noted.
+//! The source's parameters are matched with LLVM's in order, by their sizes, which serves every
+//! common calling convention. If that does not come out even, nothing is noted.
 
 use super::Reader;
 use crate::ir::{Field, FieldKind, Node, Record, Records, Type, attribute_words};

@@ -16,7 +16,8 @@ pub(super) fn retain(text: &str, keep: impl Fn(&str) -> bool) -> String {
 }
 
 impl<'g> Writer<'g> {
-    /// For each of `count` parameters, the note `param.N.detail`, or `param.N` if `detail` is empty.
+    /// For each of `count` parameters, the note `param.N.detail`, or `param.N` if `detail` is
+    /// empty.
     pub(super) fn param_notes(
         &self,
         notes: Notes,

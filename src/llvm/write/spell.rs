@@ -1,7 +1,8 @@
 //! Decides the type that each operand and result is written with.
 //!
 //! With opaque pointers that is the graph's type. With typed ones, a pointer keeps the type that it
-//! has wherever that will do, and is otherwise cast, once for each type, right after its definition.
+//! has wherever that will do, and is otherwise cast, once for each type, right after its
+//! definition.
 
 use std::borrow::Cow;
 

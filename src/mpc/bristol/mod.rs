@@ -1,8 +1,8 @@
 //! Compiles a program to a circuit in Bristol Fashion, with as few ANDs as it can.
 //!
 //! The graph is unfolded into words, as for a tape. Nothing is revealed, so every branch, loop and
-//! address is known, and the words are run once on bits that are constants or gates. That network is
-//! shrunk, and its wires are numbered.
+//! address is known, and the words are run once on bits that are constants or gates. That network
+//! is shrunk, and its wires are numbered.
 //!
 //! ```
 //! use rivus::{interp::Inputs, llvm, mpc::bristol};

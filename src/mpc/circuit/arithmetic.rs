@@ -42,7 +42,8 @@ impl Circuit {
         }
     }
 
-    /// Brings a secret into the ring before it is multiplied, where the plan would not see the gain.
+    /// Brings a secret into the ring before it is multiplied, where the plan would not see the
+    /// gain.
     pub(crate) fn in_ring(&mut self, word: Word) -> Word {
         if self[word].public { word } else { self.add(Op::InRing(word), self[word].range) }
     }

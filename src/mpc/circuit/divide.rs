@@ -86,9 +86,9 @@ impl Circuit {
         self.minus(a, taken)
     }
 
-    /// A word with the same remainder by a constant as `word`, in which earlier remainders by it are
-    /// not taken. A chain such as `h = (h * 31 + x) % m` then divides only as often as it must to
-    /// stay exact.
+    /// A word with the same remainder by a constant as `word`, in which earlier remainders by it
+    /// are not taken. A chain such as `h = (h * 31 + x) % m` then divides only as often as it must
+    /// to stay exact.
     fn unreduced(&mut self, word: Word, modulus: Word, reach: u32) -> Option<Word> {
         let is_exact = |range: Range| range.fits(WIDEST_EXACT, true);
         let node = &self[word];
@@ -129,7 +129,8 @@ impl Circuit {
         self.extremum(Extremum::Max, word, Word::ONE)
     }
 
-    /// The machine divides signed numbers. So divide half of `a`, then find the last bit by comparing.
+    /// The machine divides signed numbers. So divide half of `a`, then find the last bit by
+    /// comparing.
     fn public_quotient(&mut self, a: Word, b: Word, range: Range) -> Word {
         let (half, low) = (self.slice(a, 1, 63, false), self.wrap(b, 63, false));
         let safe = self.at_least_one(low);

@@ -77,7 +77,8 @@ impl View {
         View::new(self.start, self.axes.iter().copied().chain([repeat]))
     }
 
-    /// The positions in rising order, and the lane of each, if they are plainly `gap` or more apart.
+    /// The positions in rising order, and the lane of each, if they are plainly `gap` or more
+    /// apart.
     pub(crate) fn sorted(&self, gap: u64) -> Option<(View, View)> {
         let (mut lanes, mut first, mut axes) = (1, 0, Vec::new());
         for &Axis { count, stride } in self.axes.iter().rev() {
@@ -230,8 +231,8 @@ impl Circuit {
         }
     }
 
-    /// `into`, of `len` lanes, with each lane of `values` put where the public `index` says. The last
-    /// one wins, and an index of `len` puts nothing.
+    /// `into`, of `len` lanes, with each lane of `values` put where the public `index` says. The
+    /// last one wins, and an index of `len` puts nothing.
     pub(crate) fn scatter(
         &mut self,
         into: Word,
@@ -392,7 +393,8 @@ impl Circuit {
         }
     }
 
-    /// The greatest divisor of `count` such that so many lanes of `truncation` can be truncated as one.
+    /// The greatest divisor of `count` such that so many lanes of `truncation` can be truncated as
+    /// one.
     fn run_with_room(&self, truncation: Word, count: u32) -> Option<u32> {
         let most = (truncate::ROOM / self.share_of_room(truncation)).min(count.into()) as u32;
         (2..=most).rev().find(|&run| count.is_multiple_of(run))
@@ -440,7 +442,8 @@ impl Circuit {
         )
     }
 
-    /// The product of the matrices `a` and `b`, whose common side is `inner`. Its lanes lie in `range`.
+    /// The product of the matrices `a` and `b`, whose common side is `inner`. Its lanes lie in
+    /// `range`.
     pub(crate) fn matrix_product(&mut self, [a, b]: [Word; 2], inner: u32, range: Range) -> Word {
         let lanes = (self[a].lanes / inner) * (self[b].lanes / inner);
         self.add_with_lanes(Op::Matmul { a, b, batch: 1, inner }, range, lanes)

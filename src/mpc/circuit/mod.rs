@@ -1,8 +1,8 @@
 //! The word circuit: a program as straight-line arithmetic on vectors of exact integers.
 //!
 //! A word has no width. It is an integer with a known [`Range`], and a value of the graph is any
-//! word that agrees with it in the value's low bits. Wrapping around is a node of its own, made only
-//! where an operation needs the exact value and the range says that it could have wrapped.
+//! word that agrees with it in the value's low bits. Wrapping around is a node of its own, made
+//! only where an operation needs the exact value and the range says that it could have wrapped.
 //!
 //! A range may rest on a promise (`nsw`, or the condition of the arm that made the word). Where the
 //! promise is broken the word is garbage, but a correct program selects it away unread.

@@ -105,7 +105,8 @@ pub(crate) enum Op {
         width: u32,
         signed: bool,
     },
-    /// One cell of the machine's memory for each lane: from a constant `index` on, or at public ones.
+    /// One cell of the machine's memory for each lane: from a constant `index` on, or at public
+    /// ones.
     Load {
         array: ArrayId,
         index: Word,

@@ -52,7 +52,8 @@ impl Range {
         self.is_within(Range::of_type(width, signed))
     }
 
-    /// That of `width` bits from `shift` up. All values wrap alike if both ends lie in one turn of the type.
+    /// That of `width` bits from `shift` up. All values wrap alike if both ends lie in one turn of
+    /// the type.
     pub(crate) fn sliced(self, shift: u32, width: u32, signed: bool) -> Range {
         let (lo, hi, whole) = (self.lo >> shift, self.hi >> shift, Range::of_type(width, signed));
         let turn = |value: i128| (value - whole.lo) >> width << width;

@@ -3,7 +3,8 @@
 use super::{Circuit, Op, Range, View, Word};
 
 impl Circuit {
-    /// The rows in the order of their `keys`, of which the first counts most. Equal ones keep theirs.
+    /// The rows in the order of their `keys`, of which the first counts most. Equal ones keep
+    /// theirs.
     pub(crate) fn sorted(&mut self, keys: &[Word], columns: &[Word], rows: u32) -> Vec<Word> {
         let keys = Vec::from_iter(keys.iter().copied().filter(|&key| self[key].lanes > 1));
         if keys.is_empty() {
@@ -31,7 +32,8 @@ impl Circuit {
         })
     }
 
-    /// Has `order` give one word with each column in turn, but for those that are alike in all rows.
+    /// Has `order` give one word with each column in turn, but for those that are alike in all
+    /// rows.
     fn reordered(
         &mut self,
         columns: &[Word],

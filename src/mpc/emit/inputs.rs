@@ -1,7 +1,7 @@
 //! Reads inputs, and has their owners check that they lie within their types.
 //!
-//! The ring takes any number, and every range rests on the type. So a value of the ring goes back to
-//! its owner, who keeps a flag for each line that reads. Ahead of the next disclosure the owner
+//! The ring takes any number, and every range rests on the type. So a value of the ring goes back
+//! to its owner, who keeps a flag for each line that reads. Ahead of the next disclosure the owner
 //! publishes the flags, and all stop if one is set. Bits need no check: only the type's are read.
 
 use std::collections::VecDeque;

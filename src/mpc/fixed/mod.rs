@@ -1,7 +1,7 @@
 //! Turns the reals of a program into integers in fixed point.
 //!
-//! This comes ahead of the passes, while the types still tell which constants are reals. Sums, minima
-//! and maxima are then those of integers, which the plan of a loop knows all about.
+//! This comes ahead of the passes, while the types still tell which constants are reals. Sums,
+//! minima and maxima are then those of integers, which the plan of a loop knows all about.
 
 mod puns;
 

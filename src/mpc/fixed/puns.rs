@@ -1,6 +1,7 @@
 //! Finds where a program takes a float for an integer, which means nothing in fixed point.
 //!
-//! Copies and calling conventions do that too. But they only move whole floats, alone or beside others.
+//! Copies and calling conventions do that too. But they only move whole floats, alone or beside
+//! others.
 
 use hashbrown::HashMap;
 

@@ -3,8 +3,8 @@
 //! A forward pass finds the best way to have each word in each domain, given the best ways of its
 //! operands. "Best" is the earliest, with traffic priced in rounds; a word's traffic is shared out
 //! among its users. A backward pass then takes what the effects need. An input can be read only
-//! once, so the inputs are then settled, and both passes run again. By then it is known how many of a
-//! vector's users share it in each domain.
+//! once, so the inputs are then settled, and both passes run again. By then it is known how many of
+//! a vector's users share it in each domain.
 
 use hashbrown::HashMap;
 

@@ -1,6 +1,7 @@
 //! Reads a choice between affine functions of one word as one such function.
 //!
-//! `s = c ? 10 * s + a : s + b` is `(c ? 10 : 1) * s + (c ? a : b)`, where neither choice waits for `s`.
+//! `s = c ? 10 * s + a : s + b` is `(c ? 10 : 1) * s + (c ? a : b)`, where neither choice waits for
+//! `s`.
 
 use std::iter::successors;
 

@@ -1,8 +1,9 @@
 //! Finds the keys that a comparison sorts by, if it is a dictionary order of some.
 //!
 //! A *key* is a word that depends on one row, and is compared only with the same word of the other.
-//! Taking each to be less, equal or greater in turn then tells whether the keys decide in some order.
-//! A sort goes by the keys, and not by the comparison, so it has an order whatever that does.
+//! Taking each to be less, equal or greater in turn then tells whether the keys decide in some
+//! order. A sort goes by the keys, and not by the comparison, so it has an order whatever that
+//! does.
 
 use hashbrown::HashMap;
 use indexmap::IndexMap;
@@ -165,7 +166,8 @@ impl<'a> Search<'a> {
         Some(())
     }
 
-    /// If these are one word of both rows: the first row's, and 1 if that comes first here, or else -1.
+    /// If these are one word of both rows: the first row's, and 1 if that comes first here, or else
+    /// -1.
     fn mirrored(&self, [a, b]: [Word; 2]) -> Option<(Word, i128)> {
         match (self.shape(a), self.shape(b)) {
             ((x, FIRST), (y, SECOND)) if x == y => Some((a, 1)),

@@ -1,7 +1,7 @@
 //! Sorts rows of words, which are given as a vector for each column.
 //!
-//! A sort by keys is one word until the circuit is finished, so that it is shared and dropped as any
-//! other. It then becomes the cheapest of three methods. All are stable.
+//! A sort by keys is one word until the circuit is finished, so that it is shared and dropped as
+//! any other. It then becomes the cheapest of three methods. All are stable.
 
 mod cost;
 mod keys;
@@ -143,8 +143,8 @@ fn key_width(range: Range) -> u32 {
     Range { lo: 0, hi: range.steps() }.width()
 }
 
-/// A key as bits that have its order. Even from garbage these are in range, so that an order on them
-/// is one whatever the program does.
+/// A key as bits that have its order. Even from garbage these are in range, so that an order on
+/// them is one whatever the program does.
 fn key_bits(circuit: &mut Circuit, key: Word, bits: std::ops::Range<u32>) -> Word {
     let raised = circuit.linear(-circuit[key].range.lo, &[(1, key)], None);
     circuit.bits_of(raised, bits)

@@ -1,7 +1,7 @@
 //! Sorts with a fixed network of exchanges. It opens nothing, so any comparison is safe in it.
 //!
-//! A few rows go through Batcher's odd-even merges, each exchange for itself. Many go through bitonic
-//! merges, whose stages are so alike that one loop on the tape does them all.
+//! A few rows go through Batcher's odd-even merges, each exchange for itself. Many go through
+//! bitonic merges, whose stages are so alike that one loop on the tape does them all.
 
 use super::{Cells, part};
 use crate::mpc::circuit::{Array, Circuit, Extremum, Logic, Op, Range, Word};
@@ -80,7 +80,8 @@ fn odd_even_pairs(count: usize) -> Vec<(usize, usize)> {
     for run in (0..count.next_power_of_two().ilog2()).map(|level| 1usize << level) {
         for gap in (0..=run.ilog2()).rev().map(|level| 1usize << level) {
             let is_low = |&low: &usize| {
-                // The first exchanges start from the even blocks of `gap` rows, all later ones from the odd.
+                // The first exchanges start from the even blocks of `gap` rows, all later ones from
+                // the odd.
                 let parity = usize::from(gap != run);
                 low / gap % 2 == parity && low / (2 * run) == (low + gap) / (2 * run)
             };
@@ -90,7 +91,8 @@ fn odd_even_pairs(count: usize) -> Vec<(usize, usize)> {
     pairs
 }
 
-/// Every exchange puts the lesser row first, so those that would reach past the last row do nothing.
+/// Every exchange puts the lesser row first, so those that would reach past the last row do
+/// nothing.
 fn looped<E>(
     judge: &mut dyn Judge<Error = E>,
     columns: &[Word],
@@ -131,7 +133,8 @@ fn looped<E>(
     Ok(homes.iter().map(|home| home.read(judge.circuit(), 0, rows)).collect())
 }
 
-/// The two rows of each exchange of a stage, and whether both exist. If not, they are the spare one.
+/// The two rows of each exchange of a stage, and whether both exist. If not, they are the spare
+/// one.
 fn partners(circuit: &mut Circuit, [run, gap, count]: [Word; 3], rows: u32) -> ([Word; 2], Word) {
     let size = rows.next_power_of_two();
     let (pair, within) = (circuit.lane_numbers(size / 2), circuit.linear(-1, &[(1, gap)], None));

@@ -3,8 +3,9 @@
 //! Each row's number from before the shuffle is its last key. So no two are equal, and the outcomes
 //! are those of sorting a uniform permutation, whatever the keys are.
 //!
-//! No row moves until the end. The pivots so far form a linked list in order, and each other row knows
-//! the greatest of them below it. That names its group, of which the last row is the next pivot.
+//! No row moves until the end. The pivots so far form a linked list in order, and each other row
+//! knows the greatest of them below it. That names its group, of which the last row is the next
+//! pivot.
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;

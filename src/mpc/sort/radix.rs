@@ -1,7 +1,7 @@
 //! Sorts by one bit of the keys at a time, from the least.
 //!
-//! Running sums give each row its place. The places are shuffled with the rows and then opened, which
-//! shows a uniform permutation.
+//! Running sums give each row its place. The places are shuffled with the rows and then opened,
+//! which shows a uniform permutation.
 
 use super::{Cells, distinct, key_bits, key_width, part};
 use crate::mpc::circuit::{Circuit, Op, Word};

@@ -54,8 +54,8 @@ fn each_method_sorts_stably_at_any_length() {
     }
 }
 
-/// Pearson's statistic for all that sorts of four rows open being alike for sorted, reversed and equal
-/// keys, and its degrees of freedom.
+/// Pearson's statistic for all that sorts of four rows open being alike for sorted, reversed and
+/// equal keys, and its degrees of freedom.
 fn unlikeness(flaw: Option<Flaw>) -> (f64, f64) {
     const RUNS: u64 = 240;
     let mut tape = compile(pivots::sort, 4, Protocol::Rep3);

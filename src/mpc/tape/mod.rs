@@ -1,7 +1,7 @@
 //! From a single-assignment program on virtual registers to MP-SPDZ's bytecode.
 //!
-//! The lowering writes a [`Tape`]. Compiling it checks its scopes, removes what is dead, checks that
-//! masks hide its openings, orders it into rounds, merges each round into one instruction,
+//! The lowering writes a [`Tape`]. Compiling it checks its scopes, removes what is dead, checks
+//! that masks hide its openings, orders it into rounds, merges each round into one instruction,
 //! allocates registers and encodes the result. The simulator runs the encoded bytes.
 
 mod allocate;
@@ -82,7 +82,8 @@ pub(crate) enum Error {
     )]
     TooFewRegisters { limit: u32, least: u32 },
     #[error(
-        "the limit on registers or on values in a round would cut the program's vectors into more than four million pieces; raise it"
+        "the limit on registers or on values in a round would cut the program's vectors into more \
+         than four million pieces; raise it"
     )]
     TooManyPieces { location: Option<Location> },
     /// The program needs more registers or memory than the machine can address.

@@ -25,8 +25,8 @@ pub(crate) enum Opening {
     Masked,
     /// It goes to the party whose input it is. The leak checker verifies that too.
     Own,
-    /// It is about the order of rows that a secret permutation has mixed, and so is uniform. The leak
-    /// checker verifies the mixing.
+    /// It is about the order of rows that a secret permutation has mixed, and so is uniform. The
+    /// leak checker verifies the mixing.
     Order,
 }
 
@@ -37,7 +37,8 @@ pub(crate) struct Input {
     pub(crate) width: u8,
     pub(crate) signed: bool,
     pub(crate) notation: Notation,
-    /// If the values have several types in turn, their list in [`Tables::records`](super::code::Tables), from 1.
+    /// If the values have several types in turn, their list in
+    /// [`Tables::records`](super::code::Tables), from 1.
     pub(super) record: Option<std::num::NonZeroU32>,
 }
 
@@ -50,8 +51,8 @@ impl Input {
         Input { notation, ..self }
     }
 
-    /// Those that one value takes. A float comes as its significand, the exponent of that, whether it
-    /// is 0, and its sign.
+    /// Those that one value takes. A float comes as its significand, the exponent of that, whether
+    /// it is 0, and its sign.
     pub(crate) fn lanes(self) -> u32 {
         if self.notation == Notation::Float { 4 } else { 1 }
     }
@@ -101,11 +102,11 @@ pub(super) enum Op {
     Pick(i32),
     Concat,
     PrefixSums,
-    /// The lanes that a `c` names, counted through the sources after it. A source has an argument for
-    /// each result. The assembler spells this out.
+    /// The lanes that a `c` names, counted through the sources after it. A source has an argument
+    /// for each result. The assembler spells this out.
     Shuffle,
-    /// From `c` positions, a `c` that has in each lane the number of the last position that names it,
-    /// from 1, or else 0. The assembler spells this out.
+    /// From `c` positions, a `c` that has in each lane the number of the last position that names
+    /// it, from 1, or else 0. The assembler spells this out.
     Invert,
 
     Xor,
@@ -165,7 +166,8 @@ pub(super) enum Op {
     Input(Input),
     /// The next `c` of this party's copy of the public input.
     PublicInput,
-    /// Stored shares, from the place that a `ci` gives. A second result, a `ci`, is -2 if there are none.
+    /// Stored shares, from the place that a `ci` gives. A second result, a `ci`, is -2 if there are
+    /// none.
     Recall,
     /// No result; the `ci` place, and the `s` to store there.
     Keep,

@@ -67,7 +67,8 @@ impl Reg {
         self.lanes
     }
 
-    /// `lanes` lanes from `start` on, at no cost. A part of a bit vector starts at a multiple of 64.
+    /// `lanes` lanes from `start` on, at no cost. A part of a bit vector starts at a multiple of
+    /// 64.
     pub(crate) fn part(self, start: u32, lanes: u32) -> Reg {
         assert!(
             lanes > 0 && start + lanes <= self.lanes,

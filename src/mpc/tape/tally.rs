@@ -176,8 +176,8 @@ fn inputs(args: &[i32], size: u64) -> (Work, u64, u64) {
     (Work::Inputs(lowest as u32), size * parts as u64, size * parts as u64)
 }
 
-/// The bits in a message that had `used`, with a group of `bits` more. Only a few left over from the
-/// group's words can share a byte, and only if they fit it.
+/// The bits in a message that had `used`, with a group of `bits` more. Only a few left over from
+/// the group's words can share a byte, and only if they fit it.
 fn pack(used: u64, bits: u64) -> u64 {
     match bits % u64::from(WORD) {
         ..8 if used % 8 + bits <= 8 => used + bits,

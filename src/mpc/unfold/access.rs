@@ -91,8 +91,8 @@ impl Unfolder<'_> {
         }
     }
 
-    /// `pointer`, once it is known to lead into its object. In lanes, what is public about it is kept
-    /// apart for a shared object, and is an index like any other into a lane's own.
+    /// `pointer`, once it is known to lead into its object. In lanes, what is public about it is
+    /// kept apart for a shared object, and is an index like any other into a lane's own.
     fn checked(&mut self, guard: Word, pointer: Pointer, size: u64) -> Flow<Pointer> {
         self.check_index(guard, &pointer, size)?;
         let pointer = pointer.straying(Word::ZERO);
@@ -107,8 +107,8 @@ impl Unfolder<'_> {
         })
     }
 
-    /// Makes an `access` through both sides of a choice of pointers, each under its own guard. A side
-    /// may be null, as long as it is not the one chosen.
+    /// Makes an `access` through both sides of a choice of pointers, each under its own guard. A
+    /// side may be null, as long as it is not the one chosen.
     fn on_both_sides(
         &mut self,
         address: &Val,
@@ -317,8 +317,8 @@ impl Unfolder<'_> {
         format!("an access outside an object of {} bytes", self.memory[object].size)
     }
 
-    /// Whether `object` is in the machine's memory, or must be: before a loop on the tape writes it,
-    /// or one whose count is revealed.
+    /// Whether `object` is in the machine's memory, or must be: before a loop on the tape writes
+    /// it, or one whose count is revealed.
     pub(super) fn must_be_spilled(&self, object: ObjectId) -> bool {
         let is_open_ended =
             |frame: Frame| matches!(frame, Frame::Lanes(mask) if !self.circuit[mask].is_known);

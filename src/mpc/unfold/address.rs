@@ -22,7 +22,8 @@ struct Motion {
     /// What is public, and differs from lane to lane.
     lanes: Option<Index>,
     index: Option<Index>,
-    /// A public bit that is set if a revealed index has left its array, though perhaps not the object.
+    /// A public bit that is set if a revealed index has left its array, though perhaps not the
+    /// object.
     stray: Option<Word>,
 }
 

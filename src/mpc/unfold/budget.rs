@@ -8,7 +8,8 @@ use crate::mpc::circuit::{Op, Word};
 /// The most words in a circuit, and the most nodes of the graph that are run to make it.
 const MOST_WORDS: u64 = 1 << 24;
 const MOST_STEPS: u64 = 1 << 27;
-/// The most calls that are run. A recursion that doubles gets here long before it runs out of steps.
+/// The most calls that are run. A recursion that doubles gets here long before it runs out of
+/// steps.
 const MOST_CALLS: u64 = 1 << 21;
 /// How many nodes of the graph cost as much to run as one word does to keep.
 const STEPS_PER_WORD: u64 = 32;
@@ -43,7 +44,8 @@ struct Bulk {
 pub(super) struct Meter {
     count: Option<u64>,
     done: u64,
-    /// The work, the weight and the latest round when the loop began, with its first word, and the rounds of its first iteration.
+    /// The work, the weight and the latest round when the loop began, with its first word, and the
+    /// rounds of its first iteration.
     work: u64,
     weight: u64,
     words: usize,
@@ -226,7 +228,8 @@ impl Unfolder<'_> {
     pub(super) fn too_big(&self) -> Stop {
         let what = if self.graph.is_theta(self.node) { "this loop" } else { "this" };
         let message = format!(
-            "{what} takes the program past the limit of {MOST_WORDS} operations on secrets, or {MOST_STEPS} in all"
+            "{what} takes the program past the limit of {MOST_WORDS} operations on secrets, or \
+             {MOST_STEPS} in all"
         );
         self.refuse(
             message,

@@ -62,7 +62,8 @@ impl Unfolder<'_> {
         }
     }
 
-    /// Calls a function of the program for one of the library. It takes pointers, and gives an `int`.
+    /// Calls a function of the program for one of the library. It takes pointers, and gives an
+    /// `int`.
     pub(super) fn call_back(&mut self, callee: &Val, arguments: &[Val]) -> Flow<Vals> {
         let (graph, types) = (self.graph, self.graph.types());
         let fits = |&node: &Node| {
@@ -250,14 +251,16 @@ impl Unfolder<'_> {
                 return Err(Stop::Scalar("it allocates memory"));
             }
             (Some(Allocate), _) if name == Library::EXIT_ENTRY => {
-                let message = "an exit handler or a static object's destructor is registered under a condition that is not known at compile time";
+                let message = "an exit handler or a static object's destructor is registered under \
+                               a condition that is not known at compile time";
                 return Err(self.refuse(message, "register it ahead of the branch or loop"));
             }
             (Some(Allocate | AllocateZeros), _) => {
                 let message = format!(
                     "`{name}` is called under a condition that is not known at compile time"
                 );
-                let help = "allocate ahead of the branch or loop; for a `std::vector`, `reserve` its capacity first";
+                let help = "allocate ahead of the branch or loop; for a `std::vector`, `reserve` \
+                            its capacity first";
                 return Err(self.refuse(message, help));
             }
             _ if let Some(what) = Library::floating_state(name) => {

@@ -84,7 +84,8 @@ impl Unfolder<'_> {
                 circuit.not(goes_on)
             }
         };
-        // Where it counts, the distance is not negative, though a test for equality may wrap around.
+        // Where it counts, the distance is not negative, though a test for equality may wrap
+        // around.
         let Range { hi, .. } = circuit[distance].range;
         let distance = circuit.select(falls_short, Word::ZERO, distance);
         let distance = match reach.is_ordered && circuit[distance].range != Range::ANY {

@@ -1,7 +1,8 @@
 //! The reduces and scans of a loop that is unrolled.
 //!
 //! The summaries of its iterations are merged like the digits of a counter. A reduce joins what is
-//! left when the loop ends, which makes a tree. A scan applies the last run to the values before it.
+//! left when the loop ends, which makes a tree. A scan applies the last run to the values before
+//! it.
 
 use super::integer::Typed;
 use super::script::{Script, Step};
@@ -49,7 +50,8 @@ impl Unfolder<'_> {
         joins.left = joins.left.saturating_sub(1);
         for ((stage, operands), runs) in stages.iter().zip(operands).zip(&mut joins.runs) {
             let Some(recurrence) = stage.kind.recurrence() else { continue };
-            // Sums and what is public cost no rounds, and a loop that a secret ends relies on its choices.
+            // Sums and what is public cost no rounds, and a loop that a secret ends relies on its
+            // choices.
             let node = |value: &Val| match *self.merged(value) {
                 Val::Word(word) => Some(&self.circuit[word]),
                 _ => None,
@@ -71,8 +73,9 @@ impl Unfolder<'_> {
             };
             self.push_run(recurrence, runs, run)?;
             let last = &runs[runs.len() - 1];
-            // A chain of one operator on integers is balanced later, by when its operands arrive. Of a reduce, the
-            // short runs come first and are applied at once, while the long ones are still joined.
+            // A chain of one operator on integers is balanced later, by when its operands arrive.
+            // Of a reduce, the short runs come first and are applied at once, while the long ones
+            // are still joined.
             let is_reduce = matches!(stage.kind, StageKind::Reduce(_));
             let is_due = is_reduce
                 && !recurrence.replays()
@@ -140,7 +143,8 @@ impl Unfolder<'_> {
             |it| !matches!(*self.merged(&it.0), Val::Word(word) if self.circuit[word].lanes > 1),
         );
         self.expand(|words| match parts {
-            // Several steps in a row would each wait for their comparisons. Here it is done only once.
+            // Several steps in a row would each wait for their comparisons. Here it is done only
+            // once.
             [earlier, later] if recurrence.replays() && is_scalar => {
                 words.compare_early();
                 let both = recurrence.combine(words, earlier, later);

@@ -43,7 +43,8 @@ impl Unfolder<'_> {
         let (start, outcome) = (self.circuit.len(), self.lower_loop(step, body, values));
         self.innermost_loop = outer;
         let is_stop = |word: Word| matches!(self.circuit[word].op, Op::Stop(..));
-        // What goes wrong past the exit of a search must neither stop the parties nor rule out an arm.
+        // What goes wrong past the exit of a search must neither stop the parties nor rule out an
+        // arm.
         if self.searches.restated.contains(&step.node)
             && (matches!(outcome, Err(Stop::Trap(_) | Stop::Error(_)))
                 || self.circuit.words_from(start).any(is_stop))
@@ -334,7 +335,8 @@ impl Unfolder<'_> {
     }
 
     pub(super) fn unbounded(&self) -> Stop {
-        let help = "write `rv_loop_bound(N);` at the top of its body, where N is the most times that the body can run";
+        let help = "write `rv_loop_bound(N);` at the top of its body, where N is the most times \
+                    that the body can run";
         self.refuse("how often this loop runs depends on a secret, and it has no bound", help)
     }
 

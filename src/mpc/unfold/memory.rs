@@ -83,7 +83,8 @@ impl Object {
         self.cell_at(offset).map_or_else(gap, |(start, cell)| cell.clip(start, offset..u64::MAX).1)
     }
 
-    /// How far `size` bytes at `offset` lie into an element of a record of `unit` bytes, if they do.
+    /// How far `size` bytes at `offset` lie into an element of a record of `unit` bytes, if they
+    /// do.
     pub(super) fn phase_at(&self, offset: u64, unit: u64, size: u64) -> u64 {
         let record = self.cell_at(offset).filter(|(_, cell)| cell.is_record() && cell.unit == unit);
         let phase = record

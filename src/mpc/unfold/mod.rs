@@ -215,7 +215,8 @@ struct Unfolder<'a> {
 
     /// The node that is running.
     node: Node,
-    /// The innermost call in the user's own code, which is blamed for what goes wrong in a library's.
+    /// The innermost call in the user's own code, which is blamed for what goes wrong in a
+    /// library's.
     own_call: Option<Node>,
     steps: u64,
     call_depth: u32,

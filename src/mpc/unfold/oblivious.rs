@@ -82,7 +82,8 @@ impl Unfolder<'_> {
             return Err(self.out_of_bounds(pointer.object));
         }
         if last - first >= MOST_PLACES {
-            let help = "every element is touched for each access, so use a smaller array, or reveal the index";
+            let help = "every element is touched for each access, so use a smaller array, or \
+                        reveal the index";
             return Err(self
                 .refuse(format!("a secret index may name more than {MOST_PLACES} places"), help));
         }

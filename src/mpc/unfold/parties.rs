@@ -38,7 +38,8 @@ impl Unfolder<'_> {
                 "read the input before the condition, and use it inside"
             }
             _ => {
-                "assign the value inside the condition and call the function after it, or make the condition public with `rv_reveal`"
+                "assign the value inside the condition and call the function after it, or make the \
+                 condition public with `rv_reveal`"
             }
         };
         self.refuse_secret_condition(name, help)?;
@@ -158,8 +159,8 @@ impl Unfolder<'_> {
         }
     }
 
-    /// Floats, from the parts in which the machine reads each. Any parts make some float, so there is
-    /// nothing to check.
+    /// Floats, from the parts in which the machine reads each. Any parts make some float, so there
+    /// is nothing to check.
     fn of_parts(&mut self, word: Word, field: Field) -> Flow<Val> {
         let (each, kind) = (
             field.input(0).lanes(),
@@ -213,7 +214,8 @@ impl Unfolder<'_> {
         if lo < 0 || hi > last.into() {
             let help = match lo == hi {
                 true => {
-                    "`rep3` has three parties, and `generic` up to 64, or as many as `--parties` says"
+                    "`rep3` has three parties, and `generic` up to 64, or as many as `--parties` \
+                     says"
                 }
                 false => "one that is known only at run time needs a small range, as in `i & 1`",
             };

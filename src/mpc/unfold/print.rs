@@ -52,27 +52,28 @@ impl Unfolder<'_> {
     }
 
     fn print_value(&mut self, conversion: &[u8], value: &Val) -> Flow<()> {
-        let width = match (
-            &conversion[1..conversion.len().max(2) - 1],
-            conversion[conversion.len() - 1],
-        ) {
-            (b"", b's') => return self.text(value).map(|text| self.print_text(&text)),
-            (b"", b'c') if let Some(code) = value.known().and_then(Int::to_i64) => {
-                self.print_text(&[code as u8]);
-                return Ok(());
-            }
-            (b"hh", b'd' | b'i' | b'u') => 8,
-            (b"h", b'd' | b'i' | b'u') => 16,
-            (b"", b'd' | b'i' | b'u') => 32,
-            (b"l" | b"z" | b"t", b'd' | b'i' | b'u') => self.graph.types().layout().pointer_bits(0),
-            (b"ll" | b"j", b'd' | b'i' | b'u') => 64,
-            _ => {
-                return Err(self.refuse(
+        let width =
+            match (&conversion[1..conversion.len().max(2) - 1], conversion[conversion.len() - 1]) {
+                (b"", b's') => return self.text(value).map(|text| self.print_text(&text)),
+                (b"", b'c') if let Some(code) = value.known().and_then(Int::to_i64) => {
+                    self.print_text(&[code as u8]);
+                    return Ok(());
+                }
+                (b"hh", b'd' | b'i' | b'u') => 8,
+                (b"h", b'd' | b'i' | b'u') => 16,
+                (b"", b'd' | b'i' | b'u') => 32,
+                (b"l" | b"z" | b"t", b'd' | b'i' | b'u') => {
+                    self.graph.types().layout().pointer_bits(0)
+                }
+                (b"ll" | b"j", b'd' | b'i' | b'u') => 64,
+                _ => {
+                    return Err(self.refuse(
                     format!("the parties cannot print `{}` here", conversion.escape_ascii()),
-                    "they print `%d` and `%u` of any size with no width, and text that is known at compile time; `rv_output_real` prints a real",
+                    "they print `%d` and `%u` of any size with no width, and text that is known at \
+                     compile time; `rv_output_real` prints a real",
                 ));
-            }
-        };
+                }
+            };
         let word = self.exact(value, width, !conversion.ends_with(b"u"))?;
         if !self.circuit[word].public {
             return Err(

@@ -154,7 +154,8 @@ impl<'a> Unfolder<'a> {
         })
     }
 
-    /// Makes a loop whose `trip` takes the variables, and gives whether to repeat and their next values.
+    /// Makes a loop whose `trip` takes the variables, and gives whether to repeat and their next
+    /// values.
     pub(super) fn loop_on_tape(
         &mut self,
         step: &Step,

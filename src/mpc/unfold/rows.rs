@@ -151,7 +151,8 @@ impl Unfolder<'_> {
     pub(super) fn read_rows(&mut self, rows: &Rows) -> Flow<Vec<Word>> {
         if !self.holds_numbers(rows.base.object) {
             return Err(self.refuse(
-                "rows that hold pointers cannot be put in an order that is not known at compile time",
+                "rows that hold pointers cannot be put in an order that is not known at compile \
+                 time",
                 "keep indices in their place",
             ));
         }

@@ -15,7 +15,8 @@ pub(super) struct Script {
     pub results: Vec<Operand>,
     /// For the body of a loop, what each stage of its plan takes from an iteration.
     pub operands: Vec<Vec<Operand>>,
-    /// For that of a loop that is not counted, the steps that its test depends on, if all are on integers.
+    /// For that of a loop that is not counted, the steps that its test depends on, if all are on
+    /// integers.
     pub control: Option<Vec<usize>>,
 }
 

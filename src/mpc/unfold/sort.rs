@@ -219,7 +219,8 @@ impl Unfolder<'_> {
         }
     }
 
-    /// Whether the first belongs after the second. As in a merge, nothing else of the result counts.
+    /// Whether the first belongs after the second. As in a merge, nothing else of the result
+    /// counts.
     fn judge(&mut self, comparison: Comparison, pointers: [Val; 2]) -> Flow<Word> {
         let arguments = [&pointers, comparison.context].concat();
         let results = self.call_back(comparison.function, &arguments)?;

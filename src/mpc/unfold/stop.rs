@@ -1,8 +1,9 @@
 //! Where the parties must stop, since the program has no meaning from there on.
 //!
-//! They stop at a broken loop bound, on a path that never returns, and at whatever goes wrong by revealed values. Under a secret
-//! condition that shows one bit, which is 0 in every correct run. What goes wrong by secrets alone
-//! is not looked for: it would cost a comparison for nearly every operation.
+//! They stop at a broken loop bound, on a path that never returns, and at whatever goes wrong by
+//! revealed values. Under a secret condition that shows one bit, which is 0 in every correct run.
+//! What goes wrong by secrets alone is not looked for: it would cost a comparison for nearly every
+//! operation.
 
 use std::rc::Rc;
 
@@ -16,7 +17,8 @@ use crate::mpc::circuit::{Op, Range, Reason, Word};
 /// What a correct program does not do.
 pub(super) struct Trap {
     pub error: Error,
-    /// Whether the parties look for it among secrets too: a broken bound, or a path that never returns.
+    /// Whether the parties look for it among secrets too: a broken bound, or a path that never
+    /// returns.
     pub is_checked: bool,
 }
 
@@ -98,7 +100,8 @@ impl Unfolder<'_> {
         self.stop_if(condition, Reason { error: *self.error(message(self)), is_fence: false })
     }
 
-    /// Whether `condition` is public, and so are the guards unless it may follow from a revealed value.
+    /// Whether `condition` is public, and so are the guards unless it may follow from a revealed
+    /// value.
     fn is_watched(&self, condition: Word) -> bool {
         let is_public = |bit: Word| self.circuit[bit].public;
         is_public(condition) && (self.has_revealed || self.guards().all(is_public))

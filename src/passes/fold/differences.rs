@@ -1,4 +1,5 @@
-//! Finds that two sums differ by a constant, as `(i + 1) * 8 - 1` and `i * 8` do, at whatever widths.
+//! Finds that two sums differ by a constant, as `(i + 1) * 8 - 1` and `i * 8` do, at whatever
+//! widths.
 
 use smallvec::SmallVec;
 

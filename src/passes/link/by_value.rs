@@ -99,7 +99,8 @@ fn copy(graph: &mut Graph, owner: Node, [original, memory]: [Value; 2], it: Copi
     [copy, graph.output(filling, 0)]
 }
 
-/// The type of a local that `owner`, or a call of it, passes. With it, `promote` keeps pointers whole.
+/// The type of a local that `owner`, or a call of it, passes. With it, `promote` keeps pointers
+/// whole.
 fn passed_type(graph: &Graph, owner: Node, it: Copied) -> Option<Type> {
     let calls =
         if graph.is_function(owner) { Callers::of(graph, owner).calls } else { vec![owner] };

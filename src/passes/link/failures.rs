@@ -1,7 +1,8 @@
-//! Makes each path that never returns end in one bare call: a failed `assert`, `abort`, a trap, a throw, a panic.
+//! Makes each path that never returns end in one bare call: a failed `assert`, `abort`, a trap, a
+//! throw, a panic.
 //!
-//! A back end stops there, and names the line. So the message that the path would make goes, with all
-//! that it needs: its arguments, and the calls of the library that lead up to the failure.
+//! A back end stops there, and names the line. So the message that the path would make goes, with
+//! all that it needs: its arguments, and the calls of the library that lead up to the failure.
 
 use super::calls::operands;
 use crate::analysis::calls::Callers;

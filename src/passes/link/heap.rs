@@ -1,6 +1,6 @@
-//! Makes an array of each block of the heap whose size is a constant, if one array can serve each time
-//! that its call runs. It sees through no call, so it follows inlining, and `promote`, which takes a
-//! `std::vector` apart.
+//! Makes an array of each block of the heap whose size is a constant, if one array can serve each
+//! time that its call runs. It sees through no call, so it follows inlining, and `promote`, which
+//! takes a `std::vector` apart.
 
 use hashbrown::HashSet;
 

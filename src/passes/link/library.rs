@@ -1,7 +1,7 @@
 //! Defines the library functions that a back end can compute, so that none need know them.
 //!
-//! Those that loop are written out in `library.rvsdg`, and those on floats in `reals.rvsdg`. The others
-//! become operations where they are called.
+//! Those that loop are written out in `library.rvsdg`, and those on floats in `reals.rvsdg`. The
+//! others become operations where they are called.
 
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
@@ -97,7 +97,8 @@ fn link_in(graph: &mut Graph, wanted: &[(Node, String)], objects: Objects) {
 enum Formula {
     Identity,
     Abs,
-    /// -1, 0 or 1, as the first operand is less than the second by this condition, the same or greater.
+    /// -1, 0 or 1, as the first operand is less than the second by this condition, the same or
+    /// greater.
     Order(Condition),
     /// Whether a character is in one of these ranges.
     Class(&'static [RangeInclusive<char>]),

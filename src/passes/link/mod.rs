@@ -27,7 +27,8 @@ pub(crate) use self::statics::forget_exit_handlers;
 use crate::ir::{Attribute, Definition, Graph, Node, NodeKind, Traits};
 
 /// Takes the graph for the whole program: every definition is final, no symbol has a second name
-/// in use, and each copy of an argument, guard of a static local and function of the library is spelled out.
+/// in use, and each copy of an argument, guard of a static local and function of the library is
+/// spelled out.
 pub(crate) fn close(graph: &mut Graph, objects: Objects) {
     aliases::resolve(graph);
     by_value::spell_out(graph);

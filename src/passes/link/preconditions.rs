@@ -1,6 +1,7 @@
 //! Drops the checks for undefined behaviour that Rust's `core` has when debug assertions are on.
 //!
-//! They test addresses as numbers, which a back end's addresses need not be. Safe code never fails one.
+//! They test addresses as numbers, which a back end's addresses need not be. Safe code never fails
+//! one.
 
 use super::calls::{operands, settle};
 use crate::analysis::calls::{Callers, lambdas};

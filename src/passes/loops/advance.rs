@@ -1,8 +1,8 @@
 //! Steps a loop's counters ahead of its early exits.
 //!
 //! In `for (; i < n; i++) if (a[i]) break;` the next `i` depends on `a[i]`, though it is `i + 1`
-//! whenever the loop goes on. Computed so, it stays known or public past a secret exit. What it is at
-//! the exit becomes a variable of its own.
+//! whenever the loop goes on. Computed so, it stays known or public past a secret exit. What it is
+//! at the exit becomes a variable of its own.
 
 use crate::analysis::paths::Paths;
 use crate::ir::{Constant, Graph, Node, Op, Region, Substitution, Value};
@@ -41,7 +41,8 @@ fn steps(graph: &Graph, theta: Node) -> Vec<(usize, Value)> {
     vars.map(|var| var.index).filter_map(step).collect()
 }
 
-/// Whether two values are computed alike from the arguments of `body`, by operations that cannot trap.
+/// Whether two values are computed alike from the arguments of `body`, by operations that cannot
+/// trap.
 fn are_same_step(graph: &Graph, body: Region, values: [Value; 2], depth: u32) -> bool {
     let [a, b] = values.map(|value| outermost(graph, body, value));
     let (Some(x), Some(y)) = (graph.producer(a), graph.producer(b)) else { return a == b };

@@ -30,7 +30,8 @@ struct Site {
     at: Located,
 }
 
-/// A load reads what `access` had so many iterations earlier. Each moves the address by `step` bytes.
+/// A load reads what `access` had so many iterations earlier. Each moves the address by `step`
+/// bytes.
 struct Source {
     access: Node,
     distance: i128,

@@ -1,8 +1,9 @@
 //! Distribution: makes two loops of one, so that what need not wait leaves what must.
 //!
-//! The work of a loop is the stages of its plan, where memory counts as one piece for each node that
-//! writes. Each new loop has a copy of the counters, pure nodes and loads that its work needs. No
-//! value of an iteration is handed from one loop to the other, except through the program's memory.
+//! The work of a loop is the stages of its plan, where memory counts as one piece for each node
+//! that writes. Each new loop has a copy of the counters, pure nodes and loads that its work needs.
+//! No value of an iteration is handed from one loop to the other, except through the program's
+//! memory.
 
 use hashbrown::HashSet;
 
@@ -45,7 +46,8 @@ struct Piece {
 }
 
 impl Split {
-    /// Parts the stages that `waits` picks, and the writes that carry a dependence, from the others.
+    /// Parts the stages that `waits` picks, and the writes that carry a dependence, from the
+    /// others.
     pub(crate) fn find(
         judge: &mut Judge,
         theta: Node,

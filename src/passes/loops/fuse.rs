@@ -1,7 +1,7 @@
 //! Fusion: makes one loop of two that follow each other and have the same count.
 //!
-//! The dependence test compares the iterations of one loop. So the fused loop is first drafted beside
-//! the two, where nothing uses it, and takes their place only if the test agrees.
+//! The dependence test compares the iterations of one loop. So the fused loop is first drafted
+//! beside the two, where nothing uses it, and takes their place only if the test agrees.
 
 use hashbrown::{HashMap, HashSet};
 

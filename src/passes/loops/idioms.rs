@@ -1,4 +1,5 @@
-//! Replaces the stores of a loop that fill or copy an array by one `memset` or `memcpy` ahead of it.
+//! Replaces the stores of a loop that fill or copy an array by one `memset` or `memcpy` ahead of
+//! it.
 
 use super::edit::{Slice, initial_values, repeats};
 use super::judge::Gate;

@@ -1,7 +1,7 @@
 //! Unroll-and-jam: runs several iterations of an outer loop through one inner loop.
 //!
-//! The old nest stays for the iterations that fill no group. If its count is known only at run time,
-//! it always gets the last one, so it needs no guard.
+//! The old nest stays for the iterations that fill no group. If its count is known only at run
+//! time, it always gets the last one, so it needs no guard.
 
 use super::edit::{add_loop_like, add_variable, is_measurable, recount, repeats};
 use super::judge::Judge;

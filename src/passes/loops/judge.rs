@@ -31,7 +31,8 @@ pub(super) fn is_innermost(graph: &Graph, theta: Node) -> bool {
     !graph.nodes_within(graph.body(theta)).any(|node| graph.is_theta(node))
 }
 
-/// Admits the counted loops that have no pragma, no `rv_loop_bound` and nothing that must stay unique.
+/// Admits the counted loops that have no pragma, no `rv_loop_bound` and nothing that must stay
+/// unique.
 pub(crate) struct Gate {
     bounded: HashSet<Node>,
 }
@@ -88,7 +89,8 @@ impl<'a> Judge<'a> {
             .is_none_or(|plan| plan.stages.iter().any(|stage| waits(&stage.kind, model)))
     }
 
-    /// For each access in `inner`, how far it moves in an iteration of each of `loops`, up to a line.
+    /// For each access in `inner`, how far it moves in an iteration of each of `loops`, up to a
+    /// line.
     pub(super) fn strides(&mut self, inner: Node, loops: [Node; 2]) -> Vec<(Touch, [i128; 2])> {
         let graph = self.graph;
         let all = graph.nodes_within(graph.body(inner)).flat_map(|node| touches(graph, node));

@@ -1,7 +1,8 @@
 //! The passes that reshape loops.
 //!
 //! Each is a thin policy, `run`, over a transform that a back end can call on one loop. They expect
-//! loops as `-O2` leaves them: tested at the end, with invariants hoisted and no needless `progress`.
+//! loops as `-O2` leaves them: tested at the end, with invariants hoisted and no needless
+//! `progress`.
 
 pub(crate) mod advance;
 pub(crate) mod carry;

@@ -22,8 +22,8 @@ pub(crate) struct Nest {
     pub(super) behind: Vec<Node>,
 }
 
-/// A variable that runs through all iterations of both loops, by its index in each. It is memory, or
-/// data that the outer loop only hands on.
+/// A variable that runs through all iterations of both loops, by its index in each. It is memory,
+/// or data that the outer loop only hands on.
 #[derive(Clone, Copy)]
 pub(super) struct Threaded {
     pub outer: usize,

@@ -23,8 +23,8 @@ const FACTOR: u64 = 4;
 /// The most that a body may cost to be copied at all.
 const MAX_BODY: usize = 64;
 
-/// Unrolls in full where the code hardly grows; for a processor also where there are few iterations, and
-/// for hardware where only logic is left.
+/// Unrolls in full where the code hardly grows; for a processor also where there are few
+/// iterations, and for hardware where only logic is left.
 pub(crate) fn run(graph: &mut Graph, model: CostModel) {
     for_each_counted(graph, |graph, theta, count, cost| {
         let size = cost.saturating_sub(COUNTING).max(1);
@@ -69,8 +69,8 @@ pub(crate) fn by_factor(graph: &mut Graph, theta: Node, count: Option<u64>, fact
     replace(graph, theta, &outputs);
 }
 
-/// Copies the first `count` iterations ahead of any loop. Each has its test, and all that follows it
-/// is under that.
+/// Copies the first `count` iterations ahead of any loop. Each has its test, and all that follows
+/// it is under that.
 pub(crate) fn peel_with_tests(graph: &mut Graph, theta: Node, count: u64) {
     for _ in 0..count {
         let (region, initial) = (graph.parent(theta), Vec::from_iter(graph.inputs(theta)));

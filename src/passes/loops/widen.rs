@@ -1,7 +1,7 @@
 //! Makes the counters that index memory as wide as an address, so that no iteration extends them.
 //!
-//! The extension of an index moves up through the sums and products that cannot wrap, and out of the
-//! regions that pass them on. Where it meets a counter, the loop gets a wide one in its place.
+//! The extension of an index moves up through the sums and products that cannot wrap, and out of
+//! the regions that pass them on. Where it meets a counter, the loop gets a wide one in its place.
 
 use hashbrown::HashMap;
 
@@ -81,7 +81,8 @@ impl Widener<'_> {
         Some(self.widen((value, signed), DEPTH))
     }
 
-    /// The extension with zeros of a variable that is never negative. That is free on most processors.
+    /// The extension with zeros of a variable that is never negative. That is free on most
+    /// processors.
     fn unsigned(&mut self, value: Value) -> Option<Value> {
         let facts =
             self.ranges.facts(value).filter(|it| it.is_non_negative() && it.width() < self.bits)?;

@@ -1,4 +1,5 @@
-//! Frees an `alloca` from the selects, gammas and thetas that choose between its address and others.
+//! Frees an `alloca` from the selects, gammas and thetas that choose between its address and
+//! others.
 //!
 //! A tag is chosen beside the address, and says where in the `alloca` that points, if at all. Each
 //! access through the choice becomes a branch on the tag, whose arms name the `alloca` directly.

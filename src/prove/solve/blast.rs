@@ -16,7 +16,8 @@ const MOST_DOUBLINGS: u32 = 10;
 /// A diagram is given up after as many steps as the last search took, within these limits.
 const FEWEST_STEPS: u64 = 30_000;
 const MOST_STEPS: u64 = 1_000_000;
-/// Everything is dropped once there are this many gates and nodes, so that the tables stay in cache.
+/// Everything is dropped once there are this many gates and nodes, so that the tables stay in
+/// cache.
 const MOST_KEPT: usize = 1 << 16;
 /// A level holds a bit's place above its variable's number.
 const PLACE_SHIFT: u32 = 20;

@@ -145,7 +145,8 @@ impl Splitter<'_> {
         all
     }
 
-    /// The variables whose values the conjuncts dictate: all that are single bits, or else one more.
+    /// The variables whose values the conjuncts dictate: all that are single bits, or else one
+    /// more.
     fn definitions(&mut self, conjuncts: &[Term]) -> Vec<(Term, Term)> {
         let terms = &mut *self.terms;
         let mut bits = Vec::new();

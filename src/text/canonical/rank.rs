@@ -3,7 +3,8 @@
 //! A walk from the symbols, in the order of their names, follows each part's edges in their order,
 //! and numbers the parts as it meets them. That leaves two choices: among commutative operands, and
 //! among the parts that nothing needs. Those go by *colours*, hashes of ever more of a part's
-//! surroundings, below it and above it in turn. Parts that tie in all are as good as interchangeable.
+//! surroundings, below it and above it in turn. Parts that tie in all are as good as
+//! interchangeable.
 
 use std::ops::Index;
 

@@ -33,7 +33,8 @@ struct Contest {
     next: Vec<Term>,
     /// Whether the iteration takes part.
     enters: Term,
-    /// Whether it wins whatever came before, as with `i == 0 || x < least`, and what it then assigns.
+    /// Whether it wins whatever came before, as with `i == 0 || x < least`, and what it then
+    /// assigns.
     forced: Option<(Term, Vec<Term>)>,
     /// The leaves that the step reads, and those of them that change between iterations.
     operands: Vec<Term>,

@@ -356,7 +356,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// The elements of the constant variable at `pointer`, if it is a short array of `ty`, at any depth.
+/// The elements of the constant variable at `pointer`, if it is a short array of `ty`, at any
+/// depth.
 fn table(graph: &Graph, pointer: Value, ty: Type) -> Option<Vec<Int>> {
     let delta = graph.symbol_node(pointer)?;
     let (NodeKind::Delta(symbol), types) = (graph.kind(delta), graph.types()) else { return None };

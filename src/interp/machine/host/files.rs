@@ -1,4 +1,5 @@
-//! Streams and files, as a test bench uses them. It may read the user's files, but what it writes stays in memory.
+//! Streams and files, as a test bench uses them. It may read the user's files, but what it writes
+//! stays in memory.
 //!
 //! No command is run either. The `diff` with which a bench checks its results is worked out here.
 

@@ -1,6 +1,8 @@
-//! `std::cout`, `std::cerr` and `std::ofstream` of libstdc++ on a 64-bit target, with which test benches print.
+//! `std::cout`, `std::cerr` and `std::ofstream` of libstdc++ on a 64-bit target, with which test
+//! benches print.
 //!
-//! The headers' inline code reads and sets the fields of a stream, so those are where it expects them.
+//! The headers' inline code reads and sets the fields of a stream, so those are where it expects
+//! them.
 
 use super::files::{Mode, STDERR, STDOUT, put};
 use super::format::Conversion;

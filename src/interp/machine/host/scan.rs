@@ -89,7 +89,8 @@ fn conversion(format: &[u8], long: usize) -> Option<(Directive, &[u8])> {
     Some((directive, rest))
 }
 
-/// The bytes for each argument, or `None` if the text ends ahead of the first, and how much was taken.
+/// The bytes for each argument, or `None` if the text ends ahead of the first, and how much was
+/// taken.
 fn scan(directives: &[Directive], text: &[u8]) -> (Option<Vec<Vec<u8>>>, usize) {
     let (mut found, mut rest) = (Vec::new(), text);
     for &directive in directives {

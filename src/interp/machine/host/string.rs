@@ -120,8 +120,8 @@ fn difference(call: &Call, limit: u64, ends_at_zero: bool) -> Result<u64> {
     Ok(0)
 }
 
-/// Copies at most `limit` bytes of the second argument to `offset` in the first, and ends the string
-/// there. Returns the address of that end.
+/// Copies at most `limit` bytes of the second argument to `offset` in the first, and ends the
+/// string there. Returns the address of that end.
 fn store(call: &mut Call, offset: usize, limit: u64) -> Result<u64> {
     let [to, from] = call.args()?;
     let (to, text) = (to + offset as u64, [call.memory().read_string(from, limit)?, &[0]].concat());

@@ -1,5 +1,5 @@
-//! Sums and products. One that only another sum uses is added up as a part of that, so that counting
-//! `n` bits takes about `n` ANDs.
+//! Sums and products. One that only another sum uses is added up as a part of that, so that
+//! counting `n` bits takes about `n` ANDs.
 
 use std::rc::Rc;
 
@@ -51,8 +51,8 @@ fn can_be_inner(circuit: &Circuit, word: Word, room: u32) -> bool {
 }
 
 impl Lowering<'_> {
-    /// A lane of the running word, as the sum of the `parts`: lanes of words, which are opened up if
-    /// they are inner or that word itself.
+    /// A lane of the running word, as the sum of the `parts`: lanes of words, which are opened up
+    /// if they are inner or that word itself.
     pub(super) fn sum(
         &mut self,
         parts: impl Iterator<Item = (Word, usize)>,

@@ -1,7 +1,8 @@
 //! Cuts an instruction that is too wide for the registers, or for a round, into ones that fit.
 //!
 //! Most are cut by lanes, and each piece writes part of the result. Three registers per class are
-//! then enough for everything but an edaBit, a real, a permutation or stored shares, whose parts are all needed at once.
+//! then enough for everything but an edaBit, a real, a permutation or stored shares, whose parts
+//! are all needed at once.
 
 use smallvec::SmallVec;
 

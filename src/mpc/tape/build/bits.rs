@@ -75,8 +75,8 @@ impl Tape {
         self.make(Op::WordToInt, Int, 1, &[a])
     }
 
-    /// For each of the low `bits` bits, that bit of three binary numbers whose sum is the `s` vector
-    /// `a`. Only three-party replicated sharing can do this.
+    /// For each of the low `bits` bits, that bit of three binary numbers whose sum is the `s`
+    /// vector `a`. Only three-party replicated sharing can do this.
     pub(crate) fn split(&mut self, a: Reg, bits: u32) -> Vec<[Reg; 3]> {
         expect(a, Secret, a.lanes());
         assert!((1..=WORD).contains(&bits));

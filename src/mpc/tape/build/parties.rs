@@ -70,8 +70,8 @@ impl Tape {
         self.make(Op::Random, Secret, lanes, &[])
     }
 
-    /// Puts each run of `rows` lanes of an `s` in one order, which is new and secret. The parties must
-    /// follow the protocol.
+    /// Puts each run of `rows` lanes of an `s` in one order, which is new and secret. The parties
+    /// must follow the protocol.
     pub(crate) fn permute(&mut self, a: Reg, rows: u32) -> Reg {
         self.require_semi_honest();
         assert!(a.class() == Secret && a.lanes().is_multiple_of(rows));
@@ -80,7 +80,8 @@ impl Tape {
         results[0]
     }
 
-    /// So many stored shares from a `ci` `place` on. The run stops for the `reason` if there are none.
+    /// So many stored shares from a `ci` `place` on. The run stops for the `reason` if there are
+    /// none.
     pub(crate) fn recall(&mut self, place: Reg, lanes: u32, reason: &Error) -> Reg {
         let results = [self.tables.vector(Secret, lanes), self.tables.vector(Int, 1)];
         self.emit(Op::Recall, &results, &[place]);
@@ -123,7 +124,8 @@ impl Tape {
         self.emit(Op::PrintReal, &[], &parts);
     }
 
-    /// An `s` over 2^`by`, rounded at random. Only three parties that follow the protocol can do that.
+    /// An `s` over 2^`by`, rounded at random. Only three parties that follow the protocol can do
+    /// that.
     pub(crate) fn truncate(&mut self, a: Reg, by: u32) -> Reg {
         self.require_semi_honest();
         self.map(Op::Truncate(by as u8), Secret, [a], [Secret])

@@ -1,8 +1,9 @@
 //! Moves values between lanes, in a few instructions whatever their number.
 //!
 //! The machine can only index its memory, so a shuffle goes through there. It is one instruction
-//! until it has been scheduled, and all shuffles can then share the same cells. Bits lie in *planes*,
-//! a vector for each bit of the values. Loops turn those into a cell for each value, and back.
+//! until it has been scheduled, and all shuffles can then share the same cells. Bits lie in
+//! *planes*, a vector for each bit of the values. Loops turn those into a cell for each value, and
+//! back.
 
 use hashbrown::HashMap;
 
@@ -33,8 +34,8 @@ impl Tape {
         results
     }
 
-    /// For each of `lanes` lanes, the number from 1 of the last of the `c` `positions` that names it,
-    /// or else 0. A position of `lanes` names none.
+    /// For each of `lanes` lanes, the number from 1 of the last of the `c` `positions` that names
+    /// it, or else 0. A position of `lanes` names none.
     pub(crate) fn invert(&mut self, positions: Reg, lanes: u32) -> Reg {
         self.make(Op::Invert, Clear, lanes, &[positions])
     }

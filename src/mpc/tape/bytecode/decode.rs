@@ -68,7 +68,8 @@ fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
     Some(*taken)
 }
 
-/// The name, the vector size in brackets unless it is 1, and the arguments, with `;` between groups.
+/// The name, the vector size in brackets unless it is 1, and the arguments, with `;` between
+/// groups.
 impl fmt::Display for Instruction<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.opcode)?;

@@ -141,7 +141,8 @@ impl Unfolder<'_> {
         self.sort_together([(index, lanes), (own, places.count)], columns)
     }
 
-    /// Sorts two sets of rows together by their keys. The first has these `columns`, and the second zeros.
+    /// Sorts two sets of rows together by their keys. The first has these `columns`, and the second
+    /// zeros.
     fn sort_together<const N: usize>(
         &mut self,
         keys @ [(_, first), (_, second)]: [(Word, u32); 2],

@@ -1,4 +1,5 @@
-//! Moves vectors out of an object and into it, at a cost that follows its cells and not its elements.
+//! Moves vectors out of an object and into it, at a cost that follows its cells and not its
+//! elements.
 
 use std::rc::Rc;
 
@@ -192,7 +193,8 @@ impl Unfolder<'_> {
         self.circuit.equal(index, nearest)
     }
 
-    /// `count` elements of `size` bytes, `step` apart from `offset` on. If they are all one word, that.
+    /// `count` elements of `size` bytes, `step` apart from `offset` on. If they are all one word,
+    /// that.
     fn column(
         &mut self,
         object: ObjectId,

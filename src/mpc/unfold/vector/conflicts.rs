@@ -1,7 +1,7 @@
 //! Tests that vectors give what the iterations would in turn, once their addresses are known.
 //!
-//! The analysis cannot tell that `a[i]` and `a[i ^ gap]` never meet where `i < (i ^ gap)`. Here `gap`
-//! is a number, so every address of every lane is simply looked at.
+//! The analysis cannot tell that `a[i]` and `a[i ^ gap]` never meet where `i < (i ^ gap)`. Here
+//! `gap` is a number, so every address of every lane is simply looked at.
 
 use indexmap::IndexMap;
 use num_integer::Integer;
@@ -35,7 +35,8 @@ struct Spelled {
 }
 
 impl Unfolder<'_> {
-    /// Tests the touches of the innermost fork-join, from the `first` on, unless its plan vouches for them.
+    /// Tests the touches of the innermost fork-join, from the `first` on, unless its plan vouches
+    /// for them.
     pub(super) fn check_conflicts(&mut self, plan: &ForkJoin, first: usize) -> Flow<()> {
         let touches = &self.lanes.touches[first..];
         let is_proved = super::is_proved(plan);
@@ -66,7 +67,8 @@ impl Unfolder<'_> {
     fn check_object(&mut self, touches: &[Touch]) -> Flow<()> {
         let mut spelled = Vec::new();
         for (at, touch) in touches.iter().enumerate() {
-            // With a part that moves with the lanes, the places of a secret index are touches of their own.
+            // With a part that moves with the lanes, the places of a secret index are touches of
+            // their own.
             if touch.place.index().is_some() && touch.place.lanes().is_some() {
                 continue;
             }

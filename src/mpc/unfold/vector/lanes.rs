@@ -199,8 +199,8 @@ impl Lanes {
 }
 
 impl Unfolder<'_> {
-    /// Runs `body` outside any fork-join, once for each lane of `mask` where that is set. It may not
-    /// write what they share.
+    /// Runs `body` outside any fork-join, once for each lane of `mask` where that is set. It may
+    /// not write what they share.
     pub(crate) fn read_in_lanes<T>(
         &mut self,
         mask: Word,

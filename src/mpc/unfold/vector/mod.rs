@@ -4,9 +4,9 @@
 //! which act as masks. The plan of the analysis says how each variable passes between lanes.
 //!
 //! Here it is decided whether a loop runs so. `strips` cuts it to size and `stages` runs its plan,
-//! with the joins of `tree`. Its accesses go through `window`, `scatter`, `table` and `bulk` to `columns`,
-//! and `conflicts` tests those that the analysis could not. `scratch` gives lanes arrays of their
-//! own, and `parties` has its inputs and outputs.
+//! with the joins of `tree`. Its accesses go through `window`, `scatter`, `table` and `bulk` to
+//! `columns`, and `conflicts` tests those that the analysis could not. `scratch` gives lanes arrays
+//! of their own, and `parties` has its inputs and outputs.
 
 mod bulk;
 mod columns;
@@ -116,8 +116,9 @@ impl<'a> Unfolder<'a> {
     }
 }
 
-/// Whether nothing but addresses, which are tested once they are known, may keep the lanes in order.
-/// A variable that passes through such memory has no recurrence in the plan, and so does too.
+/// Whether nothing but addresses, which are tested once they are known, may keep the lanes in
+/// order. A variable that passes through such memory has no recurrence in the plan, and so does
+/// too.
 pub(in crate::mpc) fn has_lanes(graph: &Graph, plan: &ForkJoin) -> bool {
     let is_state = |&var: &usize| graph.ty(graph.input(plan.theta, var)).is_state();
     plan.stages.iter().all(|stage| match &stage.kind {

@@ -145,7 +145,8 @@ impl Unfolder<'_> {
         Column::Stored(self.save(all))
     }
 
-    /// Prints the outputs of one `lane` of the fork-joins before `level`, with a loop for each inside.
+    /// Prints the outputs of one `lane` of the fork-joins before `level`, with a loop for each
+    /// inside.
     fn print(&mut self, outputs: &[Printed], level: usize, lane: Word) {
         let fork_join = |it: &Printed| it.shown.path.get(level).copied();
         for group in outputs.chunk_by(|a, b| fork_join(a) == fork_join(b)) {

@@ -14,7 +14,8 @@ use crate::mpc::unfold::{Flow, Stop, Unfolder};
 const MOST_PUBLIC_PLACES: u32 = 256;
 
 impl Unfolder<'_> {
-    /// The operator of the update that `node` is the load or the store of, if lanes may collide there.
+    /// The operator of the update that `node` is the load or the store of, if lanes may collide
+    /// there.
     pub(crate) fn collides(&self, node: Node) -> Option<Operator> {
         self.lanes.collision(node).map(|it| it.operator)
     }
@@ -85,7 +86,8 @@ impl Unfolder<'_> {
         Ok(())
     }
 
-    /// Stores `value` at a secret index if `guard` is set. Of the lanes that name a place, the last wins.
+    /// Stores `value` at a secret index if `guard` is set. Of the lanes that name a place, the last
+    /// wins.
     pub(crate) fn scatter_in_lanes(
         &mut self,
         guard: Word,

@@ -120,7 +120,8 @@ impl Unfolder<'_> {
         initial.iter().enumerate().map(variable).collect()
     }
 
-    /// Runs `body` for its result. All that stays of it are the inputs and the draws, for the next run to take.
+    /// Runs `body` for its result. All that stays of it are the inputs and the draws, for the next
+    /// run to take.
     fn rehearse<T>(&mut self, body: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
         let (mut lanes, journal): (Mark, _) = (self.lanes.mark(), self.memory.mark());
         self.lanes.is_rehearsal = true;
@@ -199,7 +200,8 @@ impl Unfolder<'_> {
         Ok(())
     }
 
-    /// The range of a secret sum that never wraps, if its terms and its start need no wrapping either.
+    /// The range of a secret sum that never wraps, if its terms and its start need no wrapping
+    /// either.
     fn promise_of(
         &self,
         recurrence: &Recurrence,

@@ -1,8 +1,8 @@
 //! Fits a fork-join to vectors, whose lengths the machine must know beforehand.
 //!
 //! One that would take too much memory becomes a loop on the tape over strips. One whose count is
-//! revealed becomes a ladder of branches, each for four times the lanes of the last, of which a mask
-//! leaves as many as are needed.
+//! revealed becomes a ladder of branches, each for four times the lanes of the last, of which a
+//! mask leaves as many as are needed.
 
 use super::stages::Nest;
 use crate::analysis::Recurrence;
@@ -158,8 +158,8 @@ impl Unfolder<'_> {
         }
     }
 
-    /// The most lanes of a new word that is joined or printed. Any other is either unused, or stored
-    /// in an array that the program itself has asked for.
+    /// The most lanes of a new word that is joined or printed. Any other is either unused, or
+    /// stored in an array that the program itself has asked for.
     fn widest_since(&self, start: usize) -> u32 {
         let circuit = &self.circuit;
         let consumed = |word: Word| {

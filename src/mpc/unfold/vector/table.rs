@@ -1,6 +1,7 @@
 //! Accesses at a secret index that may name many places, as operations on the whole table.
 //!
-//! The table is a matrix. The low half of the index picks a column of it, and the high half an entry.
+//! The table is a matrix. The low half of the index picks a column of it, and the high half an
+//! entry.
 
 use std::ops::Range;
 
@@ -132,8 +133,8 @@ impl Unfolder<'_> {
         places.first.with(places.first.offset, (places.count > 1).then_some(index), None)
     }
 
-    /// Whether the `bits` of `number` spell each count along one `axis` of `shape`. Its own lanes lie
-    /// along the other.
+    /// Whether the `bits` of `number` spell each count along one `axis` of `shape`. Its own lanes
+    /// lie along the other.
     pub(super) fn names(
         &mut self,
         number: Word,
@@ -156,7 +157,8 @@ impl Unfolder<'_> {
         Ok(circuit.equal(number, counts))
     }
 
-    /// For each of `lanes` lanes and each place in turn, whether `guard` is set and the index names it.
+    /// For each of `lanes` lanes and each place in turn, whether `guard` is set and the index names
+    /// it.
     pub(super) fn hits(&mut self, places: &Places, guard: Word, lanes: u32) -> Flow<Word> {
         let is_named =
             self.names(places.number, 0..places.halves()[0].end, [lanes, places.count], 1)?;

@@ -1,6 +1,7 @@
 //! Reduces and scans as trees of vector operations, so that the tape grows with their depth.
 //!
-//! While a tree is made, the lanes that it joins vary slowest. A *row* is the lanes that stay apart.
+//! While a tree is made, the lanes that it joins vary slowest. A *row* is the lanes that stay
+//! apart.
 
 use crate::analysis::{Operator, Recurrence};
 use crate::mpc::circuit::{Axis, View, Word};
@@ -179,7 +180,8 @@ impl Unfolder<'_> {
         Ok(self.rows(&all, 0, count, 1))
     }
 
-    /// From the value `after` each lane, the one before it and the last, in `width` runs of `count`.
+    /// From the value `after` each lane, the one before it and the last, in `width` runs of
+    /// `count`.
     pub(super) fn shifted(
         &mut self,
         first: Word,

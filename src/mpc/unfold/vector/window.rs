@@ -140,8 +140,8 @@ impl Unfolder<'_> {
         }
     }
 
-    /// The offsets and sizes of the words in memory that an access covers, if they are several. Kept
-    /// apart, the fields of a struct that is copied whole stay words of their own.
+    /// The offsets and sizes of the words in memory that an access covers, if they are several.
+    /// Kept apart, the fields of a struct that is copied whole stay words of their own.
     fn parts(&self, place: &Pointer, size: u64) -> Option<Vec<(u64, u64)>> {
         let (index, object) = (place.lanes()?, &self.memory[place.object]);
         let first =
@@ -207,7 +207,8 @@ impl Unfolder<'_> {
             let frames = self.frame_of(level - 1) + 1;
             if self.frames[frames..].iter().any(|frame| matches!(frame, Frame::Guard(_))) {
                 return Err(Stop::Scalar(
-                    "under a condition, an iteration may reach what it has stored by another address",
+                    "under a condition, an iteration may reach what it has stored by another \
+                     address",
                 ));
             }
             let Some(value) = self.memory[contents].cell_at(0).map(|(_, cell)| cell.value.clone())

@@ -4,11 +4,12 @@
 //! The address must not change, and nothing else in the loop may write the cell, nor read it if it
 //! changes. The accesses are pointed at a new `alloca`, which is then promoted.
 //!
-//! In `if (c) *count += 1` the cell may not exist. Such a cell can be kept *lazily*: the first access
-//! that runs fetches it, and it is written back only if it was changed. That takes two flags.
+//! In `if (c) *count += 1` the cell may not exist. Such a cell can be kept *lazily*: the first
+//! access that runs fetches it, and it is written back only if it was changed. That takes two
+//! flags.
 //!
-//! In `*sum += a[i]` another load may read the cell. For a processor it is then *written through*: the
-//! stores stay, and only the cell's own loads go.
+//! In `*sum += a[i]` another load may read the cell. For a processor it is then *written through*:
+//! the stores stay, and only the cell's own loads go.
 
 mod find;
 mod lift;
@@ -27,8 +28,8 @@ pub(crate) fn run(graph: &mut Graph, functions: &[Node], analyses: &Analyses, mo
     keep(graph, functions, analyses, None, model == CostModel::Instructions);
 }
 
-/// For a target on which an access costs far more than a flag: also keeps cells lazily, and asks the
-/// dependence test. `is_inert` tells the calls that touch no cell on that target.
+/// For a target on which an access costs far more than a flag: also keeps cells lazily, and asks
+/// the dependence test. `is_inert` tells the calls that touch no cell on that target.
 pub(crate) fn run_lazily(graph: &mut Graph, is_inert: fn(&Graph, Node) -> bool) {
     keep(graph, &functions(graph), &Analyses::default(), Some(is_inert), false);
 }

@@ -15,7 +15,8 @@ pub(crate) mod strides;
 #[cfg(test)]
 mod tests;
 
-/// How often the plans are found anew. Loads move first, then keys, and then inner loops are detached.
+/// How often the plans are found anew. Loads move first, then keys, and then inner loops are
+/// detached.
 const MOST_EDITS: usize = 5;
 /// The cells of the greatest filter that is common, 7 by 7.
 const WINDOW: u64 = 49;
@@ -122,8 +123,8 @@ fn detach_inner_loops(graph: &mut Graph, plans: &ForkJoins) -> bool {
     !done.is_empty()
 }
 
-/// Whether it is a row of a sum over a few cells, in a loop that may have lanes of its own. Such a sum is
-/// free as it stands, and would lose the promise that it does not wrap.
+/// Whether it is a row of a sum over a few cells, in a loop that may have lanes of its own. Such a
+/// sum is free as it stands, and would lose the promise that it does not wrap.
 fn sums_a_window(graph: &Graph, plans: &ForkJoins, nested: &Nested) -> bool {
     let count = |theta| plans.get(theta).and_then(|it| it.counted.count).unwrap_or(u64::MAX);
     let mut around = graph.ancestors(nested.theta).skip(1).filter(|&it| graph.is_theta(it));

@@ -63,7 +63,8 @@ fn logic_in(graph: &mut Graph, theta: Node) -> Logic<'_> {
     logic
 }
 
-/// A value of the body that holds whenever the loop repeats, and by which alone it would be counted.
+/// A value of the body that holds whenever the loop repeats, and by which alone it would be
+/// counted.
 fn counting_test(graph: &mut Graph, theta: Node) -> Option<Value> {
     let (ranges, region, mut needed) = (Ranges::new(graph), graph.body(theta), Vec::new());
     conditions(graph, graph.repeat(theta), true, DEEPEST, &mut needed);
