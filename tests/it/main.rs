@@ -1,6 +1,7 @@
 //! The tests that need only Rust, as one binary with a module for each topic.
 
 mod analysis;
+mod api;
 mod attributes;
 mod builder;
 mod canonical;
