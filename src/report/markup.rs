@@ -14,6 +14,11 @@ pub(super) fn escaped(text: &str) -> impl Display {
     })
 }
 
+/// A line of text that stands at this place.
+pub(super) fn label(class: &str, (x, y): (i32, i32), text: &str) -> String {
+    format!("<text class='{class}' x='{x}' y='{y}'>{}</text>\n", escaped(text))
+}
+
 /// Spells out the characters that XML does not allow in any form.
 pub(super) fn write_visibly(f: &mut fmt::Formatter<'_>, c: char) -> fmt::Result {
     match c {

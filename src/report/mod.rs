@@ -21,6 +21,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod designs;
 mod dot;
 mod draw;
 mod graph;

@@ -8,7 +8,7 @@ use super::draw::{Drawing, HEAD, Painter, STYLE};
 use super::markup::{clipped, escaped};
 use super::scene::{Atlas, SceneId};
 use super::sources::Sources;
-use super::{graph, rounds};
+use super::{designs, graph, rounds};
 use crate::diagnostic::counted;
 use crate::hls::Circuit;
 use crate::ir::Graph;
@@ -52,6 +52,7 @@ enum Content {
     Pass { sheet: Option<SceneId>, before: Size, after: Size },
     Dependences { sheet: SceneId },
     Timeline { drawing: Drawing },
+    Plot { drawing: Drawing },
 }
 
 /// What the script gets.
@@ -112,8 +113,14 @@ impl<'a> Page<'a> {
         self.add("Rounds", caption, Content::Timeline { drawing });
     }
 
-    /// Adds a view of `circuit`, with the names of its memories.
+    /// Adds a view of `circuit`, with the names of its memories. If it was chosen among several
+    /// designs, a plot of those comes first.
     pub fn circuit(&mut self, circuit: &Circuit) {
+        let search = &circuit.report().search;
+        if search.designs.len() > 1 {
+            let caption = "The estimates of the designs that were weighed.".to_owned();
+            self.add("Designs", caption, Content::Plot { drawing: designs::plot(search) });
+        }
         let sheet = graph::scene(circuit.graph(), &mut self.atlas);
         let names =
             circuit.memory_names().enumerate().map(|(number, name)| format!("m{number} is {name}"));
@@ -169,7 +176,7 @@ impl<'a> Page<'a> {
                 | Content::Circuit { sheet }
                 | Content::Dependences { sheet } => draw(&[sheet]),
                 Content::Pass { sheet, .. } => passes.extend(sheet),
-                Content::Timeline { .. } => {}
+                Content::Timeline { .. } | Content::Plot { .. } => {}
             }
         }
         draw(&passes);

@@ -92,7 +92,7 @@ function isIdle(index) {
 }
 
 function panes(view) {
-  if (view.kind === "timeline") return [pane("", view.drawing)];
+  if (view.drawing) return [pane("", view.drawing)];
   const after = survey(view.sheet);
   if (view.kind !== "pass") return [sheetPane("", after)];
   const before = survey(views[state.view - 1]?.sheet);

@@ -258,7 +258,7 @@ impl Timeline<'_, '_> {
     }
 
     fn text(&mut self, class: &str, x: i32, y: i32, text: &str) {
-        _ = writeln!(self.markup, "<text class='{class}' x='{x}' y='{y}'>{}</text>", escaped(text));
+        self.markup += &markup::label(class, (x, y), text);
     }
 
     fn block(
