@@ -29,7 +29,8 @@ pub(super) fn audit(
         }
     }
     for quota in quotas(graph) {
-        let (name, count) = (&quota.name, operators(&quota, binding));
+        let Some((note, name)) = &quota.asked else { continue };
+        let count = operators(&quota, binding);
         let reason = match quota.kind {
             None => format!("rivus shares no operator for `{name}`"),
             _ if count <= quota.copies => continue,
@@ -38,11 +39,14 @@ pub(super) fn audit(
                 quota.copies
             ),
         };
-        quota.note.site.refuse(graph, &reason);
+        note.site.refuse(graph, &reason);
     }
 }
 
 fn operators(quota: &Quota, binding: &Binding) -> u32 {
-    let operator = |&user: &Node| binding.units.get(user).or(binding.callees.get(user)).ok_or(user);
+    let operator = |&user: &Node| match (binding.units.get(user), binding.callees.get(user)) {
+        (None, None) => Err(user),
+        shared => Ok(shared),
+    };
     quota.users.iter().map(operator).collect::<HashSet<_>>().len() as u32
 }

@@ -54,6 +54,7 @@ mod reals;
 mod report;
 mod schedule;
 mod tasks;
+mod thrift;
 mod timing;
 mod trips;
 mod verilog;
@@ -71,7 +72,7 @@ pub use crate::error::Error;
 use self::draft::{Draft, Top};
 use self::memory::{Memories, Memory};
 use self::timing::Clock;
-use crate::ir::{Graph, Node, source_name, verify};
+use crate::ir::{Graph, Hardware, Node, source_name, verify};
 use crate::passes::{CostModel, Pass, Pipeline};
 
 /// What a circuit is built for.
@@ -248,6 +249,23 @@ fn tidy(graph: &mut Graph, device: &Device, passes: &[Pass]) {
 /// The functions of a lowered graph or a circuit: the top one, and each other after its callers.
 fn functions(graph: &Graph) -> Vec<Node> {
     graph.results(graph.root()).filter_map(|export| graph.producer(export)).collect()
+}
+
+/// For each function of a circuit, the calls that each of its instances serves.
+fn instances(graph: &Graph) -> Vec<Vec<Vec<Node>>> {
+    let mut instances = vec![vec![Vec::new()]; graph.results(graph.root()).len()];
+    for node in graph.nodes_within(graph.root()) {
+        let (own, copy) = match graph.hardware(node) {
+            Some(Hardware::Call { function, .. }) => (&mut instances[function as usize], 0),
+            Some(Hardware::Pipe { function, copy, .. }) => {
+                (&mut instances[function as usize], copy as usize)
+            }
+            _ => continue,
+        };
+        own.resize(own.len().max(copy + 1), Vec::new());
+        own[copy].push(node);
+    }
+    instances
 }
 
 /// What the source calls a function of a circuit.

@@ -1,17 +1,18 @@
-//! The operations of a lowered graph that `allocation` limits, and how many operators they get.
+//! The operations of a lowered graph that `allocation` or a small budget limits, and how many operators they get.
 
 use hashbrown::HashSet;
+use indexmap::IndexMap;
 
 use super::functions;
 use super::pragmas::{self, Directive, Note, Resource};
+use super::thrift::Thrift;
 use super::timing::{pieces, shareable};
 use crate::ir::{BinaryOp, Graph, Hardware, Node};
 
-/// One kind of operator under one pragma.
+/// One kind of operator under one limit.
 pub(super) struct Quota {
-    pub note: Note,
-    /// What the pragma calls it.
-    pub name: String,
+    /// The pragma that sets the limit, if one does, and what it calls the operator.
+    pub asked: Option<(Note, String)>,
     pub kind: Option<Kind>,
     pub users: HashSet<Node>,
     /// The most operators. A multiplier of several DSP blocks or slices counts as so many.
@@ -19,7 +20,7 @@ pub(super) struct Quota {
 }
 
 /// The operators that can be shared.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
     /// A product or a shift.
     Logic(BinaryOp),
@@ -29,6 +30,23 @@ pub(super) enum Kind {
 }
 
 pub(super) fn quotas(graph: &Graph) -> Vec<Quota> {
+    let mut quotas = asked(graph);
+    quotas.extend(Thrift::of(graph).operators.into_iter().flat_map(|it| of_each_kind(graph, it)));
+    quotas
+}
+
+fn of_each_kind(graph: &Graph, copies: u32) -> Vec<Quota> {
+    let mut kinds = IndexMap::<Kind, HashSet<Node>>::new();
+    for node in outside_units(graph) {
+        Kind::of(graph, node)
+            .into_iter()
+            .for_each(|it| _ = kinds.entry(it).or_default().insert(node));
+    }
+    let quota = |(kind, users)| Quota { asked: None, kind: Some(kind), users, copies };
+    kinds.into_iter().map(quota).collect()
+}
+
+fn asked(graph: &Graph) -> Vec<Quota> {
     let mut quotas = Vec::new();
     for note in pragmas::of_functions(graph) {
         let Directive::Allocation(resources, limit) = &note.directive else { continue };
@@ -43,7 +61,7 @@ pub(super) fn quotas(graph: &Graph) -> Vec<Quota> {
             let users: HashSet<Node> = outside_units(graph).filter(is_user).collect();
             let copies =
                 limit.saturating_mul(users.iter().map(|&it| pieces(graph, it)).max().unwrap_or(1));
-            quotas.push(Quota { note: note.clone(), name: name.clone(), kind, users, copies });
+            quotas.push(Quota { asked: Some((note.clone(), name.clone())), kind, users, copies });
         }
     }
     quotas

@@ -14,7 +14,7 @@ use super::prepare::Failure;
 use super::schedule::{Cause, Limit, Schedule};
 use super::timing::{is_wiring, width};
 use super::verilog::Boundary;
-use super::{Options, functions, trips};
+use super::{Options, functions, instances, trips};
 use crate::analysis::CountedLoop;
 use crate::diagnostic::counted;
 use crate::ir::{BinaryOp, Graph, Hardware, Node, Op, source_name};
@@ -25,7 +25,7 @@ use crate::ir::{BinaryOp, Graph, Hardware, Node, Op, source_name};
 pub struct Report {
     /// The name of the top module.
     pub module: String,
-    /// The modules of its functions and dividers, the top function's first.
+    /// The modules of its functions and dividers, the top function's first, once for each instance.
     pub modules: Vec<String>,
     /// The name of the device.
     pub device: String,
@@ -256,7 +256,9 @@ impl Report {
     ) -> Report {
         let (mut operators, mut buffers, mut buffer_bits) = (BTreeMap::new(), 0, 0);
         let mut units = hashbrown::HashSet::new();
-        for node in graph.nodes_within(graph.root()) {
+        let placed = functions(graph).into_iter().zip(instances(graph));
+        let bodies = placed.flat_map(|(function, own)| vec![graph.body(function); own.len()]);
+        for node in bodies.flat_map(|body| graph.nodes_within(body)) {
             let slots = match graph.op(node) {
                 Some(Op::Hardware(
                     Hardware::Buffer(slots)
@@ -408,7 +410,11 @@ impl fmt::Display for Report {
         if let [_, others @ ..] = &self.modules[..]
             && !others.is_empty()
         {
-            writeln!(f, "  modules: {}", others.join(", "))?;
+            let copies = others.chunk_by(|a, b| a == b).map(|same| match same {
+                [only] => only.clone(),
+                _ => format!("{} of {}", same.len(), same[0]),
+            });
+            writeln!(f, "  modules: {}", Vec::from_iter(copies).join(", "))?;
         }
         writeln!(f, "  buffers: {}, of {} in all", self.buffers, counted(self.buffer_bits, "bit"))?;
         writeln!(f, "  estimate for {}: {}", self.device, self.estimate)

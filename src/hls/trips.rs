@@ -11,9 +11,12 @@ pub(super) const GUESS: f64 = 64.0;
 
 /// The iterations of one run of `theta`, on average.
 pub(super) fn of(graph: &Graph, theta: Node) -> f64 {
-    let noted = graph.note(graph.notes(theta), NOTE).and_then(|text| text.parse().ok());
     let counted = || Some(CountedLoop::new(graph, theta)?.count? as f64);
-    noted.or_else(counted).unwrap_or(GUESS)
+    noted(graph, theta).or_else(counted).unwrap_or(GUESS)
+}
+
+pub(super) fn noted(graph: &Graph, theta: Node) -> Option<f64> {
+    graph.note(graph.notes(theta), NOTE)?.parse().ok()
 }
 
 /// How often `node` runs in a call of its function, if every branch leads to it.

@@ -89,6 +89,8 @@ pub enum Hardware {
     Pipe {
         /// Its place among the exports.
         function: u32,
+        /// Which instance of it, from 0.
+        copy: u32,
         /// The cycles until the result is there.
         latency: u32,
         /// How many results it can keep. With none, each is there for just one cycle.

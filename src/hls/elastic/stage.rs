@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use super::Converter;
 use super::pipe::{Arrival, Outlet, Pipe, Source, Test};
+use crate::hls::bind::Instance;
 use crate::hls::memory::Memory;
 use crate::hls::schedule::{Cause, Span};
 use crate::hls::timing::{is_wiring, shareable};
@@ -332,7 +333,8 @@ impl Converter<'_> {
             }
             Hardware::Pipe { ty, .. } => {
                 let latency = schedule.ready[self.graph.output(node, 1)] - schedule.cycles[node];
-                Hardware::Pipe { function: binding.callees[node], latency, slots, ty }
+                let Instance { module: function, copy } = binding.callees[node];
+                Hardware::Pipe { function, copy, latency, slots, ty }
             }
             other => other,
         }

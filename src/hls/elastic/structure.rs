@@ -109,7 +109,7 @@ impl Converter<'_> {
         token: Value,
     ) {
         let operands = [&[token], &self.wires(outer, call, 1, stage)[..]].concat();
-        let op = Hardware::Call { function: self.binding.callees[call], ty };
+        let op = Hardware::Call { function: self.binding.callees[call].module, ty };
         let (outputs, arrival) = (self.outputs(op, &operands), self.arrivals(outer, call)[0]);
         outer.arrivals[arrival].push(Arrival::Token(outputs[0]));
         self.define(outer, self.graph.output(call, 1), arrival, outputs[1]);

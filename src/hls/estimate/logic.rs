@@ -10,6 +10,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::{Area, buffer};
 use crate::hls::timing::{Clock, is_shift, is_wiring, width};
+use crate::hls::{functions, instances};
 use crate::ir::{BinaryOp, CastOp, Condition, Def, Flags, Graph, Hardware, Node, Op, Use, Value};
 
 pub(super) struct Counter<'a> {
@@ -42,42 +43,49 @@ impl<'a> Counter<'a> {
 
     pub fn total(&self) -> Area {
         let (graph, mut area) = (self.graph, Area::default());
-        let (mut units, mut calls) =
-            (BTreeMap::<u32, Vec<Node>>::new(), BTreeMap::<u32, Vec<Node>>::new());
+        for (function, instances) in functions(graph).into_iter().zip(instances(graph)) {
+            let own = self.module(function);
+            for calls in instances {
+                area += own;
+                area += self.callers(&calls);
+            }
+        }
+        let mut units = BTreeMap::<u32, Vec<Node>>::new();
         for node in graph.nodes_within(graph.root()) {
-            match graph.op(node) {
-                Some(&Op::Hardware(Hardware::Share { unit, .. })) => {
-                    units.entry(unit).or_default().push(node)
-                }
-                Some(&Op::Hardware(Hardware::Call { function, .. })) => {
-                    calls.entry(function).or_default().push(node)
-                }
-                Some(&Op::Hardware(Hardware::Pipe { function, slots, ty, .. })) => {
-                    calls.entry(function).or_default().push(node);
-                    if slots > 0 {
-                        area += buffer(self.clock.device, slots, width(graph, ty));
-                        area += Area::new(width(graph, ty), 0u32);
-                    }
-                }
-                Some(&Op::Hardware(op)) if !op.is_logic() => area += self.control(node, op),
-                Some(op) => area += self.operation(node, op),
-                None if graph.symbol(node).is_some() => {
-                    area += Area::new(3, 2 + self.sum(graph.arguments(graph.body(node))));
-                }
-                None => {}
+            if let Some(Hardware::Share { unit, .. }) = graph.hardware(node) {
+                units.entry(unit).or_default().push(node);
             }
         }
         for users in units.values() {
             area += self.operation(users[0], graph.op(users[0]).expect("it is simple"));
             area += Area::new(self.choice(users, 1) + self.choice(users, 2), 0u32);
         }
-        for users in calls.values() {
-            let arguments =
-                (1..graph.inputs(users[0]).len()).map(|index| self.choice(users, index));
-            area +=
-                Area::new(arguments.sum::<f64>() + 2.0 * users.len() as f64, users.len() as u64);
+        area
+    }
+
+    /// One instance of `function`, without the operators that are shared.
+    fn module(&self, function: Node) -> Area {
+        let (graph, body) = (self.graph, self.graph.body(function));
+        let mut area = Area::new(3, 2 + self.sum(graph.arguments(body)));
+        for node in graph.nodes_within(body) {
+            match graph.op(node) {
+                Some(&Op::Hardware(Hardware::Pipe { slots: slots @ 1.., ty, .. })) => {
+                    area += buffer(self.clock.device, slots, width(graph, ty));
+                    area += Area::new(width(graph, ty), 0u32);
+                }
+                None | Some(Op::Hardware(Hardware::Share { .. })) => {}
+                Some(&Op::Hardware(op)) if !op.is_logic() => area += self.control(node, op),
+                Some(op) => area += self.operation(node, op),
+            }
         }
         area
+    }
+
+    /// What connects `calls` to one instance.
+    fn callers(&self, calls: &[Node]) -> Area {
+        let operands = calls.first().map_or(0, |&call| self.graph.inputs(call).len());
+        let choices: f64 = (1..operands).map(|index| self.choice(calls, index)).sum();
+        Area::new(choices + 2.0 * calls.len() as f64, calls.len() as u64)
     }
 
     /// The LUTs that choose among the operands of `users` at `index`.

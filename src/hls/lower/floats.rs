@@ -70,7 +70,7 @@ impl Lowering<'_> {
         );
         operands.insert(0, self.unordered());
         self.new.node(
-            Op::Hardware(Hardware::Pipe { function, latency: 0, slots: 0, ty }),
+            Op::Hardware(Hardware::Pipe { function, copy: 0, latency: 0, slots: 0, ty }),
             Flags::empty(),
             &operands,
         )[1]

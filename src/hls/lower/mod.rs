@@ -34,6 +34,7 @@ pub(super) use self::tasks::free_of_ports;
 use super::library::{ERROR_BITS, Library, library};
 use super::memory::{Layout, Memories, is_number};
 use super::pragmas;
+use super::thrift::Thrift;
 use super::tidy;
 use super::timing::Clock;
 use super::trips;
@@ -57,6 +58,7 @@ pub(super) fn lower(
 ) -> Graph {
     let mut graph = Graph::default();
     pragmas::copy_to_module(old, &mut graph);
+    Thrift::of(old).mark(&mut graph);
     let root = graph.root();
     let mut lowering = Lowering {
         old,

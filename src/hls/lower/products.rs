@@ -8,6 +8,7 @@ use num_bigint::BigInt;
 use crate::analysis::Ranges;
 use crate::analysis::induction::{extended, known_int};
 use crate::device::Dsp;
+use crate::hls::thrift::Thrift;
 use crate::hls::timing::{Clock, width};
 use crate::ir::BinaryOp::{Add, Mul, Shl, Sub};
 use crate::ir::{Graph, Hardware, Int, Logic, Op, Value, Words};
@@ -51,6 +52,7 @@ pub(super) fn multiply_in(
     [a, b]: [Operand; 2],
     is_dsp: Option<bool>,
 ) -> Value {
+    let is_dsp = is_dsp.or(Thrift::of(logic.graph).spares_dsps.then_some(false));
     let cost =
         |x: Operand| known_int(logic.graph, x.value).map_or(x.unsigned.min(x.signed + 1), |_| 0);
     let (a, b) = if cost(a) < cost(b) { (b, a) } else { (a, b) };

@@ -11,6 +11,7 @@ use hashbrown::HashMap;
 use indexmap::IndexMap;
 
 use super::cuts::{Cut, Digit};
+use super::scratch::half;
 use super::{Layout, Memories, Memory, Object, Place};
 use crate::analysis::Ranges;
 use crate::analysis::affine::{Affine, Forms};
@@ -99,6 +100,9 @@ pub(super) fn split(
             && !memory.is_held
             && !memory.is_packed;
         let readers = readers.filter(|_| memory.storage.ports.is_none());
+        // The other port of an array with two halves is busy with filling the other half.
+        let is_double = layout.variables(number).any(|it| half(graph, it).is_some());
+        let readers = readers.map(|readers| if is_double { 1 } else { readers });
         if !is_apt || asked.is_none() && readers.is_none() {
             continue;
         }
@@ -226,8 +230,7 @@ impl Array<'_> {
             let (turns, copies) = self.with_copies(&cuts);
             (turns, Banking { cuts, copies })
         });
-        let (turns, best) =
-            weighed.min_by_key(|(turns, it)| (*turns, it.banks() * it.copies, it.copies))?;
+        let (turns, best) = weighed.min_by_key(|(turns, it)| (*turns, it.copies, it.banks()))?;
         (turns < self.turns(&self.demands(&[]), 1)).then_some(best)
     }
 

@@ -20,6 +20,11 @@ pub(in crate::hls) struct Scratch {
 }
 
 impl Scratch {
+    /// Notes that `local` is such an array.
+    pub fn promise(kernel: &mut Graph, local: Node) {
+        kernel.set_note(local, NOTE, "").expect("the local is in the graph");
+    }
+
     pub fn is_promised(kernel: &Graph, local: Node) -> bool {
         kernel.note(kernel.notes(local), NOTE).is_some()
     }

@@ -1,14 +1,18 @@
 //! Whether the iterations of a loop may run as lanes, in lockstep.
 //!
 //! Lanes keep their order within each stretch of straight-line code. So an innermost loop can always
-//! have them. They go through an inner loop together only if they share no written byte in it, and
+//! have them. They go through an inner loop together only if none overtakes another there, and
 //! nothing that a later lane does ahead of that loop may depend on what an earlier one does behind it.
 
-use hashbrown::HashSet;
+use std::collections::BTreeSet;
 
+use hashbrown::{HashMap, HashSet};
+
+use crate::analysis::affine::Affine;
 use crate::analysis::memory::{is_plain_load, touches};
+use crate::analysis::nest::varies;
 use crate::analysis::{Dependences, ForkJoins, Recurrence, Stage};
-use crate::ir::{Graph, Node, Op, Type, TypeKind, Use, Value};
+use crate::ir::{Graph, Node, Op, Region, Type, TypeKind, Use, Value, deeper};
 use crate::passes::loops::surface::expose;
 
 /// Lanes of a larger loop would be past any budget.
@@ -52,6 +56,21 @@ pub(super) struct Judge<'a> {
     pub plans: &'a ForkJoins,
     /// Whether a loop variable follows from the numbers of iterations.
     pub is_counter: &'a dyn Fn(Value) -> bool,
+    /// As in the survey.
+    pub firsts: &'a HashMap<Node, Affine>,
+}
+
+/// The way of the lanes through a loop's body, with the arms of a branch one after the other.
+#[derive(Default)]
+struct Course {
+    nodes: Vec<Node>,
+    /// The places among those at which all lanes meet.
+    cuts: BTreeSet<usize>,
+    sunk: HashSet<Node>,
+}
+
+fn has_loop(graph: &Graph, node: Node) -> bool {
+    graph.within(node).any(|it| graph.is_theta(it))
 }
 
 impl Judge<'_> {
@@ -67,19 +86,13 @@ impl Judge<'_> {
     }
 
     fn sunk(&mut self, theta: Node) -> Option<HashSet<Node>> {
-        let graph = self.graph;
+        let (graph, mut course) = (self.graph, Course::default());
+        self.follow(theta, graph.body(theta), &mut course);
         let order = graph.top_down(graph.body(theta));
-        let has_loop = |node: Node| graph.within(node).any(|it| graph.is_theta(it));
-        let is_sunk = |node: &Node| {
-            has_loop(*node) && !self.dependences.is_carried(theta, &[*node], &[*node])
+        let Some(last) = order.iter().rposition(|node| course.sunk.contains(node)) else {
+            return (!order.iter().any(|&node| has_loop(graph, node))).then_some(course.sunk);
         };
-        let sunk: HashSet<Node> = order.iter().copied().filter(is_sunk).collect();
-        let Some(last) = order.iter().rposition(|node| sunk.contains(node)) else {
-            return (!order.iter().any(|&node| has_loop(node))).then_some(sunk);
-        };
-        let cuts =
-            (0..order.len()).filter(|&at| sunk.contains(&order[at])).flat_map(|at| [at, at + 1]);
-        let mut parts = cuts.map(|at| order.split_at(at));
+        let mut parts = course.cuts.iter().map(|&at| course.nodes.split_at(at));
         let is_overtaken =
             parts.any(|(ahead, behind)| self.dependences.is_carried(theta, behind, ahead));
         // A variable can pass from lane to lane only within the last stretch.
@@ -91,7 +104,41 @@ impl Judge<'_> {
                 && !(self.is_counter)(var.argument)
         });
         (!is_overtaken && carried.all(|var| graph.users(var.argument).iter().all(is_late)))
-            .then_some(sunk)
+            .then_some(course.sunk)
+    }
+
+    /// Adds the nodes of `region`, which is in `theta` and in no other loop there, to the `course`.
+    fn follow(&mut self, theta: Node, region: Region, course: &mut Course) {
+        let graph = self.graph;
+        for node in graph.top_down(region) {
+            let (mut cuts, before) = (vec![course.nodes.len()], course.sunk.len());
+            let is_branch = graph.is_gamma(node) && graph.ty(graph.input(node, 0)) == Type::I1;
+            if is_branch && has_loop(graph, node) {
+                for &arm in graph.regions(node) {
+                    deeper(|| self.follow(theta, arm, course));
+                    cuts.push(course.nodes.len());
+                }
+            } else {
+                course.nodes.push(node);
+                cuts.push(course.nodes.len());
+            }
+            if course.sunk.len() > before || graph.is_theta(node) && self.can_jam(theta, node) {
+                course.sunk.insert(node);
+                course.cuts.extend(cuts);
+            }
+        }
+    }
+
+    /// Whether the lanes of `theta` can go through the loop `inner` together. If that is innermost,
+    /// a lane may use what an earlier one did in the same iteration of it, or in an earlier one.
+    fn can_jam(&mut self, theta: Node, inner: Node) -> bool {
+        let graph = self.graph;
+        let is_innermost = !graph.nodes(graph.body(inner)).any(|it| has_loop(graph, it));
+        let mut start = self.firsts.get(&inner).into_iter().flat_map(Affine::atoms);
+        let keeps_order = is_innermost && !start.any(|atom| varies(graph, theta, atom));
+        self.dependences.accesses(&[inner]).is_some_and(|own| {
+            !self.dependences.must_follow(theta, [&own, &own], keeps_order.then_some(inner))
+        })
     }
 
     fn folds(&self, theta: Node) -> Vec<Fold> {

@@ -2,8 +2,10 @@
 //!
 //! A `survey` of the kernel says what is legal. A `plan` picks one of the `ways` for each innermost
 //! loop, and a number of lanes. From those follows a `design`, which `emit` writes as a new kernel.
-//! The `search` builds each as far as its estimate, and keeps the fastest that fits.
+//! The `search` picks the plans. `trials` builds each as far as its estimate, and keeps the fastest
+//! that fits.
 
+mod choices;
 mod design;
 mod emit;
 mod footprint;
@@ -14,6 +16,7 @@ mod polygon;
 mod search;
 mod sizes;
 mod survey;
+mod trials;
 mod variants;
 mod windows;
 

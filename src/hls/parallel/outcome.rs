@@ -1,5 +1,6 @@
 //! What the search chose, and what else it weighed.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Serialize;
@@ -18,6 +19,12 @@ pub struct Outcome {
     pub choices: Vec<Choice>,
     /// The parts of outside arrays that are kept on the chip.
     pub tiles: Vec<Tile>,
+    /// The most that each of these parameters may be. A call with a greater one runs plain loops.
+    pub sizes: BTreeMap<String, u64>,
+    /// The most operators of one kind, if the budget calls for such a limit.
+    pub operators: Option<u32>,
+    /// Whether products are made of LUTs, for lack of DSP blocks.
+    pub spares_dsps: bool,
     /// Every design that was built as far as its estimate.
     pub designs: Vec<Weighed>,
 }
@@ -48,6 +55,8 @@ pub struct Choice {
 pub struct Tile {
     /// The name of the array.
     pub memory: String,
+    #[serde(skip)]
+    pub(super) number: usize,
     /// The elements along each dimension, outermost first.
     pub lengths: Vec<u64>,
     /// The line of the first access that it serves.
@@ -83,7 +92,18 @@ impl fmt::Display for Outcome {
         }
         writeln!(f, "  weighed {}:", counted(self.designs.len() as u64, "design"))?;
         self.choices.iter().try_for_each(|choice| writeln!(f, "    {choice}"))?;
-        self.tiles.iter().try_for_each(|Tile { memory, lengths, line }| {
+        if !self.sizes.is_empty() {
+            let sizes =
+                Vec::from_iter(self.sizes.iter().map(|(name, most)| format!("{name} <= {most}")));
+            writeln!(f, "    for calls with {}; others run plain loops", sizes.join(", "))?;
+        }
+        if let Some(most) = self.operators {
+            writeln!(f, "    at most {} of each kind", counted(most.into(), "operator"))?;
+        }
+        if self.spares_dsps {
+            writeln!(f, "    products are made of LUTs")?;
+        }
+        self.tiles.iter().try_for_each(|Tile { memory, lengths, line, .. }| {
             let lengths = Vec::from_iter(lengths.iter().map(u64::to_string)).join(" x ");
             writeln!(f, "    a tile of {lengths} for `{memory}`{}", at(*line))
         })

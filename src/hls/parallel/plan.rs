@@ -1,6 +1,7 @@
 //! What the search varies, and the design that follows from it.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use hashbrown::HashMap;
 
@@ -20,6 +21,8 @@ const ROUND_TRIP: u64 = 2;
 const FEW_TURNS: u64 = 8;
 /// Longer strips fill their pipelines less often. Up to this many turns take no more LUTs as RAM.
 const MANY_TURNS: u64 = 32;
+/// A loop with less than this share of the busiest one's iterations is not worth a trial.
+const BUSY: f64 = 0.02;
 
 /// How an innermost loop gets faster.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,8 +43,20 @@ pub(super) struct Plan {
     pub exceptions: BTreeSet<usize>,
 }
 
+impl Plan {
+    pub fn with_way(&self, leaf: usize, way: Way) -> Plan {
+        let mut other = self.clone();
+        other.ways[leaf] = way;
+        other
+    }
+}
+
 /// A kernel with all the ways that its loops can go.
 pub(super) struct Space {
+    /// That of the trial of the kernel as it stands.
+    pub number: usize,
+    /// Whether its loops over windows have been unrolled.
+    pub is_unrolled: bool,
     pub survey: Survey,
     pub windows: HashMap<Node, Windows>,
     /// For each innermost loop, the interval that a recurrence sets it, or 1.
@@ -52,7 +67,7 @@ pub(super) struct Space {
 
 impl Space {
     /// `plain` is the survey's kernel as it stands.
-    pub fn new(survey: Survey, plain: &Draft) -> Space {
+    pub fn new(number: usize, survey: Survey, plain: &Draft, is_unrolled: bool) -> Space {
         let wait = |leaf: usize| {
             let own = plain.loops.iter().filter(|it| it.leaf == Some(leaf) && it.port.is_none());
             own.map(|it| it.interval).max().unwrap_or(1)
@@ -62,7 +77,7 @@ impl Space {
             survey.leaves.iter().filter_map(|&it| Some((it, windows::find(&survey, it)?)));
         let mut ports = plain.loops.iter().filter(|it| it.leaf.is_some()).filter_map(|it| it.port);
         let waits_for_ram = ports.any(|it| !plain.memories.list[it].is_outside());
-        Space { windows: windows.collect(), waits, waits_for_ram, survey }
+        Space { number, is_unrolled, windows: windows.collect(), waits, waits_for_ram, survey }
     }
 
     pub fn waits_for_ram(&self) -> bool {
@@ -71,6 +86,29 @@ impl Space {
 
     pub fn plain(&self) -> Plan {
         Plan { ways: vec![Way::default(); self.waits.len()], lanes: 1, exceptions: BTreeSet::new() }
+    }
+
+    /// The plan with the most promising way of each loop.
+    pub fn promising(&self, lanes: u64) -> Plan {
+        let ways = (0..self.waits.len()).map(|leaf| self.ways(leaf)[0]).collect();
+        Plan { ways, lanes, ..self.plain() }
+    }
+
+    /// The places of the innermost loops that are worth a trial.
+    pub fn busy(&self) -> Vec<usize> {
+        let work = |leaf: usize| self.survey.work(self.survey.leaves[leaf]);
+        (0..self.survey.leaves.len()).filter(|&leaf| work(leaf) >= BUSY * work(0)).collect()
+    }
+
+    /// The numbers of lanes in `range` that leave some loop fewer strips than one less would. Two
+    /// ports fill an even number of banks twice as fast, so an odd one has the next beside it.
+    pub fn useful_lanes(&self, plan: &Plan, range: Range<u64>) -> Vec<u64> {
+        let loops = self.busy().into_iter().filter_map(|leaf| plan.ways[leaf].lanes);
+        let counts: Vec<u64> = loops.map(|theta| self.count(theta)).collect();
+        let gains = |lanes: u64| {
+            lanes > 1 && counts.iter().any(|it| it.div_ceil(lanes) < it.div_ceil(lanes - 1))
+        };
+        range.filter(|&lanes| gains(lanes) || lanes % 2 == 0 && gains(lanes - 1)).collect()
     }
 
     /// The ways of an innermost loop, the most promising first.
@@ -117,10 +155,8 @@ impl Space {
         let mut ways: Vec<Way> = self.ways(leaf).into_iter().filter(is_frugal).collect();
         // Turns take a bus out of its bursts.
         let is_on_bus = |node: Node| {
-            self.survey
-                .uses(node)
-                .iter()
-                .any(|it| self.survey.memories.list[it.0].protocol == Protocol::Axi)
+            let protocol = |&memory: &usize| self.survey.memories.list[memory].protocol;
+            self.survey.memories_of(node).iter().any(|it| protocol(it) == Protocol::Axi)
         };
         let has_bus = self.survey.graph.within(self.survey.leaves[leaf]).any(is_on_bus);
         ways.retain(|way| !has_bus || way.turns.is_none());
@@ -147,13 +183,14 @@ impl Space {
             let is_early = |atom| !matches!(atom, Atom::Value(it, _) if holds(graph, outer, it));
             !graph.is_theta(node) || survey.bound(node).is_some_and(|it| it.atoms().all(is_early))
         };
-        survey.freedoms.get(&outer).is_some_and(|it| it.sunk.contains(&path[path.len() - 1]))
+        let nearest = path.iter().rfind(|&&it| graph.is_theta(it)).expect("the leaf is a loop");
+        survey.freedoms.get(&outer).is_some_and(|it| it.sunk.contains(nearest))
             && path.iter().all(is_bounded)
             && self.is_open(outer)
     }
 
     /// The likely iterations of `theta`.
-    pub fn count(&self, theta: Node) -> u64 {
+    fn count(&self, theta: Node) -> u64 {
         trips::of(&self.survey.graph, theta).ceil().max(1.0) as u64
     }
 
@@ -232,11 +269,7 @@ impl Space {
             survey.graph.within(theta).filter(moves)
         });
         let tiled = self.tileable();
-        accesses
-            .flat_map(|node| survey.uses(node))
-            .map(|it| it.0)
-            .filter(|it| tiled.contains(it))
-            .collect()
+        accesses.flat_map(|node| survey.memories_of(node)).filter(|it| tiled.contains(it)).collect()
     }
 
     /// The outside memories that the innermost loops use, and that may have a tile.
@@ -247,6 +280,6 @@ impl Space {
             let memory = &survey.memories.list[*number];
             memory.is_outside() && !memory.is_volatile
         };
-        nodes.flat_map(|node| survey.uses(node)).map(|it| it.0).filter(is_plain).collect()
+        nodes.flat_map(|node| survey.memories_of(node)).filter(is_plain).collect()
     }
 }

@@ -14,17 +14,43 @@ use crate::ir::{
     BinaryOp, Condition, Graph, Intrinsic, Logic, Node, Op, Region, Substitution, Use, Value, Words,
 };
 
-/// Tells whether `function` has such sizes.
-pub(super) fn confine(graph: &mut Graph, function: Node) -> bool {
-    let (body, limits) = (graph.body(function), limits(graph, function));
-    if limits.is_empty() {
-        return false;
+/// The key of the module's note that gives the limits by name.
+const NOTE: &str = "hls.sizes";
+/// The bytes that an array of unknown length is taken to have, where that gets it a tile.
+const ROOM: u64 = 1 << 16;
+
+/// The most that each parameter may be, by its index.
+pub(super) type Limits = BTreeMap<usize, i128>;
+
+/// `kernel` with the second body for its top `function`, if there are any `limits`.
+pub(super) fn confined(kernel: &Graph, function: Node, limits: &Limits) -> Graph {
+    let (mut graph, body) = (kernel.clone(), kernel.body(function));
+    if !limits.is_empty() {
+        let name = |index: usize| match kernel.name(kernel.arguments(body)[index]) {
+            Some(name) => kernel.text(name).to_owned(),
+            None => format!("parameter {}", index + 1),
+        };
+        let named = BTreeMap::from_iter(limits.iter().map(|(&index, &most)| (name(index), most)));
+        let text = serde_json::to_string(&named).expect("it holds only names and numbers");
+        let notes = graph.with_note(graph.module_notes(), NOTE, &text);
+        graph.set_module_notes(notes);
+        confine(&mut graph, body, limits);
     }
+    graph
+}
+
+/// The limits that `kernel` has been confined to, by the names of the parameters.
+pub(super) fn noted(kernel: &Graph) -> BTreeMap<String, u64> {
+    let text = kernel.note(kernel.module_notes(), NOTE);
+    text.and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default()
+}
+
+fn confine(graph: &mut Graph, body: Region, limits: &Limits) {
     let (nodes, results) = (graph.top_down(body), Vec::from_iter(graph.results(body)));
     let arguments = graph.arguments(body).to_vec();
     let (mut logic, mut confined, mut tests) =
         (Logic::new(graph, body), arguments.clone(), Vec::new());
-    for (index, most) in limits {
+    for (&index, &most) in limits {
         let most = logic.int(logic.width(arguments[index]), most);
         tests.push(logic.compare(Condition::Ule, &arguments[index], &most));
         confined[index] = logic.value(Op::Intrinsic(Intrinsic::UMin), &[arguments[index], most]);
@@ -48,23 +74,26 @@ pub(super) fn confine(graph: &mut Graph, function: Node) -> bool {
     let rare: Vec<Node> =
         graph.nodes_within(graph.regions(gamma)[0]).filter(|&it| graph.is_theta(it)).collect();
     rare.into_iter().for_each(|theta| trips::mark(graph, theta, 0.0));
-    true
 }
 
-/// For each parameter that bounds a subscript, the most that keeps all within their arrays.
-fn limits(graph: &Graph, function: Node) -> BTreeMap<usize, i128> {
-    let (ranges, body, mut limits) = (Ranges::new(graph), graph.body(function), BTreeMap::new());
-    let (mut forms, mut test) = (Forms::new(graph, &ranges), DependenceTest::new(graph, &ranges));
+/// For each parameter that bounds a subscript, the most that keeps all within their arrays. An array
+/// of unknown length counts only if a pointer into it `wants_room`.
+pub(super) fn limits(
+    (graph, ranges): (&Graph, &Ranges),
+    function: Node,
+    wants_room: &dyn Fn(Value) -> bool,
+) -> Limits {
+    let (body, mut limits) = (graph.body(function), Limits::new());
+    let (mut forms, mut test) = (Forms::new(graph, ranges), DependenceTest::new(graph, ranges));
     for (gep, address) in graph.nodes_within(body).filter_map(|it| Some((it, graph.address(it)?))) {
-        for (&(index, _), length) in address.terms.iter().zip(address.lengths) {
+        for (&(index, stride), length) in address.terms.iter().zip(address.lengths) {
+            let room = ROOM.checked_div(stride).filter(|_| wants_room(graph.output(gep, 0)));
+            let Some(length) = length.or(room) else { continue };
             let greatest = greatest(graph, &mut test, gep, forms.integer(index, true));
-            if let Some((parameter, most)) =
-                length.and_then(|it| limit(graph, body, &greatest?, it))
+            if let Some((parameter, most)) = greatest.and_then(|it| limit(graph, body, &it, length))
             {
-                limits
-                    .entry(parameter)
-                    .and_modify(|it: &mut i128| *it = most.min(*it))
-                    .or_insert(most);
+                let own = limits.entry(parameter).or_insert(most);
+                *own = most.min(*own);
             }
         }
     }

@@ -1,8 +1,11 @@
 //! What is known of a kernel's loops and accesses. It is worked out once, for all its designs.
 
+use std::collections::BTreeSet;
+
 use hashbrown::HashMap;
 
 use super::freedom::{self, Freedom, Judge};
+use super::sizes::{self, Limits};
 use crate::analysis::affine::{Affine, Atom, Forms, Located};
 use crate::analysis::dependence::DependenceTest;
 use crate::analysis::memory::{Touch, touches};
@@ -73,6 +76,13 @@ impl Survey {
         Forms::new(&self.graph, &self.ranges).range(atom)
     }
 
+    /// Those of the top function's sizes. Of the arrays of unknown length, only these `memories` count.
+    pub fn limits(&self, memories: &BTreeSet<usize>) -> Limits {
+        let wants_room =
+            |pointer| self.layout.memories(pointer).iter().any(|it| memories.contains(it));
+        sizes::limits((&self.graph, &self.ranges), self.layout.functions[0], &wants_room)
+    }
+
     /// The form that is at least 0 in each iteration that `theta` has, and in no later one.
     pub fn bound(&self, theta: Node) -> Option<&Affine> {
         self.conditions.get(&self.graph.body(theta))?.first()
@@ -114,6 +124,11 @@ impl Survey {
         own.chain(called).collect()
     }
 
+    /// The same, without that.
+    pub fn memories_of(&self, node: Node) -> Vec<usize> {
+        self.uses(node).into_iter().map(|(memory, _)| memory).collect()
+    }
+
     /// Those of all functions, each before what it holds.
     fn nodes(&self) -> Vec<Node> {
         let bodies = self.layout.functions.iter().map(|&it| self.graph.body(it));
@@ -142,16 +157,19 @@ impl Survey {
 
     /// Notes the likely count of each loop, and lists the innermost.
     fn weigh_loops(&mut self) {
+        let parameters = self.graph.arguments(self.graph.body(self.layout.functions[0]));
+        let limits = self.limits(&BTreeSet::new()).into_iter();
+        let sizes = limits.map(|(index, most)| (parameters[index], most)).collect();
         let thetas: Vec<Node> =
             self.nodes().into_iter().filter(|&it| self.graph.is_theta(it)).collect();
         for &theta in &thetas {
-            if let Some(count) = pragmas::tripcount(&self.graph, theta)
-                .map(|it| it as f64)
-                .or(self.likely_count(theta))
-                && trips::of(&self.graph, theta) > 0.0
-            {
-                trips::mark(&mut self.graph, theta, count);
-            }
+            let stated = pragmas::tripcount(&self.graph, theta).map(|it| it as f64);
+            // What an earlier survey noted stays, so that all designs are weighed on like calls.
+            let count = trips::noted(&self.graph, theta).or(stated);
+            let count = count
+                .or_else(|| self.likely_count(theta, &sizes))
+                .unwrap_or(trips::of(&self.graph, theta));
+            trips::mark(&mut self.graph, theta, count);
         }
         let mut leaves = thetas.clone();
         leaves.retain(|&theta| !self.holds_loop(theta) && self.work(theta) > 0.0);
@@ -163,12 +181,13 @@ impl Survey {
         self.leaves = leaves;
     }
 
-    /// With each loop around it half done.
-    fn likely_count(&self, theta: Node) -> Option<f64> {
+    /// With each loop around it half done, and the `sizes` of the arrays as large as they can be.
+    fn likely_count(&self, theta: Node, sizes: &HashMap<Value, i128>) -> Option<f64> {
         let (bound, own) = (self.bound(theta)?, Atom::Iteration(theta));
         let likely = |atom: Atom| match (atom, self.range(atom)) {
             _ if atom == own => 0.0,
             (Atom::Iteration(outer), _) => (trips::of(&self.graph, outer) - 1.0) / 2.0,
+            (Atom::Value(value, _), _) if let Some(&most) = sizes.get(&value) => most as f64,
             (_, Some((_, most))) if most <= LARGEST_SIZE => most as f64,
             _ => trips::GUESS,
         };
@@ -182,7 +201,7 @@ impl Survey {
         let (graph, mut found) = (&self.graph, HashMap::new());
         let (dependences, is_counter) =
             (Dependences::new(graph, &self.ranges), &|it| self.counters.contains_key(&it));
-        let mut judge = Judge { graph, dependences, plans, is_counter };
+        let mut judge = Judge { graph, dependences, plans, is_counter, firsts: &self.firsts };
         for theta in self.leaves.iter().flat_map(|&leaf| self.loops_around(leaf)) {
             found
                 .entry(theta)

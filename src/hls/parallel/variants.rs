@@ -25,9 +25,12 @@ pub(super) fn tidy(graph: &mut Graph) {
     run(graph, &[DNE, FOLD, PROMOTE, FOLD, CNE, DNE, HOIST, FOLD, CNE, DNE]);
 }
 
-/// Passes the cells that are read again a few iterations later on in registers.
-pub(super) fn carry(graph: &mut Graph) {
-    run(graph, &[CARRY, FOLD, CNE, DNE]);
+/// `kernel` with the cells that are read again a few iterations later passed on in registers. Lanes
+/// do better without, since they would hand those from one to the next.
+pub(super) fn carried(kernel: &Graph) -> Graph {
+    let mut graph = kernel.clone();
+    run(&mut graph, &[CARRY, FOLD, CNE, DNE]);
+    graph
 }
 
 /// The kernel with its loops over sliding windows unrolled, if it has any.

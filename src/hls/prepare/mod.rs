@@ -29,7 +29,7 @@ use crate::analysis::closed::check_symbols;
 use crate::error::{Error, Result};
 use crate::ir::{Graph, Node, NodeKind, Op, Traits, Value};
 use crate::passes::catalog::*;
-use crate::passes::loops::cells;
+use crate::passes::loops::{carry, cells};
 use crate::passes::{CostModel, Pass, Pipeline, is_kept};
 
 /// The most nodes that a function may have once every call is inlined.
@@ -45,6 +45,10 @@ const LAZY_CELLS: Pass =
             matches!(graph.op(node), Some(Op::Call(_))) && library(graph, node).is_some()
         });
     });
+
+/// What only loads share is left to the search, which may have lanes or line buffers for it.
+const RECURRENCES: Pass =
+    Pass::plain("carry-stores", "passes what a loop stores on in variables", carry::run_on_stores);
 
 /// What pragmas need of the code, once it is inlined and before the other passes reshape it.
 const AHEAD: Pass = Pass::plain("pragmas", "keeps what pragmas speak of in sight", |graph| {
@@ -66,7 +70,7 @@ pub fn pipeline() -> Pipeline {
     let unroll =
         [UNROLL, FOLD, DNE, PROMOTE, SCCP, FOLD, GLOBALS, CNE, FORWARD, HOIST, FOLD, CNE, DNE];
     let cells = [LAZY_CELLS, PROMOTE, SCCP, FOLD, FORWARD, SELECT, FOLD, CNE, DNE];
-    let carry = [CARRY, FOLD, CNE, DNE];
+    let carry = [RECURRENCES, FOLD, CNE, DNE];
     let (first, second) = (
         [SCALARIZE, FIELDS, DNE, modules::KEEP, AHEAD],
         [modules::REVIEW, INLINE, DNE, scalars::SCALARS],

@@ -37,7 +37,7 @@ use self::names::Names;
 pub(super) use self::names::plain;
 use self::signals::Channel;
 use super::memory::Memories;
-use super::{Options, functions, module_name};
+use super::{Options, functions, instances, module_name};
 use crate::ir::{Graph, Hardware, Node, Op, Region, Value};
 
 /// The modules that a circuit may use, each after those that it does. `TOP` stands for its own name.
@@ -47,7 +47,7 @@ const LIBRARY: &str = concat!(include_str!("library.v"), include_str!("axi.v"));
 #[derive(Debug)]
 pub(super) struct Verilog {
     pub text: String,
-    /// The names of the modules of functions.
+    /// The names of the modules of functions, once for each instance.
     pub modules: Vec<String>,
     /// Sets of signals of which one is all true now and then, as long as the circuit is alive.
     pub pulses: Vec<Vec<String>>,
@@ -74,14 +74,14 @@ pub(super) fn write(
 ) -> Verilog {
     let (mut writer, functions) =
         (Writer::new(graph, memories, boundary, options), functions(graph));
-    let calls = calls(graph, &functions);
+    let instances = instances(graph);
     let idle = writer.function(functions[0], &boundary.ports, false);
     let callees: Vec<Vec<Port>> =
         functions[1..].iter().map(|&it| callee_ports(graph, it)).collect();
     for (number, ports) in (1..).zip(&callees) {
         writer.current = number;
         let idle =
-            writer.function(functions[number], ports, is_pipelined(graph, &calls[number - 1]));
+            writer.function(functions[number], ports, is_pipelined(graph, &instances[number][0]));
         emit!(writer, "assign start_ready = {idle};");
     }
     for (home, users) in writer.units.clone().into_values() {
@@ -96,21 +96,15 @@ pub(super) fn write(
     memories.fifos.iter().for_each(|fifo| writer.fifo(fifo));
     let restored: String = writer.restoring.iter().map(|it| format!(" && !({it})")).collect();
     emit!(writer, "assign start_ready = {idle}{restored};");
-    writer.place_callees(&calls, &callees);
-    writer.finish(header::write(memories, boundary, options), &callees)
-}
-
-/// Those of each function but the top one.
-fn calls(graph: &Graph, functions: &[Node]) -> Vec<Vec<Node>> {
-    let mut calls = vec![Vec::new(); functions.len() - 1];
-    for node in functions.iter().flat_map(|&function| flattened(graph, function)) {
-        if let Some(Hardware::Call { function, .. } | Hardware::Pipe { function, .. }) =
-            graph.hardware(node)
-        {
-            calls[function as usize - 1].push(node);
-        }
+    writer.place_callees(&instances, &callees);
+    let placed = writer.modules.iter().zip(&instances);
+    let modules = placed.flat_map(|(it, own)| vec![it.name.clone(); own.len()]).collect();
+    let pulses = std::mem::take(&mut writer.pulses);
+    Verilog {
+        text: writer.finish(header::write(memories, boundary, options), &callees),
+        modules,
+        pulses,
     }
-    calls
 }
 
 fn is_pipelined(graph: &Graph, calls: &[Node]) -> bool {
@@ -338,20 +332,23 @@ impl<'a> Writer<'a> {
     }
 
     /// Connects every call first, since a call in a module adds to that module's ports.
-    fn place_callees(&mut self, calls: &[Vec<Node>], callees: &[Vec<Port>]) {
-        for (number, calls) in (1..).zip(calls) {
+    fn place_callees(&mut self, instances: &[Vec<Vec<Node>>], callees: &[Vec<Port>]) {
+        let mut placed = Vec::new();
+        for (number, own) in instances.iter().enumerate().skip(1) {
             emit!(self, "// The calls of {}.", self.modules[number].name);
-            let stem = format!("{}_", self.modules[number].instance);
-            if is_pipelined(self.graph, calls) {
-                self.senders(&stem, calls)
-            } else {
-                self.callers(&stem, calls)
+            let first = self.modules[number].instance.clone();
+            for (copy, calls) in own.iter().enumerate() {
+                let name = if copy == 0 { first.clone() } else { self.names.numbered(&first) };
+                match is_pipelined(self.graph, calls) {
+                    true => self.senders(&format!("{name}_"), calls),
+                    false => self.callers(&format!("{name}_"), calls),
+                }
+                placed.push((number, name));
             }
         }
-        for (number, ports) in (1..).zip(callees) {
-            let (stem, mut wires) =
-                (self.modules[number].instance.clone(), vec!["clock, reset".to_owned()]);
-            for port in &ports[2..] {
+        for (number, stem) in placed {
+            let mut wires = vec!["clock, reset".to_owned()];
+            for port in &callees[number - 1][2..] {
                 // No name from the source has two underscores in a row.
                 wires.push(format!("{stem}__{}", port.name));
                 self.declare_in(0, "wire", &wires[wires.len() - 1], port.width);
@@ -390,7 +387,7 @@ impl<'a> Writer<'a> {
         );
     }
 
-    fn finish(mut self, header: String, callees: &[Vec<Port>]) -> Verilog {
+    fn finish(mut self, header: String, callees: &[Vec<Port>]) -> String {
         let (graph, boundary, top) = (self.graph, self.boundary, &self.modules[0]);
         let mut text = format!(
             "{header}`default_nettype none\n// verilator lint_off CMPCONST\n// verilator lint_off UNSIGNED\n\n"
@@ -416,12 +413,7 @@ impl<'a> Writer<'a> {
             text += &module.text(ports);
         }
         text += &library(self.library).replace("TOP_", &format!("{}_", boundary.module));
-        text += "\n// verilator lint_on CMPCONST\n// verilator lint_on UNSIGNED\n`default_nettype wire\n";
-        Verilog {
-            text,
-            modules: self.modules.into_iter().map(|it| it.name).collect(),
-            pulses: self.pulses,
-        }
+        text + "\n// verilator lint_on CMPCONST\n// verilator lint_on UNSIGNED\n`default_nettype wire\n"
     }
 }
 

@@ -43,6 +43,12 @@ pub(crate) fn run(graph: &mut Graph) {
     carry_where(graph, |_, _, _| true);
 }
 
+/// Carries only what earlier iterations have stored.
+pub(crate) fn run_on_stores(graph: &mut Graph) {
+    chosen::run(graph, false);
+    carry_where(graph, |graph, _, source| matches!(graph.op(source.access), Some(Op::Store(_))));
+}
+
 /// Carries only what the iteration just before has stored, in loops of at least `least` iterations.
 pub(crate) fn run_on_recurrences(graph: &mut Graph, least: u64) {
     carry_where(graph, |graph, theta, source| {

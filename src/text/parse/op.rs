@@ -117,6 +117,7 @@ impl<'a> Parser<'a> {
             }
             "hw.pipe" => Hardware::Pipe {
                 function: self.numbered("function")?,
+                copy: self.numbered_or("copy", 0)?,
                 latency: self.numbered("latency")?,
                 slots: self.numbered("slots")?,
                 ty: self.leading_type()?,

@@ -77,10 +77,10 @@ impl Printer<'_> {
             Hardware::Call { function, ty } => {
                 write!(self.out, " function {function} {},", shown(ty))
             }
-            Hardware::Pipe { function, latency, slots, ty } => {
+            Hardware::Pipe { function, copy, latency, slots, ty } => {
                 write!(
                     self.out,
-                    " function {function} latency {latency} slots {slots} {},",
+                    " function {function} copy {copy} latency {latency} slots {slots} {},",
                     shown(ty)
                 )
             }

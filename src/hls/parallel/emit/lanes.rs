@@ -40,6 +40,13 @@ pub(super) struct Work {
     pub share: f64,
 }
 
+impl Work {
+    /// Whether it makes values ahead of an axis. All lanes then do so side by side.
+    fn is_ahead(&self) -> bool {
+        self.share.is_infinite()
+    }
+}
+
 /// What some work needs first: values from slots, and lazy nodes in order.
 #[derive(Default)]
 struct Needs {
@@ -60,8 +67,7 @@ impl Emitter<'_> {
     /// The origins of what `node` reads. An address that is spelled from its form reads nothing.
     fn operands(&self, node: Node) -> Vec<Value> {
         let access = self.survey.accesses.get(&node);
-        let is_spelled =
-            access.is_some_and(|it| self.is_at_hand(it.at.base) && self.can_spell(&it.at.offset));
+        let is_spelled = access.is_some_and(|it| self.is_spelled(&it.at));
         self.old.inputs(node).skip(is_spelled.into()).map(|input| self.origin(input)).collect()
     }
 
@@ -198,38 +204,45 @@ impl Emitter<'_> {
     }
 
     fn along(&mut self, axes: &[Axis], masks: &[Mask], work: &Work) {
-        let Some((&axis, rest)) = axes.split_first() else { return self.masked(masks, work) };
+        let Some((&axis, rest)) = axes.split_first() else {
+            return self.masked(masks, &mut |this| this.lane(work));
+        };
         let ahead = self.make_ahead(axis, rest, masks, work);
         let copies = self.copies(axis, work);
-        let is_body =
-            self.old.body(axis.theta) == work.region && !self.survey.holds_loop(axis.theta);
-        if is_body && work.share.is_finite() && !axis.is_turns {
+        let side_by_side = |this: &mut Self, first: Affine| {
+            for copy in 0..copies {
+                this.scope.places.insert(axis.atom, first.clone().shifted(copy.into()));
+                this.along(rest, masks, work);
+            }
+        };
+        if self.is_own_body(axis, work) && !work.is_ahead() {
             self.in_registers(axis.theta, work, |this, work| {
                 this.folded(axis, work, |this, work| this.along(rest, masks, work))
             });
+        } else if copies == axis.count && rest.is_empty() {
+            self.with_cells(axis, (masks, work), |this| side_by_side(this, Affine::default()));
+        } else if copies == axis.count {
+            side_by_side(self, Affine::default());
         } else {
-            let each = |this: &mut Self, first: Affine| {
-                for copy in 0..copies {
-                    this.scope.places.insert(axis.atom, first.clone().shifted(copy.into()));
-                    this.along(rest, masks, work);
-                }
+            let count = self.count_to(axis.count, copies);
+            self.new.location = self.old.location(axis.theta);
+            let rank = self.old.owner(work.region).and_then(|it| trips::rank(self.old, it));
+            self.repeat(None, &count, &[], |this, counter, _| {
+                let theta = this.new.graph.owner(this.new.region).expect("it is a loop's body");
+                trips::set_rank(this.new.graph, theta, rank);
+                side_by_side(this, counter);
                 Vec::new()
-            };
-            if copies == axis.count {
-                each(self, Affine::default());
-            } else {
-                let count = self.count_to(axis.count, copies);
-                self.new.location = self.old.location(axis.theta);
-                let rank = self.old.owner(work.region).and_then(|it| trips::rank(self.old, it));
-                self.repeat(None, &count, &[], |this, counter, _| {
-                    let theta = this.new.graph.owner(this.new.region).expect("it is a loop's body");
-                    trips::set_rank(this.new.graph, theta, rank);
-                    each(this, counter)
-                });
-            }
+            });
         }
         self.scope.places.remove(&axis.atom);
         ahead.into_iter().for_each(|value| _ = self.scope.slots.remove(&value));
+    }
+
+    /// Whether `axis` has the lanes of an innermost loop, and `work` is that loop's body.
+    fn is_own_body(&self, axis: Axis, work: &Work) -> bool {
+        !axis.is_turns
+            && self.old.body(axis.theta) == work.region
+            && !self.survey.holds_loop(axis.theta)
     }
 
     /// Has the lanes of `theta` hand its variables on in registers, although turns keep them in RAM.
@@ -258,31 +271,26 @@ impl Emitter<'_> {
         }
     }
 
-    /// How many places of `axis` run side by side for `work`.
+    /// How many places of `axis` run side by side for `work`. A loop goes through the rest.
     fn copies(&self, axis: Axis, work: &Work) -> u64 {
-        let owner = self.old.owner(work.region).expect("it is in a loop");
-        let is_outside = |node: &Node| {
-            let is_port = |it: &(usize, bool)| self.survey.memories.list[it.0].is_outside();
-            !self.is_in_tile(*node) && self.survey.uses(*node).iter().any(is_port)
-        };
-        match self.design.lanes_for(work.share, axis.count) {
-            _ if axis.is_turns => 1,
-            _ if owner == axis.theta && !self.survey.holds_loop(owner) => axis.count,
-            _ if !self.scope.axes.iter().any(|it| it.is_turns)
-                && !work
-                    .nodes
-                    .iter()
-                    .any(|&it| self.is_dear(it) && self.survey.uses(it).is_empty()) =>
-            {
-                axis.count
-            }
-            // More would only wait for the port.
-            lanes if lanes < axis.count => {
-                let needs = self.needs(&work.nodes, work.sets.iter().map(|set| set.0));
-                if work.nodes.iter().chain(&needs.lazy).any(is_outside) { 1 } else { lanes }
-            }
-            lanes => lanes,
+        if axis.is_turns {
+            return 1;
         }
+        // Without turns the slots are registers, which a loop would have to pick among.
+        let has_turns = self.scope.axes.iter().any(|it| it.is_turns);
+        let is_operator = |&node: &Node| self.is_dear(node) && self.survey.uses(node).is_empty();
+        let is_cheap = !has_turns && !work.nodes.iter().any(is_operator);
+        let lanes = self.design.lanes_for(work.share, axis.count);
+        if self.is_own_body(axis, work) || is_cheap || lanes == axis.count {
+            return axis.count;
+        }
+        // More than one would only wait for the port.
+        let is_outside = |&memory: &usize| self.survey.memories.list[memory].is_outside();
+        let uses_port = |&node: &Node| {
+            !self.is_in_tile(node) && self.survey.memories_of(node).iter().any(is_outside)
+        };
+        let needs = self.needs(&work.nodes, work.sets.iter().map(|set| set.0));
+        if work.nodes.iter().chain(&needs.lazy).any(uses_port) { 1 } else { lanes }
     }
 
     /// Makes the dear values that do not change along `axis`, and gives those. Each gets a slot.
@@ -315,7 +323,7 @@ impl Emitter<'_> {
     }
 
     /// Masks that let a lane run just if `masks` do at some place of `axis`, if there are such.
-    fn for_any_place(&mut self, masks: &[Mask], axis: Axis) -> Option<Vec<Mask>> {
+    pub(super) fn for_any_place(&mut self, masks: &[Mask], axis: Axis) -> Option<Vec<Mask>> {
         let mut others = Vec::new();
         for mask in masks {
             match mask {
@@ -335,8 +343,9 @@ impl Emitter<'_> {
         Some(others)
     }
 
-    fn masked(&mut self, masks: &[Mask], work: &Work) {
-        let Some((mask, rest)) = masks.split_first() else { return self.lane(work) };
+    /// Does `work` only if all `masks` let it.
+    pub(super) fn masked(&mut self, masks: &[Mask], work: &mut dyn FnMut(&mut Self)) {
+        let Some((mask, rest)) = masks.split_first() else { return work(self) };
         let condition = match mask {
             Mask::Bound(_, form) => self.holds(form),
             &Mask::Arm(predicate, is_true) => {

@@ -6,7 +6,13 @@ use super::{Axis, Emitter, Mask, Slot, WIDTH};
 use crate::analysis::affine::{Affine, Atom};
 use crate::hls::parallel::design::Shape;
 use crate::hls::trips;
-use crate::ir::{BinaryOp, Intrinsic, LoopVar, Node, Op, Region, Type, Use, Value, deeper};
+use crate::ir::{BinaryOp, Graph, Intrinsic, LoopVar, Node, Op, Region, Type, Use, Value, deeper};
+
+/// Whether all that becomes of `var` is that it goes through a variable of an inner loop.
+fn is_handed_on(graph: &Graph, var: &LoopVar) -> bool {
+    let &[Use::Input(inner, index)] = graph.users(var.argument) else { return false };
+    graph.outputs(inner).get(index as usize) == Some(&var.next)
+}
 
 impl Emitter<'_> {
     pub(super) fn has_strips(&self, node: Node) -> bool {
@@ -53,7 +59,8 @@ impl Emitter<'_> {
 
     fn is_sunk(&self, node: Node) -> bool {
         let (old, survey) = (self.old, self.survey);
-        let owner = old.owner(old.parent(node)).filter(|it| self.design.shapes.contains_key(it));
+        let around = old.ancestors(node).skip(1).find(|&it| old.is_theta(it));
+        let owner = around.filter(|it| self.design.shapes.contains_key(it));
         let is_free = owner.is_none_or(|theta| survey.freedoms[&theta].sunk.contains(&node));
         is_free
             && match old.op(node) {
@@ -108,13 +115,15 @@ impl Emitter<'_> {
             let start = first.clone().add(1, &counter);
             this.scope.strips.extend(this.has_strips(theta).then_some(theta));
             let lane = this.add_axes(theta, shape);
-            let tiles = if axes.is_empty() { this.open_strip_tiles(theta, &start, &lane, shape) } else { Vec::new() };
+            let tiles = if axes.is_empty() {
+                this.open_strip_tiles(theta, &start, &lane, shape)
+            } else {
+                Vec::new()
+            };
             this.add_masks(theta, &first, start.add(1, &lane), shape);
             for (var, slot) in vars.iter().zip(slots) {
                 this.scope.slots.insert(var.argument, slot.clone());
-                let inner = old.producer(var.next).zip(old.users(var.argument).first());
-                let is_handed_on = matches!(inner, Some((node, &Use::Input(user, at))) if user == node && old.outputs(node).get(at as usize) == Some(&var.next));
-                if is_handed_on && old.users(var.argument).len() == 1 && !this.has_strips(theta) {
+                if is_handed_on(old, var) && !this.has_strips(theta) {
                     this.share_slot(var.next, slot);
                 }
             }

@@ -9,6 +9,7 @@
 //! Counters and addresses are computed from their affine forms. So each lane's address is a constant
 //! away from its neighbour's, which is what the banks and the dependence test need.
 
+mod cells;
 mod folds;
 mod lanes;
 mod lines;
@@ -19,9 +20,9 @@ mod values;
 
 use hashbrown::HashMap;
 
-pub(super) use self::tiles::Kept;
 use self::tiles::Tile;
 use super::design::Design;
+use super::outcome;
 use super::survey::Survey;
 use super::windows::Windows;
 use crate::analysis::affine::{Affine, Atom};
@@ -37,7 +38,7 @@ pub(super) fn emit(
     design: &Design,
     windows: &HashMap<Node, Windows>,
     options: &Options,
-) -> (Graph, Vec<Kept>) {
+) -> (Graph, Vec<outcome::Tile>) {
     let (old, mut kept) = (&survey.graph, Vec::new());
     let mut graph = old.clone();
     for &function in &survey.layout.functions {
@@ -98,7 +99,10 @@ struct Scope {
     /// Where the code at hand is on each axis that is being run along.
     places: HashMap<Atom, Affine>,
     tiles: Vec<Tile>,
-    kept: Vec<Kept>,
+    /// All that have been opened, for the report.
+    kept: Vec<outcome::Tile>,
+    /// The accesses that go to a register while the lanes of a stretch are written.
+    cells: HashMap<Node, Slot>,
 }
 
 /// The iterations of a strip that take turns, or those that are side by side.

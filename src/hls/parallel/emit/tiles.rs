@@ -3,13 +3,17 @@
 //! A tile is opened as far out as its footprint is known and fits. It is filled with just the
 //! elements that the loops read, and just those that they write go back.
 
+use std::collections::BTreeSet;
+
 use hashbrown::HashMap;
 
 use super::{Emitter, Slot, WIDTH};
 use crate::analysis::affine::{Affine, Atom};
 use crate::analysis::nest::is_around;
+use crate::hls::memory::Scratch;
 use crate::hls::parallel::design::Shape;
 use crate::hls::parallel::footprint::{Dimension, Footprint, Use};
+use crate::hls::parallel::outcome;
 use crate::hls::parallel::polygon::Polygon;
 use crate::hls::trips;
 use crate::ir::{BinaryOp, Intrinsic, Node, Op, Region, Value};
@@ -32,15 +36,6 @@ pub(super) struct Tile {
     footprint: Footprint,
 }
 
-/// A tile, for the report.
-#[derive(Clone, Debug)]
-pub(in crate::hls) struct Kept {
-    pub memory: usize,
-    /// The length of each dimension, as C would give them.
-    pub lengths: Vec<u64>,
-    pub line: Option<u32>,
-}
-
 /// The old nodes that a tile serves.
 struct Span<'n> {
     region: Region,
@@ -54,7 +49,7 @@ struct Span<'n> {
 
 impl Emitter<'_> {
     pub(super) fn is_for_tile(&self, node: Node) -> bool {
-        self.survey.uses(node).iter().any(|it| self.design.tiles.contains(&it.0))
+        self.survey.memories_of(node).iter().any(|it| self.design.tiles.contains(it))
     }
 
     pub(super) fn is_in_tile(&self, node: Node) -> bool {
@@ -85,9 +80,8 @@ impl Emitter<'_> {
             return;
         }
         for memory in self.unopened(&rest[..1]) {
-            let uses = |&node: &Node| {
-                old.within(node).any(|it| survey.uses(it).iter().any(|it| it.0 == memory))
-            };
+            let uses =
+                |&node: &Node| old.within(node).any(|it| survey.memories_of(it).contains(&memory));
             let last = rest.iter().rposition(uses).expect("the first does");
             let span = |last: usize| Span {
                 region: old.parent(rest[0]),
@@ -135,16 +129,18 @@ impl Emitter<'_> {
 
     /// The memories that `nodes` use, and that are to have a tile but have none now.
     fn unopened(&self, nodes: &[Node]) -> Vec<usize> {
-        let used =
-            nodes.iter().flat_map(|&it| self.old.within(it)).flat_map(|it| self.survey.uses(it));
-        let used: std::collections::BTreeSet<usize> = used.map(|it| it.0).collect();
+        let used = nodes
+            .iter()
+            .flat_map(|&it| self.old.within(it))
+            .flat_map(|it| self.survey.memories_of(it));
+        let used = BTreeSet::from_iter(used);
         let is_open = |memory: &usize| self.scope.tiles.iter().any(|tile| tile.memory == *memory);
         used.intersection(&self.design.tiles).copied().filter(|it| !is_open(it)).collect()
     }
 
     fn plan_tile(&mut self, memory: usize, span: &Span) -> Option<Tile> {
         let (old, survey) = (self.old, self.survey);
-        let is_user = |&node: &Node| survey.uses(node).iter().any(|it| it.0 == memory);
+        let is_user = |&node: &Node| survey.memories_of(node).contains(&memory);
         let nodes: Vec<Node> =
             span.nodes.iter().flat_map(|&it| old.within(it)).filter(is_user).collect();
         let model = survey.accesses.get(&nodes[0])?;
@@ -228,7 +224,8 @@ impl Emitter<'_> {
     /// The step of each subscript in the tile, and its size. The dimension that lanes move along
     /// comes first, and is padded to a multiple of them.
     fn lay_out(&self, footprint: &Footprint, nodes: &[Node]) -> (Vec<i128>, i128) {
-        let has_lanes = |atom: Atom| matches!(atom, Atom::Iteration(it) if self.design.shapes.get(&it).is_some_and(|it| it.lanes > 1));
+        let wide = || self.design.shapes.iter().filter(|(_, shape)| shape.lanes > 1);
+        let has_lanes = |atom: Atom| wide().any(|(&theta, _)| atom == Atom::Iteration(theta));
         let demand = |at: usize| {
             let own = nodes
                 .iter()
@@ -249,10 +246,17 @@ impl Emitter<'_> {
 
     fn open_tile(&mut self, tile: Tile) {
         self.new.location = self.old.location(tile.model);
+        // Where it is opened again and again, the next one is filled while this one is read.
+        let array = self.new.graph.producer(tile.cells.array).expect("it is a local array");
+        let repeats = self.new.graph.ancestors(array).any(|it| self.new.graph.is_theta(it));
+        if repeats && tile.footprint.written.is_empty() {
+            Scratch::promise(self.new.graph, array);
+        }
         self.transfer(&tile, &tile.footprint.dimensions, false);
         let lengths = tile.footprint.dimensions.iter().rev().map(|it| it.length as u64).collect();
-        self.scope.kept.push(Kept {
-            memory: tile.memory,
+        self.scope.kept.push(outcome::Tile {
+            memory: self.survey.memories.list[tile.memory].name.clone(),
+            number: tile.memory,
             lengths,
             line: self.new.location.map(|it| it.line),
         });
@@ -327,13 +331,7 @@ impl Emitter<'_> {
             let base = this.get(at.base);
             let address = this.displaced(base, &offset, at.is_exact);
             let align = access.align.min(this.old.types().align(tile.cells.ty) as u32);
-            if back {
-                let value = this.read(&tile.cells);
-                this.store(address, value, align);
-            } else {
-                let value = this.load(tile.cells.ty, address, align);
-                this.write(&tile.cells, value);
-            }
+            this.exchange(&tile.cells, (address, align), back);
         };
         let is_in = |polygon: &Polygon| {
             let sides: Vec<Value> = polygon.sides().map(|side| self.holds(&side)).collect();

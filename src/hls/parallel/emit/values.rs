@@ -118,9 +118,16 @@ impl Emitter<'_> {
 
     /// The address of an old load or store, unless it must be computed as it was.
     pub(super) fn address_of(&mut self, node: Node) -> Option<Value> {
+        if let Some(cell) = self.scope.cells.get(&node).cloned() {
+            return Some(self.element(&cell));
+        }
         let at = &self.survey.accesses.get(&node)?.at;
-        let is_spelled = self.is_at_hand(at.base) && self.can_spell(&at.offset);
-        self.in_tile(node).or_else(|| is_spelled.then(|| self.address(at)))
+        self.in_tile(node).or_else(|| self.is_spelled(at).then(|| self.address(at)))
+    }
+
+    /// Whether an old address can be computed from its form.
+    pub(super) fn is_spelled(&self, at: &Located) -> bool {
+        self.is_at_hand(at.base) && self.can_spell(&at.offset)
     }
 
     /// A new local array.
@@ -161,6 +168,17 @@ impl Emitter<'_> {
     pub(super) fn write(&mut self, slot: &Slot, value: Value) {
         let address = self.element(slot);
         self.store(address, value, self.new.graph.types().align(slot.ty) as u32);
+    }
+
+    /// Loads `slot` from an address with this alignment, or stores it `back` there.
+    pub(super) fn exchange(&mut self, slot: &Slot, (address, align): (Value, u32), back: bool) {
+        if back {
+            let value = self.read(slot);
+            self.store(address, value, align);
+        } else {
+            let value = self.load(slot.ty, address, align);
+            self.write(slot, value);
+        }
     }
 
     pub(super) fn load(&mut self, ty: Type, address: Value, align: u32) -> Value {

@@ -1,0 +1,227 @@
+//! The designs that have been built as far as their estimates, and the best of them.
+
+use super::design::Design;
+use super::emit::emit;
+use super::outcome::{Choice, Outcome, Tile, Weighed};
+use super::plan::{Plan, Space};
+use super::survey::Survey;
+use super::{choices, sizes, variants};
+use crate::error::{Error, Result};
+use crate::hls::Options;
+use crate::hls::draft::{Draft, NEARLY_FREE, Top, needed};
+use crate::hls::memory::Banking;
+use crate::hls::thrift::Thrift;
+use crate::ir::{Graph, verify};
+
+/// A design that takes no more than this times the cycles of another is as fast.
+const AS_FAST: f64 = 1.02;
+/// With no budget, a design must take at most this share of the plain one's cycles.
+const WORTH_IT: f64 = 0.9;
+/// It may take twice that one's blocks of RAM, and so many more: a few line buffers.
+const FEW_RAMS: u64 = 4;
+/// With a budget, it may add so many: about those of a middling FPGA.
+const MANY_RAMS: u64 = 256;
+
+pub(super) struct Trials<'a> {
+    top: &'a Top<'a>,
+    pub options: &'a Options,
+    /// The first is the kernel as it stands.
+    all: Vec<Trial>,
+    /// The best that fits, by its place among those.
+    best: Option<(usize, Draft)>,
+    /// The nodes of all their circuits, by which the search counts its time.
+    pub effort: usize,
+}
+
+pub(super) struct Trial {
+    /// The number of the space that it is in, and its design there.
+    design: Option<(usize, Design)>,
+    thrift: Thrift,
+    cycles: f64,
+    luts: u64,
+    pub dsps: u64,
+    rams: u64,
+    pub fits: bool,
+    choices: Vec<Choice>,
+    tiles: Vec<Tile>,
+}
+
+impl Trial {
+    fn is_faster(&self, other: &Trial) -> bool {
+        self.cycles * AS_FAST < other.cycles
+    }
+
+    /// Of two that are as fast, the smaller wins.
+    pub fn beats(&self, other: &Trial) -> bool {
+        if self.fits != other.fits {
+            return self.fits;
+        }
+        let is_smaller = (self.luts, self.dsps) < (other.luts, other.dsps);
+        self.is_faster(other) || is_smaller && !other.is_faster(self)
+    }
+}
+
+impl std::ops::Index<usize> for Trials<'_> {
+    type Output = Trial;
+
+    fn index(&self, number: usize) -> &Trial {
+        &self.all[number]
+    }
+}
+
+impl<'a> Trials<'a> {
+    pub fn new(top: &'a Top<'a>, options: &'a Options) -> Self {
+        Trials { top, options, all: Vec::new(), best: None, effort: 0 }
+    }
+
+    pub fn has_budget(&self) -> bool {
+        self.options.max_dsps.or(self.options.max_luts).is_some()
+    }
+
+    pub fn is_best(&self, number: usize) -> bool {
+        self.best.as_ref().is_some_and(|best| best.0 == number)
+    }
+
+    /// Surveys `kernel`, and weighs it as it stands. `is_unrolled` if its windows are.
+    pub fn open(&mut self, kernel: Graph, is_unrolled: bool) -> Result<Space> {
+        let survey = Survey::new(kernel, self.top.function, self.options)?;
+        let plain = Draft::new(survey.graph.clone(), self.top, self.options)?;
+        let space = Space::new(self.all.len(), survey, &plain, is_unrolled);
+        self.record(&space, None, plain, Vec::new());
+        Ok(space)
+    }
+
+    /// Gives the number of the trial of `plan`, unless no circuit can be made of it.
+    pub fn weigh(&mut self, space: &Space, plan: &Plan) -> Option<usize> {
+        let design = space.design(plan);
+        let is_known = |it: &Trial| {
+            it.design
+                .as_ref()
+                .is_some_and(|(number, own)| *number == space.number && *own == design)
+        };
+        if let Some(known) = self.all.iter().position(is_known) {
+            return Some(known);
+        }
+        let (mut kernel, tiles) = emit(&space.survey, &design, &space.windows, self.options);
+        debug_assert_eq!(verify(&kernel).map_err(|it| it.to_string()), Ok(()));
+        variants::tidy(&mut kernel);
+        Banking::allow(&mut kernel, self.options.device.ram().is_true_dual);
+        let draft = Draft::new(kernel, self.top, self.options).ok()?;
+        Some(self.record(space, Some(design), draft, tiles))
+    }
+
+    /// The same for the kernel as it stands, with fewer operators.
+    pub fn weigh_thrifty(&mut self, space: &Space, thrift: Thrift) -> Option<usize> {
+        let mut kernel = space.survey.graph.clone();
+        thrift.mark(&mut kernel);
+        let draft = Draft::new(kernel, self.top, self.options).ok()?;
+        Some(self.record(space, None, draft, Vec::new()))
+    }
+
+    fn record(
+        &mut self,
+        space: &Space,
+        design: Option<Design>,
+        draft: Draft,
+        tiles: Vec<Tile>,
+    ) -> usize {
+        let (estimate, number) = (&draft.estimate, self.all.len());
+        let mut trial = Trial {
+            choices: choices::of(space, design.as_ref().unwrap_or(&Design::default()), &draft),
+            design: design.map(|design| (space.number, design)),
+            thrift: Thrift::of(&draft.kernel),
+            cycles: draft.cycles,
+            luts: estimate.luts,
+            dsps: estimate.dsps,
+            rams: estimate.rams,
+            fits: true,
+            tiles,
+        };
+        trial.fits = match self.all.first() {
+            Some(plain) if !self.has_budget() => self.is_nearly_free(&trial, plain, space),
+            _ => self.is_within_budget(&trial),
+        };
+        self.effort += draft.graph.node_count();
+        if trial.fits && self.best.as_ref().is_none_or(|best| trial.beats(&self.all[best.0])) {
+            self.best = Some((number, draft));
+        }
+        self.all.push(trial);
+        number
+    }
+
+    fn is_within_budget(&self, trial: &Trial) -> bool {
+        let has_rams = self.all.first().is_none_or(|plain| trial.rams <= plain.rams + MANY_RAMS);
+        has_rams
+            && self.options.max_dsps.is_none_or(|most| trial.dsps <= most)
+            && self.options.max_luts.is_none_or(|most| needed(trial.luts) <= most)
+    }
+
+    /// Logic may grow with the speed where a window is unrolled, since it takes the place of loops,
+    /// and where lanes fill the wide words that the user has asked for.
+    fn is_nearly_free(&self, trial: &Trial, plain: &Trial, space: &Space) -> bool {
+        let has_lanes = trial.choices.iter().any(|it| it.lanes > 1);
+        let growth = match space.is_unrolled || has_lanes && self.options.port_bits.is_some() {
+            true => NEARLY_FREE * plain.cycles / trial.cycles,
+            false => NEARLY_FREE,
+        };
+        trial.luts as f64 <= growth * plain.luts as f64
+            && trial.dsps <= plain.dsps
+            && trial.rams <= 2 * plain.rams + FEW_RAMS
+            && trial.cycles <= WORTH_IT * plain.cycles
+    }
+
+    pub fn finish(mut self) -> Result<(Draft, Outcome)> {
+        let Some((number, draft)) = self.best.take() else { return Err(self.too_small()) };
+        let (chosen, kernel) = (&self.all[number], &draft.kernel);
+        let weighed = |(at, it): (usize, &Trial)| Weighed {
+            lanes: it.choices.first().map_or(1, |it| it.lanes),
+            cycles: it.cycles.round() as u64,
+            luts: it.luts,
+            dsps: it.dsps,
+            fits: it.fits,
+            is_chosen: at == number,
+        };
+        let explained = |it: &Choice| Choice { limit: self.limit(chosen, it), ..it.clone() };
+        let outcome = Outcome {
+            max_dsps: self.options.max_dsps,
+            max_luts: self.options.max_luts,
+            choices: chosen.choices.iter().map(explained).collect(),
+            tiles: chosen.tiles.clone(),
+            sizes: sizes::noted(kernel),
+            operators: chosen.thrift.operators,
+            spares_dsps: chosen.thrift.spares_dsps,
+            designs: self.all.iter().enumerate().map(weighed).collect(),
+        };
+        Ok((draft, outcome))
+    }
+
+    /// What keeps a loop from being faster. If nothing does in the loop itself, that is what keeps
+    /// more lanes from being taken.
+    fn limit(&self, chosen: &Trial, choice: &Choice) -> String {
+        let is_short = self.all.iter().any(|it| !it.fits && it.is_faster(chosen));
+        let others = self.all.iter().flat_map(|it| &it.choices).filter(|it| it.line == choice.line);
+        let mut wider = others.filter(|it| it.lanes > choice.lanes && !it.limit.is_empty());
+        match wider.next() {
+            _ if chosen.thrift != Thrift::default() => "the budget",
+            _ if !choice.limit.is_empty() => &choice.limit,
+            _ if !self.has_budget() => "the lack of a budget",
+            _ if is_short => "the budget",
+            Some(wider) => &wider.limit,
+            None => "the ports that fill and empty it",
+        }
+        .to_owned()
+    }
+
+    /// It raises the DSP blocks only if no number of LUTs would do without.
+    fn too_small(&self) -> Error {
+        let has_dsps = |it: &&Trial| self.options.max_dsps.is_none_or(|most| it.dsps <= most);
+        let within = self.all.iter().filter(has_dsps).min_by_key(|it| it.luts);
+        let least = within.or(self.all.iter().min_by_key(|it| (it.dsps, it.luts)));
+        let least = least.expect("the kernel was weighed as it stands");
+        let Options { max_dsps, max_luts, .. } = *self.options;
+        let dsps = max_dsps.map(|most| format!("--max-dsps {}", most.max(least.dsps)));
+        let luts = max_luts.map(|most| format!("--max-luts {}", most.max(needed(least.luts))));
+        let flags = Vec::from_iter(dsps.into_iter().chain(luts)).join(" ");
+        Error::new(format!("no design fits this budget; the least that works is `{flags}`"))
+    }
+}
