@@ -9,7 +9,7 @@ use super::bind::Binding;
 use super::estimate::Estimate;
 use super::interface::Protocol;
 use super::memory::{Banking, Memories, Memory, Place};
-use super::parallel::Outcome;
+use super::outcome::Outcome;
 use super::prepare::Failure;
 use super::schedule::{Cause, Limit, Schedule};
 use super::timing::{is_wiring, width};

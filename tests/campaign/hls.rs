@@ -38,7 +38,7 @@ fn trial(seed: u64, rng: &mut ChaCha8Rng) -> Result<(), Failure> {
     let interface = *[Interface::Handshake, Interface::Bram, Interface::Bram, Interface::Axi]
         .choose(rng)
         .unwrap();
-    options.max_dsps = *[None, None, Some(8), Some(64)].choose(rng).unwrap();
+    options.max_dsps = *[None, None, Some(0), Some(8), Some(64)].choose(rng).unwrap();
     options.max_luts =
         options.max_dsps.and(*[None, Some(10_000), Some(50_000)].choose(rng).unwrap());
     let hints = rng.random_ratio(1, 3).then_some(seed);

@@ -27,6 +27,8 @@ const NOTE: &str = "hls.banks";
 const MOST_BANKS: u64 = 1024;
 /// With more copies than this, a table is better read in turns.
 const MOST_COPIES: u64 = 16;
+/// Banks and copies must leave at most this share of the turns.
+const WORTH_IT: f64 = 0.8;
 /// A form holds only modulo the address space. Within this bound it cannot have gone around.
 const FARTHEST: i128 = 1 << 62;
 
@@ -225,13 +227,17 @@ struct Array<'a> {
 
 impl Array<'_> {
     fn choose(&self) -> Option<Banking> {
-        let cuts = self.suggested().into_iter().map(|cut| vec![cut]).chain([Vec::new()]);
+        // An access with no form goes to every bank, which pays only if most others go to one.
+        let is_apt = |cuts: &Vec<Cut>| {
+            2 * self.sites.iter().filter(|it| self.form(it, cuts).is_some()).count() > self.sites.len()
+        };
+        let cuts = self.suggested().into_iter().map(|cut| vec![cut]).filter(is_apt).chain([Vec::new()]);
         let weighed = cuts.map(|cuts| {
             let (turns, copies) = self.with_copies(&cuts);
             (turns, Banking { cuts, copies })
         });
         let (turns, best) = weighed.min_by_key(|(turns, it)| (*turns, it.copies, it.banks()))?;
-        (turns < self.turns(&self.demands(&[]), 1)).then_some(best)
+        (turns as f64 <= WORTH_IT * self.turns(&self.demands(&[]), 1) as f64 && turns > 0).then_some(best)
     }
 
     /// The fewest turns with these cuts, and the fewest copies that give them.

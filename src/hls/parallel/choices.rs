@@ -1,7 +1,7 @@
 //! Says what a design makes of each busy loop.
 
 use super::design::{Design, Shape};
-use super::outcome::Choice;
+use crate::hls::outcome::Choice;
 use super::plan::Space;
 use crate::hls::draft::Draft;
 use crate::ir::Node;

@@ -21,10 +21,19 @@ const MOST_NODES: usize = 4096;
 pub(super) struct Freedom {
     /// The loops of its body, and the branches around such, through which the lanes may go together.
     pub sunk: HashSet<Node>,
+    /// Those in which a lane uses what the one before left. Turns would only wait for each other there.
+    pub chained: HashSet<Node>,
     /// The loads in it of what it never writes.
     pub steady: HashSet<Node>,
     /// Its reduces and scans of integers.
     pub folds: Vec<Fold>,
+}
+
+impl Freedom {
+    /// Whether the iterations of a strip go through `node` together, if it `has_turns`.
+    pub fn sinks(&self, node: Node, has_turns: bool) -> bool {
+        self.sunk.contains(&node) && !(has_turns && self.chained.contains(&node))
+    }
 }
 
 #[derive(Clone)]
@@ -82,7 +91,10 @@ impl Judge<'_> {
         let loads = nodes.iter().copied().filter(|&node| is_plain_load(graph, node));
         let steady =
             loads.filter(|&load| !self.dependences.may_meet(theta, &[load], &stores)).collect();
-        Some(Freedom { sunk: self.sunk(theta)?, steady, folds: self.folds(theta) })
+        let sunk = self.sunk(theta)?;
+        let is_chained = |&it: &Node| graph.is_theta(it) && self.dependences.is_carried(theta, &[it], &[it]);
+        let chained = sunk.iter().copied().filter(is_chained).collect();
+        Some(Freedom { sunk, chained, steady, folds: self.folds(theta) })
     }
 
     fn sunk(&mut self, theta: Node) -> Option<HashSet<Node>> {

@@ -10,7 +10,6 @@ mod design;
 mod emit;
 mod footprint;
 mod freedom;
-mod outcome;
 mod plan;
 mod polygon;
 mod search;
@@ -20,5 +19,4 @@ mod trials;
 mod variants;
 mod windows;
 
-pub use self::outcome::{Choice, Outcome, Tile, Weighed};
 pub(super) use self::search::run;

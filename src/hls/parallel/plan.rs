@@ -131,7 +131,8 @@ impl Space {
             ways.extend(
                 outer.iter().flat_map(|&it| [way(Some(it), Some(it)), way(Some(it), None)]),
             );
-            ways.extend(own.map(|_| way(None, own)));
+            // Lanes alone can share their operators while they wait.
+            ways.extend(outer.iter().chain(&own).map(|&it| way(None, Some(it))));
         } else {
             ways.extend(own.map(|_| way(None, own)));
             ways.extend(outer.iter().filter(|_| own.is_some()).map(|&it| way(Some(it), own)));
@@ -144,6 +145,8 @@ impl Space {
                 outer.iter().flat_map(|&it| [way(None, Some(it)), way(Some(it), Some(it))]),
             );
         }
+        let is_chained = |outer: Node| survey.freedoms[&outer].chained.contains(&theta);
+        ways.retain(|way| !way.turns.is_some_and(is_chained));
         ways.extend(self.line_buffers(leaf));
         ways.push(Way::default());
         ways

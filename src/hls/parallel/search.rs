@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use super::emit::emit;
-use super::outcome::Outcome;
+use crate::hls::outcome::Outcome;
 use super::plan::{Plan, Space, Way};
 use super::survey::Survey;
 use super::trials::Trials;
@@ -179,34 +179,64 @@ fn widen(trials: &mut Trials, space: &Space) {
     while plan.lanes > 1 && !fits(trials, space, &plan) {
         plan.lanes /= 2;
     }
-    vary(trials, space, &mut plan, trials.effort + EFFORT / 3);
+    let mut changes = changes(space);
+    vary(trials, space, (&mut plan, &mut changes), trials.effort + EFFORT / 3);
     loop {
         scale(trials, space, &mut plan);
         let scaled = plan.clone();
-        vary(trials, space, &mut plan, EFFORT);
-        if plan == scaled || trials.effort >= EFFORT {
+        vary(trials, space, (&mut plan, &mut changes), EFFORT);
+        if plan == scaled {
             return;
         }
     }
 }
 
-/// Tries the other ways of each busy loop, and the other choice of tile for each array.
-fn vary(trials: &mut Trials, space: &Space, plan: &mut Plan, limit: usize) {
-    let choices = Vec::from_iter(space.busy().into_iter().map(|leaf| (leaf, space.ways(leaf))));
-    // Each loop gets to try its more promising ways, before any tries the others.
-    let longest = choices.iter().map(|(_, ways)| ways.len()).max().unwrap_or(0);
-    for rank in 0..longest {
-        for (leaf, ways) in &choices {
-            if let Some(&way) = ways.get(rank).filter(|_| trials.effort < limit) {
-                prefer(trials, space, plan, plan.with_way(*leaf, way));
+/// A step from one plan to another.
+#[derive(Clone, Copy)]
+enum Change {
+    /// The innermost loop at this place goes this way.
+    Way(usize, Way),
+    /// This memory gets a tile if it has none, and else loses it.
+    Tile(usize),
+}
+
+/// The more promising ways of all busy loops come before the others of any.
+fn changes(space: &Space) -> Vec<Change> {
+    let ranked = |leaf| (0..).zip(space.ways(leaf)).map(move |(rank, way)| (rank, leaf, way));
+    let mut ways: Vec<(u32, usize, Way)> = space.busy().into_iter().flat_map(ranked).collect();
+    ways.sort_by_key(|&(rank, ..)| rank);
+    let ways = ways.into_iter().map(|(_, leaf, way)| Change::Way(leaf, way));
+    ways.chain(space.tileable().into_iter().map(Change::Tile)).collect()
+}
+
+/// Tries `changes` while the effort is below `limit`, and drops those that do much harm.
+fn vary(trials: &mut Trials, space: &Space, (plan, changes): (&mut Plan, &mut Vec<Change>), limit: usize) {
+    changes.retain(|&change| {
+        if trials.effort >= limit {
+            return true;
+        }
+        let other = match change {
+            Change::Way(leaf, way) => plan.with_way(leaf, way),
+            Change::Tile(memory) => {
+                Plan { exceptions: &plan.exceptions ^ &BTreeSet::from([memory]), ..plan.clone() }
             }
+        };
+        let both = trials.weigh(space, plan).zip(trials.weigh(space, &other));
+        let other = both.and_then(|(own, _)| narrowed(trials, space, other.clone(), own)).unwrap_or(other);
+        prefer(trials, space, plan, other);
+        both.is_none_or(|(own, other)| trials[other].is_near(&trials[own]))
+    });
+}
+
+/// `plan` with as many fewer lanes as make it fit, if it is then still faster than the trial `rival`.
+fn narrowed(trials: &mut Trials, space: &Space, mut plan: Plan, rival: usize) -> Option<Plan> {
+    loop {
+        let own = trials.weigh(space, &plan).filter(|&it| trials[it].is_faster(&trials[rival]))?;
+        if trials[own].fits {
+            return Some(plan);
         }
-    }
-    for memory in space.tileable() {
-        if trials.effort < limit {
-            let exceptions = &plan.exceptions ^ &BTreeSet::from([memory]);
-            prefer(trials, space, plan, Plan { exceptions, ..plan.clone() });
-        }
+        let most = (plan.lanes as f64 * trials.room_for(own)) as u64;
+        plan.lanes = space.useful_lanes(&plan, 2..plan.lanes.min(most + 1)).pop()?;
     }
 }
 

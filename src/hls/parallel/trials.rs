@@ -2,7 +2,7 @@
 
 use super::design::Design;
 use super::emit::emit;
-use super::outcome::{Choice, Outcome, Tile, Weighed};
+use crate::hls::outcome::{Choice, Outcome, Tile, Weighed};
 use super::plan::{Plan, Space};
 use super::survey::Survey;
 use super::{choices, sizes, variants};
@@ -15,6 +15,8 @@ use crate::ir::{Graph, verify};
 
 /// A design that takes no more than this times the cycles of another is as fast.
 const AS_FAST: f64 = 1.02;
+/// One that takes more than this times the cycles is not tried again.
+const NEAR: f64 = 1.25;
 /// With no budget, a design must take at most this share of the plain one's cycles.
 const WORTH_IT: f64 = 0.9;
 /// It may take twice that one's blocks of RAM, and so many more: a few line buffers.
@@ -47,7 +49,12 @@ pub(super) struct Trial {
 }
 
 impl Trial {
-    fn is_faster(&self, other: &Trial) -> bool {
+    /// Whether it may still beat `other` with more lanes.
+    pub fn is_near(&self, other: &Trial) -> bool {
+        self.cycles <= NEAR * other.cycles
+    }
+
+    pub fn is_faster(&self, other: &Trial) -> bool {
         self.cycles * AS_FAST < other.cycles
     }
 
@@ -149,6 +156,13 @@ impl<'a> Trials<'a> {
         number
     }
 
+    /// The share of a trial that the budget has room for.
+    pub fn room_for(&self, number: usize) -> f64 {
+        let (trial, Options { max_dsps, max_luts, .. }) = (&self.all[number], self.options);
+        let share = |most: Option<u64>, used: u64| most.map_or(1.0, |it| it as f64 / used.max(1) as f64);
+        share(*max_dsps, trial.dsps).min(share(*max_luts, needed(trial.luts)))
+    }
+
     fn is_within_budget(&self, trial: &Trial) -> bool {
         let has_rams = self.all.first().is_none_or(|plain| trial.rams <= plain.rams + MANY_RAMS);
         has_rams
@@ -207,7 +221,7 @@ impl<'a> Trials<'a> {
             _ if !self.has_budget() => "the lack of a budget",
             _ if is_short => "the budget",
             Some(wider) => &wider.limit,
-            None => "the ports that fill and empty it",
+            None => "the memory ports",
         }
         .to_owned()
     }

@@ -1,9 +1,12 @@
 //! How long a pipeline is likely to take, with the average count of each loop in it.
 
+use hashbrown::HashMap;
+
 use super::orders::is_turn;
+use super::ports::SECOND;
 use super::{Context, Plan, Schedule, callee};
 use crate::hls::trips;
-use crate::ir::{Node, Region};
+use crate::ir::{Hardware, Node, Region};
 
 /// Each branch counts with its slowest arm, and no addresses collide.
 #[derive(Clone, Copy, Default)]
@@ -16,7 +19,7 @@ pub(in crate::hls) struct Likely {
 
 impl Context<'_> {
     pub(super) fn likely(&self, schedule: &Schedule, region: Region, plan: &Plan) -> Likely {
-        let mut interval = plan.pace.turns.max(plan.beat.unwrap_or(1).into()) as f64;
+        let mut interval = f64::from(self.turns(schedule, region).max(plan.rationed).max(plan.beat.unwrap_or(1)));
         let mut excesses = vec![0f64; plan.stages.len()];
         for node in self.graph.nodes(region) {
             let (own, stage) = (self.inner(schedule, node), plan.stage(schedule.cycles[node]));
@@ -32,6 +35,20 @@ impl Context<'_> {
             interval = interval.max(cycles / f64::from(span.tokens));
         }
         Likely { interval, excess: excesses.iter().sum() }
+    }
+
+    /// The most accesses that `region` itself makes of one port, if all are enabled.
+    fn turns(&self, schedule: &Schedule, region: Region) -> u32 {
+        let mut turns = HashMap::<_, u32>::new();
+        for node in self.graph.nodes(region) {
+            let port = match self.graph.hardware(node) {
+                Some(Hardware::Load { memory, .. }) => (memory, *schedule.ports.get(node).unwrap_or(&0)),
+                Some(Hardware::Store(memory) | Hardware::Commit(memory)) => (memory, SECOND),
+                _ => continue,
+            };
+            *turns.entry(port).or_default() += 1;
+        }
+        turns.into_values().max().unwrap_or(0)
     }
 
     /// The same for what `node` holds or calls.

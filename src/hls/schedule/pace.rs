@@ -19,8 +19,6 @@ pub(in crate::hls) struct Pace {
     pub limit: Option<Limit>,
     /// The cycles between two tokens at best. Buffers are sized for it.
     pub quickest: u64,
-    /// The most accesses that the region itself makes of one port.
-    pub turns: u64,
     /// For each stage, the least number of cycles that a token stays.
     pub stays: Vec<u64>,
     /// The cycles from a token's entry to its last stage with no other about, if every count is known.
@@ -88,7 +86,6 @@ impl Context<'_> {
                 }
             }
         }
-        let turns = reads.values().copied().max().unwrap_or(0);
         bounds.extend(
             reads.into_iter().map(|((memory, _), count)| (count, Limit::Port(memory, count), true)),
         );
@@ -113,7 +110,6 @@ impl Context<'_> {
             interval: slowest.map_or(1, |bound| bound.0).max(beat),
             limit: slowest.map(|bound| bound.1),
             quickest,
-            turns,
             duration: self.duration(schedule, region, plan),
             stays,
         }

@@ -7,6 +7,7 @@ mod kernel;
 mod nests;
 mod network;
 mod overlap;
+mod parallel;
 mod ports;
 mod pragmas;
 mod reals;
@@ -77,12 +78,13 @@ impl Trial {
             ("ecp5", Interface::Axi),
         ];
         let (device, interface) = targets[seed as usize % 13 / 5];
+        let budgets =
+            [None, Some([12, 20_000]), Some([40, 50_000]), Some([100, 8_000]), Some([1, 4_000])];
         Trial {
             device,
             interface,
             port_bits: (seed % 17 % 4 == 1).then(|| [256, 8, 64, 1024][seed as usize % 17 / 4]),
-            budget: [None, Some([12, 20_000]), Some([40, 50_000]), Some([100, 8_000])]
-                [seed as usize % 19 % 4],
+            budget: budgets[seed as usize % 19 % budgets.len()],
             optimized: seed % 5 != 4,
             period: [20.0, 8.0, 100.0][seed as usize % 3],
             built_for: [1, 10, 3, 1, 10, 2, 5][seed as usize % 7],

@@ -22,7 +22,7 @@ use hashbrown::HashMap;
 
 use self::tiles::Tile;
 use super::design::Design;
-use super::outcome;
+use crate::hls::outcome;
 use super::survey::Survey;
 use super::windows::Windows;
 use crate::analysis::affine::{Affine, Atom};

@@ -13,7 +13,7 @@ use crate::analysis::nest::is_around;
 use crate::hls::memory::Scratch;
 use crate::hls::parallel::design::Shape;
 use crate::hls::parallel::footprint::{Dimension, Footprint, Use};
-use crate::hls::parallel::outcome;
+use crate::hls::outcome;
 use crate::hls::parallel::polygon::Polygon;
 use crate::hls::trips;
 use crate::ir::{BinaryOp, Intrinsic, Node, Op, Region, Value};
