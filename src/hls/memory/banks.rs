@@ -229,15 +229,18 @@ impl Array<'_> {
     fn choose(&self) -> Option<Banking> {
         // An access with no form goes to every bank, which pays only if most others go to one.
         let is_apt = |cuts: &Vec<Cut>| {
-            2 * self.sites.iter().filter(|it| self.form(it, cuts).is_some()).count() > self.sites.len()
+            2 * self.sites.iter().filter(|it| self.form(it, cuts).is_some()).count()
+                > self.sites.len()
         };
-        let cuts = self.suggested().into_iter().map(|cut| vec![cut]).filter(is_apt).chain([Vec::new()]);
+        let cuts =
+            self.suggested().into_iter().map(|cut| vec![cut]).filter(is_apt).chain([Vec::new()]);
         let weighed = cuts.map(|cuts| {
             let (turns, copies) = self.with_copies(&cuts);
             (turns, Banking { cuts, copies })
         });
         let (turns, best) = weighed.min_by_key(|(turns, it)| (*turns, it.copies, it.banks()))?;
-        (turns as f64 <= WORTH_IT * self.turns(&self.demands(&[]), 1) as f64 && turns > 0).then_some(best)
+        (turns as f64 <= WORTH_IT * self.turns(&self.demands(&[]), 1) as f64 && turns > 0)
+            .then_some(best)
     }
 
     /// The fewest turns with these cuts, and the fewest copies that give them.

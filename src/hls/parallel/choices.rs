@@ -1,9 +1,9 @@
 //! Says what a design makes of each busy loop.
 
 use super::design::{Design, Shape};
-use crate::hls::outcome::Choice;
 use super::plan::Space;
 use crate::hls::draft::Draft;
+use crate::hls::outcome::Choice;
 use crate::ir::Node;
 
 /// The limit is left empty if the loop itself has none.

@@ -92,7 +92,8 @@ impl Judge<'_> {
         let steady =
             loads.filter(|&load| !self.dependences.may_meet(theta, &[load], &stores)).collect();
         let sunk = self.sunk(theta)?;
-        let is_chained = |&it: &Node| graph.is_theta(it) && self.dependences.is_carried(theta, &[it], &[it]);
+        let is_chained =
+            |&it: &Node| graph.is_theta(it) && self.dependences.is_carried(theta, &[it], &[it]);
         let chained = sunk.iter().copied().filter(is_chained).collect();
         Some(Freedom { sunk, chained, steady, folds: self.folds(theta) })
     }

@@ -7,7 +7,6 @@
 use std::collections::BTreeSet;
 
 use super::emit::emit;
-use crate::hls::outcome::Outcome;
 use super::plan::{Plan, Space, Way};
 use super::survey::Survey;
 use super::trials::Trials;
@@ -16,6 +15,7 @@ use crate::analysis::affine::Atom;
 use crate::error::Result;
 use crate::hls::draft::{Draft, Top};
 use crate::hls::memory::Banking;
+use crate::hls::outcome::Outcome;
 use crate::hls::thrift::Thrift;
 use crate::hls::{Options, pragmas};
 use crate::ir::{Graph, Node};
@@ -210,7 +210,12 @@ fn changes(space: &Space) -> Vec<Change> {
 }
 
 /// Tries `changes` while the effort is below `limit`, and drops those that do much harm.
-fn vary(trials: &mut Trials, space: &Space, (plan, changes): (&mut Plan, &mut Vec<Change>), limit: usize) {
+fn vary(
+    trials: &mut Trials,
+    space: &Space,
+    (plan, changes): (&mut Plan, &mut Vec<Change>),
+    limit: usize,
+) {
     changes.retain(|&change| {
         if trials.effort >= limit {
             return true;
@@ -222,7 +227,8 @@ fn vary(trials: &mut Trials, space: &Space, (plan, changes): (&mut Plan, &mut Ve
             }
         };
         let both = trials.weigh(space, plan).zip(trials.weigh(space, &other));
-        let other = both.and_then(|(own, _)| narrowed(trials, space, other.clone(), own)).unwrap_or(other);
+        let other =
+            both.and_then(|(own, _)| narrowed(trials, space, other.clone(), own)).unwrap_or(other);
         prefer(trials, space, plan, other);
         both.is_none_or(|(own, other)| trials[other].is_near(&trials[own]))
     });

@@ -66,9 +66,9 @@ fn confine(graph: &mut Graph, body: Region, limits: &Limits) {
         nodes.iter().for_each(|&node| _ = graph.copy_node(node, region, &mut copies));
         results.iter().map(|result| copies[result]).collect::<Vec<_>>()
     });
-    for index in 0..results.len() {
-        let output = graph.add_exit(gamma, &[arms[0][index], arms[1][index]]);
-        graph.set_origin(Use::Result(body, index as u32), output);
+    for (index, (&plain, &own)) in (0..).zip(arms[0].iter().zip(&arms[1])) {
+        let output = graph.add_exit(gamma, &[plain, own]);
+        graph.set_origin(Use::Result(body, index), output);
     }
     nodes.into_iter().rev().for_each(|node| graph.remove_node(node));
     let rare: Vec<Node> =

@@ -2,7 +2,6 @@
 
 use super::design::Design;
 use super::emit::emit;
-use crate::hls::outcome::{Choice, Outcome, Tile, Weighed};
 use super::plan::{Plan, Space};
 use super::survey::Survey;
 use super::{choices, sizes, variants};
@@ -10,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::hls::Options;
 use crate::hls::draft::{Draft, NEARLY_FREE, Top, needed};
 use crate::hls::memory::Banking;
+use crate::hls::outcome::{Choice, Outcome, Tile, Weighed};
 use crate::hls::thrift::Thrift;
 use crate::ir::{Graph, verify};
 
@@ -159,7 +159,8 @@ impl<'a> Trials<'a> {
     /// The share of a trial that the budget has room for.
     pub fn room_for(&self, number: usize) -> f64 {
         let (trial, Options { max_dsps, max_luts, .. }) = (&self.all[number], self.options);
-        let share = |most: Option<u64>, used: u64| most.map_or(1.0, |it| it as f64 / used.max(1) as f64);
+        let share =
+            |most: Option<u64>, used: u64| most.map_or(1.0, |it| it as f64 / used.max(1) as f64);
         share(*max_dsps, trial.dsps).min(share(*max_luts, needed(trial.luts)))
     }
 

@@ -19,7 +19,8 @@ pub(in crate::hls) struct Likely {
 
 impl Context<'_> {
     pub(super) fn likely(&self, schedule: &Schedule, region: Region, plan: &Plan) -> Likely {
-        let mut interval = f64::from(self.turns(schedule, region).max(plan.rationed).max(plan.beat.unwrap_or(1)));
+        let mut interval =
+            f64::from(self.turns(schedule, region).max(plan.rationed).max(plan.beat.unwrap_or(1)));
         let mut excesses = vec![0f64; plan.stages.len()];
         for node in self.graph.nodes(region) {
             let (own, stage) = (self.inner(schedule, node), plan.stage(schedule.cycles[node]));
@@ -42,7 +43,9 @@ impl Context<'_> {
         let mut turns = HashMap::<_, u32>::new();
         for node in self.graph.nodes(region) {
             let port = match self.graph.hardware(node) {
-                Some(Hardware::Load { memory, .. }) => (memory, *schedule.ports.get(node).unwrap_or(&0)),
+                Some(Hardware::Load { memory, .. }) => {
+                    (memory, *schedule.ports.get(node).unwrap_or(&0))
+                }
                 Some(Hardware::Store(memory) | Hardware::Commit(memory)) => (memory, SECOND),
                 _ => continue,
             };

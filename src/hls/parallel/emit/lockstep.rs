@@ -61,7 +61,8 @@ impl Emitter<'_> {
         let (old, survey) = (self.old, self.survey);
         let around = old.ancestors(node).skip(1).find(|&it| old.is_theta(it));
         let owner = around.and_then(|it| self.design.shapes.get_key_value(&it));
-        let is_free = owner.is_none_or(|(it, shape)| survey.freedoms[it].sinks(node, shape.turns > 1));
+        let is_free =
+            owner.is_none_or(|(it, shape)| survey.freedoms[it].sinks(node, shape.turns > 1));
         is_free
             && match old.op(node) {
                 Some(_) => false,

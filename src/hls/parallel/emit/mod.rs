@@ -22,11 +22,11 @@ use hashbrown::HashMap;
 
 use self::tiles::Tile;
 use super::design::Design;
-use crate::hls::outcome;
 use super::survey::Survey;
 use super::windows::Windows;
 use crate::analysis::affine::{Affine, Atom};
 use crate::hls::Options;
+use crate::hls::outcome;
 use crate::ir::{Graph, Logic, Node, Region, Type, Use, Value};
 
 /// The bits of a counter. The lowering narrows it to those that it needs.

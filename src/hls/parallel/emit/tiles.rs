@@ -11,9 +11,9 @@ use super::{Emitter, Slot, WIDTH};
 use crate::analysis::affine::{Affine, Atom};
 use crate::analysis::nest::is_around;
 use crate::hls::memory::Scratch;
+use crate::hls::outcome;
 use crate::hls::parallel::design::Shape;
 use crate::hls::parallel::footprint::{Dimension, Footprint, Use};
-use crate::hls::outcome;
 use crate::hls::parallel::polygon::Polygon;
 use crate::hls::trips;
 use crate::ir::{BinaryOp, Intrinsic, Node, Op, Region, Value};
@@ -154,7 +154,7 @@ impl Emitter<'_> {
         let ways = [&footprint.read, &footprint.written].iter().filter(|it| !it.is_empty()).count();
         let accesses: f64 = nodes.iter().map(|&it| trips::runs(old, it)).sum();
         let each = accesses / trips::runs(old, span.nodes[0]) * span.count as f64;
-        let pays = each >= LEAST_REUSE * (footprint.elements() as f64 * ways as f64);
+        let pays = each >= LEAST_REUSE * self.likely_elements(&footprint) * ways as f64;
         (footprint.elements() <= MOST_BYTES / size && pays).then_some(())?;
 
         let (weights, count) = self.lay_out(&footprint, &nodes);
@@ -182,6 +182,22 @@ impl Emitter<'_> {
             cells,
             footprint,
         })
+    }
+
+    /// How many elements a call moves, whose loops may be too short to reach all.
+    fn likely_elements(&self, footprint: &Footprint) -> f64 {
+        let reach = |subscript: &Affine| {
+            let steps = subscript.terms().iter().map(|&(term, factor)| match term.atom {
+                Atom::Iteration(theta) => factor.abs() as f64 * trips::of(self.old, theta),
+                _ => factor.abs() as f64,
+            });
+            steps.sum::<f64>()
+        };
+        let length = |(at, dimension): (usize, &Dimension)| {
+            let furthest = footprint.subscripts.iter().map(|it| reach(&it[at])).fold(1.0, f64::max);
+            furthest.min(dimension.length as f64)
+        };
+        footprint.dimensions.iter().enumerate().map(length).product()
     }
 
     /// An old access like `model`, if it is known ahead of `span` when it runs and where it goes.
