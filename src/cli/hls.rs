@@ -3,17 +3,16 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::TypedValueParser;
 use clap::value_parser;
 use rivus::hls::{self, Bench, Circuit, Device, Interface, Interfaces, Options, Report, Simulator};
 use rivus::interp::Inputs;
 use rivus::ir::Graph;
 use rivus::text;
-use strum::VariantNames;
 
 use super::input::{self, Input};
 use super::opt::Passes;
-use super::{Result, examples, output, page, scratch, usage};
+use super::{Result, examples, one_of, output, page, scratch, usage};
 
 const LATENCIES: std::ops::RangeInclusive<i64> = 1..=Options::MAX_LATENCY as i64;
 
@@ -43,7 +42,7 @@ pub struct Hls {
     #[arg(long, value_name = "NAME|FILE", default_value = "ice40")]
     device: String,
     /// How memories are reached, where no `#pragma HLS interface` says otherwise
-    #[arg(long, default_value_t = Interface::default(), value_parser = PossibleValuesParser::new(Interface::VARIANTS).try_map(|name| name.parse::<Interface>()))]
+    #[arg(long, default_value_t = Interface::default(), value_parser = one_of::<Interface>())]
     interface: Interface,
     /// Give the outside memories words of N bits, which may hold several elements: 8, 16, ... 1024
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).try_map(Options::check_port_bits))]
@@ -86,7 +85,7 @@ struct Cosim {
     #[arg(long)]
     cosim: bool,
     /// The simulator [default: Icarus for a short run, Verilator for a long one]
-    #[arg(long, requires = "cosim", value_parser = PossibleValuesParser::new(Simulator::VARIANTS).try_map(|name| name.parse::<Simulator>()))]
+    #[arg(long, requires = "cosim", value_parser = one_of::<Simulator>())]
     simulator: Option<Simulator>,
     /// Let the memories answer in N cycles, whatever the circuit was built for
     #[arg(long, value_name = "N", requires = "cosim", value_parser = value_parser!(u32).range(LATENCIES))]

@@ -163,10 +163,15 @@ impl Function {
         self.constant(Term::data(ty, Constant::Bits(bits)))
     }
 
-    /// The plain data that `operand` is, if it is.
-    pub fn data(&self, operand: Operand) -> Option<&Constant> {
+    /// The constant that `operand` is, if it is.
+    pub fn term(&self, operand: Operand) -> Option<&Term> {
         let Operand::Constant(index) = operand else { return None };
-        self.constants[index as usize].as_data()
+        Some(&self.constants[index as usize])
+    }
+
+    /// The same, if it holds no address.
+    pub fn data(&self, operand: Operand) -> Option<&Constant> {
+        self.term(operand)?.as_data()
     }
 
     pub fn flow(&self) -> Flow {

@@ -130,6 +130,7 @@ impl Reader<'_> {
         let bits = match (self.at.token, types.kind(ty)) {
             (Token::Integer, &TypeKind::Int(width)) => match text.parse() {
                 Ok(small) => Int::new(width, small),
+                // A digit takes over three bits, so this cannot fit, and parsing it could take long.
                 Err(_) if text.len() > width as usize / 3 + 2 => return None,
                 Err(_) => Int::from_big(width, &text.parse::<BigInt>().ok()?),
             },
@@ -307,7 +308,10 @@ fn float_bits(text: &str, format: FloatKind) -> Option<u128> {
     match format {
         // A conversion would make a signaling NaN quiet.
         FloatKind::Float if value.is_nan() => {
-            Some(((double >> 63 << 31) | 0x7f80_0000 | (double >> 29 & 0x7f_ffff)).into())
+            let sign = (double >> u32::BITS) as u32 & (-0f32).to_bits();
+            let payload = (double >> (f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS)) as u32;
+            let payload = payload & ((1 << (f32::MANTISSA_DIGITS - 1)) - 1);
+            Some((sign | f32::INFINITY.to_bits() | payload).into())
         }
         FloatKind::Float => {
             (f64::from(value as f32) == value).then(|| (value as f32).to_bits().into())

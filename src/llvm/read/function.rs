@@ -86,7 +86,7 @@ impl<'r, 'a> Parser<'r, 'a> {
             values,
             labels: HashMap::new(),
             homes: Vec::new(),
-            undefined: vec![None; 2],
+            undefined: vec![None; Function::EXIT + 1],
             unnamed: 0,
             phis: Vec::new(),
             incoming: Vec::new(),

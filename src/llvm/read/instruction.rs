@@ -1,11 +1,11 @@
 //! Parses the instructions that are neither phis, terminators nor calls.
 
-use super::Purpose;
 use super::attributes::NoteList;
-use super::cfg::{Action, Instruction, Operand, Operands};
+use super::cfg::{Action, Instruction, Operands};
 use super::constant::Term;
 use super::function::Parser;
 use super::opcodes::{CALLS, MEMORY, UNMODELLED, listed_op};
+use super::{Purpose, capped_alignment};
 use crate::ir::{Access, CastOp, Constant, Int, Op, Ordering, Type, TypeKind};
 use crate::llvm::lex::{Result, Span, Token, invalid, unmodelled};
 use crate::llvm::notes;
@@ -90,10 +90,7 @@ impl Parser<'_, '_> {
         while self.reader.at.eat_item_comma() {
             operands.push(self.typed_operand()?.1);
         }
-        let indices = operands[1..].iter().map(|index| match *index {
-            Operand::Constant(index) => Some(&self.function.constants[index as usize]),
-            Operand::Var(_) => None,
-        });
+        let indices = operands[1..].iter().map(|&index| self.function.term(index));
         self.reader.check_indices(ty, indices, span)?;
         Ok((Op::Gep(ty), operands))
     }
@@ -195,7 +192,7 @@ impl Parser<'_, '_> {
 
     fn access_alignment(&mut self, ty: Type) -> Result<u32> {
         if !self.reader.at.eat_item_comma() {
-            return Ok(self.reader.graph.types().align(ty).min(1 << 31) as u32);
+            return Ok(capped_alignment(self.reader.graph.types().align(ty)));
         }
         self.reader.at.expect("align")?;
         self.reader.alignment()
@@ -210,7 +207,7 @@ impl Parser<'_, '_> {
         let mut ty =
             reader.types.lower_data(reader.graph.types_mut(), spelled, &reader.at.since(start))?;
         list.add(notes::TYPE, reader.spelling(spelled).unwrap_or_default());
-        let (mut align, mut count) = (reader.graph.types().align(ty).min(1 << 31) as u32, None);
+        let (mut align, mut count) = (capped_alignment(reader.graph.types().align(ty)), None);
         while self.reader.at.eat_item_comma() {
             if self.reader.at.eat("align") {
                 align = self.reader.alignment()?;

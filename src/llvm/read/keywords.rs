@@ -10,6 +10,8 @@ use crate::diagnostic::excerpt;
 use crate::ir::{Linkage, attribute_keywords};
 use crate::llvm::lex::{Fault, Result, Token, invalid};
 
+/// A word is taken for a slip if it differs in one letter, and in one more for each so many.
+const LETTERS_PER_SLIP: usize = 8;
 /// What may follow a variable's contents, besides its alignment and metadata.
 pub(super) const VARIABLE_CLAUSES: [&str; 8] = [
     "code_model",
@@ -42,7 +44,9 @@ impl Reader<'_> {
             attribute_keywords().chain(Linkage::VARIANTS.iter().copied()).chain(VARIABLE_CLAUSES);
         let words = words.chain(["align", "dso_local", "unnamed_addr", "void", "float", "double"]);
         let distance = |known: &&str| strsim::osa_distance(known, excerpt(word));
-        let nearest = words.min_by_key(distance).filter(|it| distance(it) <= 1 + word.len() / 8);
+        let nearest = words
+            .min_by_key(distance)
+            .filter(|it| distance(it) <= 1 + word.len() / LETTERS_PER_SLIP);
         let mut lists = self.outline.named_metadata.iter();
         let is_compiled = lists.any(|it| self.text[it.clone()].starts_with("!llvm.ident"));
         match nearest {

@@ -2,8 +2,8 @@
 //!
 //! A symbol has an argument in each region on the way to its use, so *n* early returns that each
 //! call a function of their own have *n*² of them, as do *n* that each leave a value for the end.
-//! Structuring can cut a ladder into a row of short
-//! ones, and does that best if all its rungs jump straight to its end.
+//! Structuring can cut a ladder into a row of short ones, and does that best if all its rungs jump
+//! straight to its end.
 
 use std::ops::RangeInclusive;
 
@@ -68,7 +68,8 @@ pub(super) fn skip_empty_blocks(function: &mut Function, flow: &Flow) {
 fn only_passes_on(function: &Function, flow: &Flow, block: usize) -> bool {
     let (data, edges) = (&function.blocks[block], &flow.predecessors[block]);
     let [onward] = &data.edges[..] else { return false };
-    let phis = &function.blocks[edges[0].0].edges[edges[0].1].copies;
+    let (from, edge) = edges[0];
+    let phis = &function.blocks[from].edges[edge].copies;
     let is_passed_on = |&(phi, _): &(Var, Operand)| {
         let reads = onward.copies.iter().filter(|copy| copy.1 == Operand::Var(phi)).count();
         function.variables[phi.index()].reads as usize == reads

@@ -383,7 +383,7 @@ impl<'a> Reader<'a> {
     /// The number after `align`.
     fn alignment(&mut self) -> Result<u32> {
         match (self.at.span(), self.at.parsed::<u64>("an alignment")?) {
-            (_, bytes) if bytes.is_power_of_two() => Ok(bytes.min(1 << 31) as u32),
+            (_, bytes) if bytes.is_power_of_two() => Ok(capped_alignment(bytes)),
             (span, _) => invalid(span, "an alignment must be a power of two"),
         }
     }
@@ -394,6 +394,11 @@ impl<'a> Reader<'a> {
             _ => self.at.expected("the end of the definition"),
         }
     }
+}
+
+/// LLVM allows 2^32, which a `u32` does not hold.
+fn capped_alignment(bytes: u64) -> u32 {
+    bytes.min(1 << (u32::BITS - 1)) as u32
 }
 
 /// What the source has written for an instruction that cannot be modelled.

@@ -112,7 +112,10 @@ impl<'a> Reader<'a> {
         let (ty, _) = self.bare(ty).filter(|it| it.1 == "base_type" || self.is_class(it.0))?;
         let size = self.number(ty, "size:").unwrap_or(0).div_ceil(8);
         let mut found = Found { fields: Vec::new(), steps: 0 };
-        (size <= MOST_BYTES).then(|| self.gather(ty, String::new(), 0, &mut found))??;
+        if size > MOST_BYTES {
+            return None;
+        }
+        self.gather(ty, String::new(), 0, &mut found)?;
         Some(Record { carriers: 0..0, is_indirect: false, size, fields: found.fields })
     }
 

@@ -41,8 +41,10 @@ impl Shared {
     /// Makes `edges`, which are all those into `block`, write shared variables for it to read.
     pub fn use_for(&mut self, function: &mut Function, block: usize, edges: &[EdgeId]) {
         let (mut counts, mut reads) = (HashMap::new(), Vec::new());
-        for index in 0..function.blocks[edges[0].0].edges[edges[0].1].copies.len() {
-            let phi = function.blocks[edges[0].0].edges[edges[0].1].copies[index].0;
+        let (from, edge) = edges[0];
+        for (index, (phi, _)) in
+            function.blocks[from].edges[edge].copies.clone().into_iter().enumerate()
+        {
             let ty = function.variables[phi.index()].ty;
             let number = *counts.entry(ty).and_modify(|count| *count += 1).or_insert(0);
             let variable = *self.0.entry((ty, number)).or_insert_with(|| function.variable(ty));
