@@ -172,7 +172,7 @@ impl Affine {
         self.0.iter().any(|(term, _)| matches!(term.atom, Atom::Iteration(_)))
     }
 
-    fn scaled(mut self, scale: Atom) -> Option<Affine> {
+    pub(crate) fn scaled(mut self, scale: Atom) -> Option<Affine> {
         let was_plain = self.0.iter_mut().all(|(term, _)| term.scale.replace(scale).is_none());
         was_plain.then_some(self)
     }

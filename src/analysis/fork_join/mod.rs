@@ -80,9 +80,11 @@ impl ForkJoins {
     /// Finds and classifies every fork-join. Loops are expected as `-O2` leaves them: tested at
     /// the end, with scalars in variables instead of memory. A circuit has none.
     pub fn new(graph: &Graph) -> ForkJoins {
-        if graph.is_hardware() {
-            return ForkJoins::default();
-        }
+        if graph.is_hardware() { ForkJoins::default() } else { ForkJoins::of_thetas(graph) }
+    }
+
+    /// The same for a graph that may have hardware operations, but whose loops are still thetas.
+    pub(crate) fn of_thetas(graph: &Graph) -> ForkJoins {
         let mut order = Order::default();
         for lambda in lambdas(graph) {
             order.add(graph, graph.body(lambda));

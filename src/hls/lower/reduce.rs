@@ -14,7 +14,7 @@ use crate::passes::loops::surface::{detach, expose};
 pub(super) fn run(graph: &mut Graph, clock: Clock) {
     let thetas: Vec<Node> =
         graph.nodes_within(graph.root()).filter(|&n| graph.is_theta(n)).collect();
-    let mut plans = ForkJoins::new(graph);
+    let mut plans = ForkJoins::of_thetas(graph);
     let mut continued = std::mem::take(&mut plans.nested);
     continued.retain(|nested| {
         let initial = graph.source(graph.input(nested.theta, nested.vars[0]));
@@ -23,7 +23,7 @@ pub(super) fn run(graph: &mut Graph, clock: Clock) {
     });
     if !continued.is_empty() {
         continued.iter().for_each(|nested| detach(graph, nested));
-        plans = ForkJoins::new(graph);
+        plans = ForkJoins::of_thetas(graph);
     }
     // The later stages come first: their operands may be the next values of the earlier ones.
     for theta in thetas.into_iter().rev() {

@@ -49,7 +49,9 @@ impl Cut {
         let (mut digits, mut index) = (Vec::new(), index.clone());
         for cut in cuts {
             let (block, within, last) = divide(&index, cut.granule, range)?;
-            (last < cut.granule).then_some(())?;
+            if last >= cut.granule {
+                return None;
+            }
             let (round, turn, last_turn) = divide(&block, cut.banks, range)?;
             digits.push(Digit { round, turn, last_turn });
             index = within;

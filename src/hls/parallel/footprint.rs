@@ -2,11 +2,15 @@
 //!
 //! The dimensions follow from the strides of the accesses, so `a[i * 64 + j]` has the same two as
 //! `a[i][j]`. Within the box, polygons tell exactly which elements are read and which are written.
+//! A length of rows that only the call knows, as in `a[i * n + j]`, counts as a huge constant.
 
 use std::collections::BTreeSet;
 
 use super::polygon::Polygon;
 use crate::analysis::affine::{Affine, Atom};
+
+/// Stands for that length. No constant offset comes near it.
+const HUGE: i128 = 1 << 66;
 
 /// One access. The loops that it is in, within the tile's time, are the `Iteration`s in its forms.
 pub(super) struct Use {
@@ -18,7 +22,9 @@ pub(super) struct Use {
 
 pub(super) struct Footprint {
     /// The offset of the element whose subscripts are all 0.
-    pub origin: Affine,
+    origin: Affine,
+    /// The length of rows that only the call knows.
+    scale: Option<Atom>,
     /// The one with the shortest stride first.
     pub dimensions: Vec<Dimension>,
     /// Those of each access.
@@ -54,13 +60,14 @@ impl Footprint {
                     && is_common(term, factor)
             })
             .0;
+        let offsets = Vec::from_iter(uses.iter().map(|it| it.offset.clone().add(-1, &origin)));
+        let scale = offsets.iter().flat_map(Affine::terms).find_map(|(term, _)| term.scale);
         let offsets: Vec<Affine> =
-            uses.iter().map(|it| it.offset.clone().add(-1, &origin)).collect();
-        let is_plain = |it: &Affine| {
-            it.divisor() % size == 0 && it.terms().iter().all(|it| it.0.scale.is_none())
-        };
+            offsets.iter().map(|it| without_scale(it, scale)).collect::<Option<_>>()?;
         let strides = strides(&offsets, size);
-        (offsets.iter().all(is_plain) && strides.len() <= atoms.len()).then_some(())?;
+        if offsets.iter().any(|it| it.divisor() % size != 0) || strides.len() > atoms.len() {
+            return None;
+        }
 
         let split = uses
             .iter()
@@ -72,7 +79,7 @@ impl Footprint {
             let (low, high) =
                 split.iter().map(|it| it[at].1).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
             split.iter_mut().for_each(|it| it[at].0 = it[at].0.clone().shifted(-low));
-            origin = origin.shifted(low.checked_mul(stride)?);
+            origin = origin.plus(low, &with_scale(Atom::One, stride, scale))?;
             dimensions.push(Dimension {
                 atom,
                 stride,
@@ -81,13 +88,25 @@ impl Footprint {
         }
         let subscripts =
             split.into_iter().map(|it| it.into_iter().map(|it| it.0).collect()).collect();
-        let mut this =
-            Footprint { origin, dimensions, subscripts, read: Vec::new(), written: Vec::new() };
+        let mut this = Footprint {
+            origin,
+            scale,
+            dimensions,
+            subscripts,
+            read: Vec::new(),
+            written: Vec::new(),
+        };
         (0..uses.len()).try_for_each(|at| this.add(&uses[at], at, range))?;
         // What is written must have one place in the box.
         let is_nested =
             this.dimensions.windows(2).all(|it| it[0].length * it[0].stride <= it[1].stride);
-        (this.written.is_empty() || is_nested).then_some(this)
+        (this.written.is_empty() || is_nested && scale.is_none()).then_some(this)
+    }
+
+    /// The offset of the element whose subscripts are the atoms of the dimensions.
+    pub fn offset(&self) -> Affine {
+        let steps = self.dimensions.iter().map(|it| with_scale(it.atom, it.stride, self.scale));
+        steps.fold(self.origin.clone(), |sum, step| sum.add(1, &step))
     }
 
     fn add(&mut self, access: &Use, index: usize, range: Range) -> Option<()> {
@@ -112,6 +131,24 @@ impl Footprint {
 
     pub fn elements(&self) -> i128 {
         self.dimensions.iter().fold(1, |all, it| all.saturating_mul(it.length))
+    }
+}
+
+/// `form` with `scale` taken for `HUGE`, if it has no other.
+fn without_scale(form: &Affine, scale: Option<Atom>) -> Option<Affine> {
+    form.terms().iter().try_fold(Affine::default(), |sum, &(term, factor)| {
+        let unit = if term.scale.is_some() { HUGE } else { 1 };
+        let is_known = term.scale.is_none() || term.scale == scale;
+        sum.plus(factor, &Affine::of(term.atom, unit)).filter(|_| is_known)
+    })
+}
+
+/// `atom` times `stride`, with `scale` in the place of `HUGE` again.
+fn with_scale(atom: Atom, stride: i128, scale: Option<Atom>) -> Affine {
+    let rows = (stride + HUGE / 2).div_euclid(HUGE);
+    match scale.and_then(|scale| Affine::of(atom, rows).scaled(scale)) {
+        Some(scaled) => Affine::of(atom, stride - rows * HUGE).add(1, &scaled),
+        None => Affine::of(atom, stride),
     }
 }
 

@@ -65,7 +65,9 @@ impl Polygon {
                 is_exact &= up == 1 || down == 1;
                 shadow.cut(&Affine::default().plus(down, low)?.plus(up, high)?);
             }
-            (shadow.0.len() <= MOST_SIDES).then_some(())?;
+            if shadow.0.len() > MOST_SIDES {
+                return None;
+            }
         }
         Some((shadow, is_exact))
     }

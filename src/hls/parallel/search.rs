@@ -10,7 +10,7 @@ use super::emit::emit;
 use super::plan::{Plan, Space, Way};
 use super::survey::Survey;
 use super::trials::Trials;
-use super::{sizes, variants};
+use super::{sizes, variants, windows};
 use crate::analysis::affine::Atom;
 use crate::error::Result;
 use crate::hls::draft::{Draft, Top};
@@ -26,7 +26,7 @@ const MOST_LANES: u64 = 256;
 const TRIAL_LANES: u64 = 8;
 /// The nodes of all circuits that are built, after which no further way is tried. With a budget that
 /// is some seconds, and without one less than a second.
-const EFFORT: usize = 120_000;
+const EFFORT: usize = 100_000;
 const FRUGAL_EFFORT: usize = 20_000;
 /// Operators are shared only where there are fewer than this of a kind, which few loops exceed.
 const MOST_OPERATORS: u32 = 64;
@@ -43,14 +43,15 @@ pub(in crate::hls) fn run(
     }
     let mut trials = Trials::new(top, options);
     let plain = trials.open(variants::carried(&kernel), false)?;
-    if !trials[plain.number].fits {
-        shrink(&mut trials, &plain);
-    } else if trials.has_budget() {
-        if let Ok(roomy) = with_sizes(&mut trials, kernel, top) {
-            unroll_windows(&mut trials, &roomy);
-            widen(&mut trials, &roomy);
+    if trials.has_budget() {
+        let roomy = with_sizes(&mut trials, kernel, top).ok();
+        roomy.iter().for_each(|space| unroll_windows(&mut trials, space));
+        if trials[plain.number].fits {
+            roomy.iter().for_each(|space| widen(&mut trials, space));
+            interleave(&mut trials, &plain);
+        } else {
+            shrink(&mut trials, &plain);
         }
-        interleave(&mut trials, &plain);
     } else {
         interleave(&mut trials, &plain);
         fill_words(&mut trials, &plain);
@@ -59,14 +60,19 @@ pub(in crate::hls) fn run(
     trials.finish()
 }
 
-/// The space of `kernel` for the calls whose sizes fit its arrays. If an array then lacks a tile only
-/// because its first subscript has no bound, that is bounded too.
+/// The space of `kernel` for the calls whose sizes fit its arrays and line buffers. If an array then
+/// lacks a tile only because its first subscript has no bound, that is bounded too.
 fn with_sizes(trials: &mut Trials, kernel: Graph, top: &Top) -> Result<Space> {
     if !top.failures.is_empty() {
         return trials.open(kernel, false);
     }
     let survey = Survey::new(kernel, top.function, trials.options)?;
-    let limits = survey.limits(&BTreeSet::new());
+    let mut limits = survey.limits(&BTreeSet::new());
+    let unrolled = variants::unroll_windows(&survey);
+    let unrolled = unrolled.map(|it| Survey::new(it, top.function, trials.options)).transpose()?;
+    if windows::limit_lines(unrolled.as_ref().unwrap_or(&survey), &mut limits) {
+        return trials.open(sizes::confined(&survey.graph, top.function, &limits), false);
+    }
     let rows = trials.open(sizes::confined(&survey.graph, top.function, &limits), false)?;
     let lacking = lacking_tiles(&rows, trials.options);
     let more = survey.limits(&lacking);
@@ -166,7 +172,11 @@ fn unroll_windows(trials: &mut Trials, space: &Space) {
     if let (Ok(_), Ok(space)) = (trials.open(carried, true), trials.open(kernel, true)) {
         let leaves = 0..space.survey.leaves.len();
         let ways = leaves.map(|leaf| space.line_buffers(leaf).unwrap_or_default()).collect();
-        trials.weigh(&space, &Plan { ways, ..space.plain() });
+        let plan = Plan { ways, ..space.plain() };
+        // Weights that are read under a condition cannot leave the loops, but can be on the chip.
+        if trials.weigh(&space, &plan).is_some() {
+            trials.weigh(&space, &Plan { exceptions: space.tileable(), ..plan });
+        }
     }
 }
 
@@ -180,11 +190,11 @@ fn widen(trials: &mut Trials, space: &Space) {
         plan.lanes /= 2;
     }
     let mut changes = changes(space);
-    vary(trials, space, (&mut plan, &mut changes), trials.effort + EFFORT / 3);
+    vary(trials, space, (&mut plan, &mut changes), true);
     loop {
         scale(trials, space, &mut plan);
         let scaled = plan.clone();
-        vary(trials, space, (&mut plan, &mut changes), EFFORT);
+        vary(trials, space, (&mut plan, &mut changes), false);
         if plan == scaled {
             return;
         }
@@ -209,13 +219,15 @@ fn changes(space: &Space) -> Vec<Change> {
     ways.chain(space.tileable().into_iter().map(Change::Tile)).collect()
 }
 
-/// Tries `changes` while the effort is below `limit`, and drops those that do much harm.
+/// Tries `changes` while the effort lasts, and drops those that do much harm. The round that
+/// `is_first` leaves most of the effort for the later ones.
 fn vary(
     trials: &mut Trials,
     space: &Space,
     (plan, changes): (&mut Plan, &mut Vec<Change>),
-    limit: usize,
+    is_first: bool,
 ) {
+    let limit = if is_first { trials.effort + EFFORT / 3 } else { EFFORT };
     changes.retain(|&change| {
         if trials.effort >= limit {
             return true;
@@ -229,7 +241,11 @@ fn vary(
         let both = trials.weigh(space, plan).zip(trials.weigh(space, &other));
         let other =
             both.and_then(|(own, _)| narrowed(trials, space, other.clone(), own)).unwrap_or(other);
-        prefer(trials, space, plan, other);
+        // A way that is only smaller at few lanes may not scale as well as the more promising one.
+        let is_slower = both.is_some_and(|(own, other)| !trials[other].is_faster(&trials[own]));
+        if !(is_slower && is_first && matches!(change, Change::Way(..))) {
+            prefer(trials, space, plan, other);
+        }
         both.is_none_or(|(own, other)| trials[other].is_near(&trials[own]))
     });
 }

@@ -17,7 +17,7 @@ use crate::ir::{
 /// The key of the module's note that gives the limits by name.
 const NOTE: &str = "hls.sizes";
 /// The bytes that an array of unknown length is taken to have, where that gets it a tile.
-const ROOM: u64 = 1 << 16;
+pub(super) const ROOM: u64 = 1 << 16;
 
 /// The most that each parameter may be, by its index.
 pub(super) type Limits = BTreeMap<usize, i128>;
@@ -90,14 +90,23 @@ pub(super) fn limits(
             let room = ROOM.checked_div(stride).filter(|_| wants_room(graph.output(gep, 0)));
             let Some(length) = length.or(room) else { continue };
             let greatest = greatest(graph, &mut test, gep, forms.integer(index, true));
-            if let Some((parameter, most)) = greatest.and_then(|it| limit(graph, body, &it, length))
-            {
-                let own = limits.entry(parameter).or_insert(most);
-                *own = most.min(*own);
-            }
+            greatest.inspect(|it| keep_below(&mut limits, (graph, body), it, length));
         }
     }
     limits
+}
+
+/// Adds the limit that keeps `form` below `length`, if one parameter in `body` decides that.
+pub(super) fn keep_below(
+    limits: &mut Limits,
+    (graph, body): (&Graph, Region),
+    form: &Affine,
+    length: u64,
+) {
+    if let Some((parameter, most)) = limit(graph, body, form, length) {
+        let own = limits.entry(parameter).or_insert(most);
+        *own = most.min(*own);
+    }
 }
 
 /// The most that `form` is over the loops around `node`.

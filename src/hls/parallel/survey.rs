@@ -80,7 +80,38 @@ impl Survey {
     pub fn limits(&self, memories: &BTreeSet<usize>) -> Limits {
         let wants_room =
             |pointer| self.layout.memories(pointer).iter().any(|it| memories.contains(it));
-        sizes::limits((&self.graph, &self.ranges), self.layout.functions[0], &wants_room)
+        let top = self.layout.functions[0];
+        let mut limits = sizes::limits((&self.graph, &self.ranges), top, &wants_room);
+        // Where only the call knows how long the rows are, the array is taken to be square.
+        for Access { touch, at, .. } in self.accesses.values() {
+            let has_scale = at.offset.terms().iter().any(|(term, _)| term.scale.is_some());
+            let Some(size) = touch.size.filter(|_| has_scale && wants_room(touch.pointer)) else {
+                continue;
+            };
+            for atom in at.offset.atoms() {
+                let Atom::Iteration(theta) = atom else { continue };
+                self.limit_count(&mut limits, theta, (sizes::ROOM / size.max(1) as u64).isqrt());
+            }
+        }
+        limits
+    }
+
+    /// Adds the limit that gives `theta` no more than so many iterations, if there is one.
+    pub fn limit_count(&self, limits: &mut Limits, theta: Node, most: u64) {
+        let Some(bound) = self.bound(theta) else { return };
+        let last = bound.clone().add(1, &Affine::of(Atom::Iteration(theta), 1));
+        let body = self.graph.body(self.layout.functions[0]);
+        sizes::keep_below(limits, (&self.graph, body), &last, most);
+    }
+
+    /// The forms that are all at least 0 just when `node` runs in an iteration of the loop around it.
+    pub fn guards(&self, node: Node) -> Option<Vec<&Affine>> {
+        let graph = &self.graph;
+        let arms =
+            graph.ancestors(node).take_while(|&it| !graph.is_theta(it)).map(|it| graph.parent(it));
+        let arms = arms.filter(|&it| graph.owner(it).is_some_and(|it| graph.is_gamma(it)));
+        let all: Vec<_> = arms.map(|arm| self.conditions.get(&arm)).collect::<Option<_>>()?;
+        Some(all.into_iter().flatten().collect())
     }
 
     /// The form that is at least 0 in each iteration that `theta` has, and in no later one.

@@ -14,7 +14,7 @@ use crate::hls::thrift::Thrift;
 use crate::ir::{Graph, verify};
 
 /// A design that takes no more than this times the cycles of another is as fast.
-const AS_FAST: f64 = 1.02;
+const AS_FAST: f64 = 1.04;
 /// One that takes more than this times the cycles is not tried again.
 const NEAR: f64 = 1.25;
 /// With no budget, a design must take at most this share of the plain one's cycles.
@@ -214,7 +214,10 @@ impl<'a> Trials<'a> {
     /// more lanes from being taken.
     fn limit(&self, chosen: &Trial, choice: &Choice) -> String {
         let is_short = self.all.iter().any(|it| !it.fits && it.is_faster(chosen));
-        let others = self.all.iter().flat_map(|it| &it.choices).filter(|it| it.line == choice.line);
+        let others =
+            self.all.iter().flat_map(|it| &it.choices).filter(|it| {
+                (it.line, it.interleaved_line) == (choice.line, choice.interleaved_line)
+            });
         let mut wider = others.filter(|it| it.lanes > choice.lanes && !it.limit.is_empty());
         match wider.next() {
             _ if chosen.thrift != Thrift::default() => "the budget",

@@ -5,6 +5,7 @@
 
 use indexmap::IndexMap;
 
+use super::sizes::Limits;
 use super::survey::Survey;
 use crate::analysis::affine::{Affine, Atom, Located};
 use crate::analysis::nest::{holds, is_regular, varies};
@@ -15,6 +16,8 @@ const MOST_DIMENSIONS: usize = 4;
 const WIDEST: i128 = 256;
 /// The most elements in one line buffer, which for three dimensions is a plane.
 const LONGEST_LINE: u64 = 1 << 16;
+/// What a side that only the call knows is taken to be at most, in two, three and four dimensions.
+const SIDES: [u64; MOST_DIMENSIONS - 1] = [4096, 256, 40];
 
 /// The windows of one innermost loop.
 #[derive(Clone, Debug)]
@@ -42,9 +45,34 @@ pub(super) struct Window {
 
 /// Those of the most dimensions that `leaf` has.
 pub(super) fn find(survey: &Survey, leaf: Node) -> Option<Windows> {
+    all(survey, leaf).find(Windows::fits)
+}
+
+/// Adds the limits on sizes that would give windows their line buffers, and tells if there are any.
+pub(super) fn limit_lines(survey: &Survey, limits: &mut Limits) -> bool {
+    let before = limits.clone();
+    let widest = survey.leaves.iter().filter_map(|&leaf| all(survey, leaf).next());
+    for Windows { slides, .. } in widest.filter(|it| !it.fits()) {
+        let each = SIDES[slides.len() - 2];
+        slides[1..]
+            .iter()
+            .for_each(|it| survey.limit_count(limits, it.theta, each.saturating_sub(it.lead)));
+    }
+    *limits != before
+}
+
+impl Windows {
+    fn fits(&self) -> bool {
+        let lengths = self.slides[1..].iter().map(|it| it.length);
+        lengths.fold(1, u64::saturating_mul) <= LONGEST_LINE
+    }
+}
+
+/// Those of `leaf` in each number of dimensions, the most first.
+fn all(survey: &Survey, leaf: Node) -> impl Iterator<Item = Windows> {
     let mut loops: Vec<Node> = survey.loops_around(leaf).take(MOST_DIMENSIONS).collect();
     loops.reverse();
-    (0..loops.len()).find_map(|first| along(survey, &loops[first..]))
+    (0..loops.len()).filter_map(move |first| along(survey, &loops[first..]))
 }
 
 fn along(survey: &Survey, loops: &[Node]) -> Option<Windows> {
@@ -55,8 +83,7 @@ fn along(survey: &Survey, loops: &[Node]) -> Option<Windows> {
         Some(Slide { theta, lead, length: last.unwrap_or(u64::MAX).saturating_add(1 + lead) })
     };
     let slides: Vec<Slide> = loops.iter().enumerate().map(slide).collect::<Option<_>>()?;
-    let line = slides[1..].iter().fold(1, |line: u64, it| line.saturating_mul(it.length));
-    (slides[0].lead > 0 && line <= LONGEST_LINE).then_some(Windows { slides, windows })
+    (slides[0].lead > 0).then_some(Windows { slides, windows })
 }
 
 /// Whether each of `loops` has the same iterations whenever the one around it has any.
@@ -77,22 +104,18 @@ fn windows(survey: &Survey, loops: &[Node]) -> Vec<Window> {
     let uses = graph.within(outermost).flat_map(|node| survey.uses(node));
     let written: Vec<usize> = uses.filter(|it| it.1).map(|it| it.0).collect();
     let mut tracks = IndexMap::<_, Vec<(Node, Vec<i128>)>>::new();
-    for node in graph.top_down(graph.body(loops[loops.len() - 1])) {
+    let is_steady = |atom: Atom| !varies(graph, outermost, atom);
+    let is_plain =
+        |form: &&Affine| form.atoms().all(|it| matches!(it, Atom::Iteration(_)) || is_steady(it));
+    for node in graph.within(loops[loops.len() - 1]) {
         let Some(access) = survey.accesses.get(&node) else { continue };
         let at = &access.at;
-        let is_apt = survey.uses(node).iter().all(|it| !written.contains(&it.0))
+        let fixed = at.offset.partition(|it, _| !matches!(it.atom, Atom::Iteration(_))).0;
+        let is_apt = survey.memories_of(node).iter().all(|it| !written.contains(it))
             && !holds(graph, outermost, at.base)
-            && is_regular(
-                graph,
-                outermost,
-                &at.offset.partition(|it, _| !matches!(it.atom, Atom::Iteration(_))).0,
-            )
-            && at
-                .offset
-                .terms()
-                .iter()
-                .flat_map(|it| it.0.scale)
-                .all(|it| !varies(graph, outermost, it));
+            && is_regular(graph, outermost, &fixed)
+            && at.offset.terms().iter().flat_map(|(term, _)| term.scale).all(is_steady)
+            && survey.guards(node).is_some_and(|all| all.iter().all(is_plain));
         if let Some((origin, steps)) = is_apt.then(|| steps(&at.offset, loops)).flatten() {
             tracks.entry((at.base, access.ty, origin)).or_default().push((node, steps));
         }

@@ -43,22 +43,22 @@ pub(crate) fn run(graph: &mut Graph) {
     carry_where(graph, |_, _, _| true);
 }
 
-/// Carries only what earlier iterations have stored.
+/// Carries only the cells of arrays that the loop writes.
 pub(crate) fn run_on_stores(graph: &mut Graph) {
     chosen::run(graph, false);
-    carry_where(graph, |graph, _, source| matches!(graph.op(source.access), Some(Op::Store(_))));
+    carry_where(graph, |body, load, _| body.rivals(load).next().is_some());
 }
 
 /// Carries only what the iteration just before has stored, in loops of at least `least` iterations.
 pub(crate) fn run_on_recurrences(graph: &mut Graph, least: u64) {
-    carry_where(graph, |graph, theta, source| {
+    carry_where(graph, |&Body { graph, theta, .. }, _, source| {
         matches!(graph.op(source.access), Some(Op::Store(_)))
             && source.distance == 1
             && CountedLoop::new(graph, theta).and_then(|it| it.count) >= Some(least)
     });
 }
 
-fn carry_where(graph: &mut Graph, is_wanted: impl Fn(&Graph, Node, &Source) -> bool) {
+fn carry_where(graph: &mut Graph, is_wanted: impl Fn(&Body, &Site, &Source) -> bool) {
     let (ranges, pointers) = (Ranges::new(graph), Pointers::new(graph));
     let mut forms = Forms::new(graph, &ranges);
     let mut plans = Vec::new();
@@ -68,7 +68,7 @@ fn carry_where(graph: &mut Graph, is_wanted: impl Fn(&Graph, Node, &Source) -> b
         for load in sites.iter().filter(|site| site.is_sure && !site.touch.writes) {
             plans.extend(
                 body.earlier(load)
-                    .filter(|it| is_wanted(graph, theta, it))
+                    .filter(|it| is_wanted(&body, load, it))
                     .map(|source| (theta, load.touch.node, source)),
             );
         }

@@ -2,8 +2,11 @@
 
 use crate::analysis::induction::{Displaced, constant_step, known_int};
 use crate::analysis::nest::holds;
-use crate::ir::{BinaryOp, Graph, Logic, Node, Op, Value};
+use crate::ir::{BinaryOp, Graph, Int, Logic, Node, Op, Value};
 use crate::passes::motion::all_nodes;
+
+/// A constant with no more signed digits than this is cheaper as shifts and adders.
+const FEW_DIGITS: u32 = 3;
 
 pub(crate) fn run(graph: &mut Graph) {
     let is_product = |&node: &Node| graph.op(node) == Some(&Op::Binary(BinaryOp::Mul));
@@ -18,6 +21,11 @@ pub(crate) fn run(graph: &mut Graph) {
     }
 }
 
+/// The signed digits of `k` are the bits in which it differs from three times itself.
+fn is_few_adders(factor: &Int) -> bool {
+    factor.to_i64().map(i128::from).is_none_or(|k| (k ^ (3 * k)).count_ones() <= FEW_DIGITS)
+}
+
 /// A new variable that is `counter * factor`. The counter must start from a constant, or its first
 /// product would need the multiplier still.
 fn running_sum(graph: &mut Graph, counter: Value, factor: Value) -> Option<Value> {
@@ -26,7 +34,7 @@ fn running_sum(graph: &mut Graph, counter: Value, factor: Value) -> Option<Value
         graph.entry_input(graph.source(counter.base)).filter(|e| graph.is_theta(e.0))?;
     let step = constant_step(graph, theta, index)?.offset;
     let start = known_int(graph, graph.input(theta, index))?.to_i64()?;
-    if holds(graph, theta, factor) || known_int(graph, factor).is_some() {
+    if holds(graph, theta, factor) || known_int(graph, factor).is_some_and(is_few_adders) {
         return None;
     }
     let mut logic = Logic::new(graph, graph.parent(theta));

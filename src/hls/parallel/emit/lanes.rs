@@ -80,8 +80,7 @@ impl Emitter<'_> {
         let is_ready = |value: Value| {
             self.is_given(value) || old.producer(value).is_some_and(|it| self.is_lazy(it))
         };
-        let is_lazy =
-            self.is_tap(node) || is_movable && self.operands(node).into_iter().all(is_ready);
+        let is_lazy = is_movable && self.operands(node).into_iter().all(is_ready);
         self.scope.is_lazy.insert(node, is_lazy);
         is_lazy
     }
@@ -329,7 +328,9 @@ impl Emitter<'_> {
             match mask {
                 Mask::Arm(predicate, _) if self.varies(*predicate, axis) => return None,
                 Mask::Bound(theta, form) if form.coefficient(axis.atom) != 0 => {
-                    (*theta == axis.theta).then_some(())?;
+                    if *theta != axis.theta {
+                        return None;
+                    }
                     let is_axis = |atom: Atom| {
                         self.scope.axes.iter().any(|it| it.atom == atom && *it != axis)
                     };

@@ -42,11 +42,11 @@ impl Emitter<'_> {
         };
         let cells = slides.iter().map(|slide| slide.lead + 1).product::<u64>();
         let distinct: hashbrown::HashSet<_> = window.taps.iter().map(|tap| &tap.1).collect();
-        if distinct.len() as u64 == cells {
+        let is_sure = |tap: &Tap| self.survey.guards(tap.0).is_some_and(|it| it.is_empty());
+        if distinct.len() as u64 == cells && window.taps.iter().all(is_sure) {
             return read(self);
         }
-        let reads: Vec<Value> =
-            window.taps.iter().map(|tap| self.will_run(slides, &tap.1)).collect();
+        let reads: Vec<Value> = window.taps.iter().map(|tap| self.will_run(slides, tap)).collect();
         let is_needed = self.new.tree(BinaryOp::Or, &reads).expect("a window has taps");
         let arm = |this: &mut Self, arm: usize| {
             vec![if arm == 1 {
@@ -58,15 +58,19 @@ impl Emitter<'_> {
         self.branch(is_needed, arm)[0]
     }
 
-    /// Whether the old loops have the iteration that is so much later in each.
-    fn will_run(&mut self, slides: &[Slide], delays: &[u64]) -> Value {
-        let mut tests = Vec::new();
-        for (&Slide { theta, .. }, &delay) in slides.iter().zip(delays) {
-            let (bound, delay) = (self.survey.bound(theta).expect("it slides"), i128::from(delay));
-            let room =
-                self.translate(bound).shifted(bound.coefficient(Atom::Iteration(theta)) * delay);
-            let number = self.scope.iterations[&theta].clone().shifted(delay);
-            tests.extend([number, room].map(|form| self.holds(&form)));
+    /// Whether the old loops run a load in the iteration that is so much later in each.
+    fn will_run(&mut self, slides: &[Slide], (load, delays): &Tap) -> Value {
+        let (survey, mut tests) = (self.survey, Vec::new());
+        let numbers =
+            Vec::from_iter(slides.iter().map(|it| Affine::of(Atom::Iteration(it.theta), 1)));
+        let bounds = slides.iter().map(|it| survey.bound(it.theta).expect("it slides"));
+        let later = |atom: Atom| {
+            let at = slides.iter().position(|it| atom == Atom::Iteration(it.theta))?;
+            Some(numbers[at].clone().shifted(delays[at].into()))
+        };
+        for form in numbers.iter().chain(bounds).chain(survey.guards(*load).expect("it is a tap")) {
+            let form = self.translate(&form.substituted(later));
+            tests.push(self.holds(&form));
         }
         self.new.tree(BinaryOp::And, &tests).expect("a loop slides the window")
     }
@@ -74,10 +78,10 @@ impl Emitter<'_> {
     /// Gives `taps` their values, from that of the corner as far as the loops before `slides` go.
     fn delay(&mut self, slides: &[Slide], mut value: Value, taps: &[&Tap]) {
         let Some((slide, inner)) = slides.split_first() else {
-            for output in taps.iter().map(|tap| self.old.output(tap.0, 0)).collect::<Vec<_>>() {
-                let slot = self.slot(output, &[]);
+            for &(load, _) in taps {
+                let slot = self.slot(self.old.output(*load, 0), &[]);
                 self.write(&slot, value);
-                self.scope.slots.insert(output, slot);
+                self.scope.cells.insert(*load, slot);
             }
             return;
         };

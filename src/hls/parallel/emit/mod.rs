@@ -101,7 +101,7 @@ struct Scope {
     tiles: Vec<Tile>,
     /// All that have been opened, for the report.
     kept: Vec<outcome::Tile>,
-    /// The accesses that go to a register while the lanes of a stretch are written.
+    /// The accesses that go to a register: the taps of windows, and the cells that lanes share.
     cells: HashMap<Node, Slot>,
 }
 

@@ -34,6 +34,8 @@ pub(super) struct Tile {
     /// Its elements, by the atoms of the footprint's dimensions.
     cells: Slot,
     footprint: Footprint,
+    /// How far a call is likely to go along each of those.
+    likely: Vec<f64>,
 }
 
 /// The old nodes that a tile serves.
@@ -113,9 +115,12 @@ impl Emitter<'_> {
         self.scope.iterations.insert(theta, number);
         lanes.cut(&self.translate(self.survey.bound(theta).expect("a strip has a bound")));
         let span = Span { region, before: &[], nodes: &nodes, lanes, count: shape.strip() };
-        let is_first = self.scope.strips == [theta] && self.slide(theta).is_none();
+        // The lanes of an innermost loop share their loads without a tile.
+        let is_apt = self.scope.strips == [theta]
+            && self.slide(theta).is_none()
+            && self.survey.holds_loop(theta);
         let mut opened = Vec::new();
-        for memory in self.unopened(&nodes).into_iter().filter(|_| is_first) {
+        for memory in self.unopened(&nodes).into_iter().filter(|_| is_apt) {
             let Some(mut tile) = self.plan_tile(memory, &span) else { continue };
             tile.indices
                 .values_mut()
@@ -154,8 +159,11 @@ impl Emitter<'_> {
         let ways = [&footprint.read, &footprint.written].iter().filter(|it| !it.is_empty()).count();
         let accesses: f64 = nodes.iter().map(|&it| trips::runs(old, it)).sum();
         let each = accesses / trips::runs(old, span.nodes[0]) * span.count as f64;
-        let pays = each >= LEAST_REUSE * self.likely_elements(&footprint) * ways as f64;
-        (footprint.elements() <= MOST_BYTES / size && pays).then_some(())?;
+        let likely = self.likely_lengths(&footprint);
+        let pays = each >= LEAST_REUSE * likely.iter().product::<f64>() * ways as f64;
+        if footprint.elements() > MOST_BYTES / size || !pays {
+            return None;
+        }
 
         let (weights, count) = self.lay_out(&footprint, &nodes);
         let index = |forms: &[Affine]| {
@@ -181,11 +189,12 @@ impl Emitter<'_> {
             indices,
             cells,
             footprint,
+            likely,
         })
     }
 
-    /// How many elements a call moves, whose loops may be too short to reach all.
-    fn likely_elements(&self, footprint: &Footprint) -> f64 {
+    /// The loops of a call may be too short to reach the ends of the dimensions.
+    fn likely_lengths(&self, footprint: &Footprint) -> Vec<f64> {
         let reach = |subscript: &Affine| {
             let steps = subscript.terms().iter().map(|&(term, factor)| match term.atom {
                 Atom::Iteration(theta) => factor.abs() as f64 * trips::of(self.old, theta),
@@ -197,7 +206,7 @@ impl Emitter<'_> {
             let furthest = footprint.subscripts.iter().map(|it| reach(&it[at])).fold(1.0, f64::max);
             furthest.min(dimension.length as f64)
         };
-        footprint.dimensions.iter().enumerate().map(length).product()
+        footprint.dimensions.iter().enumerate().map(length).collect()
     }
 
     /// An old access like `model`, if it is known ahead of `span` when it runs and where it goes.
@@ -224,7 +233,9 @@ impl Emitter<'_> {
             (regions.collect(), is_apt.then(|| span.lanes.clone())?);
         for region in regions.into_iter().rev() {
             if let Some(theta) = old.owner(region).filter(|&it| old.is_theta(it)) {
-                survey.firsts.get(&theta).is_none_or(is_known).then_some(())?;
+                if !survey.firsts.get(&theta).is_none_or(is_known) {
+                    return None;
+                }
                 let number =
                     Affine::of(Atom::Iteration(theta), 1).add(-1, &self.first_place(theta));
                 domain.cut(&number);
@@ -306,6 +317,7 @@ impl Emitter<'_> {
         let rate = if inner.is_empty() { self.rate(tile, back) } else { 1 };
         let mut count = self.count_to(length as u64, rate);
         if let Some(end) = end(polygons, atom, inner) {
+            count.trips = (tile.likely[inner.len()] / rate as f64).ceil();
             let ends = [self.spell(&end, true), self.new.int(WIDTH, length - 1)];
             count.limit = Some(self.new.value(Op::Intrinsic(Intrinsic::SMin), &ends));
         }
@@ -339,11 +351,7 @@ impl Emitter<'_> {
             unreachable!("it is an access")
         };
         let work = |this: &mut Self| {
-            let (Footprint { origin, dimensions, .. }, at) =
-                (&tile.footprint, &this.survey.accesses[&tile.model].at);
-            let offset = dimensions
-                .iter()
-                .fold(origin.clone(), |sum, it| sum.add(it.stride, &Affine::of(it.atom, 1)));
+            let (offset, at) = (tile.footprint.offset(), &this.survey.accesses[&tile.model].at);
             let base = this.get(at.base);
             let address = this.displaced(base, &offset, at.is_exact);
             let align = access.align.min(this.old.types().align(tile.cells.ty) as u32);
