@@ -28,6 +28,18 @@ pub(super) fn needed(luts: u64) -> u64 {
     (luts as f64 * MARGIN).ceil() as u64
 }
 
+impl Options {
+    pub(super) fn has_budget(&self) -> bool {
+        self.max_dsps.or(self.max_luts).is_some()
+    }
+
+    /// Whether an estimate with so many DSP blocks and LUTs is within the budget.
+    pub(super) fn has_room_for(&self, dsps: u64, luts: u64) -> bool {
+        self.max_dsps.is_none_or(|most| dsps <= most)
+            && self.max_luts.is_none_or(|most| needed(luts) <= most)
+    }
+}
+
 /// The top function of a kernel.
 pub(super) struct Top<'a> {
     pub name: &'a str,
@@ -72,9 +84,9 @@ impl Draft {
         let handshakes = HANDSHAKES * (self.memories.fifos.len() + doubles.count()) as f64;
         let luts = other.luts as f64;
         let affordable = (luts * gain).min(luts + handshakes).max(luts * NEARLY_FREE);
+        let is_free = own.dsps <= other.dsps && own.luts as f64 <= affordable;
         gain >= FASTER
-            && own.dsps <= options.max_dsps.unwrap_or(other.dsps)
-            && options.max_luts.map_or(own.luts as f64 <= affordable, |it| needed(own.luts) <= it)
+            && if options.has_budget() { options.has_room_for(own.dsps, own.luts) } else { is_free }
     }
 
     fn build(mut kernel: Graph, top: &Top, options: &Options, clock: Clock) -> Result<Draft> {

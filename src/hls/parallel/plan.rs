@@ -6,10 +6,9 @@ use std::ops::Range;
 use hashbrown::HashMap;
 
 use super::design::{Design, Shape};
-use super::survey::Survey;
+use super::survey::{Survey, is_made_outside};
 use super::windows::{self, Windows};
 use crate::analysis::affine::Atom;
-use crate::analysis::nest::holds;
 use crate::hls::draft::Draft;
 use crate::hls::interface::Protocol;
 use crate::hls::{pragmas, trips};
@@ -183,8 +182,8 @@ impl Space {
         let (survey, graph) = (&self.survey, &self.survey.graph);
         let path: Vec<Node> = graph.ancestors(leaf).take_while(|&it| it != outer).collect();
         let is_bounded = |&node: &Node| {
-            let is_early = |atom| !matches!(atom, Atom::Value(it, _) if holds(graph, outer, it));
-            !graph.is_theta(node) || survey.bound(node).is_some_and(|it| it.atoms().all(is_early))
+            !graph.is_theta(node)
+                || survey.bound(node).is_some_and(|it| is_made_outside(graph, outer, it))
         };
         let nearest = path.iter().rfind(|&&it| graph.is_theta(it)).expect("the leaf is a loop");
         survey.freedoms.get(&outer).is_some_and(|it| it.sunk.contains(nearest))
@@ -205,7 +204,12 @@ impl Space {
             let is_clear = |design: &Design, own: Node, is_rival: fn(Shape) -> bool| {
                 let rivals = design.shapes.iter().filter(|it| is_rival(*it.1)).map(|it| *it.0);
                 let slides = design.windows.iter().map(|leaf| self.windows[leaf].slides[0].theta);
-                !rivals.chain(slides).any(|it| self.are_nested(it, own))
+                !rivals.chain(slides).any(|it| self.nesting(it, own).is_some())
+                    && design
+                        .shapes
+                        .keys()
+                        .filter_map(|&it| self.nesting(it, own))
+                        .all(|(inner, outer)| survey.is_known_ahead(inner, outer))
             };
             if way.has_line_buffers
                 && is_clear(&design, self.windows[&theta].slides[0].theta, |_| true)
@@ -228,9 +232,11 @@ impl Space {
         design
     }
 
-    fn are_nested(&self, a: Node, b: Node) -> bool {
-        self.survey.loops_around(a).any(|it| it == b)
-            || self.survey.loops_around(b).any(|it| it == a)
+    /// The inner and the outer one of two loops, if one is in the other or is the other.
+    fn nesting(&self, a: Node, b: Node) -> Option<(Node, Node)> {
+        [(a, b), (b, a)]
+            .into_iter()
+            .find(|&(inner, outer)| self.survey.loops_around(inner).any(|it| it == outer))
     }
 
     /// The most iterations that `theta` may have.

@@ -43,7 +43,7 @@ pub(in crate::hls) fn run(
     }
     let mut trials = Trials::new(top, options);
     let plain = trials.open(variants::carried(&kernel), false)?;
-    if trials.has_budget() {
+    if options.has_budget() {
         let roomy = with_sizes(&mut trials, kernel, top).ok();
         roomy.iter().for_each(|space| unroll_windows(&mut trials, space));
         if trials[plain.number].fits {

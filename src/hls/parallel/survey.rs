@@ -9,6 +9,7 @@ use super::sizes::{self, Limits};
 use crate::analysis::affine::{Affine, Atom, Forms, Located};
 use crate::analysis::dependence::DependenceTest;
 use crate::analysis::memory::{Touch, touches};
+use crate::analysis::nest::holds;
 use crate::analysis::{CountedLoop, Dependences, ForkJoins, Ranges};
 use crate::error::Result;
 use crate::hls::memory::{self, Layout, Memories};
@@ -138,6 +139,21 @@ impl Survey {
         freedom::is_plain(&self.graph, theta)
     }
 
+    /// Whether the bound and the counters of `theta` need no value that is made in `outer`. Only then
+    /// can each lane compute its own within a strip of that loop, which may be `theta` itself.
+    pub fn is_known_ahead(&self, theta: Node, outer: Node) -> bool {
+        let is_early = |form: &Affine| is_made_outside(&self.graph, outer, form);
+        let mut counters = self
+            .graph
+            .loop_vars(theta)
+            .filter_map(|var| Some((var, self.counters.get(&var.argument)?)));
+        self.bound(theta).is_some_and(is_early)
+            && counters.all(|(var, at)| {
+                is_early(&at.offset)
+                    && (at.base == var.argument || !holds(&self.graph, outer, at.base))
+            })
+    }
+
     /// Whether the count of `theta` changes with the loops around it.
     pub fn is_triangular(&self, theta: Node) -> bool {
         let is_outer = |atom: Atom| matches!(atom, Atom::Iteration(other) if other != theta);
@@ -234,12 +250,17 @@ impl Survey {
             (Dependences::new(graph, &self.ranges), &|it| self.counters.contains_key(&it));
         let mut judge = Judge { graph, dependences, plans, is_counter, firsts: &self.firsts };
         for theta in self.leaves.iter().flat_map(|&leaf| self.loops_around(leaf)) {
-            found
-                .entry(theta)
-                .or_insert_with(|| self.bound(theta).and_then(|_| judge.freedom(theta)));
+            found.entry(theta).or_insert_with(|| {
+                self.is_known_ahead(theta, theta).then(|| judge.freedom(theta))?
+            });
         }
         found.into_iter().filter_map(|(theta, freedom)| Some((theta, freedom?))).collect()
     }
+}
+
+/// Whether `form` names no value that is made in `theta`.
+pub(super) fn is_made_outside(graph: &Graph, theta: Node, form: &Affine) -> bool {
+    form.atoms().all(|atom| !matches!(atom, Atom::Value(value, _) if holds(graph, theta, value)))
 }
 
 fn access(graph: &Graph, forms: &mut Forms, node: Node) -> Option<Access> {

@@ -81,10 +81,6 @@ impl<'a> Trials<'a> {
         Trials { top, options, all: Vec::new(), best: None, effort: 0 }
     }
 
-    pub fn has_budget(&self) -> bool {
-        self.options.max_dsps.or(self.options.max_luts).is_some()
-    }
-
     pub fn is_best(&self, number: usize) -> bool {
         self.best.as_ref().is_some_and(|best| best.0 == number)
     }
@@ -145,7 +141,7 @@ impl<'a> Trials<'a> {
             tiles,
         };
         trial.fits = match self.all.first() {
-            Some(plain) if !self.has_budget() => self.is_nearly_free(&trial, plain, space),
+            Some(plain) if !self.options.has_budget() => self.is_nearly_free(&trial, plain, space),
             _ => self.is_within_budget(&trial),
         };
         self.effort += draft.graph.node_count();
@@ -166,9 +162,7 @@ impl<'a> Trials<'a> {
 
     fn is_within_budget(&self, trial: &Trial) -> bool {
         let has_rams = self.all.first().is_none_or(|plain| trial.rams <= plain.rams + MANY_RAMS);
-        has_rams
-            && self.options.max_dsps.is_none_or(|most| trial.dsps <= most)
-            && self.options.max_luts.is_none_or(|most| needed(trial.luts) <= most)
+        has_rams && self.options.has_room_for(trial.dsps, trial.luts)
     }
 
     /// Logic may grow with the speed where a window is unrolled, since it takes the place of loops,
@@ -222,7 +216,7 @@ impl<'a> Trials<'a> {
         match wider.next() {
             _ if chosen.thrift != Thrift::default() => "the budget",
             _ if !choice.limit.is_empty() => &choice.limit,
-            _ if !self.has_budget() => "the lack of a budget",
+            _ if !self.options.has_budget() => "the lack of a budget",
             _ if is_short => "the budget",
             Some(wider) => &wider.limit,
             None => "the memory ports",

@@ -14,6 +14,7 @@ const MATRICES: [&str; 5] = ["a", "b", "c", "t", "s"];
 const HEAD: &str = "uint32_t kernel(cell a[N][N], cell b[N][N], cell c[N][N], cell v[N], int n) {
 cell t[N][N];
 static cell s[N][N] = {{1, 2}, {3}};
+static const uint8_t sizes[8] = {3, 0, 4, 1, 2, 4, 0, 3};
 total x = 1, y = 0;
 ";
 
@@ -83,16 +84,30 @@ impl Generator {
         ["0", self.pick(&["N", "N", "N", "N", "n", "N - 1"])]
     }
 
+    /// A row's work, with a count or a counter's start that comes from data.
+    fn irregular(&mut self, [out, left, right]: [&str; 3]) -> String {
+        let (end, at) = (self.pick(&["N", "N", "m"]), self.pick(&["j", "(m + j) % N", "p % N"]));
+        let sum = repeat("k", self.length(), &format!("x += (total){left}[i][k] + p;\n"));
+        let each = match self.rng.random() {
+            true => format!("total x = 0;\n{sum}{out}[i][j] = x;\np += 3;\n"),
+            false => format!("{out}[i][j] = (total){right}[i][{at}] + p++;\n"),
+        };
+        let first = format!("total x = 0;\n{}v[i] = x;\n", sum.replace(" + p", ""));
+        let first = if self.rng.random() { &first } else { "" };
+        format!("int m = sizes[i], p = m;\n{first}{}", repeat("j", ["0", end], &each))
+    }
+
     fn nest(&mut self) -> String {
         let (out, other) = (self.pick(&MATRICES[1..]), self.pick(&MATRICES));
         let source = if self.rng.random() { self.last } else { self.pick(&MATRICES) };
         let (names, rows) = ([out, source, other], self.length());
         self.last = out;
-        let nest = match self.rng.random_range(0..7) {
+        let nest = match self.rng.random_range(0..8) {
             0 | 1 => repeat("i", rows, &self.product(names)),
             2 | 3 => self.stencil(names),
             4 => repeat("i", rows, &self.triangle(names)),
             5 => repeat("i", rows, &self.sum(names)),
+            6 => repeat("i", rows, &self.irregular(names)),
             _ => {
                 let at = self.pick(&["[i][j]", "[j][i]", "[N - 1 - i][j]", "[0][j]"]);
                 let each = format!("{out}[i][j] = (total){source}{at} * v[j] + {other}[i][j];\n");

@@ -3,6 +3,7 @@
 use super::{Axis, Emitter, Slot, WIDTH};
 use crate::analysis::affine::{Affine, Atom, Located};
 use crate::analysis::nest::holds;
+use crate::hls::parallel::survey::is_made_outside;
 use crate::ir::{Access, Condition, Constant, Flags, Node, Op, Type, TypeKind, Value, Words};
 
 impl Emitter<'_> {
@@ -55,7 +56,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn can_spell(&self, form: &Affine) -> bool {
-        form.atoms().all(|atom| !matches!(atom, Atom::Value(value, _) if !self.is_at_hand(value)))
+        self.scope.strips.first().is_none_or(|&theta| is_made_outside(self.old, theta, form))
     }
 
     /// An old form in new values and axes.
