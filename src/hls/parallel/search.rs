@@ -28,6 +28,8 @@ const TRIAL_LANES: u64 = 8;
 /// is some seconds, and without one less than a second.
 const EFFORT: usize = 100_000;
 const FRUGAL_EFFORT: usize = 20_000;
+/// A bound that the source does not have must gain this much, since calls beyond it gain nothing.
+const WORTH_A_BOUND: f64 = 1.5;
 /// Operators are shared only where there are fewer than this of a kind, which few loops exceed.
 const MOST_OPERATORS: u32 = 64;
 
@@ -80,7 +82,10 @@ fn with_sizes(trials: &mut Trials, kernel: Graph, top: &Top) -> Result<Space> {
         return Ok(rows);
     }
     let all = trials.open(sizes::confined(&survey.graph, top.function, &more), false)?;
-    Ok(if lacking_tiles(&all, trials.options).len() < lacking.len() { all } else { rows })
+    let mut cycles = |space: &Space| trials.probe(space, &space.promising(TRIAL_LANES));
+    let pays =
+        cycles(&all).is_some_and(|own| cycles(&rows).is_none_or(|it| own * WORTH_A_BOUND <= it));
+    Ok(if pays { all } else { rows })
 }
 
 /// The memories that lanes would like a tile of, and that can have none.
@@ -168,6 +173,10 @@ fn fill_words(trials: &mut Trials, space: &Space) {
 /// Tries the loops over sliding windows unrolled, with shift registers and with line buffers.
 fn unroll_windows(trials: &mut Trials, space: &Space) {
     let Some(kernel) = variants::unroll_windows(&space.survey) else { return };
+    let needs_more = variants::operators(&kernel) > variants::operators(&space.survey.graph);
+    if needs_more && !trials.options.has_budget() {
+        return;
+    }
     let carried = variants::carried(&kernel);
     if let (Ok(_), Ok(space)) = (trials.open(carried, true), trials.open(kernel, true)) {
         let leaves = 0..space.survey.leaves.len();

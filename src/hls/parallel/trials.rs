@@ -105,15 +105,26 @@ impl<'a> Trials<'a> {
         if let Some(known) = self.all.iter().position(is_known) {
             return Some(known);
         }
-        let (mut kernel, tiles) = emit(&space.survey, &design, &space.windows, self.options);
-        debug_assert_eq!(verify(&kernel).map_err(|it| it.to_string()), Ok(()));
-        variants::tidy(&mut kernel);
-        Banking::allow(&mut kernel, self.options.device.ram().is_true_dual);
-        let draft = Draft::new(kernel, self.top, self.options).ok()?;
+        let (draft, tiles) = self.build(space, &design)?;
         Some(self.record(space, Some(design), draft, tiles))
     }
 
-    /// The same for the kernel as it stands, with fewer operators.
+    /// The cycles of `plan`, which is no candidate.
+    pub fn probe(&mut self, space: &Space, plan: &Plan) -> Option<f64> {
+        let (draft, _) = self.build(space, &space.design(plan))?;
+        self.effort += draft.graph.node_count();
+        Some(draft.cycles)
+    }
+
+    fn build(&self, space: &Space, design: &Design) -> Option<(Draft, Vec<Tile>)> {
+        let (mut kernel, tiles) = emit(&space.survey, design, &space.windows, self.options);
+        debug_assert_eq!(verify(&kernel).map_err(|it| it.to_string()), Ok(()));
+        variants::tidy(&mut kernel);
+        Banking::allow(&mut kernel, self.options.device.ram().is_true_dual);
+        Some((Draft::new(kernel, self.top, self.options).ok()?, tiles))
+    }
+
+    /// Weighs the kernel as it stands, with fewer operators.
     pub fn weigh_thrifty(&mut self, space: &Space, thrift: Thrift) -> Option<usize> {
         let mut kernel = space.survey.graph.clone();
         thrift.mark(&mut kernel);
@@ -165,17 +176,18 @@ impl<'a> Trials<'a> {
         has_rams && self.options.has_room_for(trial.dsps, trial.luts)
     }
 
-    /// Logic may grow with the speed where a window is unrolled, since it takes the place of loops,
-    /// and where lanes fill the wide words that the user has asked for.
+    /// The area may grow with the speed where lanes fill the wide words that the user has asked for,
+    /// and where a window is unrolled. Its products then have constant factors, so any DSP blocks
+    /// only stand in for adders.
     fn is_nearly_free(&self, trial: &Trial, plain: &Trial, space: &Space) -> bool {
         let has_lanes = trial.choices.iter().any(|it| it.lanes > 1);
         let growth = match space.is_unrolled || has_lanes && self.options.port_bits.is_some() {
-            true => NEARLY_FREE * plain.cycles / trial.cycles,
-            false => NEARLY_FREE,
+            true => plain.cycles / trial.cycles,
+            false => 1.0,
         };
-        trial.luts as f64 <= growth * plain.luts as f64
-            && trial.dsps <= plain.dsps
-            && trial.rams <= 2 * plain.rams + FEW_RAMS
+        trial.luts as f64 <= growth * NEARLY_FREE * plain.luts as f64
+            && (trial.dsps <= plain.dsps || space.is_unrolled)
+            && trial.rams as f64 <= growth * (2 * plain.rams + FEW_RAMS) as f64
             && trial.cycles <= WORTH_IT * plain.cycles
     }
 

@@ -3,8 +3,9 @@
 use super::survey::Survey;
 use crate::analysis::CountedLoop;
 use crate::analysis::affine::Atom;
+use crate::analysis::induction::known_int;
 use crate::hls::pragmas;
-use crate::ir::{Graph, Node};
+use crate::ir::{BinaryOp, Graph, Int, Node, Op};
 use crate::passes::catalog::*;
 use crate::passes::loops::unroll;
 use crate::passes::{CostModel, Pass, Pipeline};
@@ -31,6 +32,25 @@ pub(super) fn carried(kernel: &Graph) -> Graph {
     let mut graph = kernel.clone();
     run(&mut graph, &[CARRY, FOLD, CNE, DNE]);
     graph
+}
+
+/// How many multipliers, dividers and operators for floats the innermost loops of `kernel` take.
+pub(super) fn operators(kernel: &Graph) -> usize {
+    let is_leaf = |&node: &Node| {
+        kernel.is_theta(node) && !kernel.within(node).skip(1).any(|it| kernel.is_theta(it))
+    };
+    let is_operator = |&node: &Node| {
+        let known = |index: usize| known_int(kernel, kernel.input(node, index));
+        match kernel.op(node) {
+            Some(Op::Binary(BinaryOp::Mul)) => known(0).or(known(1)).is_none(),
+            Some(Op::Binary(op)) if op.is_division() => {
+                !known(1).and_then(Int::to_u64).is_some_and(u64::is_power_of_two)
+            }
+            op => matches!(op, Some(Op::Float(_) | Op::Math(_))),
+        }
+    };
+    let leaves = kernel.nodes_within(kernel.root()).filter(is_leaf);
+    leaves.flat_map(|leaf| kernel.within(leaf)).filter(is_operator).count()
 }
 
 /// The kernel with its loops over sliding windows unrolled, if it has any.

@@ -47,8 +47,11 @@ const LAZY_CELLS: Pass =
     });
 
 /// What only loads share is left to the search, which may have lanes or line buffers for it.
-const RECURRENCES: Pass =
-    Pass::plain("carry-stores", "passes what a loop stores on in variables", carry::run_on_stores);
+const RECURRENCES: Pass = Pass::plain(
+    "carry",
+    "passes the cells that a loop writes on in variables",
+    carry::run_on_stores,
+);
 
 /// What pragmas need of the code, once it is inlined and before the other passes reshape it.
 const AHEAD: Pass = Pass::plain("pragmas", "keeps what pragmas speak of in sight", |graph| {
