@@ -168,7 +168,7 @@ impl Affine {
         logic.here(sum.expect("there is a constant if there is nothing else"))
     }
 
-    fn iterates(&self) -> bool {
+    pub(crate) fn iterates(&self) -> bool {
         self.0.iter().any(|(term, _)| matches!(term.atom, Atom::Iteration(_)))
     }
 

@@ -220,7 +220,11 @@ pub(super) fn describe(graph: &Graph, memories: &Memories, limit: Limit) -> Stri
         }
         Limit::Span(Cause::Order(group)) => {
             match memories.list.iter().find(|memory| memory.group == Some(group)) {
-                Some(memory) if !memory.is_volatile => {
+                Some(memory)
+                    if !memory.is_volatile
+                        || memory.fifo.is_some()
+                        || memory.protocol == Protocol::Stream =>
+                {
                     format!("the order of the accesses of `{}`", memory.name)
                 }
                 _ => "the order of volatile accesses".to_owned(),

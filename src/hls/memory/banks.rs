@@ -62,6 +62,10 @@ impl Banking {
         kernel.set_module_notes(notes);
     }
 
+    pub fn is_allowed(kernel: &Graph) -> bool {
+        kernel.note(kernel.module_notes(), NOTE).is_some()
+    }
+
     pub fn banks(&self) -> u64 {
         self.cuts.iter().map(|cut| cut.banks).product()
     }

@@ -9,7 +9,7 @@
 use hashbrown::{HashMap, HashSet};
 
 use super::promises::{are_apart_across, are_apart_within, least_distance};
-use super::{Layout, Memories, Memory};
+use super::{Banking, Layout, Memories, Memory};
 use crate::analysis::dependence::{DependenceTest, Span};
 use crate::analysis::memory::touches;
 use crate::analysis::nest::{holds, varies};
@@ -21,6 +21,10 @@ const MOST_PAIRS: usize = 4096;
 
 /// With more accesses of one memory in a loop, its ports leave a queue little to gain.
 const FEW_SITES: usize = 4;
+
+/// Behind a longer run of an inner loop, the wait for the whole iteration costs less than the buffers
+/// that would spare it. Only a design that may spend area on banks spends it on those too.
+const SHORT_RUN: u32 = 16;
 
 struct Site {
     node: Node,
@@ -232,6 +236,7 @@ impl Survey<'_> {
         let (written, read) = (store.span.as_ref()?, load.span.as_ref()?);
         let count = u32::try_from(CountedLoop::new(graph, inner)?.count?).ok()?;
         let is_apt = inner != theta
+            && (count <= SHORT_RUN || Banking::is_allowed(graph))
             && store.loops == load.loops
             && !self.outer.contains(&inner)
             && written.base() == read.base()

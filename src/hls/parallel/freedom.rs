@@ -78,6 +78,11 @@ struct Course {
     sunk: HashSet<Node>,
 }
 
+/// Whether `node` is a gamma with two arms. Lanes go through no other together.
+pub(super) fn is_branch(graph: &Graph, node: Node) -> bool {
+    graph.is_gamma(node) && graph.ty(graph.input(node, 0)) == Type::I1
+}
+
 fn has_loop(graph: &Graph, node: Node) -> bool {
     graph.within(node).any(|it| graph.is_theta(it))
 }
@@ -125,8 +130,7 @@ impl Judge<'_> {
         let graph = self.graph;
         for node in graph.top_down(region) {
             let (mut cuts, before) = (vec![course.nodes.len()], course.sunk.len());
-            let is_branch = graph.is_gamma(node) && graph.ty(graph.input(node, 0)) == Type::I1;
-            if is_branch && has_loop(graph, node) {
+            if is_branch(graph, node) && has_loop(graph, node) {
                 for &arm in graph.regions(node) {
                     deeper(|| self.follow(theta, arm, course));
                     cuts.push(course.nodes.len());

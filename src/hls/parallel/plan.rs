@@ -52,7 +52,7 @@ impl Plan {
 
 /// A kernel with all the ways that its loops can go.
 pub(super) struct Space {
-    /// That of the trial of the kernel as it stands.
+    /// Tells it from the other spaces of a search.
     pub number: usize,
     /// Whether its loops over windows have been unrolled.
     pub is_unrolled: bool,

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use super::emit::emit;
 use super::plan::{Plan, Space, Way};
 use super::survey::Survey;
-use super::trials::Trials;
+use super::trials::{PLAIN, Trials};
 use super::{sizes, variants, windows};
 use crate::analysis::affine::Atom;
 use crate::error::Result;
@@ -48,7 +48,7 @@ pub(in crate::hls) fn run(
     if options.has_budget() {
         let roomy = with_sizes(&mut trials, kernel, top).ok();
         roomy.iter().for_each(|space| unroll_windows(&mut trials, space));
-        if trials[plain.number].fits {
+        if trials[PLAIN].fits {
             roomy.iter().for_each(|space| widen(&mut trials, space));
             interleave(&mut trials, &plain);
         } else {
@@ -112,7 +112,7 @@ fn prefer(trials: &mut Trials, space: &Space, plan: &mut Plan, other: Plan) -> b
 
 /// Halves the operators until the kernel fits, first with DSP blocks and then without.
 fn shrink(trials: &mut Trials, space: &Space) {
-    let has_too_many = |most: &u64| trials[space.number].dsps > *most;
+    let has_too_many = |most: &u64| trials[PLAIN].dsps > *most;
     let blocks = trials.options.max_dsps.filter(has_too_many);
     let first = blocks.map_or(MOST_OPERATORS, |most| most.min(u32::MAX.into()) as u32);
     let halved = |most: u32| (0..u32::BITS).map(move |it| most >> it).take_while(|&it| it > 0);

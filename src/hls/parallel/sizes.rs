@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use crate::analysis::Ranges;
 use crate::analysis::affine::{Affine, Atom, Forms};
 use crate::analysis::dependence::DependenceTest;
+use crate::analysis::nest::arms_around;
 use crate::hls::trips;
 use crate::ir::{
     BinaryOp, Condition, Graph, Intrinsic, Logic, Node, Op, Region, Substitution, Use, Value, Words,
@@ -109,9 +110,17 @@ pub(super) fn keep_below(
     }
 }
 
-/// The most that `form` is over the loops around `node`.
+/// The most that `form` is over the loops around `node`, if there are any.
 fn greatest(graph: &Graph, test: &mut DependenceTest, node: Node, form: Affine) -> Option<Affine> {
-    graph.ancestors(node).filter(|&it| graph.is_theta(it)).try_fold(form, |form, theta| {
+    let loops = Vec::from_iter(graph.ancestors(node).filter(|&it| graph.is_theta(it)));
+    // A test for the edge, such as `j < n - 1` around `a[j + 1]`, says more than the loop's bound.
+    let arms = arms_around(graph, graph.parent(node), graph.body(*loops.first()?));
+    let guards = arms.filter_map(|(_, arm)| test.conditions(arm)).flatten();
+    let mut bounds = guards.filter_map(|guard| form.clone().plus(1, &guard));
+    if let Some(bound) = bounds.find(|it| form.iterates() && !it.iterates()) {
+        return Some(bound);
+    }
+    loops.into_iter().try_fold(form, |form, theta| {
         let (own, factor) = (Atom::Iteration(theta), form.coefficient(Atom::Iteration(theta)));
         if factor <= 0 {
             return form.plus(-factor, &Affine::of(own, 1));

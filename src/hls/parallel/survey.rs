@@ -9,7 +9,7 @@ use super::sizes::{self, Limits};
 use crate::analysis::affine::{Affine, Atom, Forms, Located};
 use crate::analysis::dependence::DependenceTest;
 use crate::analysis::memory::{Touch, touches};
-use crate::analysis::nest::holds;
+use crate::analysis::nest::{arms_around, holds};
 use crate::analysis::{CountedLoop, Dependences, ForkJoins, Ranges};
 use crate::error::Result;
 use crate::hls::memory::{self, Layout, Memories};
@@ -107,11 +107,9 @@ impl Survey {
 
     /// The forms that are all at least 0 just when `node` runs in an iteration of the loop around it.
     pub fn guards(&self, node: Node) -> Option<Vec<&Affine>> {
-        let graph = &self.graph;
-        let arms =
-            graph.ancestors(node).take_while(|&it| !graph.is_theta(it)).map(|it| graph.parent(it));
-        let arms = arms.filter(|&it| graph.owner(it).is_some_and(|it| graph.is_gamma(it)));
-        let all: Vec<_> = arms.map(|arm| self.conditions.get(&arm)).collect::<Option<_>>()?;
+        let (graph, theta) = (&self.graph, self.loops_around(node).next()?);
+        let arms = arms_around(graph, graph.parent(node), graph.body(theta));
+        let all: Vec<_> = arms.map(|(_, arm)| self.conditions.get(&arm)).collect::<Option<_>>()?;
         Some(all.into_iter().flatten().collect())
     }
 

@@ -6,12 +6,12 @@ use super::plan::{Plan, Space};
 use super::survey::Survey;
 use super::{choices, sizes, variants};
 use crate::error::{Error, Result};
-use crate::hls::Options;
 use crate::hls::draft::{Draft, NEARLY_FREE, Top, needed};
 use crate::hls::memory::Banking;
 use crate::hls::outcome::{Choice, Outcome, Tile, Weighed};
 use crate::hls::thrift::Thrift;
-use crate::ir::{Graph, verify};
+use crate::hls::{Options, pragmas};
+use crate::ir::{Graph, SourceLine, verify};
 
 /// A design that takes no more than this times the cycles of another is as fast.
 const AS_FAST: f64 = 1.04;
@@ -24,11 +24,18 @@ const FEW_RAMS: u64 = 4;
 /// With a budget, it may add so many: about those of a middling FPGA.
 const MANY_RAMS: u64 = 256;
 
+/// The number of the trial of the kernel as it stands.
+pub(super) const PLAIN: usize = 0;
+
 pub(super) struct Trials<'a> {
     top: &'a Top<'a>,
     pub options: &'a Options,
-    /// The first is the kernel as it stands.
     all: Vec<Trial>,
+    /// The trial of each design in each space, unless it is no candidate.
+    known: Vec<((usize, Design), Option<usize>)>,
+    spaces: usize,
+    /// The lines of the pragmas that the kernel does not meet as it stands. No design may add one.
+    unmet: Vec<Option<SourceLine>>,
     /// The best that fits, by its place among those.
     best: Option<(usize, Draft)>,
     /// The nodes of all their circuits, by which the search counts its time.
@@ -36,8 +43,6 @@ pub(super) struct Trials<'a> {
 }
 
 pub(super) struct Trial {
-    /// The number of the space that it is in, and its design there.
-    design: Option<(usize, Design)>,
     thrift: Thrift,
     cycles: f64,
     luts: u64,
@@ -46,6 +51,10 @@ pub(super) struct Trial {
     pub fits: bool,
     choices: Vec<Choice>,
     tiles: Vec<Tile>,
+}
+
+fn unmet(draft: &Draft) -> Vec<Option<SourceLine>> {
+    pragmas::warnings(&draft.kernel).iter().map(|it| it.line().cloned()).collect()
 }
 
 impl Trial {
@@ -78,7 +87,8 @@ impl std::ops::Index<usize> for Trials<'_> {
 
 impl<'a> Trials<'a> {
     pub fn new(top: &'a Top<'a>, options: &'a Options) -> Self {
-        Trials { top, options, all: Vec::new(), best: None, effort: 0 }
+        let (all, known, spaces, unmet, best, effort) = Default::default();
+        Trials { top, options, all, known, spaces, unmet, best, effort }
     }
 
     pub fn is_best(&self, number: usize) -> bool {
@@ -89,24 +99,25 @@ impl<'a> Trials<'a> {
     pub fn open(&mut self, kernel: Graph, is_unrolled: bool) -> Result<Space> {
         let survey = Survey::new(kernel, self.top.function, self.options)?;
         let plain = Draft::new(survey.graph.clone(), self.top, self.options)?;
-        let space = Space::new(self.all.len(), survey, &plain, is_unrolled);
-        self.record(&space, None, plain, Vec::new());
+        let space = Space::new(self.spaces, survey, &plain, is_unrolled);
+        if self.spaces == 0 {
+            self.unmet = unmet(&plain);
+        }
+        self.spaces += 1;
+        self.record(&space, &Design::default(), plain, Vec::new());
         Ok(space)
     }
 
-    /// Gives the number of the trial of `plan`, unless no circuit can be made of it.
+    /// Gives the number of the trial of `plan`, unless it gives no circuit or breaks a pragma.
     pub fn weigh(&mut self, space: &Space, plan: &Plan) -> Option<usize> {
-        let design = space.design(plan);
-        let is_known = |it: &Trial| {
-            it.design
-                .as_ref()
-                .is_some_and(|(number, own)| *number == space.number && *own == design)
-        };
-        if let Some(known) = self.all.iter().position(is_known) {
-            return Some(known);
+        let key = (space.number, space.design(plan));
+        if let Some(&(_, number)) = self.known.iter().find(|(other, _)| *other == key) {
+            return number;
         }
-        let (draft, tiles) = self.build(space, &design)?;
-        Some(self.record(space, Some(design), draft, tiles))
+        let built = self.build(space, &key.1);
+        let number = built.and_then(|(draft, tiles)| self.record(space, &key.1, draft, tiles));
+        self.known.push((key, number));
+        number
     }
 
     /// The cycles of `plan`, which is no candidate.
@@ -129,20 +140,23 @@ impl<'a> Trials<'a> {
         let mut kernel = space.survey.graph.clone();
         thrift.mark(&mut kernel);
         let draft = Draft::new(kernel, self.top, self.options).ok()?;
-        Some(self.record(space, None, draft, Vec::new()))
+        self.record(space, &Design::default(), draft, Vec::new())
     }
 
     fn record(
         &mut self,
         space: &Space,
-        design: Option<Design>,
+        design: &Design,
         draft: Draft,
         tiles: Vec<Tile>,
-    ) -> usize {
+    ) -> Option<usize> {
+        self.effort += draft.graph.node_count();
+        if !unmet(&draft).iter().all(|line| self.unmet.contains(line)) {
+            return None;
+        }
         let (estimate, number) = (&draft.estimate, self.all.len());
         let mut trial = Trial {
-            choices: choices::of(space, design.as_ref().unwrap_or(&Design::default()), &draft),
-            design: design.map(|design| (space.number, design)),
+            choices: choices::of(space, design, &draft),
             thrift: Thrift::of(&draft.kernel),
             cycles: draft.cycles,
             luts: estimate.luts,
@@ -151,16 +165,15 @@ impl<'a> Trials<'a> {
             fits: true,
             tiles,
         };
-        trial.fits = match self.all.first() {
+        trial.fits = match self.all.get(PLAIN) {
             Some(plain) if !self.options.has_budget() => self.is_nearly_free(&trial, plain, space),
             _ => self.is_within_budget(&trial),
         };
-        self.effort += draft.graph.node_count();
         if trial.fits && self.best.as_ref().is_none_or(|best| trial.beats(&self.all[best.0])) {
             self.best = Some((number, draft));
         }
         self.all.push(trial);
-        number
+        Some(number)
     }
 
     /// The share of a trial that the budget has room for.
@@ -172,8 +185,11 @@ impl<'a> Trials<'a> {
     }
 
     fn is_within_budget(&self, trial: &Trial) -> bool {
-        let has_rams = self.all.first().is_none_or(|plain| trial.rams <= plain.rams + MANY_RAMS);
-        has_rams && self.options.has_room_for(trial.dsps, trial.luts)
+        self.has_rams_for(trial) && self.options.has_room_for(trial.dsps, trial.luts)
+    }
+
+    fn has_rams_for(&self, trial: &Trial) -> bool {
+        self.all.get(PLAIN).is_none_or(|plain| trial.rams <= plain.rams + MANY_RAMS)
     }
 
     /// The area may grow with the speed where lanes fill the wide words that the user has asked for,
@@ -230,7 +246,9 @@ impl<'a> Trials<'a> {
             _ if !choice.limit.is_empty() => &choice.limit,
             _ if !self.options.has_budget() => "the lack of a budget",
             _ if is_short => "the budget",
-            Some(wider) => &wider.limit,
+            Some(wider) => {
+                return format!("what {} lanes would meet: {}", wider.lanes, wider.limit);
+            }
             None => "the memory ports",
         }
         .to_owned()
@@ -239,8 +257,9 @@ impl<'a> Trials<'a> {
     /// It raises the DSP blocks only if no number of LUTs would do without.
     fn too_small(&self) -> Error {
         let has_dsps = |it: &&Trial| self.options.max_dsps.is_none_or(|most| it.dsps <= most);
-        let within = self.all.iter().filter(has_dsps).min_by_key(|it| it.luts);
-        let least = within.or(self.all.iter().min_by_key(|it| (it.dsps, it.luts)));
+        let all = self.all.iter().filter(|it| self.has_rams_for(it));
+        let within = all.clone().filter(has_dsps).min_by_key(|it| it.luts);
+        let least = within.or(all.min_by_key(|it| (it.dsps, it.luts)));
         let least = least.expect("the kernel was weighed as it stands");
         let Options { max_dsps, max_luts, .. } = *self.options;
         let dsps = max_dsps.map(|most| format!("--max-dsps {}", most.max(least.dsps)));

@@ -5,6 +5,7 @@
 
 use indexmap::IndexMap;
 
+use super::freedom::is_branch;
 use super::sizes::Limits;
 use super::survey::Survey;
 use crate::analysis::affine::{Affine, Atom, Located};
@@ -93,7 +94,9 @@ fn is_box(survey: &Survey, loops: &[Node]) -> bool {
         |theta: Node, atom| atom == Atom::Iteration(theta) || !varies(graph, outermost, atom);
     let is_fixed = |node: Node| match graph.is_theta(node) {
         true => survey.bound(node).is_some_and(|it| it.atoms().all(|atom| is_steady(node, atom))),
-        false => !holds(graph, outermost, graph.source(graph.input(node, 0))),
+        false => {
+            is_branch(graph, node) && !holds(graph, outermost, graph.source(graph.input(node, 0)))
+        }
     };
     let mut inner = graph.ancestors(loops[loops.len() - 1]).take_while(|&it| it != outermost);
     survey.is_plain(outermost) && is_fixed(outermost) && inner.all(is_fixed)

@@ -48,6 +48,24 @@ fn too_small_a_budget_names_the_least_that_works() {
 }
 
 #[test]
+fn no_design_breaks_a_pragma() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("flow.c");
+    let source = "void kernel(const int a[40], int b[40]) {
+      int passed[40];
+      #pragma HLS stream variable=passed
+      for (int i = 0; i < 40; i++) passed[i] = a[i] + 1;
+      for (int i = 0; i < 40; i++) b[i] = passed[i] ^ i;
+    }";
+    std::fs::write(&path, source).unwrap();
+    let pragmas = rivus::llvm::Clang::default().pragmas(&path).unwrap();
+    let trial = Trial { budget: Some([0, 3000]), port_bits: Some(128), ..Trial::XILINX };
+    let (circuit, _) = trial.follow(&read(&path), "kernel", &pragmas).unwrap();
+    assert_eq!(circuit.warnings(), []);
+    assert!(circuit.report().memories.iter().any(|it| it.kind == "queue"));
+}
+
+#[test]
 fn the_page_plots_each_design() {
     let trial = Trial { budget: Some([2, 1000]), ..Trial::XILINX };
     let circuit = trial.compile(&read(&project(FIXTURE)), "columns").unwrap();

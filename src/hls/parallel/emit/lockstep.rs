@@ -5,8 +5,9 @@ use super::structure::Count;
 use super::{Axis, Emitter, Mask, Slot, WIDTH};
 use crate::analysis::affine::{Affine, Atom};
 use crate::hls::parallel::design::Shape;
+use crate::hls::parallel::freedom::is_branch;
 use crate::hls::trips;
-use crate::ir::{BinaryOp, Graph, Intrinsic, LoopVar, Node, Op, Region, Type, Use, Value, deeper};
+use crate::ir::{BinaryOp, Graph, Intrinsic, LoopVar, Node, Op, Region, Use, Value, deeper};
 
 /// Whether all that becomes of `var` is that it goes through a variable of an inner loop.
 fn is_handed_on(graph: &Graph, var: &LoopVar) -> bool {
@@ -69,7 +70,7 @@ impl Emitter<'_> {
                 None if old.is_theta(node) => {
                     survey.bound(node).is_some_and(|it| self.can_spell(it))
                 }
-                None => survey.holds_loop(node) && old.ty(old.input(node, 0)) == Type::I1,
+                None => survey.holds_loop(node) && is_branch(old, node),
             }
     }
 
