@@ -236,7 +236,7 @@ fn vary(
     (plan, changes): (&mut Plan, &mut Vec<Change>),
     is_first: bool,
 ) {
-    let limit = if is_first { trials.effort + EFFORT / 3 } else { EFFORT };
+    let limit = if is_first { EFFORT.min(trials.effort + EFFORT / 3) } else { EFFORT };
     changes.retain(|&change| {
         if trials.effort >= limit {
             return true;
