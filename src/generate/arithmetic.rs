@@ -6,8 +6,7 @@ use super::pool::{resize, width, with};
 use super::{Generator, Result};
 use crate::ir::BinaryOp::{self, *};
 use crate::ir::{
-    Builder, CastOp, Condition, Constant, Flags, FloatCondition, FloatKind, FloatOp, Intrinsic, Op,
-    StructType, Type, TypeKind, Value,
+    Builder, CastOp, Condition, Constant, Flags, Intrinsic, Op, StructType, Type, TypeKind, Value,
 };
 
 impl Generator<'_> {
@@ -28,6 +27,7 @@ impl Generator<'_> {
             13 if self.options.other_types => self.other_type(b, x, y),
             15 | 16 => self.signed_promise(b, x, y),
             17 => self.fixed_product(b, x, y),
+            18 | 19 if self.has_floats() => self.floats(b, x, y),
             _ => {
                 let op = self.choose(&[Add, Add, Sub, Mul, And, Or, Xor]);
                 self.compute(b, Op::Binary(op), vec![x, y])
@@ -199,9 +199,8 @@ impl Generator<'_> {
 
     fn other_type(&mut self, b: &mut Builder, x: Value, y: Value) -> Result {
         let ty = b.graph().ty(x);
-        match self.below(3) {
-            0 => self.floats(b, x, y),
-            1 => {
+        match self.below(2) {
+            0 => {
                 let pair = StructType { name: None, fields: vec![ty, ty], packed: self.one_in(2) };
                 let pair = Op::Aggregate(b.ty(TypeKind::Struct(pair))?);
                 let (pair, new) = (b.value(pair, &[x, y])?, self.integer(b, ty)?);
@@ -219,20 +218,6 @@ impl Generator<'_> {
                 self.compute(b, Op::ExtractLane, vec![result, lane])
             }
         }
-    }
-
-    /// Arithmetic on small numbers, which gives neither an infinity nor a NaN.
-    fn floats(&mut self, b: &mut Builder, x: Value, y: Value) -> Result {
-        let ty = b.ty(TypeKind::Float(self.choose(&[FloatKind::Float, FloatKind::Double])))?;
-        let (x, y) = (resize(b, x, Type::I16, true)?, resize(b, y, Type::I16, true)?);
-        let y = with(b, Op::Binary(Or), y, 1)?;
-        let (x, y) = (b.cast(CastOp::SiToFp, x, ty)?, b.cast(CastOp::UiToFp, y, ty)?);
-        let result = b.value(Op::Float(self.choose(FloatOp::VARIANTS)), &[x, y])?;
-        if self.one_in(2) {
-            return self.compute(b, Op::Cast(CastOp::FpToSi, Type::I64), vec![result]);
-        }
-        let condition = self.choose(FloatCondition::VARIANTS);
-        self.compute(b, Op::FloatCompare(condition), vec![result, x])
     }
 }
 

@@ -138,8 +138,7 @@ impl Generator<'_> {
             next.extend(this.advance(b, &recurrences, others, Self::integer)?);
             Ok(Trip { next, goes_on })
         })?;
-        self.pool.integers.extend(outputs);
-        Ok(())
+        self.share(b, &outputs)
     }
 
     /// The statements of a loop. If it `breaks`, that is among them, and gives whether it goes on.

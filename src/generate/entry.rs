@@ -3,6 +3,7 @@
 use super::kernel::LONG;
 use super::memory::cells;
 use super::pool::{Axis, Place, resize, with};
+use super::sorts::Order;
 use super::{Context, Generator, Result};
 use crate::interp::Inputs;
 use crate::ir::{BinaryOp, Builder, Constant, Flags, Op, Type, TypeKind, Value};
@@ -20,6 +21,7 @@ pub(super) struct Library {
     pub reveal: Option<Value>,
     pub unknowns: Value,
     pub parties: Vec<Party>,
+    pub order: Option<Order>,
 }
 
 /// A party's values all have one type, so they suit the program whichever path it takes.
@@ -67,6 +69,8 @@ impl Generator<'_> {
         }
         let apart = arrays.filter(|_| self.options.calls && self.one_in(2));
         let kernel = apart.map(|arrays| self.kernel_function(b, arrays)).transpose()?;
+        let has_sorts = self.options.sorts && self.options.memory;
+        self.library.order = has_sorts.then(|| self.order_of_rows(b)).transpose()?;
         let main = b.function("main", &[], Some(Type::I32), |b, _| {
             self.scoped(self.top(), |this| this.main(b, size, arrays, kernel))
         })?;
@@ -223,6 +227,9 @@ impl Generator<'_> {
             None if arrays.is_empty() => {}
             None => self.kernel(b, self.options.size / 2)?,
         }
+        if let Some(order) = self.library.order {
+            (0..self.choose(&[1, 1, 2, 3])).try_for_each(|_| self.sort(b, order))?;
+        }
         for _ in 0..self.functions.len() {
             let value = self.call(b)?;
             self.pool.integers.extend(value);
@@ -261,7 +268,7 @@ impl Generator<'_> {
     }
 
     /// Prints what a variable holds, or a checksum of it.
-    fn show(&mut self, b: &mut Builder, place: Place) -> Result<()> {
+    pub(super) fn show(&mut self, b: &mut Builder, place: Place) -> Result<()> {
         let add = |b: &mut Builder, sum: Value, ty: Type, address: Value| {
             let value = b.load(ty, address).and_then(|value| resize(b, value, Type::I64, false))?;
             let scaled = with(b, Op::Binary(BinaryOp::Mul), sum, 31)?;

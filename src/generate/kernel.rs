@@ -1,7 +1,8 @@
 //! Kernels: sibling and nested loops over a few shared arrays.
 
 use super::counting::{Header, Trip};
-use super::pool::{Place, reduce, resize};
+use super::floats::as_integer;
+use super::pool::{Place, reduce, resize, with};
 use super::recurrence::Recurrence;
 use super::subscript::Habit;
 use super::{Context, Generator, Result};
@@ -52,7 +53,7 @@ impl Generator<'_> {
                 own[0] = (self.trips(depth), None);
             }
             let results = self.scoped(context, |this| this.whole_nest(b, &own))?;
-            self.pool.integers.extend(results);
+            self.share(b, &results)?;
         }
         Ok(())
     }
@@ -108,14 +109,14 @@ impl Generator<'_> {
         self.count(b, header, initial, |this, b, variables| {
             // A variable that other statements read makes a scan.
             let is_read = this.one_in(3);
-            this.pool.integers.extend(variables.iter().filter(|_| is_read));
+            this.share(b, if is_read { variables } else { &[] })?;
             let (next, statements) = if inner.is_empty() {
                 let next = this.advance(b, recurrences, variables, Self::term)?;
                 (next, this.choose(&[0, 1, 1, 2, 3]).max(u32::from(recurrences.is_empty())))
             } else {
                 (this.around(b, inner, recurrences, variables)?, u32::from(this.is_odd(4)))
             };
-            this.pool.integers.extend(next.iter().filter(|_| is_read));
+            this.share(b, if is_read { &next } else { &[] })?;
             let goes_on = header.breaks.then(|| {
                 let ty = this.int_type();
                 this.term(b, ty).and_then(|value| this.goes_on(b, value))
@@ -145,7 +146,7 @@ impl Generator<'_> {
         }
         for _ in 0..self.choose(&[1, 1, 1, 2]) {
             for result in self.whole_nest(b, inner)? {
-                let cell = self.cell_to_write(b)?;
+                let (result, cell) = (as_integer(b, result)?, self.cell_to_write(b)?);
                 let value = resize(b, result, cell.ty, true)?;
                 b.store(cell.address, value)?;
                 self.pool.integers.push(result);
@@ -247,6 +248,12 @@ impl Generator<'_> {
                 let (x, y) = (self.read(b, ty)?, self.read(b, ty)?);
                 if self.one_in(2) { self.fixed_product(b, x, y) } else { b.binary(Mul, x, y) }
             }
+            2 if self.one_in(3) => {
+                // A number with few values looks like a flag or a mask, and may be neither.
+                let low = self.read(b, ty)?;
+                let low = with(b, Op::Binary(And), low, self.choose(&[1, 1, 3]))?;
+                with(b, Op::Binary(self.choose(&[Add, Sub, Or])), low, self.choose(&[0, 1, 4, -2]))
+            }
             _ => self.read(b, ty),
         }
     }
@@ -265,6 +272,9 @@ impl Generator<'_> {
             }
             _ => self.integer(b, ty)?,
         };
+        if self.has_floats() && self.one_in(6) {
+            return self.floats(b, first, second).and_then(|bits| resize(b, bits, ty, true));
+        }
         b.binary(self.choose(&[Add, Add, Sub, Xor, Mul]), first, second)
     }
 

@@ -23,12 +23,14 @@ mod check;
 mod control;
 mod counting;
 mod entry;
+mod floats;
 mod function;
 mod kernel;
 mod memory;
 mod pool;
 mod recurrence;
 mod revisit;
+mod sorts;
 mod statement;
 mod strategy;
 mod subscript;
@@ -73,6 +75,10 @@ pub struct Options {
     pub recursion: bool,
     /// Floats, vectors and structs as values.
     pub other_types: bool,
+    /// Floats alone of those, as both back ends take them.
+    pub floats: bool,
+    /// With memory: calls of `qsort`, which hardware does not take.
+    pub sorts: bool,
     /// Whether the program is fit for MPC: it reads secrets with `rv_input_*`, gives each loop on a
     /// secret an `rv_loop_bound`, and reads and prints only under public control. Otherwise it
     /// needs no inputs, and gets its unknown values from volatile loads.
@@ -81,7 +87,7 @@ pub struct Options {
     pub reveal: bool,
 }
 
-/// Everything but secrets.
+/// Everything but sorts and secrets.
 impl Default for Options {
     fn default() -> Self {
         Options {
@@ -96,6 +102,8 @@ impl Default for Options {
             calls: true,
             recursion: true,
             other_types: true,
+            floats: false,
+            sorts: false,
             secrets: false,
             reveal: false,
         }

@@ -2,13 +2,14 @@
 
 use strum::VariantArray;
 
+use super::floats::as_integer;
 use super::pool::{resize, with};
 use super::{Generator, Result};
 use crate::ir::BinaryOp::*;
 use crate::ir::Condition::{self, *};
 use crate::ir::{Builder, Flags, Intrinsic, Op, Type, Value};
 
-#[derive(Clone, Copy, VariantArray)]
+#[derive(Clone, Copy, PartialEq, VariantArray)]
 enum Kind {
     /// `s += x`, or another operator.
     Fold,
@@ -38,12 +39,15 @@ enum Kind {
     Induction,
     /// `s = s >= x ? s - x : s ^ 5`, which has to wait for itself.
     Sequential,
+    /// `s += x` on floats, or a product or an extremum of them.
+    Float,
 }
 
 /// One recurrence, of one variable or two.
 #[derive(Clone, Copy)]
 pub(super) struct Recurrence {
     kind: Kind,
+    /// That of its operand, and of its variables unless they are floats.
     ty: Type,
     /// That of a fold.
     operator: Operator,
@@ -82,14 +86,17 @@ impl Generator<'_> {
     ) -> Result<(Vec<Recurrence>, Vec<Value>)> {
         let (mut all, mut initial) = (Vec::new(), Vec::new());
         for _ in 0..count {
-            let kinds = Kind::VARIANTS.len() as u64;
-            let kind = *Kind::VARIANTS.get(self.roll(kinds + 8) as usize).unwrap_or(&Kind::Fold);
+            let kind = self.kind_of_recurrence();
             let is_small = matches!(kind, Kind::Modular | Kind::Clamp | Kind::Automaton);
             let ty = if is_small { Type::I32 } else { self.int_type() };
             let recurrence = Recurrence { kind, ty, operator: self.choose(&OPERATORS) };
             for _ in 0..recurrence.variables() {
                 initial.push(match kind {
                     Kind::Fold if !self.one_in(4) => b.int(ty, recurrence.operator.1)?,
+                    Kind::Float => {
+                        let (start, float) = (self.integer(b, ty)?, self.float_type(b)?);
+                        self.float_from(b, start, float)?
+                    }
                     _ if is_small || self.one_in(2) => b.int(ty, self.below(4).into())?,
                     _ => self.integer(b, ty)?,
                 });
@@ -97,6 +104,24 @@ impl Generator<'_> {
             all.push(recurrence);
         }
         Ok((all, initial))
+    }
+
+    /// Folds are the most common kind, and then floats if there may be any.
+    fn kind_of_recurrence(&mut self) -> Kind {
+        const FURTHER_FOLDS: u64 = 8;
+        if self.has_floats() && self.one_in(4) {
+            return Kind::Float;
+        }
+        let kinds = Kind::VARIANTS.strip_suffix(&[Kind::Float]).expect("it is the last");
+        *kinds.get(self.roll(kinds.len() as u64 + FURTHER_FOLDS) as usize).unwrap_or(&Kind::Fold)
+    }
+
+    /// Brings variables into scope for other statements.
+    pub(super) fn share(&mut self, b: &mut Builder, variables: &[Value]) -> Result<()> {
+        for &variable in variables {
+            self.pool.integers.push(as_integer(b, variable)?);
+        }
+        Ok(())
     }
 
     /// The next values of their variables. Each recurrence takes in what `operand` gives.
@@ -139,6 +164,7 @@ impl Generator<'_> {
                 let sum = b.binary(Add, scaled, byte)?;
                 return with(b, Op::Binary(URem), sum, self.choose(&[7, 251, 65_521]));
             }
+            Kind::Float => return self.step_float(b, s, x),
             Kind::Clamp => return self.clamp(b, s, x),
             Kind::Automaton => return self.transition(b, s, x),
             Kind::Induction => return with(b, Op::Binary(Add), s, self.choose(&[1, 3, -2, 100])),

@@ -27,6 +27,7 @@ fn trial(seed: u64, rng: &mut ChaCha8Rng) -> Result<(), Failure> {
     let mut shape = generate::Options::loops();
     (shape.size, shape.max_width, shape.kernels) =
         *[(6, 64, 100), (20, 70, 0)].choose(rng).unwrap();
+    shape.floats = rng.random_ratio(1, 4);
     let (mut options, mut bench) = (Options::default(), Bench::default());
     options.clock_period = *[8.0, 20.0, 100.0].choose(rng).unwrap();
     options.memory_latency = *[1, 1, 2, 3, 5, 10].choose(rng).unwrap();

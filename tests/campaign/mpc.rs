@@ -47,6 +47,7 @@ fn settings(rng: &mut ChaCha8Rng) -> (generate::Options, Options) {
     shape.max_width = *[8, 8, 16, 16, 33, 64].choose(rng).unwrap();
     options.protocol = *[Protocol::Generic, Protocol::Rep3].choose(rng).unwrap();
     options.trust = *[Trust::Protocol, Trust::Inputs, Trust::Nothing].choose(rng).unwrap();
+    (shape.floats, shape.sorts) = (rng.random_ratio(1, 6), rng.random_ratio(1, 6));
     options.check_allocation = false;
     match rng.random_range(0..12) {
         0 => shape.aliasing = true,

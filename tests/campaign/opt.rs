@@ -41,7 +41,9 @@ fn campaign() {
 }
 
 fn levels(seed: u64, rng: &mut ChaCha8Rng) -> Result<(), Failure> {
-    let program = generate::program(seed, &if rng.random() { Options::loops() } else { small() });
+    let mut shape = if rng.random() { Options::loops() } else { small(rng.random_ratio(1, 8)) };
+    shape.floats = rng.random_ratio(1, 4);
+    let program = generate::program(seed, &shape);
     let optimized = in_turn(&program, &named("O2"), model(rng))?;
     in_turn(&program, &named("O3"), CostModel::Instructions)?;
     match rng.random_range(0..8) {
@@ -54,7 +56,7 @@ fn levels(seed: u64, rng: &mut ChaCha8Rng) -> Result<(), Failure> {
 /// Each pass alone, where no other hides what it does, and then all in a random order.
 fn passes(seed: u64, rng: &mut ChaCha8Rng) -> Result<(), Failure> {
     let (program, model, mut all) =
-        (generate::program(seed, &small()), model(rng), Pass::all().to_vec());
+        (generate::program(seed, &small(false)), model(rng), Pass::all().to_vec());
     all.chunks(1).try_for_each(|pass| in_turn(&program, pass, model).map(drop))?;
     all.shuffle(rng);
     in_turn(&program, &all, model).map(drop)
@@ -62,15 +64,15 @@ fn passes(seed: u64, rng: &mut ChaCha8Rng) -> Result<(), Failure> {
 
 fn loops(seed: u64, rng: &mut ChaCha8Rng) -> Result<(), Failure> {
     let (mut shape, model) = (Options::loops(), model(rng));
-    shape.size = 4;
+    (shape.size, shape.floats) = (4, rng.random_ratio(1, 4));
     let tidying = named(if rng.random_ratio(1, 4) { "O2" } else { "invariant, dne" });
     let tidy = in_turn(&generate::program(seed, &shape), &tidying, model)?;
     named(ON_LOOPS).chunks(1).try_for_each(|pass| in_turn(&tidy, pass, model).map(drop))
 }
 
-fn small() -> Options {
+fn small(sorts: bool) -> Options {
     let mut options = Options::default();
-    (options.size, options.kernels) = (24, 5);
+    (options.size, options.kernels, options.sorts) = (24, 5, sorts);
     options
 }
 

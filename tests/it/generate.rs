@@ -13,6 +13,7 @@ use crate::common::{run_with, runner, seeds};
 fn all_options() -> [Options; 4] {
     let mut revealing = Options::mpc();
     (revealing.reveal, revealing.recursion, revealing.aliasing) = (true, true, true);
+    (revealing.floats, revealing.sorts) = (true, true);
     [Options::default(), Options::loops(), Options::mpc(), revealing]
 }
 
@@ -70,6 +71,20 @@ fn programs_have_what_real_ones_do() {
     for part in ["byval", "noalias", "global_ctors", "global_dtors", "weak", "no_write", "@kernel"]
     {
         assert!(text.contains(part), "{part}");
+    }
+}
+
+#[test]
+fn programs_on_secrets_have_floats_and_sorts_only_when_asked() {
+    let text = |options: &Options| -> String {
+        (0..40).map(|seed| print(&program(seed, options).graph)).collect()
+    };
+    let mut options = Options::mpc();
+    let plain = text(&options);
+    (options.floats, options.sorts) = (true, true);
+    let rich = text(&options);
+    for part in ["@qsort", "fadd", "fcmp", "bitcast", "half", "double"] {
+        assert!(rich.contains(part) && !plain.contains(part), "{part}");
     }
 }
 
