@@ -374,7 +374,9 @@ impl<'a> Forms<'a> {
     fn decrement(&mut self, node: Node, reading: Reading, depth: u32) -> Option<Affine> {
         let operand = self.graph.input(node, 0);
         let amount = read(known_int(self.graph, self.graph.input(node, 1))?, true)?;
-        (amount < 0 && reading == Reading::Exact { signed: false }).then_some(())?;
+        if amount >= 0 || reading != (Reading::Exact { signed: false }) {
+            return None;
+        }
         let difference = self.form(operand, reading, depth).plus(1, &Affine::constant(amount))?;
         let only_grows = difference.terms().iter().all(|&(term, coefficient)| {
             coefficient > 0 && term.scale.is_none() && !matches!(term.atom, Atom::Value(..))

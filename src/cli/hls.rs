@@ -1,6 +1,5 @@
 //! `rivus hls`.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::builder::TypedValueParser;
@@ -182,8 +181,7 @@ impl Hls {
 
     /// Gives the stem of the Verilog's file.
     fn write<'a>(&'a self, circuit: &'a Circuit) -> Result<&'a str> {
-        fs::create_dir_all(&self.output)
-            .map_err(|error| format!("cannot make {}: {error}", self.output.display()))?;
+        output::create_folder(&self.output)?;
         let is_plain = self.top.chars().all(|c| c.is_alphanumeric() || c == '_');
         let stem = if is_plain { &self.top } else { circuit.name() };
         output::write(&self.output.join(format!("{stem}.v")), circuit.verilog())?;

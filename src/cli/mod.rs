@@ -20,6 +20,7 @@ mod scratch;
 
 use std::error::Error;
 use std::io;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::str::FromStr;
 use std::time::Duration;
@@ -69,6 +70,12 @@ enum Command {
     /// List the passes, and those of each level
     #[command(after_help = examples(&["rivus passes"]))]
     Passes,
+    /// Write rivus.h and the headers for Vitis's types, to build a program with another compiler
+    #[command(after_help = examples(&["rivus include headers && cc -I headers auction.c"]))]
+    Include {
+        /// The folder to write them to
+        folder: PathBuf,
+    },
     /// Print the script that makes a shell complete rivus's arguments
     #[command(after_help = examples(&[
         "rivus completions bash > ~/.local/share/bash-completion/completions/rivus",
@@ -91,6 +98,7 @@ pub fn main() -> ExitCode {
         Command::Reduce(reduce) => reduce.run(),
         Command::Rules(rules) => rules.run(),
         Command::Passes => passes::list(),
+        Command::Include { folder } => include(&folder),
         Command::Completions { shell } => completions(shell),
     };
     scratch::close();
@@ -103,6 +111,14 @@ pub fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn include(folder: &Path) -> Result {
+    rivus::llvm::Clang::headers().try_for_each(|(name, text)| {
+        let path = folder.join(name);
+        output::create_folder(path.parent().expect("it is in the folder"))?;
+        output::write(&path, text)
+    })
 }
 
 fn completions(shell: Shell) -> Result {

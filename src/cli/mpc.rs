@@ -247,9 +247,7 @@ impl Mpc {
         for (path, contents) in
             self.tape_files(folder).iter().zip([program.bytecode(), schedule.as_bytes()])
         {
-            let folder = path.parent().unwrap_or(path);
-            fs::create_dir_all(folder)
-                .map_err(|error| format!("cannot make {}: {error}", folder.display()))?;
+            output::create_folder(path.parent().unwrap_or(path))?;
             output::write(path, contents)?;
         }
         Ok(())

@@ -35,6 +35,11 @@ pub fn check_target(path: &Path) -> Result {
     }
 }
 
+pub fn create_folder(path: &Path) -> Result {
+    fs::create_dir_all(path)
+        .map_err(|error| format!("cannot make {}: {error}", path.display()).into())
+}
+
 /// Replaces the file at `path` in one step. `-` is standard output.
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result {
     if path == "-" {

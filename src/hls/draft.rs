@@ -20,26 +20,6 @@ pub(super) const NEARLY_FREE: f64 = 1.2;
 const FASTER: f64 = 1.05;
 /// The LUTs that a queue may add, with the handshakes of the two loops that it lets stall.
 const HANDSHAKES: f64 = 160.0;
-/// What synthesis may need for each estimated LUT.
-const MARGIN: f64 = 1.1;
-
-/// The budget that so many estimated LUTs call for.
-pub(super) fn needed(luts: u64) -> u64 {
-    (luts as f64 * MARGIN).ceil() as u64
-}
-
-impl Options {
-    pub(super) fn has_budget(&self) -> bool {
-        self.max_dsps.or(self.max_luts).is_some()
-    }
-
-    /// Whether an estimate with so many DSP blocks and LUTs is within the budget.
-    pub(super) fn has_room_for(&self, dsps: u64, luts: u64) -> bool {
-        self.max_dsps.is_none_or(|most| dsps <= most)
-            && self.max_luts.is_none_or(|most| needed(luts) <= most)
-    }
-}
-
 /// The top function of a kernel.
 pub(super) struct Top<'a> {
     pub name: &'a str,

@@ -40,10 +40,12 @@ mod driver;
 mod elastic;
 mod estimate;
 mod fields;
+mod graphs;
 mod interface;
 mod library;
 mod lower;
 mod memory;
+mod options;
 mod outcome;
 mod overlap;
 mod parallel;
@@ -64,6 +66,7 @@ mod wrap;
 pub use self::cosim::{Bench, Simulation, Simulator, TestBench};
 pub use self::estimate::Estimate;
 pub use self::interface::{Interface, Interfaces};
+pub use self::options::Options;
 pub use self::outcome::{Choice, Outcome, Tile, Weighed};
 pub use self::prepare::{Failure, isolate, isolate_with, pipeline};
 pub use self::report::{LoopReport, MemoryReport, Overlap, Report};
@@ -71,84 +74,10 @@ pub use crate::device::{Device, DeviceError};
 pub use crate::error::Error;
 
 use self::draft::{Draft, Top};
-use self::memory::{Memories, Memory};
+use self::graphs::{functions, instances, module_name, symbol_name, tidy, type_text};
+use self::memory::Memories;
 use self::timing::Clock;
-use crate::ir::{Graph, Hardware, Node, source_name, verify};
-use crate::passes::{CostModel, Pass, Pipeline};
-
-/// What a circuit is built for.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Options {
-    /// The chip, whose delays and sizes decide how operators are built and shared.
-    pub device: Device,
-    /// The nanoseconds of logic that may be chained in a cycle.
-    pub clock_period: f64,
-    /// The cycles in which an outside memory answers. Buffers are sized for it; the circuit is
-    /// right at any other latency too, unless the memory is a block RAM.
-    pub memory_latency: u32,
-    /// Whether the lowered logic is rewritten for area and delay, with the proved rules.
-    pub rewrites: bool,
-    /// Whether a reset restores the arrays on the chip too, a word in each cycle.
-    pub resets_ram: bool,
-    /// The bits in a word of the outside memories, if not those of their widest accesses: a power
-    /// of two within [`Options::PORT_BITS`].
-    pub port_bits: Option<u32>,
-    /// The most DSP blocks. With this budget or the next, loops get as many lanes as fit and pay.
-    pub max_dsps: Option<u64>,
-    /// The most LUTs.
-    pub max_luts: Option<u64>,
-}
-
-impl Options {
-    /// The longest [`Options::memory_latency`].
-    pub const MAX_LATENCY: u32 = 1000;
-    /// What [`Options::clock_period`] may be.
-    pub const PERIODS: std::ops::RangeInclusive<f64> = 1.0..=1e6;
-    /// The least and the greatest [`Options::port_bits`], which are those of AXI.
-    pub const PORT_BITS: std::ops::RangeInclusive<u32> = 8..=1024;
-
-    /// Gives `bits` back if [`Options::port_bits`] may be that.
-    pub fn check_port_bits(bits: u32) -> Result<u32, Error> {
-        let (least, most) = Options::PORT_BITS.into_inner();
-        let is_fine = bits.is_power_of_two() && Options::PORT_BITS.contains(&bits);
-        is_fine.then_some(bits).ok_or_else(|| {
-            Error::new(format!("the bits of a port are a power of two from {least} to {most}"))
-        })
-    }
-
-    /// Whether a reset gives `memory` its first contents again.
-    fn restores(&self, memory: &Memory) -> bool {
-        memory.has_state() && (memory.is_registers || self.resets_ram)
-    }
-
-    /// Whether that takes a cycle for each word.
-    fn sweeps(&self, memory: &Memory) -> bool {
-        self.restores(memory) && !memory.is_registers
-    }
-
-    fn check_latency(cycles: u32) -> Result<(), Error> {
-        let is_fine = (1..=Options::MAX_LATENCY).contains(&cycles);
-        is_fine.then_some(()).ok_or_else(|| {
-            Error::new(format!("a memory's latency is 1 to {}", Options::MAX_LATENCY))
-        })
-    }
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Options {
-            device: Device::default(),
-            clock_period: 20.0,
-            memory_latency: 1,
-            rewrites: true,
-            resets_ram: false,
-            port_bits: None,
-            max_dsps: None,
-            max_luts: None,
-        }
-    }
-}
+use crate::ir::{Graph, verify};
 
 /// A function as hardware.
 #[derive(Debug)]
@@ -193,7 +122,7 @@ impl Circuit {
 
     /// If it is called through AXI4-Lite, a C header with its registers and a driver.
     pub fn driver(&self) -> Option<String> {
-        driver::write(&self.boundary, self.boundary.registers.as_ref()?, &self.memories).ok()
+        Some(driver::write(&self.boundary, self.boundary.registers.as_ref()?, &self.memories))
     }
 
     /// Its loops, memories, operators and buffers.
@@ -235,52 +164,4 @@ pub fn compile(mut kernel: Graph, top: &str, options: &Options) -> Result<Circui
     let (top, signature) = (top.to_owned(), type_text(&kernel, function));
     let (warnings, claims) = (pragmas::warnings(&kernel), pragmas::Claim::all(&kernel));
     Ok(Circuit { graph, top, signature, boundary, memories, verilog, report, warnings, claims })
-}
-
-/// Runs passes that take a load or store of a numbered memory for an effect like any other.
-fn tidy(graph: &mut Graph, device: &Device, passes: &[Pass]) {
-    Pipeline::of(passes)
-        .cost_model(CostModel::Hardware)
-        .device(device.clone())
-        .on_hardware()
-        .run(graph)
-        .expect("nothing is verified or inlined");
-}
-
-/// The functions of a lowered graph or a circuit: the top one, and each other after its callers.
-fn functions(graph: &Graph) -> Vec<Node> {
-    graph.results(graph.root()).filter_map(|export| graph.producer(export)).collect()
-}
-
-/// For each function of a circuit, the calls that each of its instances serves.
-fn instances(graph: &Graph) -> Vec<Vec<Vec<Node>>> {
-    let mut instances = vec![vec![Vec::new()]; graph.results(graph.root()).len()];
-    for node in graph.nodes_within(graph.root()) {
-        let (own, copy) = match graph.hardware(node) {
-            Some(Hardware::Call { function, .. }) => (&mut instances[function as usize], 0),
-            Some(Hardware::Pipe { function, copy, .. }) => {
-                (&mut instances[function as usize], copy as usize)
-            }
-            _ => continue,
-        };
-        own.resize(own.len().max(copy + 1), Vec::new());
-        own[copy].push(node);
-    }
-    instances
-}
-
-/// What the source calls a function of a circuit.
-fn module_name(graph: &Graph, function: Node) -> String {
-    let symbol = symbol_name(graph, function);
-    source_name(symbol.rsplit_once('.').map_or(symbol, |(name, _)| name)).into_owned()
-}
-
-/// The name of a function or variable.
-fn symbol_name(graph: &Graph, node: Node) -> &str {
-    graph.symbol(node).map_or("", |symbol| graph.text(symbol.name))
-}
-
-/// The type of a function or variable, in a form that two graphs can compare.
-fn type_text(graph: &Graph, node: Node) -> String {
-    graph.symbol(node).map_or(String::new(), |symbol| graph.types().display(symbol.ty).to_string())
 }

@@ -107,6 +107,8 @@ pub struct LoopReport {
     pub latency: u32,
     /// Whether nothing in it ever waits, so that it has no handshakes.
     pub is_static: bool,
+    /// Whether it is a plain loop that runs only for calls past the sizes of the parallel design.
+    pub is_fallback: bool,
     /// The memories in which it compares addresses at run time.
     pub checked: Vec<String>,
     /// The rank of the innermost loop of the source that it is made from.
@@ -181,6 +183,7 @@ pub(super) fn loops(
                 limit: plan.pace.limit.map(|limit| describe(graph, memories, limit)),
                 latency: plan.stages.last().map_or(0, |last| last + 1),
                 is_static: binding.beats.contains_key(graph.body(node)),
+                is_fallback: trips::is_fallback(graph, node),
                 checked: checked(graph, node, memories),
                 leaf: trips::rank(graph, node),
                 port: plan.pace.limit.and_then(|it| {
@@ -362,11 +365,11 @@ fn memory_reports(
                 copies: memory.banking.as_ref().map_or(1, |it| it.copies),
                 loads: parts().map(|it| it.1.loads.len()).sum(),
                 stores,
-                queue: parts().map(|it| it.0.queue).sum(),
+                queue: parts().map(|it| it.0.store_slots).sum(),
                 overlaps: fifo.map_or(memory.is_double, |it| !it.is_ordered),
                 tag: memory.tag,
                 hosted: memory.place == Place::Hosted,
-                restored: parts().find(|it| it.0.has_state()).map(|it| options.restores(it.0)),
+                restored: parts().find(|it| it.0.has_state()).map(|it| it.0.is_restored(options)),
                 variables: memory.variables.iter().map(|v| (v.name.clone(), v.start)).collect(),
                 messages: memories
                     .messages
@@ -429,6 +432,7 @@ impl fmt::Display for LoopReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:1$}loop", "", 2 * self.depth as usize)?;
         self.line.iter().try_for_each(|line| write!(f, " at line {line}"))?;
+        f.write_str(if self.is_fallback { ", for other sizes" } else { "" })?;
         write!(f, ": latency {}, interval {}", self.latency, self.interval)?;
         self.limit.iter().try_for_each(|limit| write!(f, ", set by {limit}"))?;
         f.write_str(if self.is_static { "; no handshakes" } else { "" })?;

@@ -5,6 +5,7 @@ use crate::ir::{Graph, Node};
 
 const NOTE: &str = "hls.trips";
 const RANK: &str = "hls.rank";
+const FALLBACK: &str = "hls.fallback";
 
 /// What a loop counts as if nothing hints at its length.
 pub(super) const GUESS: f64 = 64.0;
@@ -29,6 +30,16 @@ pub(super) fn mark(graph: &mut Graph, theta: Node, trips: f64) {
     graph.set_note(theta, NOTE, &format!("{trips:.2}")).expect("the loop is in the graph");
 }
 
+/// Whether `theta` runs only for the calls whose sizes the parallel design does not take.
+pub(super) fn is_fallback(graph: &Graph, theta: Node) -> bool {
+    graph.note(graph.notes(theta), FALLBACK).is_some()
+}
+
+pub(super) fn mark_as_fallback(graph: &mut Graph, theta: Node) {
+    mark(graph, theta, 0.0);
+    graph.set_note(theta, FALLBACK, "yes").expect("the loop is in the graph");
+}
+
 /// The place of the innermost loop that `theta` is made from, among the busiest of its kernel.
 pub(super) fn rank(graph: &Graph, theta: Node) -> Option<usize> {
     graph.note(graph.notes(theta), RANK)?.parse().ok()
@@ -41,7 +52,9 @@ pub(super) fn set_rank(graph: &mut Graph, theta: Node, rank: Option<usize>) {
 
 /// Gives a loop of a new graph the notes of the one that it is made from.
 pub(super) fn copy((old, model): (&Graph, Node), (new, theta): (&mut Graph, Node)) {
-    for (key, text) in old.read_notes(old.notes(model)).filter(|it| [NOTE, RANK].contains(&it.0)) {
+    for (key, text) in
+        old.read_notes(old.notes(model)).filter(|it| [NOTE, RANK, FALLBACK].contains(&it.0))
+    {
         new.set_note(theta, key, text).expect("the loop is in the graph");
     }
 }

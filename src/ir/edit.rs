@@ -148,14 +148,14 @@ impl Graph {
     }
 
     /// Sets what a simple node promises.
-    pub fn set_flags(&mut self, node: Node, flags: Flags) {
+    pub(crate) fn set_flags(&mut self, node: Node, flags: Flags) {
         if std::mem::replace(&mut self.nodes[node].flags, flags) != flags {
             self.note_node(node);
         }
     }
 
     /// Sets the notes on `node`.
-    pub fn set_notes(&mut self, node: Node, notes: Notes) {
+    pub(crate) fn set_notes(&mut self, node: Node, notes: Notes) {
         if std::mem::replace(&mut self.nodes[node].notes, notes) != notes {
             self.note_node(node);
         }
@@ -168,12 +168,12 @@ impl Graph {
     }
 
     /// Sets where `node` comes from.
-    pub fn set_location(&mut self, node: Node, location: Option<Location>) {
+    pub(crate) fn set_location(&mut self, node: Node, location: Option<Location>) {
         self.nodes[node].location = location;
     }
 
     /// Sets what the source program called `value`.
-    pub fn set_name(&mut self, value: Value, name: Option<Name>) {
+    pub(crate) fn set_name(&mut self, value: Value, name: Option<Name>) {
         self.values[value].name = name;
     }
 

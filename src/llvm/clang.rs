@@ -119,20 +119,27 @@ impl Clang {
         Err(ClangError::Refused { file: file.to_owned(), messages })
     }
 
+    /// The headers that it finds unasked, by their paths in `include/`. A native build needs them.
+    pub fn headers() -> impl Iterator<Item = (PathBuf, &'static str)> {
+        let vendor = VENDOR.into_iter().map(|(name, text)| (Path::new("vendor").join(name), text));
+        std::iter::once(("rivus.h".into(), HEADER)).chain(vendor)
+    }
+
     fn run(&self, program: &Path, file: &Path) -> io::Result<(Output, Vec<PathBuf>)> {
         let headers = tempfile::Builder::new().prefix("rivus-include").tempdir()?;
-        fs::write(headers.path().join("rivus.h"), HEADER)?;
+        for (name, text) in Clang::headers() {
+            let path = headers.path().join(name);
+            fs::create_dir_all(path.parent().expect("it is in the folder"))?;
+            fs::write(path, text)?;
+        }
         if self.purpose == Purpose::Execute {
             STANDARD
                 .iter()
                 .try_for_each(|(name, text)| fs::write(headers.path().join(name), text))?;
         }
-        let vendor = headers.path().join("vendor");
-        ["ap", "etc"].iter().try_for_each(|folder| fs::create_dir_all(vendor.join(folder)))?;
-        VENDOR.iter().try_for_each(|(name, text)| fs::write(vendor.join(name), text))?;
         let mut command = Command::new(program);
         // Xilinx's own headers compute on 64-bit words, and are not meant for synthesis.
-        command.arg("-I").arg(vendor);
+        command.arg("-I").arg(headers.path().join("vendor"));
         // Without this, glibc's `isdigit` and its kin read tables.
         command.args((self.purpose == Purpose::Execute).then_some("-D__NO_CTYPE"));
         let list = headers.path().join("included.txt");

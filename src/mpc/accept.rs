@@ -1,11 +1,14 @@
 //! Honours or refuses what a program says beside its operations: attributes, linkages, and what
 //! runs around `main`.
 
-use super::{Error, MOST_NODES};
 use crate::analysis::closed::check_symbols;
+use crate::error::Error;
 use crate::ir::{Graph, Op, Refusal};
 use crate::passes::catalog::{DNE, INLINE, SCALARIZE};
 use crate::passes::{Pass, Pipeline, link};
+
+/// The most nodes that a graph may have once every call is inlined.
+pub(super) const MOST_NODES: usize = 1 << 22;
 
 /// Links ahead of the other passes, which then see through constructors and copied arguments. What
 /// is refused stays as it is, for [`linked`] to report.

@@ -124,6 +124,7 @@ fn malicious(tally: &Tally) -> Cost {
 const FOURS: u64 = 10_368;
 const FIVES: u64 = 1_024;
 
+/// MP-SPDZ takes the smaller buckets if their least batch is within a tenth of what is wanted.
 fn is_in_fours(wanted: u64) -> bool {
     wanted.saturating_add(wanted / 10) >= FOURS
 }

@@ -62,21 +62,16 @@ use crate::ir::{Graph, Location};
 use crate::passes::catalog::{SCALARIZE, SELECT, UNROLL};
 use crate::passes::{CostModel, Level, Pipeline};
 
-/// The most nodes that a graph may have once every call is inlined.
-const MOST_NODES: usize = 1 << 22;
-
 /// The passes that suit [`compile`], which is right after any others too.
 ///
 /// They leave loops and branches standing: the lowering unrolls and selects by itself, and learns
 /// from the structure as it does.
 pub fn pipeline() -> Pipeline {
-    Pipeline::new(Level::O2)
-        .after(SCALARIZE)
-        .after(accept::LINK)
+    Pipeline::of(&[&[accept::LINK, SCALARIZE], Pipeline::new(Level::O2).passes()].concat())
         .without(UNROLL.name())
         .without(SELECT.name())
         .cost_model(CostModel::Mpc)
-        .inline_all(MOST_NODES)
+        .inline_all(accept::MOST_NODES)
 }
 
 /// Compiles the function `main` of a valid graph.

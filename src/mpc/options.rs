@@ -109,29 +109,21 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        let tape::Options {
-            merge,
-            max_parallel,
-            max_registers,
-            remat,
-            check_allocation,
-            trace,
-            parties,
-        } = tape::Options::default();
+        let tape = tape::Options::default();
         Options {
             protocol: Protocol::default(),
             trust: Trust::default(),
-            parties,
+            parties: tape.parties,
             network: None,
-            merge,
-            max_parallel,
-            max_registers,
-            remat,
+            merge: tape.merge,
+            max_parallel: tape.max_parallel,
+            max_registers: tape.max_registers,
+            remat: tape.remat,
             unroll_budget: UNROLL_BUDGET,
             vector_threshold: VECTOR_THRESHOLD,
             max_lanes: MAX_LANES,
-            check_allocation,
-            trace,
+            check_allocation: tape.check_allocation,
+            trace: tape.trace,
             for_gates: false,
             in_order: false,
         }
@@ -158,24 +150,14 @@ impl Options {
     }
 
     pub(super) fn for_tape(&self) -> tape::Options {
-        let Options {
-            merge,
-            max_parallel,
-            max_registers,
-            remat,
-            check_allocation,
-            trace,
-            parties,
-            ..
-        } = *self;
         tape::Options {
-            merge,
-            max_parallel,
-            max_registers,
-            remat,
-            check_allocation,
-            trace,
-            parties,
+            merge: self.merge,
+            max_parallel: self.max_parallel,
+            max_registers: self.max_registers,
+            remat: self.remat,
+            check_allocation: self.check_allocation,
+            trace: self.trace,
+            parties: self.parties,
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Brings a graph into the form that unfolding needs, whatever passes have run, and unfolds it.
 //!
 //! A loop with an early exit is best left as it is if the exit is public, and only unfolding can
-//! tell that. So that names each long loop that a secret ends, which is then restated with a flag.
+//! tell that. So unfolding gives up at a long loop that a secret ends. That loop is rewritten with a
+//! flag, and unfolding starts again. If it gives up there once more, the loop is put back.
 
 use super::circuit::Circuit;
 use super::unfold::{self, Failure, Searches, Unjoined, has_lanes};
@@ -31,10 +32,14 @@ pub(super) fn unfold(graph: &Graph, options: &Options) -> Result<Unfolded, Error
         };
         match unfold::unfold(&graph, &plans, &searches, options) {
             Ok((circuit, unjoined)) => return Ok(Unfolded { graph, plans, circuit, unjoined }),
-            Err(Failure::Search(theta)) if searches.open.remove(&theta) => {
-                searches.restated.push(theta)
+            Err(Failure::Search(theta)) => {
+                let is_first_failure = searches.open.remove(&theta);
+                if is_first_failure {
+                    searches.restated.push(theta);
+                } else {
+                    searches.restated.retain(|&it| it != theta);
+                }
             }
-            Err(Failure::Search(theta)) => searches.restated.retain(|&it| it != theta),
             Err(Failure::Error(error)) => return Err(error),
         }
     }

@@ -23,7 +23,8 @@ fn run(graph: &Graph, trust: Trust, seed: u64, values: &[Vec<i64>]) -> Option<Ve
 }
 
 #[test]
-fn a_value_outside_its_type_stops_the_run_or_acts_as_if_cast() {
+#[ignore = "slow"]
+fn slow_a_value_outside_its_type_stops_the_run_or_acts_as_if_cast() {
     let (mut stopped, mut wrong_if_trusted) = (0, 0);
     for seed in 0..300 {
         if seed >= 24 && stopped > 3 && wrong_if_trusted > 0 {

@@ -113,12 +113,6 @@ impl Pipeline {
         self
     }
 
-    /// Adds `pass` at the start.
-    pub(crate) fn after(mut self, pass: Pass) -> Pipeline {
-        self.passes.insert(0, pass);
-        self
-    }
-
     /// Sets whether the graph is verified after every pass.
     #[must_use]
     pub fn verify_each(mut self, verify_each: bool) -> Pipeline {

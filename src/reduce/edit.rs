@@ -17,6 +17,8 @@ pub(super) enum Edit {
     Release(Node),
     /// Takes the states around a node, and gives its users these values.
     Bypass(Node, Vec<(Value, Source)>),
+    /// Removes a node whose data nothing uses, and keeps its operands as dead code.
+    Orphan(Node),
     /// Puts one region of a gamma or theta in the node's place, with these values for arguments.
     Dissolve(Node, usize, Vec<(Value, Source)>),
     Inline(Node),
@@ -55,6 +57,7 @@ impl Edit {
             Edit::Unexport(value) | Edit::DropParameter(value) => graph.has_value(value),
             Edit::Release(node)
             | Edit::Bypass(node, _)
+            | Edit::Orphan(node)
             | Edit::Dissolve(node, ..)
             | Edit::Inline(node)
             | Edit::Strip(node, _) => graph.has_node(node),
@@ -81,6 +84,10 @@ impl Edit {
             }
             Edit::Release(node) => spared.release(graph, node),
             Edit::Bypass(node, ref values) => bypass(graph, node, values)?,
+            Edit::Orphan(node) => {
+                spared.spare(graph.inputs(node));
+                bypass(graph, node, &[])?;
+            }
             Edit::Dissolve(node, region, ref values) => {
                 for (argument, source) in values {
                     graph.has_value(*argument).then(|| replace(graph, *argument, source));

@@ -29,7 +29,7 @@ pub(super) struct Step {
     pub is_chunked: bool,
 }
 
-pub(super) const STEPS: [Step; 13] = [
+pub(super) const STEPS: [Step; 14] = [
     Step { edits: unexport, is_chunked: true },
     Step { edits: release, is_chunked: true },
     Step { edits: bypass, is_chunked: true },
@@ -42,6 +42,7 @@ pub(super) const STEPS: [Step; 13] = [
     Step { edits: substitute, is_chunked: false },
     Step { edits: retype, is_chunked: false },
     Step { edits: rewire, is_chunked: false },
+    Step { edits: orphan, is_chunked: false },
     Step { edits: simplify_constants, is_chunked: false },
 ];
 
@@ -299,6 +300,15 @@ fn results(graph: &Graph, function: Node) -> Vec<Edit> {
     let edits =
         |value| [calls.clone(), Vec::new()].map(|calls| Edit::Return(function, value, calls));
     [None].into_iter().chain(values).flat_map(edits).collect()
+}
+
+/// A fault in a pass may need a value, but not the chain of users that keeps it alive.
+fn orphan(Subject { graph, .. }: &Subject) -> Vec<Edit> {
+    let is_end = |&node: &Node| {
+        let is_idle = |&it: &Value| graph.ty(it).is_state() || is_unused(graph, it);
+        graph.op(node).is_some() && graph.outputs(node).iter().all(is_idle)
+    };
+    nodes(graph).filter(is_end).map(Edit::Orphan).collect()
 }
 
 fn simplify_constants(Subject { graph, .. }: &Subject) -> Vec<Edit> {

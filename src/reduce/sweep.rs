@@ -17,6 +17,10 @@ impl Spared {
         Spared(values.filter(|&value| is_unused(graph, value)).collect())
     }
 
+    pub(super) fn spare(&mut self, values: impl Iterator<Item = Value>) {
+        self.0.extend(values);
+    }
+
     /// Lets `node` and its ports go, if they are unused.
     pub(super) fn release(&mut self, graph: &Graph, node: Node) {
         ports(graph, node).for_each(|value| _ = self.0.remove(&value));

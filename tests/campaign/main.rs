@@ -3,7 +3,6 @@
 //! Each test takes a sample of seeds, and its ignored twin takes all of the campaign's.
 //! `RIVUS_SEEDS=500..600` picks others. A program that fails is shrunk and saved.
 
-#[cfg(feature = "tool-tests")]
 mod hls;
 mod mpc;
 mod opt;

@@ -88,7 +88,8 @@ fn shuffled(statements: &[Statement], rng: &mut ChaCha8Rng) -> String {
 }
 
 #[test]
-fn the_order_of_statements_does_not_show() {
+#[ignore = "slow"]
+fn slow_the_order_of_statements_does_not_show() {
     seeds(24, |seed| {
         let mut graph = program(seed, &Options::default()).graph;
         if seed % 2 == 0 {

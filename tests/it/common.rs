@@ -51,11 +51,14 @@ pub fn rivus(arguments: &[&str]) -> Output {
     command.args(arguments).current_dir(project("")).output().unwrap()
 }
 
-/// A runner of `cases` cases, the same ones each time. `PROPTEST_CASES` asks for more.
-pub fn runner(cases: u32) -> TestRunner {
+/// This many cases, the same ones each time. `PROPTEST_CASES` asks for more.
+pub fn config(cases: u32) -> Config {
     let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
-    let rng_seed = RngSeed::Fixed(1);
-    TestRunner::new(Config { cases, rng_seed, failure_persistence: None, ..Config::default() })
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+pub fn runner(cases: u32) -> TestRunner {
+    TestRunner::new(config(cases))
 }
 
 /// Checks a property of `cases` seeds, and names the seed that breaks it.

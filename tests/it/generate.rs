@@ -8,7 +8,7 @@ use rivus::ir::{BinaryOp, BuildError, Builder, Flags, Graph, Node, NodeKind, Op,
 use rivus::passes::Pipeline;
 use rivus::text::print;
 
-use crate::common::{run_with, runner, seeds};
+use crate::common::{config, run_with, seeds};
 
 fn all_options() -> [Options; 4] {
     let mut revealing = Options::mpc();
@@ -138,7 +138,11 @@ fn every_way_for_a_pass_to_fail_is_named() {
     assert_eq!(reason(|_| Err("no luck")), "the pass fails: no luck");
     assert_eq!(reason(|_| panic!("no luck")), "a panic: no luck");
     let promises = reason(|graph| {
-        find(graph, BinaryOp::Mul).into_iter().for_each(|it| graph.set_flags(it, Flags::NSW));
+        for node in find(graph, BinaryOp::Mul) {
+            let (op, operands) = (Op::Binary(BinaryOp::Mul), Vec::from_iter(graph.inputs(node)));
+            let bold = Builder::beside(graph, node).unwrap().op(op, Flags::NSW, &operands).unwrap();
+            graph.replace(graph.output(node, 0), bold[0]).unwrap();
+        }
         Ok(())
     });
     assert!(promises.contains("it now stops"), "{promises}");
@@ -146,7 +150,7 @@ fn every_way_for_a_pass_to_fail_is_named() {
 
 #[test]
 fn the_strategy_shrinks() {
-    let config = Config { max_shrink_iters: 100_000, ..runner(100).config().clone() };
+    let config = Config { max_shrink_iters: 100_000, ..config(100) };
     // A fault in a constructor needs two more functions to show.
     let mut options = Options::default();
     options.attributes = false;

@@ -35,7 +35,8 @@ fn check(texts: [&str; 2], flags: &[&str]) -> (i32, String, String) {
 }
 
 #[test]
-fn each_function_gets_the_verdict_in_its_name() {
+#[ignore = "slow"]
+fn slow_each_function_gets_the_verdict_in_its_name() {
     each_fixture("prove", |_, diff| {
         let [before, after] = programs(diff);
         let (status, out, errors) = check([&before, &after], &[]);

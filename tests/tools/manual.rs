@@ -127,6 +127,22 @@ fn the_example_prints_what_is_shown() {
 }
 
 #[test]
+fn the_page_on_hardware_prints_what_is_shown() {
+    follow("docs/reference/hardware.md", &project(""), false);
+}
+
+#[test]
+fn the_written_headers_serve_a_native_build() {
+    let folder = tempfile::tempdir().unwrap();
+    let (source, inputs) = (project("examples/best.c"), project("fixtures/mpc/workloads/auction"));
+    let (source, inputs) = (source.display(), inputs.display());
+    let native =
+        format!("rivus include h && cc -I h '{source}' && RIVUS_INPUTS='{inputs}' ./a.out");
+    assert_eq!(run(folder.path(), &native), "41\n");
+    run(folder.path(), &format!("diff -r h/vendor '{}'", project("include/vendor").display()));
+}
+
+#[test]
 fn the_commands_run() {
     let readme = read("README.md");
     let in_table = |line: &str| Some(line.strip_prefix("| `rivus ")?.split_once('`')?.0.to_owned());

@@ -143,7 +143,7 @@ impl Models {
 
     /// A circuit that asks whether a value waits must find one as long as the C does.
     fn source(&mut self, number: usize, memory: &Memory, usage: &Usage) -> Result {
-        if memory.queued.is_some() {
+        if memory.stream.is_some() {
             writeln!(self.run_on, "          set_aside({number});")?;
             writeln!(self.resume, "          take_up({number});")?;
         }
@@ -181,7 +181,7 @@ impl Models {
         writeln!(
             out,
             "      make_room({number}, {});",
-            memory.queued.as_ref().map_or(memory.word as u32, |it| it.size)
+            memory.stream.as_ref().map_or(memory.word as u32, |it| it.size)
         )?;
         for channel in channels(memory) {
             writeln!(
@@ -264,7 +264,7 @@ impl Models {
 /// What tells the bench's tasks where a stream's next value is. `counter` is the offset of the count
 /// of such values in an `hls::stream`.
 fn turn(number: usize, memory: &Memory, counter: u32) -> String {
-    match &memory.queued {
+    match &memory.stream {
         Some(queue) => {
             format!("{number}, {counter}, {}, {}, {}", queue.size, queue.start, queue.room)
         }

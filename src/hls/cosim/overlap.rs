@@ -28,7 +28,7 @@ impl Sequel {
         let last = self.0.replace(read.clone().map(|(number, _)| window(number)).collect());
         let Some((last, own)) = last.zip(self.0.as_ref()) else { return false };
         read.zip(last.iter().zip(own)).all(|((_, (memory, usage)), (last, own))| {
-            let is_queue = memory.queued.is_some();
+            let is_queue = memory.stream.is_some();
             // An array that is a stream starts anew in each call.
             (memory.protocol != Protocol::Stream || is_queue)
                 && (last.base, &last.after) == (own.base, &own.before)

@@ -5,7 +5,7 @@ use num_bigint::{BigInt, BigUint};
 use super::record::{Call, View};
 use crate::error::{Error, Result};
 use crate::hls::Circuit;
-use crate::hls::memory::{Memory, little_endian};
+use crate::hls::memory::{Memory, Place, little_endian};
 
 /// The cycles of all calls and the `error` of the last, if each did what it did in the interpreter.
 pub(super) fn judge(circuit: &Circuit, calls: &[Call], log: &str) -> Result<(u64, u32)> {
@@ -145,7 +145,7 @@ impl Judge<'_> {
 
     /// `bytes` has each of the 8 bytes around `at` as it is, then as it should be.
     fn difference(&self, at: i64, bytes: &[i128]) -> String {
-        let shared = self.circuit.memories.list.iter().position(|memory| memory.tag == 0);
+        let shared = self.circuit.memories.list.iter().position(|it| it.place == Place::Shared);
         let Some(memory) = self.view(at, None).map(|view| view.memory).or(shared) else {
             return "the C writes to an object that the circuit has no port for".to_owned();
         };

@@ -88,7 +88,8 @@ impl Converter<'_> {
                 .zip(&committed)
                 .map(|(&first, &last)| u64::from(pipe.slots(first, last, 0)));
             let wanted = needed + slots.map(|slots| slots - 1).sum::<u64>();
-            let Memory { queue, protocol, .. } = &mut self.memories.list[memory as usize];
+            let Memory { store_slots: queue, protocol, .. } =
+                &mut self.memories.list[memory as usize];
             let most = if *protocol == Protocol::Axi { BUS_QUEUE } else { LONG_QUEUE };
             *queue = (wanted.min(most).max(needed) as u32).max(*queue);
         }

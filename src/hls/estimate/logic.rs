@@ -11,7 +11,12 @@ use hashbrown::{HashMap, HashSet};
 use super::{Area, buffer};
 use crate::hls::timing::{Clock, is_shift, is_wiring, width};
 use crate::hls::{functions, instances};
-use crate::ir::{BinaryOp, CastOp, Condition, Def, Flags, Graph, Hardware, Node, Op, Use, Value};
+use crate::ir::{
+    BinaryOp, CastOp, Condition, Def, Flags, Graph, Hardware, Int, Node, Op, Use, Value,
+};
+
+/// A LUT of so many inputs is all used by a bit of a sum.
+const ADDER_INPUTS: u32 = 4;
 
 pub(super) struct Counter<'a> {
     pub graph: &'a Graph,
@@ -93,11 +98,12 @@ impl<'a> Counter<'a> {
         let distinct: HashSet<Value> =
             users.iter().map(|&it| self.graph.source(self.graph.input(it, index))).collect();
         let bits: u32 = distinct.iter().map(|&it| self.live(it).len() as u32).sum();
-        let inputs = f64::from(self.clock.device.lut_inputs());
+        // Each choice takes two inputs of a LUT: its bit, and whether it is the one.
+        let choices_per_lut = f64::from(self.clock.device.lut_inputs()) / 2.0;
         if distinct.len() < 2 {
             0.0
         } else {
-            (f64::from(bits) / (inputs / 2.0)).max(users.len() as f64)
+            (f64::from(bits) / choices_per_lut).max(users.len() as f64)
         }
     }
 
@@ -174,7 +180,7 @@ impl<'a> Counter<'a> {
                 let Use::Input(user, index) = user else { return None };
                 let passed = if is_register(graph, user) { index as usize } else { 0 };
                 let own = self.needed.get(graph.outputs(user).get(passed)?).copied()?;
-                let by = self.constant(user).map(|it| it.min(1024) as u32);
+                let by = self.constant(user).map(|it| it.min(Int::MAX_WIDTH.into()) as u32);
                 match graph.op(user)? {
                     _ if is_register(graph, user) => Some(own),
                     Op::Binary(BinaryOp::LShr | BinaryOp::AShr) => Some(own + by?),
@@ -213,7 +219,7 @@ impl<'a> Counter<'a> {
     fn feed_adder(&mut self, node: Node, supports: &HashMap<Node, u32>) {
         let graph = self.graph;
         let inputs = self.clock.device.lut_inputs();
-        if inputs > 4
+        if inputs > ADDER_INPUTS
             && graph.op(node) == Some(&Op::Binary(BinaryOp::Add))
             && self.constant(node).is_none()
         {

@@ -100,6 +100,7 @@ fn array(device: &Device, (words, bits): (u64, u32), ports: u32, medium: Option<
 impl Estimate {
     pub(super) fn of_time(graph: &Graph, schedule: &Schedule) -> Estimate {
         let pace = &schedule.plans[graph.body(functions(graph)[0])].pace;
+        // From picoseconds to nanoseconds, rounded down to a tenth.
         let clock_period = f64::from(schedule.longest / 100) / 10.0;
         Estimate {
             clock_period,

@@ -33,12 +33,12 @@ pub(super) fn registers(device: &Device, registers: &[Register]) -> Area {
 
 pub(super) fn memory(counter: &Counter, memory: &Memory, usage: &Usage) -> Area {
     let (graph, device, word) = (counter.graph, counter.clock.device, 8 * memory.word as u32);
-    let data = if memory.queue > 0 { 1 } else { 2 };
-    let addressed = if memory.queue > 0 { &usage.announcements } else { &usage.stores };
+    let data = if memory.store_slots > 0 { 1 } else { 2 };
+    let addressed = if memory.store_slots > 0 { &usage.announcements } else { &usage.stores };
     let addresses = usage.readers.iter().chain([addressed]).map(|users| counter.choice(users, 1));
     let mut area =
         Area::new(addresses.sum::<f64>() + counter.choice(&usage.stores, data) + 1.0, 0u32);
-    let queued = memory.queue * memory.address_bits;
+    let queued = memory.store_slots * memory.address_bits;
     area += fixed(device, [2 * queued, queued]);
     for &load in &usage.loads {
         let Some(Hardware::Load { slots: slots @ 1.., check, forwards, .. }) = graph.hardware(load)
@@ -51,7 +51,7 @@ pub(super) fn memory(counter: &Counter, memory: &Memory, usage: &Usage) -> Area 
         area += fixed(device, [check.map_or(0, |_| 2 * queued), 0]);
         area += fixed(
             device,
-            if forwards { [3, 1].map(|it| it * memory.queue * word) } else { [0; 2] },
+            if forwards { [3, 1].map(|it| it * memory.store_slots * word) } else { [0; 2] },
         );
     }
     if memory.protocol == Protocol::Axi {

@@ -112,7 +112,7 @@ impl Lowering<'_> {
     }
 
     fn queue_at(&self, pointer: Value) -> Option<usize> {
-        self.layout.memories(pointer).pop().filter(|&it| self.memories.list[it].queued.is_some())
+        self.layout.memories(pointer).pop().filter(|&it| self.memories.list[it].stream.is_some())
     }
 
     /// An `hls::stream` has its next value at address 0, and at address 1 whether there is one.

@@ -86,7 +86,7 @@ impl Lowering<'_> {
 
     /// The chain of each `hls::stream`.
     pub(super) fn queue_chains(&self) -> Vec<usize> {
-        let queues = self.memories.list.iter().filter(|memory| memory.queued.is_some());
+        let queues = self.memories.list.iter().filter(|memory| memory.stream.is_some());
         queues.filter_map(|memory| Some(2 * memory.group? + 1)).collect()
     }
 
@@ -122,8 +122,9 @@ impl Lowering<'_> {
                 let state = self.new.value(Op::Join, &[self.chains[2 * group], written]);
                 let earlier = &mut self.earlier[group];
                 earlier.is_drained |= written != earlier.settled;
-                let is_checked =
-                    memory.queue > 0 && !earlier.is_drained && self.layout.checked.contains(&node);
+                let is_checked = memory.store_slots > 0
+                    && !earlier.is_drained
+                    && self.layout.checked.contains(&node);
                 (Some(2 * group), state, is_checked.then_some(passed))
             }
         };
@@ -188,12 +189,12 @@ impl Lowering<'_> {
         let (memory, number) = (&self.memories.list[number], number as u32);
         let group = memory.group.expect("a memory that is written has a group");
         let [reads, writes] = [2 * group, 2 * group + 1];
-        if memory.queue > 0 {
+        if memory.store_slots > 0 {
             let announce = Op::Hardware(Hardware::Announce(number));
             self.chains[reads] = self.new.value(announce, &[self.chains[reads], index]);
         }
         let state = self.new.value(Op::Join, &[self.chains[reads], self.chains[writes]]);
-        self.chains[writes] = match memory.queue {
+        self.chains[writes] = match memory.store_slots {
             0 => self.new.value(Op::Hardware(Hardware::Store(number)), &[state, index, data, mask]),
             _ => self.new.value(Op::Hardware(Hardware::Commit(number)), &[state, data, mask]),
         };

@@ -46,7 +46,9 @@ fn shorten(graph: &mut Graph, theta: Node, stage: &Stage, clock: Clock) -> Optio
     let may_interleave = operator == Operator::Mul
         && clock.factor_bits(width) < width
         && matches!(stage.kind, StageKind::Reduce(_));
-    (may_interleave || !is_short).then_some(())?;
+    if is_short && !may_interleave {
+        return None;
+    }
 
     let operands: Vec<Value> = fold.operands.iter().map(|&it| expose(graph, theta, it)).collect();
     let mut logic = Logic::new(graph, graph.body(theta));

@@ -53,7 +53,7 @@ pub(super) fn find(graph: &Graph, ranges: &Ranges, layout: &mut Layout, memories
     for (number, (memory, sites)) in memories.list.iter_mut().zip(&sites).enumerate() {
         if !memory.is_volatile && !memory.is_held {
             let (loads, loops) = survey.guards((number, memory), sites, &slow);
-            memory.queue = u32::from(!loads.is_empty());
+            memory.store_slots = u32::from(!loads.is_empty());
             checked.extend(loads);
             drained.extend(loops.into_iter().map(|(theta, distance)| (theta, (number, distance))));
         }

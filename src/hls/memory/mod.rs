@@ -8,6 +8,7 @@
 mod banks;
 mod bundles;
 mod callees;
+mod console;
 mod cuts;
 mod fifos;
 mod hazards;
@@ -23,11 +24,10 @@ mod sequence;
 mod skew;
 mod storage;
 mod strays;
-
-use std::collections::BTreeMap;
+mod table;
+mod words;
 
 use hashbrown::{HashMap, HashSet};
-use num_bigint::BigUint;
 
 pub(super) use self::banks::{Bank, Banking};
 use self::bundles::Bundles;
@@ -35,7 +35,6 @@ pub(super) use self::bundles::{Bundle, Lane};
 pub(super) use self::callees::Callee;
 pub(super) use self::cuts::{Cut, Digit};
 pub(super) use self::fifos::Fifo;
-use self::homes::contents;
 pub(super) use self::homes::{has_initial_value, node_name};
 pub(super) use self::numbers::Numbering;
 pub(super) use self::objects::{Object, Objects};
@@ -45,18 +44,16 @@ pub(super) use self::scratch::Scratch;
 pub(super) use self::sequence::Sequence;
 use self::skew::Skews;
 pub(super) use self::storage::settle_storage;
+pub(super) use self::table::{Memories, Memory, Place, Variable};
+use super::Options;
 use super::interface::{self, Protocol, Queue};
-use super::library::{Library, library};
-use super::pragmas::Storage;
-use super::{Options, symbol_name};
 use crate::analysis::Ranges;
 use crate::analysis::calls::lambdas;
 use crate::analysis::dependence::Span;
-use crate::analysis::memory::{Touch, stated_alignment, touches};
-use crate::device::levels;
+use crate::analysis::memory::{Touch, touches};
 use crate::error::{Error, Result};
 pub(super) use crate::interp::little_endian;
-use crate::ir::{Graph, Node, NodeKind, Op, Traits, Type, TypeKind, Types, Value, deeper};
+use crate::ir::{Graph, Node, Type, TypeKind, Types, Value, deeper};
 
 /// The bytes in the widest word that a memory gets unasked.
 pub(super) const WIDEST: u64 = 8;
@@ -64,147 +61,6 @@ pub(super) const WIDEST: u64 = 8;
 const BUS_LATENCY: u32 = 50;
 /// What gathering requests into bursts, and keeping them in order, may add to that.
 const BURSTING: u32 = 40;
-
-/// Where a memory is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Place {
-    /// Behind a pointer parameter.
-    Parameter,
-    /// In a variable that other code uses too.
-    Global,
-    /// Outside, with every object that must have an address there.
-    Shared,
-    /// What is printed is stored here, at the number of its message.
-    Console,
-    #[default]
-    Chip,
-    /// On the chip, with a port that serves other code between calls.
-    Hosted,
-}
-
-/// A global in a memory.
-#[derive(Clone, Debug)]
-pub(super) struct Variable {
-    /// What the source calls it, and what the graph does.
-    pub name: String,
-    pub symbol: String,
-    pub start: u64,
-    pub size: u64,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct Memory {
-    pub name: String,
-    pub place: Place,
-    pub protocol: Protocol,
-    /// Whether it becomes a wire if it is a scalar that is only written.
-    pub may_be_wire: bool,
-    /// The cycles from a read to its answer, or those that the buffers are sized for.
-    pub latency: u32,
-    /// Which of the two ports of a block RAM takes the writes.
-    pub write_port: u32,
-    /// The `hls::stream` that it is.
-    pub queued: Option<Queue>,
-    /// Whether the circuit asks that stream if it is empty.
-    pub is_polled: bool,
-    pub tag: u32,
-    /// The indices of the parameters that point into it.
-    pub parameters: Vec<usize>,
-    pub variables: Vec<Variable>,
-    /// The bytes up to the end of its last variable or local array.
-    pub size: u64,
-    /// What those hold at first. Outside the chip, zeros at the end may be left out.
-    pub contents: Vec<u8>,
-    /// Whether it is one small variable, which a reset restores at once.
-    pub is_registers: bool,
-    /// Whether its words are values while a call runs, so that it has no accesses.
-    pub is_held: bool,
-    pub storage: Storage,
-    /// The bytes in a word.
-    pub word: u64,
-    /// Whether the user has chosen that, and what it would be otherwise.
-    pub is_packed: bool,
-    pub element: u64,
-    /// The bits of a word's index that can be set.
-    pub address_bits: u32,
-    /// The group whose accesses keep their order with its own, if they need any.
-    pub group: Option<usize>,
-    /// Whether even its reads keep their order with all else in the group.
-    pub is_volatile: bool,
-    /// How many stores may be announced and not yet committed. With none, each is one step.
-    pub queue: u32,
-    /// The number of the queue between tasks that it is an end of.
-    pub fifo: Option<usize>,
-    /// Whether it has two halves that take turns.
-    pub is_double: bool,
-    /// If it is split, how. Its banks then hold the words, and it is idle itself.
-    pub banking: Option<Banking>,
-    /// If it is a bank, the memory that it is a part of.
-    pub whole: Option<usize>,
-}
-
-impl Memory {
-    pub fn is_outside(&self) -> bool {
-        !matches!(self.place, Place::Chip | Place::Hosted)
-    }
-
-    /// Whether it takes every access at once, and answers after exactly its latency.
-    pub fn is_prompt(&self) -> bool {
-        matches!(self.protocol, Protocol::Bram | Protocol::Wire)
-    }
-
-    /// Whether it is on the chip, and keeps what is written to it from call to call.
-    pub fn has_state(&self) -> bool {
-        self.place == Place::Hosted
-            || self.place == Place::Chip && self.group.is_some() && !self.variables.is_empty()
-    }
-
-    /// The bits of a word's index, if it is on the chip.
-    pub fn index_bits(&self) -> u32 {
-        levels(self.size.div_ceil(self.word) as u32, 2).max(1)
-    }
-
-    /// Its first contents, word by word.
-    pub fn words(&self) -> impl Iterator<Item = BigUint> {
-        self.contents.chunks(self.word as usize).map(BigUint::from_bytes_le)
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct Memories {
-    pub list: Vec<Memory>,
-    pub groups: usize,
-    pub fifos: Vec<Fifo>,
-    /// The group of each function that several calls share.
-    pub calls: BTreeMap<u32, usize>,
-    /// For each address of the console: the function that prints, then its strings.
-    pub messages: Vec<Vec<Vec<u8>>>,
-    /// If calls of the top function overlap, the interval that would do.
-    pub overlap: Option<u32>,
-}
-
-impl Memories {
-    fn add(&mut self, name: &str, place: Place) -> usize {
-        let tag = if place == Place::Shared { 0 } else { self.list.len() as u32 + 1 };
-        self.list.push(Memory {
-            name: name.into(),
-            place,
-            tag,
-            address_bits: 1,
-            ..Memory::default()
-        });
-        self.list.len() - 1
-    }
-
-    pub fn shared(&self) -> Option<&Memory> {
-        self.list.iter().find(|memory| memory.place == Place::Shared)
-    }
-
-    /// Whether the parameter at `index` is an address in the shared memory, which a call is given.
-    pub fn is_address(&self, index: usize) -> bool {
-        self.shared().is_some_and(|memory| memory.parameters.contains(&index))
-    }
-}
 
 /// What lowering must know of the function's pointers and accesses.
 pub(super) struct Layout {
@@ -312,12 +168,12 @@ pub(super) fn plan(graph: &Graph, function: Node, options: &Options) -> Result<(
     };
     let mut memories = Memories { overlap: overlap(graph, function), ..Memories::default() };
     homes::settle(graph, function, &accesses, &mut layout, &mut memories)?;
-    choose_words(graph, &ranges, &accesses, &layout, &mut memories);
+    words::choose(graph, &ranges, &accesses, &layout, &mut memories);
     fifos::open(graph, &layout, &mut memories);
     registers::hold(graph, &ranges, &accesses, &layout, &mut memories);
     packing::reshape(graph, &accesses, &layout, &mut memories);
     banks::split(graph, &ranges, &accesses, &mut layout, &mut memories);
-    open_console(graph, &nodes, &mut layout, &mut memories)?;
+    console::open(graph, &nodes, &mut layout, &mut memories)?;
     memories.list.iter_mut().try_for_each(|memory| connect(graph, memory, latency))?;
     if let Some(bits) = options.port_bits {
         packing::pack_ports(graph, &ranges, &accesses, (&layout, &mut memories), bits);
@@ -328,7 +184,7 @@ pub(super) fn plan(graph: &Graph, function: Node, options: &Options) -> Result<(
     layout.turns = fifos::turns(graph, &ranges, &accesses, &layout, &memories);
     layout.scratches = scratch::find(graph, &accesses, &layout, &mut memories);
     layout.bundles = bundles::find(graph, &ranges, &accesses, &layout, &memories);
-    layout.steps = copy_steps(graph, &ranges, &accesses, &layout, &memories.list);
+    layout.steps = words::copy_steps(graph, &ranges, &accesses, &layout, &memories.list);
     layout.callees = callees::survey(graph, &layout, &mut memories);
     sequence::check(graph, &ranges, &accesses, &layout, &memories)?;
     hazards::find(graph, &ranges, &mut layout, &mut memories);
@@ -363,8 +219,8 @@ fn connect(graph: &Graph, memory: &mut Memory, latency: u32) -> Result {
         Protocol::Axi => BURSTING + bus_latency(latency),
         _ => latency,
     };
-    memory.queued = memory.parameters.first().and_then(|&index| Queue::of(graph, index));
-    memory.word = memory.queued.as_ref().map_or(memory.word, |queue| queue.word().into());
+    memory.stream = memory.parameters.first().and_then(|&index| Queue::of(graph, index));
+    memory.word = memory.stream.as_ref().map_or(memory.word, |queue| queue.word().into());
     memory.element = if memory.is_packed { memory.element } else { memory.word };
     Ok(())
 }
@@ -425,110 +281,6 @@ pub(super) fn scalars(types: &Types, ty: Type) -> Vec<(Type, u64)> {
 /// The largest power of two that divides both numbers, of which the first is not 0.
 pub(super) fn alignment(align: u64, offset: u64) -> u64 {
     1 << (align | offset).trailing_zeros()
-}
-
-/// A word is as wide as the widest aligned load or store.
-fn choose_words(
-    graph: &Graph,
-    ranges: &Ranges,
-    accesses: &[Touch],
-    layout: &Layout,
-    memories: &mut Memories,
-) {
-    let (types, list) = (graph.types(), &mut memories.list);
-    let mut copies = Vec::new();
-    for touch in accesses {
-        let (ty, access) = match graph.op(touch.node) {
-            Some(&Op::Load(ty, access)) => (ty, access),
-            Some(&Op::Store(access)) => (graph.ty(graph.input(touch.node, 1)), access),
-            _ => {
-                copies.push(touch);
-                continue;
-            }
-        };
-        let align = layout.alignment(touch.pointer, access.align.into());
-        let piece = |(ty, offset)| alignment(align, offset).min(1 << types.store_size(ty).ilog2());
-        let widest = scalars(types, ty).into_iter().map(piece).max().unwrap_or(1);
-        for number in layout.memories(touch.pointer) {
-            list[number].word = list[number].word.max(widest);
-        }
-    }
-    let steps = copy_steps(graph, ranges, accesses, layout, list);
-    let is_typed: Vec<bool> = list.iter().map(|memory| memory.word > 0).collect();
-    for touch in copies {
-        for number in layout.memories(touch.pointer).into_iter().filter(|&n| !is_typed[n]) {
-            list[number].word = list[number].word.max(steps[&touch.node]);
-        }
-    }
-    list.iter_mut().for_each(|memory| memory.word = memory.word.max(1));
-}
-
-/// The bytes that each copy moves at a time: a word, or less.
-fn copy_steps(
-    graph: &Graph,
-    ranges: &Ranges,
-    accesses: &[Touch],
-    layout: &Layout,
-    list: &[Memory],
-) -> HashMap<Node, u64> {
-    let mut steps = HashMap::<Node, u64>::new();
-    let is_copy = |it: &&Touch| !matches!(graph.op(it.node), Some(Op::Load(..) | Op::Store(_)));
-    for touch in accesses.iter().filter(is_copy) {
-        let zeros = ranges.facts(graph.input(touch.node, 2)).map_or(0, |length| length.zeros());
-        let operand = usize::from(!touch.writes);
-        let words = layout.memories(touch.pointer).into_iter().map(|number| list[number].word);
-        let align = layout.alignment(touch.pointer, stated_alignment(graph, touch.node, operand));
-        let step = words.fold(alignment(align, !zeros), alignment);
-        steps.entry(touch.node).and_modify(|other| *other = step.min(*other)).or_insert(step);
-    }
-    steps
-}
-
-/// Adds the console as the last memory, if anything is printed.
-fn open_console(
-    graph: &Graph,
-    nodes: &[Node],
-    layout: &mut Layout,
-    memories: &mut Memories,
-) -> Result {
-    let mut numbers = HashMap::new();
-    for &call in nodes.iter().filter(|&&node| library(graph, node) == Some(Library::Print)) {
-        let callee = graph.callee(call).expect("a library function has a symbol");
-        let mut message = vec![symbol_name(graph, callee).as_bytes().to_vec()];
-        for argument in graph.inputs(call).skip(1).filter(|&value| !graph.ty(value).is_state()) {
-            let is_number = is_number(graph, argument)
-                && graph.types().store_size(graph.ty(argument)) <= WIDEST;
-            let is_constant = |&node: &Node| match graph.kind(node) {
-                NodeKind::Delta(symbol) => symbol.traits.contains(Traits::CONSTANT),
-                _ => false,
-            };
-            match graph.symbol_node(argument).filter(is_constant) {
-                Some(string) => {
-                    message.push(
-                        contents(graph, layout, string)?
-                            .into_iter()
-                            .take_while(|&byte| byte != 0)
-                            .collect(),
-                    );
-                }
-                None if is_number => {}
-                None => {
-                    return Err(Error::new("hardware prints only numbers and string literals")
-                        .at_node(graph, call));
-                }
-            }
-        }
-        let number = *numbers.entry(message.clone()).or_insert_with(|| {
-            memories.messages.push(message);
-            memories.messages.len() - 1
-        });
-        layout.messages.insert(call, number);
-    }
-    if !memories.messages.is_empty() {
-        let console = memories.add("console", Place::Console);
-        memories.list[console].word = WIDEST;
-    }
-    Ok(())
 }
 
 /// Each memory that is written is a group, and so is each stream. If another access outside is

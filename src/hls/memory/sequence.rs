@@ -30,7 +30,7 @@ pub(super) fn check(
             let is_plain = is_load(touch) || matches!(graph.op(touch.node), Some(Op::Store(_)));
             if !is_plain
                 || layout.memories(touch.pointer).len() > 1
-                || memory.queued.is_some() && !touch.ordered
+                || memory.stream.is_some() && !touch.ordered
             {
                 return Err(refuse(touch.node, "it is not read or written one value at a time"));
             }
@@ -38,7 +38,7 @@ pub(super) fn check(
                 return Err(refuse(touch.node, "it is both read and written"));
             }
         }
-        if memory.queued.is_none() {
+        if memory.stream.is_none() {
             let body = graph.body(layout.functions[0]);
             let base = graph.arguments(body)[memory.parameters[0]];
             let is_call = |&node: &Node| {
@@ -172,9 +172,9 @@ impl Walk<'_, '_> {
         let stride = self.offset(access).ok_or(access)?.coefficient(iteration);
         let start = next.clone().plus(stride, &Affine::of(iteration, 1)).ok_or(access)?;
         let end = self.region(self.graph.body(theta), Some(start.clone()))?;
-        (end.is_some() && end == start.plus(stride, &Affine::constant(1)))
-            .then_some(())
-            .ok_or(access)?;
+        if end.is_none() || end != start.plus(stride, &Affine::constant(1)) {
+            return Err(access);
+        }
         let count = CountedLoop::new(self.graph, theta).and_then(|counted| counted.count);
         Ok(count.and_then(|count| next.plus(stride, &Affine::constant(count.into()))))
     }

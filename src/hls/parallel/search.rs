@@ -28,6 +28,8 @@ const TRIAL_LANES: u64 = 8;
 /// is some seconds, and without one less than a second.
 const EFFORT: usize = 100_000;
 const FRUGAL_EFFORT: usize = 20_000;
+/// What the first comparison of the ways may take, which leaves the most for the lanes.
+const FIRST_EFFORT: usize = EFFORT / 3;
 /// A bound that the source does not have must gain this much, since calls beyond it gain nothing.
 const WORTH_A_BOUND: f64 = 1.5;
 /// Operators are shared only where there are fewer than this of a kind, which few loops exceed.
@@ -236,7 +238,7 @@ fn vary(
     (plan, changes): (&mut Plan, &mut Vec<Change>),
     is_first: bool,
 ) {
-    let limit = if is_first { EFFORT.min(trials.effort + EFFORT / 3) } else { EFFORT };
+    let limit = if is_first { EFFORT.min(trials.effort + FIRST_EFFORT) } else { EFFORT };
     changes.retain(|&change| {
         if trials.effort >= limit {
             return true;

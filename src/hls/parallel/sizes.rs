@@ -74,7 +74,7 @@ fn confine(graph: &mut Graph, body: Region, limits: &Limits) {
     nodes.into_iter().rev().for_each(|node| graph.remove_node(node));
     let rare: Vec<Node> =
         graph.nodes_within(graph.regions(gamma)[0]).filter(|&it| graph.is_theta(it)).collect();
-    rare.into_iter().for_each(|theta| trips::mark(graph, theta, 0.0));
+    rare.into_iter().for_each(|theta| trips::mark_as_fallback(graph, theta));
 }
 
 /// For each parameter that bounds a subscript, the most that keeps all within their arrays. An array

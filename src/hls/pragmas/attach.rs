@@ -137,7 +137,11 @@ impl<'a> Attached<'a> {
     fn check_name(&self, resource: &Resource) -> Parsed<()> {
         let Resource::Function(name) = resource else { return Ok(()) };
         let mut names = self.reached.functions().map(|it| plain_name(self.reached.graph, it));
-        names.any(|it| it == *name).then_some(()).ok_or(format!("no function `{name}` is called"))
+        if names.any(|it| it == *name) {
+            Ok(())
+        } else {
+            Err(format!("no function `{name}` is called"))
+        }
     }
 
     /// The loop or function that a pragma of this kind speaks of.

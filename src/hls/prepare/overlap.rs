@@ -170,7 +170,9 @@ fn choices(graph: &Graph, a: Value, b: Value) -> Option<Vec<[Value; 2]>> {
     let is_select = |node: Node| graph.op(node) == Some(&Op::Select);
     let [own, others] = match (graph.def(a), graph.def(b)) {
         (Def::Output(x, _), Def::Output(y, _)) if is_select(x) && is_select(y) => {
-            (graph.input(x, 0) == graph.input(y, 0)).then_some(())?;
+            if graph.input(x, 0) != graph.input(y, 0) {
+                return None;
+            }
             [x, y].map(|select| graph.inputs(select).skip(1).collect())
         }
         (Def::Output(x, _), Def::Output(y, _)) if x == y => [a, b].map(|v| passed_from(graph, v)),

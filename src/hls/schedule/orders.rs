@@ -179,7 +179,7 @@ impl Context<'_> {
         let (drained, turning) = (self.drained(region), self.turning(region));
         for (&group, nodes) in members.iter().filter(|(group, _)| ordered.contains(group)) {
             let is_queued =
-                self.memories.list.iter().any(|m| m.group == Some(group) && m.queue > 0);
+                self.memories.list.iter().any(|m| m.group == Some(group) && m.store_slots > 0);
             let ends = |kind: usize| {
                 nodes.iter().filter_map(move |&(node, delays)| Some((node, delays[kind]?)))
             };

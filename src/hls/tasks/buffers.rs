@@ -32,7 +32,7 @@ pub(super) fn suits(graph: &Graph, forms: &mut Forms, local: &Local) -> bool {
     let is_fresh = |forms: &mut Forms| {
         let writers = local.leading_writers(graph);
         Scratch::is_promised(graph, local.node)
-            || covers(graph, forms, local, writers).is_some()
+            || written_bytes(graph, forms, local, writers).is_some_and(|it| !it.contains(&false))
             || is_alloca
                 && writers.len() == others.len()
                 && outermost.is_none_or(|it| is_steady(graph, local, writers, it))
@@ -57,8 +57,13 @@ fn structures(graph: &Graph, local: &Local, access: Node) -> impl Iterator<Item 
     graph.ancestors(access).skip(1).take_while(move |&it| Some(it) != outside)
 }
 
-/// Is something if `writers` are sure to write every byte.
-fn covers(graph: &Graph, forms: &mut Forms, local: &Local, writers: &[Phase]) -> Option<()> {
+/// For each byte, whether `writers` are sure to write it. There is none if they stray outside.
+fn written_bytes(
+    graph: &Graph,
+    forms: &mut Forms,
+    local: &Local,
+    writers: &[Phase],
+) -> Option<Vec<bool>> {
     let mut is_written = vec![false; local.size as usize];
     for touch in local.touches_in(writers) {
         for start in starts(graph, forms, local, touch).unwrap_or_default() {
@@ -66,19 +71,23 @@ fn covers(graph: &Graph, forms: &mut Forms, local: &Local, writers: &[Phase]) ->
             is_written.get_mut(start..start + touch.size? as usize)?.fill(true);
         }
     }
-    is_written.into_iter().all(|it| it).then_some(())
+    Some(is_written)
 }
 
 /// The offsets at which `touch` is made, if they are constants.
 fn starts(graph: &Graph, forms: &mut Forms, local: &Local, touch: &Touch) -> Option<Vec<i128>> {
     let at = forms.address(touch.pointer);
-    (graph.symbol_node(at.base).or(graph.producer(at.base)) == Some(local.node)).then_some(())?;
+    if graph.symbol_node(at.base).or(graph.producer(at.base)) != Some(local.node) {
+        return None;
+    }
     let (mut starts, mut terms) = (vec![at.offset.coefficient(Atom::One)], 0);
     for theta in structures(graph, local, touch.node) {
         let count = CountedLoop::new(graph, theta)?.count?;
         let step = at.offset.coefficient(Atom::Iteration(theta));
         if step != 0 {
-            (count.checked_mul(starts.len() as u64)? <= local.size).then_some(())?;
+            if count.checked_mul(starts.len() as u64)? > local.size {
+                return None;
+            }
             let moved = |done: u64| starts.iter().map(move |start| start + step * i128::from(done));
             (starts, terms) = ((0..count).flat_map(moved).collect(), terms + 1);
         }

@@ -35,7 +35,9 @@ pub(in crate::hls) fn locals(graph: &Graph, ranges: &Ranges, top: Node) -> Vec<L
     let local = |(index, touches): (usize, Vec<Touch>)| {
         let Object::Node(node) = objects.list[index] else { return None };
         let is_alone = touches.iter().all(|it| objects.targets(it.pointer).len() == 1);
-        (is_alone && objects.reach[index] == Reach::Private).then_some(())?;
+        if !is_alone || objects.reach[index] != Reach::Private {
+            return None;
+        }
         let ty = match graph.op(node) {
             Some(&Op::Alloca { ty, .. }) => ty,
             _ => graph.symbol(node)?.ty,

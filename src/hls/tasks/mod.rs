@@ -130,7 +130,7 @@ fn queues_in(fates: &Fates) -> usize {
 /// Makes one node of each task in the lowered `graph` of a variant.
 pub(super) fn form(graph: &mut Graph, memories: &Memories) -> Result {
     let is_sound = memories.fifos.is_empty() || teams::form(graph, memories).is_empty();
-    is_sound.then_some(()).ok_or_else(|| Error::bug("the tasks of a queue cannot start together"))
+    if is_sound { Ok(()) } else { Err(Error::bug("the tasks of a queue cannot start together")) }
 }
 
 /// Warns of each depth that a pragma asks for, and that has been raised.

@@ -26,9 +26,9 @@ pub(super) fn of_array(
     let sides = sides.ok_or("is not just written by one loop and then read by another")?;
     let is_split =
         pragmas::partitions(graph, local.node).or(pragmas::reshapes(graph, local.node)).is_some();
-    (!is_split || pragmas::stream(graph, local.node).is_some())
-        .then_some(())
-        .ok_or("is to be split into banks")?;
+    if is_split && pragmas::stream(graph, local.node).is_none() {
+        return Err("is to be split into banks");
+    }
     let is_plain = |touch: &Touch| match graph.op(touch.node) {
         Some(Op::Load(..)) => !touch.ordered && is_number(graph, graph.output(touch.node, 0)),
         Some(Op::Store(_)) => !touch.ordered && is_number(graph, graph.input(touch.node, 1)),

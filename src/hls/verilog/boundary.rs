@@ -195,7 +195,7 @@ fn host_signals(memory: &Memory) -> Vec<Port> {
 /// The parts of a stream's word, each of which is a signal.
 pub(in crate::hls) fn channels(memory: &Memory) -> Vec<Channel> {
     let plain = || vec![Channel { name: "tdata".into(), offset: 0, bits: 8 * memory.word as u32 }];
-    memory.queued.as_ref().map_or_else(plain, |queue| queue.channels.clone())
+    memory.stream.as_ref().map_or_else(plain, |queue| queue.channels.clone())
 }
 
 impl Usage {

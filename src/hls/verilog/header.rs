@@ -30,7 +30,7 @@ pub(super) fn write(memories: &Memories, boundary: &Boundary, options: &Options)
 
 fn describe(memory: &Memory, usage: &Usage, boundary: &Boundary, options: &Options) -> Vec<String> {
     let (stem, mut lines) = (&usage.stem, Vec::new());
-    let reset = match options.restores(memory) {
+    let reset = match memory.is_restored(options) {
         true => "reset restores it",
         false => "reset leaves it as it is",
     };

@@ -56,7 +56,7 @@ impl Writer<'_> {
     }
 
     fn queue(&mut self, memory: &Memory, usage: &Usage) -> Queue {
-        let (bits, slots) = (memory.address_bits, memory.queue);
+        let (bits, slots) = (memory.address_bits, memory.store_slots);
         let [ready, held, addresses, oldest] =
             [("room", 1), ("held", slots), ("queued", slots * bits), ("oldest", bits)].map(
                 |(name, width)| self.declare("wire", &format!("{}_{name}", usage.stem), width),
@@ -88,7 +88,8 @@ impl Writer<'_> {
 
     /// Keeps the words that were written last, and gives the ports that tell of them.
     fn history(&mut self, memory: &Memory, stem: &str, push: &str, pop: &str) -> String {
-        let (word, slots, count) = (memory.word as u32, memory.queue, levels(memory.queue + 1, 2));
+        let (word, slots, count) =
+            (memory.word as u32, memory.store_slots, levels(memory.store_slots + 1, 2));
         let wires = [("announced", count), ("committed", count), ("history", 9 * word * slots)];
         let wires = wires
             .map(|(name, width)| self.declare("wire", &format!("{stem}_{name}"), width))
@@ -156,11 +157,11 @@ impl Writer<'_> {
         let mut answer = format!("{}, {}, {}", to.valid, to.ready, outputs[0]);
         if let Some((ignored, Queue { held, addresses, history, .. })) = check.zip(queue) {
             let (collisions, bits) =
-                (self.declare("wire", "collisions", memory.queue), memory.address_bits);
+                (self.declare("wire", "collisions", memory.store_slots), memory.address_bits);
             let compared = if forwards { bits } else { bits.min(COMPARED) };
             self.instance(
                 "collision",
-                &[bits, memory.queue, compared, ignored],
+                &[bits, memory.store_slots, compared, ignored],
                 &format!("{held}, {addresses}, {address}, {collisions}"),
             );
             match history.as_ref().filter(|_| forwards) {
@@ -173,7 +174,13 @@ impl Writer<'_> {
                     );
                     self.instance(
                         "forward",
-                        &[word, memory.queue, levels(memory.queue + 1, 2), ignored, slots],
+                        &[
+                            word,
+                            memory.store_slots,
+                            levels(memory.store_slots + 1, 2),
+                            ignored,
+                            slots,
+                        ],
                         &ports,
                     );
                     answer = stale;

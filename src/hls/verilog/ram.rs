@@ -72,7 +72,7 @@ impl Writer<'_> {
                 );
                 readers.extend((port == 0).then(|| format!("{stem}_host_word")));
             }
-            if writes && self.options.sweeps(memory) {
+            if writes && memory.is_swept(self.options) {
                 turn = Some(self.sweep(stem, memory, &cells).or(turn));
             }
             turn.into_iter().for_each(|turn| self.ram_port(memory, &cells, turn, &readers));

@@ -17,7 +17,7 @@ impl Writer<'_> {
             return emit!(self, "assign {} = {stem}_write_data;", concatenation(&parts));
         }
         parts.extend((spare > 0).then(|| format!("{spare}'d0")));
-        let asks = if memory.queued.is_some() {
+        let asks = if memory.stream.is_some() {
             format!("{stem}_read_address[0]")
         } else {
             "1'b0".to_owned()

@@ -380,12 +380,14 @@ impl Circuit {
             // A comparison is mostly followed by choices as wide.
             Op::Less(a, b) => 4 * width(a).max(width(b)),
             Op::Equal(a, b) => width(a).max(width(b)),
+            // For each bit of the quotient there is a subtraction and a choice.
             Op::Quotient(a, b) | Op::Remainder(a, b) => width(a) * (3 * width(b)).max(2 * width(a)),
             Op::Logic(..) => range.width(),
             _ => 0,
         }
     }
 
+    /// About how many rounds `op` takes. It steers unfolding, ahead of the planner's exact costs.
     fn latency(&self, op: &Op) -> u32 {
         let width = |a: Word, b: Word| self[a].range.width().max(self[b].range.width());
         let adds = |word: Word| matches!(&self[word].op, Op::Sum { terms, .. } if terms.len() > 1);
@@ -396,11 +398,15 @@ impl Circuit {
             Op::Select(condition, ..) => u32::from(!self[condition].public),
             Op::Less(a, b) | Op::Equal(a, b) => width(a, b).ilog2() + 1,
             Op::Quotient(a, b) | Op::Remainder(a, b) => {
-                self[a].range.width().div_ceil(2) * ((self[b].range.width() + 2).ilog2() + 2)
+                // A step finds two bits, by comparisons with multiples of the divisor and a choice.
+                let (steps, multiple) =
+                    (self[a].range.width().div_ceil(2), self[b].range.width() + 2);
+                steps * (multiple.ilog2() + 2)
             }
             // The carries of a sum are paid for when its upper bits are read.
             Op::Slice { of, shift: 1.., .. } if adds(of) => self[of].range.width().ilog2(),
             Op::Truncate(..) | Op::Echo(_) => 2,
+            // Each pair of the three parties permutes in turn. A sort takes at least that.
             Op::Shuffle(_) | Op::Sort { .. } => 3,
             Op::Input { .. } | Op::Reveal { .. } | Op::Pick(_) | Op::Matmul { .. } => 1,
             _ => 0,

@@ -7,7 +7,8 @@ mod puns;
 
 use hashbrown::HashMap;
 
-use super::{Error, MOST_NODES};
+use super::Error;
+use super::accept::MOST_NODES;
 use crate::arith::{self, Fixed, FixedFunction, Formula, ROOM, Target};
 use crate::ir::BinaryOp::{self, AShr, Add, Mul, SDiv, SRem, Shl, Sub};
 use crate::ir::eval::{self, float};

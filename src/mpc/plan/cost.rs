@@ -2,6 +2,7 @@
 
 use super::{Domain, Way, demand};
 use crate::bits::Heap;
+use crate::device;
 use crate::ir::{Notation, mask};
 use crate::mpc::Trust;
 use crate::mpc::circuit::{Circuit, Logic, Op, Place, Read, Term, Word};
@@ -230,7 +231,7 @@ impl Model<'_> {
 
 /// The depth of a balanced tree on this many leaves.
 fn levels(leaves: f32) -> f32 {
-    (leaves.ceil() as u64).next_power_of_two().ilog2() as f32
+    device::levels(leaves.ceil() as u32, 2) as f32
 }
 
 fn adder_ands(width: f32) -> f32 {

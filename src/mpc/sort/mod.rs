@@ -123,12 +123,15 @@ fn is_less(circuit: &mut Circuit, a: &[Word], b: &[Word]) -> Word {
     tests.first().map_or(Word::ZERO, |test| test[0])
 }
 
+/// The most bits of a packed key, so that the difference of two fits the ring with its sign.
+const PACKED_BITS: u32 = 62;
+
 /// `keys` side by side in as few words as hold them, which have the same order.
 fn packed(circuit: &mut Circuit, keys: &[Word], ranges: &[Range]) -> Vec<Word> {
     let mut words: Vec<(Word, u32)> = Vec::new();
     for (&key, &range) in keys.iter().zip(ranges) {
         let width = key_width(range);
-        match words.last_mut().filter(|last| last.1 + width < 63) {
+        match words.last_mut().filter(|last| last.1 + width <= PACKED_BITS) {
             Some((high, bits)) => {
                 *high = circuit.linear(-range.lo, &[(1 << width, *high), (1, key)], None);
                 *bits += width;

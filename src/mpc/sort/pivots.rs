@@ -189,7 +189,9 @@ fn capacities(rows: u32) -> Vec<u32> {
     let rest = std::iter::successors(Some(rows / 6), |&lanes| (lanes > 0).then_some(lanes / 4));
     let mut all = vec![rows];
     for lanes in shares.into_iter().chain(rest).map(|it| it.max(1).next_multiple_of(FEWEST_LANES)) {
-        all.extend((lanes + FEWEST_LANES <= all[all.len() - 1]).then_some(lanes));
+        if lanes + FEWEST_LANES <= all[all.len() - 1] {
+            all.push(lanes);
+        }
     }
     all
 }

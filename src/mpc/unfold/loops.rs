@@ -35,6 +35,13 @@ pub(super) struct LoopState {
     has_public_test: bool,
 }
 
+/// Whether unrolling gives up on a loop that turns out to be heavy.
+#[derive(Clone, Copy, PartialEq)]
+enum Weight {
+    OnTrial,
+    IsKnown,
+}
+
 impl Unfolder<'_> {
     pub(super) fn theta(&mut self, step: &Step, body: &Script, values: Vals) -> Flow<Vals> {
         let runs = self.innermost_loop.map_or(1, |outer| outer.runs.saturating_mul(outer.count));
@@ -68,14 +75,15 @@ impl Unfolder<'_> {
             || self.lane_plan(step.node).is_none()
             || self.heavy_loops.contains(&step.node)
         {
-            return self.unroll(step, body, values, false);
+            return self.unroll(step, body, values, Weight::IsKnown);
         }
         // The first iterations tell what the loop weighs. They are taken back only if that is much.
         let state = *self.state();
-        let light = self.attempt(|this| match this.unroll(step, body, values.clone(), true) {
-            Err(Stop::Heavy) => Err(Stop::Heavy),
-            outcome => Ok(outcome),
-        });
+        let light =
+            self.attempt(|this| match this.unroll(step, body, values.clone(), Weight::OnTrial) {
+                Err(Stop::Heavy) => Err(Stop::Heavy),
+                outcome => Ok(outcome),
+            });
         light.unwrap_or_else(|_| {
             self.heavy_loops.insert(step.node);
             self.innermost_loop = Some(state);
@@ -114,7 +122,7 @@ impl Unfolder<'_> {
         step: &Step,
         body: &Script,
         mut values: Vals,
-        is_trial: bool,
+        weight: Weight,
     ) -> Flow<Vals> {
         let count = self.count(step, body, &values);
         self.state().count = count.unwrap_or(1);
@@ -136,7 +144,7 @@ impl Unfolder<'_> {
                 return self.go_on_if(step, body, again, (repeat, next), &meter);
             }
             values = next;
-            if is_trial && self.is_heavy(&meter) {
+            if weight == Weight::OnTrial && self.is_heavy(&meter) {
                 return Err(Stop::Heavy);
             }
             if let Some(cut) = self.cut(&mut meter)? {
@@ -289,9 +297,11 @@ impl Unfolder<'_> {
                 writes: self.memory.written_since(mark),
             });
             again = self.repeats(&last.0)?;
-            match self.state().has_public_test {
-                true => meter.count_iteration(),
-                false => drop(self.cut(&mut meter)?),
+            if self.state().has_public_test {
+                meter.count_iteration();
+            } else {
+                // It must be unrolled, so this never cuts it, but refuses it if it is too big.
+                self.cut(&mut meter)?;
             }
         }
         let done = self.state().done;

@@ -53,6 +53,7 @@ impl CostModel {
     pub(super) fn price_of_delay(self) -> u64 {
         match self {
             CostModel::Instructions => 0,
+            // Set by hand, so that depth decides only between terms of about the same area.
             CostModel::Hardware => 8,
             // A round outweighs the gates of any one operation.
             CostModel::Mpc => 1 << 16,

@@ -9,6 +9,7 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
+/// A bound on the search, whose result is only ever a tidier picture.
 const MOST_SWEEPS: usize = 64;
 /// After this many sweeps, the rows are shuffled for a fresh start.
 const RUN: usize = 4;

@@ -10,6 +10,7 @@ use petgraph::algo::toposort;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
+/// Every step leaves a valid layout, so stopping here only leaves some edges longer.
 const MOST_STEPS: usize = 2000;
 /// The most steps times constraints.
 const MOST_WORK: usize = 1 << 23;

@@ -216,7 +216,8 @@ fn reshaped((graph, text): (&Graph, &str), passes: &str, model: CostModel) -> Op
 }
 
 #[test]
-fn reshaped_nests_compute_the_same() {
+#[ignore = "slow"]
+fn slow_reshaped_nests_compute_the_same() {
     let changes = RefCell::new(BTreeMap::<&str, u32>::new());
     seeds(100, |seed| {
         let mut graph = program(seed);

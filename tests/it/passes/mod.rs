@@ -10,7 +10,6 @@ mod pipeline;
 mod properties;
 mod rules;
 
-use proptest::test_runner::{Config, RngSeed};
 use rivus::generate::{self, Options, Program};
 use rivus::interp::{ErrorKind, Inputs, Interpreter};
 use rivus::ir::{Graph, Int};
@@ -35,10 +34,4 @@ fn behaviour(graph: &Graph, inputs: &Inputs) -> (String, Result<Option<Int>, Err
 
 fn program(seed: u64) -> Program {
     generate::program(seed, &Options::default())
-}
-
-/// This many cases, always the same, unless `PROPTEST_CASES` asks for more.
-fn config(cases: u32) -> Config {
-    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

@@ -9,7 +9,8 @@ use proptest::prelude::*;
 use rivus::ir::{Def, Graph, Node, NodeKind, Op, Value};
 use rivus::text::print;
 
-use super::{behaviour, config, optimize, program};
+use super::{behaviour, optimize, program};
+use crate::common::config;
 use crate::common::parse;
 
 struct Oracle<'a> {

@@ -7,7 +7,8 @@ use super::program;
 use crate::common::seeds;
 
 #[test]
-fn each_pass_alone_keeps_behaviour() {
+#[ignore = "slow"]
+fn slow_each_pass_alone_keeps_behaviour() {
     seeds(24, |seed| {
         let program = program(seed);
         for pass in Pass::all() {

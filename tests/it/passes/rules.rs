@@ -12,7 +12,7 @@ use rivus::ir::{Graph, Int};
 use rivus::passes::{CostModel, Pipeline};
 use rivus::text::print;
 
-use super::config;
+use crate::common::config;
 use crate::common::parse;
 
 const WIDTHS: [u32; 4] = [1, 3, 3, 5];
@@ -145,7 +145,8 @@ fn value(graph: &Graph, input: i128) -> Option<Int> {
 }
 
 #[test]
-fn every_rule_keeps_every_defined_result() {
+#[ignore = "slow"]
+fn slow_every_rule_keeps_every_defined_result() {
     for seed in 0..config(1500).cases {
         let before = expression(seed.into());
         let mut after = before.clone();

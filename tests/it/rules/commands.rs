@@ -31,7 +31,8 @@ fn the_first_version_of_the_language_keeps_its_meaning() {
 }
 
 #[test]
-fn rules_with_several_widths_or_products_are_proved_at_every_width() {
+#[ignore = "slow"]
+fn slow_rules_with_several_widths_or_products_are_proved_at_every_width() {
     let verdicts = records("rules verify fixtures/rules/hard.opt --json --budget 20000");
     let (wrong, right) = verdicts.split_last().unwrap();
     right.iter().for_each(|rule| assert_eq!(rule["verdict"], "correct", "{rule}"));

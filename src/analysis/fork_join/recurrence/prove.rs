@@ -16,6 +16,11 @@ use crate::ir::{BinaryOp, Condition, Flags, Int, deeper, eval, extremes};
 const BUDGET: usize = 100_000;
 /// The least that asking the solver costs, in steps, unless all that is known are differences.
 const SOLVING: usize = 50;
+/// So many coefficients are computed in about the time of a step, and so many differences compared.
+const COEFFICIENTS_PER_STEP: usize = 16;
+const DIFFERENCES_PER_STEP: usize = 64;
+/// What any row or question costs before its first atom.
+const OVERHEAD: usize = 4;
 /// A quotient with at most this many values is settled on each path.
 const FEW_VALUES: i128 = 4;
 
@@ -130,7 +135,7 @@ impl Path<'_> {
         if let Some(form) = self.forms.get(&term) {
             return Some(form.clone());
         }
-        self.spend(1 + self.atoms.len() / 16)?;
+        self.spend(1 + self.atoms.len() / COEFFICIENTS_PER_STEP)?;
         let width = Some(self.terms.width(term)).filter(|&width| width <= 64)?;
         let form = wrapped(&deeper(|| self.compute(term, width))?, width);
         self.forms.insert(term, form.clone());
@@ -348,12 +353,14 @@ impl Path<'_> {
     /// Whether `form` may be non-negative on this path.
     fn allows(&mut self, form: &Form) -> Option<bool> {
         let (atoms, known) = (self.atoms.len(), self.known.len());
-        self.spend(4 + atoms * known / 64)?;
+        self.spend(OVERHEAD + atoms * known / DIFFERENCES_PER_STEP)?;
         let ranges = self.atoms.iter().map(|atom| atom.1);
         if let Some(answer) = differences_hold(self.known.iter().chain([form]), ranges) {
             return Some(answer);
         }
-        self.spend(SOLVING + (atoms + known).pow(2) * (4 + atoms) / 16)?;
+        // Elimination may combine every two rows, and there is one for each atom and each fact.
+        let pairs = (atoms + known).pow(2);
+        self.spend(SOLVING + pairs * (OVERHEAD + atoms) / COEFFICIENTS_PER_STEP)?;
         let length = atoms + 1;
         let mut rows: Vec<Row> = self.known.iter().chain([form]).cloned().collect();
         rows.iter_mut().for_each(|row| row.resize(length, 0));

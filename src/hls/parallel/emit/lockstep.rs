@@ -169,11 +169,8 @@ impl Emitter<'_> {
     pub(super) fn extreme(&self, form: &Affine, axes: &[Axis], is_greatest: bool) -> Affine {
         form.substituted(|atom| {
             let last = axes.iter().find(|axis| axis.atom == atom)?.count - 1;
-            Some(Affine::constant(if (form.coefficient(atom) > 0) == is_greatest {
-                last.into()
-            } else {
-                0
-            }))
+            let (lowest, highest) = if form.coefficient(atom) > 0 { (0, last) } else { (last, 0) };
+            Some(Affine::constant(if is_greatest { highest } else { lowest }.into()))
         })
     }
 
@@ -187,10 +184,9 @@ impl Emitter<'_> {
         let spread =
             |axis: &Axis| (room.coefficient(axis.atom).abs() * i128::from(axis.count - 1)) as f64;
         let unaligned = if first.as_constant().is_some() { 0.0 } else { shape.lanes as f64 - 1.0 };
-        own / strip
-            + (self.scope.axes.iter().map(spread).sum::<f64>() + unaligned + strip - 1.0)
-                / strip
-                / 2.0
+        // On average, half as many lanes are idle as can be.
+        let most_idle = self.scope.axes.iter().map(spread).sum::<f64>() + unaligned + strip - 1.0;
+        (own + most_idle / 2.0) / strip
     }
 
     /// Gives the place of an iteration in its strip.

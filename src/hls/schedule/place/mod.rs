@@ -48,7 +48,7 @@ const SETTLED: u32 = 0;
 const READING: u32 = 1;
 const WRITING: u32 = 2;
 
-/// A cycle, and picoseconds into it.
+/// A cycle, and when within it: picoseconds for data, or one of those three phases for a state.
 type Time = (u32, u32);
 
 /// What products and shifts get, so that they can share an operator.
@@ -542,7 +542,7 @@ impl<'a> Context<'a> {
     fn is_regular(&self, region: Region) -> bool {
         let graph = self.graph;
         let takes_fixed_time = |node: Node| match self.memory(node) {
-            Some(memory) => memory.is_prompt() && memory.queue == 0,
+            Some(memory) => memory.is_prompt() && memory.store_slots == 0,
             None => graph.op(node).is_some() && callee(graph, node).is_none(),
         };
         graph.owner(region).is_some_and(|it| graph.is_theta(it))

@@ -87,7 +87,9 @@ fn balanced(mut samples: Vec<Vec<Event>>, queues: usize) -> Vec<Vec<Event>> {
 /// Each task repeats its period, and in the end all that is written is read. So together they repeat
 /// the shortest *round* after which the queues are empty again. These are its events.
 fn rounds(links: &[Link], scripts: &[Script]) -> Option<Vec<Vec<Event>>> {
-    links.iter().all(|link| !link.fifo.may_be_left).then_some(())?;
+    if links.iter().any(|link| link.fifo.may_be_left) {
+        return None;
+    }
     let periods: Vec<Vec<Event>> =
         scripts.iter().map(|script| period(script, MOST_EVENTS)).collect::<Option<_>>()?;
     let (mut times, mut company) = (vec![1; periods.len()], UnionFind::new(periods.len()));
@@ -95,11 +97,15 @@ fn rounds(links: &[Link], scripts: &[Script]) -> Option<Vec<Vec<Event>>> {
         let written = times[writer] * count(&periods[writer], queue, Step::Push);
         let read = times[reader] * count(&periods[reader], queue, Step::Await);
         let is_apart = !company.equiv(writer, reader);
-        (written.min(read) > 0 && (is_apart || written == read)).then_some(())?;
+        if written == 0 || read == 0 || (!is_apart && written != read) {
+            return None;
+        }
         for (end, factor) in [(writer, read), (reader, written)] {
             for task in (0..times.len()).filter(|&it| company.equiv(it, end)) {
                 times[task] = times[task].checked_mul(factor / gcd(written, read))?;
-                (times[task].checked_mul(periods[task].len())? <= MOST_EVENTS).then_some(())?;
+                if times[task].checked_mul(periods[task].len())? > MOST_EVENTS {
+                    return None;
+                }
             }
         }
         company.union(writer, reader);

@@ -341,6 +341,7 @@ impl Cutter<'_> {
     }
 
     fn prefix_sums(&mut self, result: Reg, source: Reg) {
+        // A piece, its sums and the total so far are live at once.
         for (start, lanes) in pieces(result.lanes(), self.limits.registers / 3) {
             let (piece, values) = (result.part(start, lanes), source.part(start, lanes));
             if start == 0 {
