@@ -178,7 +178,9 @@ impl Unfolder<'_> {
         if size > 8 {
             return Err(self.too_wide());
         }
-        let unit = size.gcd(&pointer.stride_from(0).unsigned_abs());
+        // The cells must also cover the object, whose end may be of another type.
+        let whole = self.memory[pointer.object].size;
+        let unit = size.gcd(&pointer.stride_from(0).unsigned_abs()).gcd(&whole);
         loop {
             match self.memory[pointer.object].home {
                 Some(home)
