@@ -1,6 +1,6 @@
 //! Facts on loop variables: a closed form for those that count, a fixed point for the others.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use slotmap::SecondaryMap;
 
 use super::{Facts, Solver, join};
@@ -28,6 +28,21 @@ pub(super) fn heights(graph: &Graph) -> HashMap<Node, u32> {
     heights
 }
 
+/// The nodes of `theta` that its test and its `open` variables are computed from, and the others.
+/// Only the first take part in the rounds, which spares most inner loops.
+fn by_need(graph: &Graph, theta: Node, open: &[LoopVar]) -> (Vec<Node>, Vec<Node>) {
+    let (nodes, ends) = (graph.top_down(graph.body(theta)), open.iter().map(|var| var.next));
+    let mut needed: HashSet<Node> =
+        ends.chain([graph.repeat(theta)]).filter_map(|it| graph.producer(it)).collect();
+    for &node in nodes.iter().rev() {
+        if needed.contains(&node) {
+            let data = graph.inputs(node).filter(|&it| !graph.ty(it).is_state());
+            needed.extend(data.filter_map(|it| graph.producer(it)));
+        }
+    }
+    nodes.into_iter().partition(|node| needed.contains(node))
+}
+
 impl Solver<'_> {
     pub(super) fn theta(&mut self, theta: Node) {
         let (graph, height) = (self.graph, self.heights[&theta]);
@@ -42,17 +57,23 @@ impl Solver<'_> {
             closed.inspect(|&facts| self.set(var.argument, Some(facts))).is_none()
         });
 
+        let (feeding, others) = by_need(graph, theta, &open);
         for round in if height > ITERATED_HEIGHT { ROUNDS } else { 0 }.. {
             if round == ROUNDS {
                 open.iter().for_each(|var| self.set(var.argument, self.any(var.argument)));
             }
-            self.region(graph.body(theta));
+            self.nodes(&feeding);
             if round == ROUNDS || !self.widen(theta, &open, round) {
                 break;
             }
         }
-        if self.tighten(theta, &open) && height == 1 {
+        if height > 1 {
+            self.nodes(&others);
+            self.tighten(theta, &open);
+        } else if self.tighten(theta, &open) {
             self.region(graph.body(theta));
+        } else {
+            self.nodes(&others);
         }
 
         let exit = self.guards(graph.repeat(theta)).swap_remove(0).unwrap_or_default();

@@ -81,7 +81,11 @@ impl<'a> Solver<'a> {
     }
 
     fn region(&mut self, region: Region) {
-        for node in self.graph.top_down(region) {
+        self.nodes(&self.graph.top_down(region));
+    }
+
+    fn nodes(&mut self, nodes: &[Node]) {
+        for &node in nodes {
             match self.graph.op(node) {
                 Some(op) => self.simple(node, op),
                 None if self.graph.is_gamma(node) => deeper(|| self.gamma(node)),
