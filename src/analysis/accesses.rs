@@ -1,7 +1,7 @@
 //! Which accesses to memory may change places.
 
 use super::Ranges;
-use super::dependence::{DependenceTest, Span};
+use super::dependence::{DependenceTest, Relation, Span, after};
 use super::memory::{Effects, Footprint, Pointers, Target, Touch, touches};
 use super::nest::{holds, varies};
 use crate::ir::{Graph, Node, Value};
@@ -54,6 +54,24 @@ impl<'a> Dependences<'a> {
         let is_apt = graph.is_theta(theta) && early.iter().chain(late).all(is_inside);
         let both = self.accesses(early).zip(self.accesses(late)).filter(|_| is_apt);
         both.is_none_or(|(early, late)| self.must_follow(theta, [&early, &late], None))
+    }
+
+    /// The same, for only those iterations that are in this `relation`.
+    pub(crate) fn is_carried_where(
+        &mut self,
+        theta: Node,
+        [early, late]: [&[Node]; 2],
+        relation: &Relation,
+    ) -> bool {
+        let (graph, conditions) = (self.graph, [&after(1, theta), relation]);
+        let is_inside = |atom| varies(graph, theta, atom);
+        self.accesses(early).zip(self.accesses(late)).is_none_or(|(early, late)| {
+            early.any_conflict(&late, |x, y| {
+                x.base() != y.base()
+                    || holds(graph, theta, x.base())
+                    || self.test.may_meet_where(&conditions, [x, y], &is_inside)
+            })
+        })
     }
 
     /// Whether `a` and `b` may share a byte that one of them writes, in any iterations of `theta`.

@@ -27,6 +27,16 @@ const ITERATIONS: i128 = 1 << 52;
 /// Forms that are at least 0 whenever some region runs.
 type Context = Rc<[Affine]>;
 
+/// Holds of two iterations if its first form in the earlier one and its second in the later one add
+/// up to at least 0. Neither has a scale.
+pub(crate) type Relation = [Affine; 2];
+
+/// That the later one is at least `lag` iterations of `theta` after the earlier.
+pub(crate) fn after(lag: i128, theta: Node) -> Relation {
+    let iteration = Atom::Iteration(theta);
+    [Affine::of(iteration, -1), Affine::of(iteration, 1).shifted(-lag)]
+}
+
 /// The bytes from an address on, as accessed in a region.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Span {
@@ -88,6 +98,16 @@ impl<'a> DependenceTest<'a> {
         &mut self,
         lag: i128,
         theta: Node,
+        spans: [&Span; 2],
+        is_inside: &dyn Fn(Atom) -> bool,
+    ) -> bool {
+        self.may_meet_where(&[&after(lag, theta)], spans, is_inside)
+    }
+
+    /// The same, for any two iterations of which all `conditions` hold.
+    pub(crate) fn may_meet_where(
+        &mut self,
+        conditions: &[&Relation],
         [early, late]: [&Span; 2],
         is_inside: &dyn Fn(Atom) -> bool,
     ) -> bool {
@@ -96,8 +116,9 @@ impl<'a> DependenceTest<'a> {
         for (copy, context) in contexts.iter().enumerate() {
             context.iter().for_each(|form| system.require(&[(form, copy, 1)], 0));
         }
-        let iteration = Affine::of(Atom::Iteration(theta), 1);
-        system.require(&[(&iteration, 1, 1), (&iteration, 0, -1)], -lag);
+        for [of_early, of_late] in conditions {
+            system.require(&[(of_late, 1, 1), (of_early, 0, 1)], 0);
+        }
 
         let offsets = [(&early.start.offset, 0, 1), (&late.start.offset, 1, -1)];
         let mut scales =

@@ -80,11 +80,16 @@ impl ForkJoins {
     /// Finds and classifies every fork-join. Loops are expected as `-O2` leaves them: tested at
     /// the end, with scalars in variables instead of memory. A circuit has none.
     pub fn new(graph: &Graph) -> ForkJoins {
-        if graph.is_hardware() { ForkJoins::default() } else { ForkJoins::of_thetas(graph) }
+        if graph.is_hardware() {
+            ForkJoins::default()
+        } else {
+            ForkJoins::of_thetas(graph, |_| true)
+        }
     }
 
-    /// The same for a graph that may have hardware operations, but whose loops are still thetas.
-    pub(crate) fn of_thetas(graph: &Graph) -> ForkJoins {
+    /// Those of the loops that are `wanted`, in a graph that may have hardware operations, but whose
+    /// loops are still thetas.
+    pub(crate) fn of_thetas(graph: &Graph, wanted: impl Fn(Node) -> bool) -> ForkJoins {
         let mut order = Order::default();
         for lambda in lambdas(graph) {
             order.add(graph, graph.body(lambda));
@@ -104,7 +109,7 @@ impl ForkJoins {
         };
         let mut planner = Planner { memory, inner: HashMap::new() };
         let mut found = ForkJoins::default();
-        for &theta in order.thetas.iter().rev() {
+        for &theta in order.thetas.iter().rev().filter(|&&it| wanted(it)) {
             match CountedLoop::new(graph, theta) {
                 Some(counted) => found.all.push(ForkJoin::new(&mut planner, theta, counted)),
                 None => {

@@ -6,6 +6,7 @@
 //! inner loop starts from the operator's identity, so that it need not wait for its last run.
 
 use super::products::partial_products;
+use crate::analysis::induction::constant_step;
 use crate::analysis::{ForkJoins, Operator, Stage, StageKind};
 use crate::hls::timing::Clock;
 use crate::ir::{BinaryOp, Graph, Logic, LoopVar, Node, Op, Use, Value};
@@ -14,7 +15,7 @@ use crate::passes::loops::surface::{detach, expose};
 pub(super) fn run(graph: &mut Graph, clock: Clock) {
     let thetas: Vec<Node> =
         graph.nodes_within(graph.root()).filter(|&n| graph.is_theta(n)).collect();
-    let mut plans = ForkJoins::of_thetas(graph);
+    let mut plans = plans_of(graph);
     let mut continued = std::mem::take(&mut plans.nested);
     continued.retain(|nested| {
         let initial = graph.source(graph.input(nested.theta, nested.vars[0]));
@@ -23,7 +24,7 @@ pub(super) fn run(graph: &mut Graph, clock: Clock) {
     });
     if !continued.is_empty() {
         continued.iter().for_each(|nested| detach(graph, nested));
-        plans = ForkJoins::of_thetas(graph);
+        plans = plans_of(graph);
     }
     // The later stages come first: their operands may be the next values of the earlier ones.
     for theta in thetas.into_iter().rev() {
@@ -31,6 +32,19 @@ pub(super) fn run(graph: &mut Graph, clock: Clock) {
             shorten(graph, theta, stage, clock);
         }
     }
+}
+
+/// A loop that only counts has nothing to shorten, and may have hundreds of states to follow.
+fn plans_of(graph: &Graph) -> ForkJoins {
+    let accumulates = |theta: Node| {
+        let mut data = graph.loop_vars(theta).filter(|var| !graph.ty(var.argument).is_state());
+        data.any(|var| {
+            let is_counter = constant_step(graph, theta, var.index).is_some()
+                && graph.users(var.output).is_empty();
+            !var.is_invariant() && !is_counter
+        })
+    };
+    ForkJoins::of_thetas(graph, accumulates)
 }
 
 fn shorten(graph: &mut Graph, theta: Node, stage: &Stage, clock: Clock) -> Option<()> {

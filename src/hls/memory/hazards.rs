@@ -163,11 +163,14 @@ impl Survey<'_> {
         let repeated = sites.iter().filter(|site| !site.loops.is_empty());
         let (stores, loads): (Vec<_>, Vec<_>) = repeated.partition(|site| site.writes);
         let is_crowded = stores.len() * loads.len() > MOST_PAIRS;
+        // In a bank of one word, the addresses would always be found equal.
+        let is_cell = memory.whole.is_some() && memory.size <= memory.word;
         let (mut checked, mut drained) = (Vec::new(), HashMap::new());
         for load in loads {
             for (depth, &theta) in load.loops.iter().enumerate() {
                 let is_busy = self.outer.contains(&theta) || counts[&theta] > FEW_SITES;
                 let waits = calling.contains(&theta)
+                    || is_cell
                     || memory.is_prompt() && is_busy && !slow.contains(&theta);
                 if drained.get(&theta) == Some(&1) || layout.is_fresh(graph, number, theta) {
                     continue;

@@ -16,8 +16,8 @@ fn choice(space: &Space, design: &Design, draft: &Draft, leaf: usize) -> Choice 
     let line = |theta: Node| survey.graph.location(theta).map(|it| it.line);
     // The nearest loop that has this factor, and the factor.
     let factor = |of: fn(&Shape) -> u64| {
-        let shaped =
-            survey.loops_around(theta).filter_map(|it| Some((it, design.shapes.get(&it)?)));
+        let around = survey.loops_around(theta).filter(|&it| space.clashes((theta, it)));
+        let shaped = around.filter_map(|it| Some((it, design.shapes.get(&it)?)));
         let mut factors = shaped.map(|(theta, shape)| (line(theta), of(shape)));
         factors.find(|&(_, factor)| factor > 1).unwrap_or((None, 1))
     };

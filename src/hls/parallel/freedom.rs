@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 
 use hashbrown::{HashMap, HashSet};
 
+use super::passage::{self, Passage};
 use crate::analysis::affine::Affine;
 use crate::analysis::memory::{is_plain_load, touches};
 use crate::analysis::nest::varies;
@@ -23,6 +24,9 @@ pub(super) struct Freedom {
     pub sunk: HashSet<Node>,
     /// Those in which a lane uses what the one before left. Turns would only wait for each other there.
     pub chained: HashSet<Node>,
+    /// The first of those, if the lanes can go through it only in this way, or if only then can they
+    /// take turns in a chained one.
+    detour: Option<(Node, Passage)>,
     /// The loads in it of what it never writes.
     pub steady: HashSet<Node>,
     /// Its reduces and scans of integers.
@@ -32,7 +36,24 @@ pub(super) struct Freedom {
 impl Freedom {
     /// Whether the iterations of a strip go through `node` together, if it `has_turns`.
     pub fn sinks(&self, node: Node, has_turns: bool) -> bool {
-        self.sunk.contains(&node) && !(has_turns && self.chained.contains(&node))
+        let waits = has_turns && self.chained.contains(&node);
+        self.sunk.contains(&node) && (!waits || self.passage(node, has_turns).is_some())
+    }
+
+    /// How they do, unless that is in step from its start to its end.
+    pub fn passage(&self, node: Node, has_turns: bool) -> Option<Passage> {
+        let (_, passage) = self.detour.filter(|it| it.0 == node)?;
+        (has_turns || !self.chained.contains(&node)).then_some(passage)
+    }
+
+    /// Whether they cannot go into any inner loop in step.
+    pub fn needs_detour(&self) -> bool {
+        self.detour.is_some() && self.chained.is_empty()
+    }
+
+    /// The loop that is split, if one is.
+    pub fn split(&self) -> Option<Node> {
+        self.detour.filter(|it| it.1 == Passage::Split).map(|it| it.0)
     }
 }
 
@@ -67,6 +88,7 @@ pub(super) struct Judge<'a> {
     pub is_counter: &'a dyn Fn(Value) -> bool,
     /// As in the survey.
     pub firsts: &'a HashMap<Node, Affine>,
+    pub conditions: &'a HashMap<Region, Vec<Affine>>,
 }
 
 /// The way of the lanes through a loop's body, with the arms of a branch one after the other.
@@ -76,6 +98,41 @@ struct Course {
     /// The places among those at which all lanes meet.
     cuts: BTreeSet<usize>,
     sunk: HashSet<Node>,
+}
+
+impl Course {
+    /// It leads into the loops of `theta`'s body that it `enters`.
+    fn new(graph: &Graph, theta: Node, enters: &mut dyn FnMut(Node) -> bool) -> Course {
+        let mut course = Course::default();
+        course.follow(graph, graph.body(theta), enters);
+        course
+    }
+
+    fn follow(&mut self, graph: &Graph, region: Region, enters: &mut dyn FnMut(Node) -> bool) {
+        for node in graph.top_down(region) {
+            let (mut cuts, before) = (vec![self.nodes.len()], self.sunk.len());
+            if is_branch(graph, node) && has_loop(graph, node) {
+                for &arm in graph.regions(node) {
+                    deeper(|| self.follow(graph, arm, enters));
+                    cuts.push(self.nodes.len());
+                }
+            } else {
+                self.nodes.push(node);
+                cuts.push(self.nodes.len());
+            }
+            if self.sunk.len() > before || graph.is_theta(node) && enters(node) {
+                self.sunk.insert(node);
+                self.cuts.extend(cuts);
+            }
+        }
+    }
+
+    fn only_loop(&self, graph: &Graph) -> Option<Node> {
+        match Vec::from_iter(self.nodes.iter().filter(|&&it| has_loop(graph, it)))[..] {
+            [&only] => Some(only),
+            _ => None,
+        }
+    }
 }
 
 /// Whether `node` is a gamma with two arms. Lanes go through no other together.
@@ -96,19 +153,27 @@ impl Judge<'_> {
         let loads = nodes.iter().copied().filter(|&node| is_plain_load(graph, node));
         let steady =
             loads.filter(|&load| !self.dependences.may_meet(theta, &[load], &stores)).collect();
-        let sunk = self.sunk(theta)?;
-        let is_chained =
-            |&it: &Node| graph.is_theta(it) && self.dependences.is_carried(theta, &[it], &[it]);
-        let chained = sunk.iter().copied().filter(is_chained).collect();
-        Some(Freedom { sunk, chained, steady, folds: self.folds(theta) })
+        let course = Course::new(graph, theta, &mut |inner| self.can_jam(theta, inner));
+        let (sunk, chained, detour) = if self.can_follow(theta, &course) {
+            let is_chained =
+                |&it: &Node| graph.is_theta(it) && self.dependences.is_carried(theta, &[it], &[it]);
+            let chained: HashSet<Node> = course.sunk.iter().copied().filter(is_chained).collect();
+            let only = course.only_loop(graph).filter(|it| chained.contains(it));
+            let skewed = |inner| Some((inner, passage::skew(&mut self.dependences, theta, inner)?));
+            (course.sunk, chained, only.and_then(skewed))
+        } else {
+            let (course, detour) = self.detour(theta, &course)?;
+            (course.sunk, HashSet::new(), Some(detour))
+        };
+        Some(Freedom { sunk, chained, detour, steady, folds: self.folds(theta) })
     }
 
-    fn sunk(&mut self, theta: Node) -> Option<HashSet<Node>> {
-        let (graph, mut course) = (self.graph, Course::default());
-        self.follow(theta, graph.body(theta), &mut course);
+    /// Whether the lanes of `theta` may take `course`, which must lead into a loop if there is one.
+    fn can_follow(&mut self, theta: Node, course: &Course) -> bool {
+        let graph = self.graph;
         let order = graph.top_down(graph.body(theta));
         let Some(last) = order.iter().rposition(|node| course.sunk.contains(node)) else {
-            return (!order.iter().any(|&node| has_loop(graph, node))).then_some(course.sunk);
+            return !order.iter().any(|&node| has_loop(graph, node));
         };
         let mut parts = course.cuts.iter().map(|&at| course.nodes.split_at(at));
         let is_overtaken =
@@ -121,29 +186,27 @@ impl Judge<'_> {
                 && !graph.ty(var.argument).is_state()
                 && !(self.is_counter)(var.argument)
         });
-        (!is_overtaken && carried.all(|var| graph.users(var.argument).iter().all(is_late)))
-            .then_some(course.sunk)
+        !is_overtaken && carried.all(|var| graph.users(var.argument).iter().all(is_late))
     }
 
-    /// Adds the nodes of `region`, which is in `theta` and in no other loop there, to the `course`.
-    fn follow(&mut self, theta: Node, region: Region, course: &mut Course) {
+    /// A way into the first loop on the `barred` course, and the course that goes with it.
+    fn detour(&mut self, theta: Node, barred: &Course) -> Option<(Course, (Node, Passage))> {
         let graph = self.graph;
-        for node in graph.top_down(region) {
-            let (mut cuts, before) = (vec![course.nodes.len()], course.sunk.len());
-            if is_branch(graph, node) && has_loop(graph, node) {
-                for &arm in graph.regions(node) {
-                    deeper(|| self.follow(theta, arm, course));
-                    cuts.push(course.nodes.len());
-                }
-            } else {
-                course.nodes.push(node);
-                cuts.push(course.nodes.len());
-            }
-            if course.sunk.len() > before || graph.is_theta(node) && self.can_jam(theta, node) {
-                course.sunk.insert(node);
-                course.cuts.extend(cuts);
-            }
+        let at = barred.nodes.iter().position(|&it| has_loop(graph, it))?;
+        let inner = Some(barred.nodes[at]).filter(|&it| graph.is_theta(it))?;
+        let bound = self.conditions.get(&graph.body(inner))?.first()?;
+        let mut course = Course::new(graph, theta, &mut |it| it == inner);
+        if course.only_loop(graph).is_some()
+            && self.can_follow(theta, &course)
+            && let Some(passage) = passage::skew(&mut self.dependences, theta, inner)
+        {
+            return Some((course, (inner, passage)));
         }
+        // Behind a split, the lanes never meet again.
+        course.cuts.retain(|&cut| cut <= at);
+        let can_split =
+            passage::can_split(&mut self.dependences, theta, &course.nodes[at..], bound);
+        (can_split && self.can_follow(theta, &course)).then_some((course, (inner, Passage::Split)))
     }
 
     /// Whether the lanes of `theta` can go through the loop `inner` together. If that is innermost,

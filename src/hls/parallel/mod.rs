@@ -10,6 +10,8 @@ mod design;
 mod emit;
 mod footprint;
 mod freedom;
+mod passage;
+mod pivot;
 mod plan;
 mod polygon;
 mod search;

@@ -6,6 +6,7 @@ use std::ops::Range;
 use hashbrown::HashMap;
 
 use super::design::{Design, Shape};
+use super::pivot::{self, Pivot};
 use super::survey::{Survey, is_made_outside};
 use super::windows::{self, Windows};
 use crate::analysis::affine::Atom;
@@ -58,6 +59,7 @@ pub(super) struct Space {
     pub is_unrolled: bool,
     pub survey: Survey,
     pub windows: HashMap<Node, Windows>,
+    pub pivots: HashMap<Node, Pivot>,
     /// For each innermost loop, the interval that a recurrence sets it, or 1.
     waits: Vec<u64>,
     /// Whether one of them waits for a port of a RAM on the chip.
@@ -76,7 +78,8 @@ impl Space {
             survey.leaves.iter().filter_map(|&it| Some((it, windows::find(&survey, it)?)));
         let mut ports = plain.loops.iter().filter(|it| it.leaf.is_some()).filter_map(|it| it.port);
         let waits_for_ram = ports.any(|it| !plain.memories.list[it].is_outside());
-        Space { number, is_unrolled, windows: windows.collect(), waits, waits_for_ram, survey }
+        let (windows, pivots) = (windows.collect(), pivot::all(&survey));
+        Space { number, is_unrolled, windows, pivots, waits, waits_for_ram, survey }
     }
 
     pub fn waits_for_ram(&self) -> bool {
@@ -113,8 +116,13 @@ impl Space {
     /// The ways of an innermost loop, the most promising first.
     pub fn ways(&self, leaf: usize) -> Vec<Way> {
         let (survey, theta) = (&self.survey, self.survey.leaves[leaf]);
-        let outer: Vec<Node> =
+        let mut outer: Vec<Node> =
             survey.loops_around(theta).skip(1).filter(|&it| self.reaches(it, theta)).collect();
+        // A skew or a split leaves lanes idle, so those are a last resort.
+        let is_direct = |outer: &Node| !survey.freedoms[outer].needs_detour();
+        if outer.iter().any(is_direct) {
+            outer.retain(is_direct);
+        }
         let own =
             survey.freedoms.contains_key(&theta).then_some(theta).filter(|&it| self.is_open(it));
         let way = |turns, lanes| Way { turns, lanes, has_line_buffers: false };
@@ -123,7 +131,8 @@ impl Space {
             let pairs = outer
                 .iter()
                 .enumerate()
-                .flat_map(|(at, &a)| outer[at + 1..].iter().map(move |&b| (a, b)));
+                .flat_map(|(at, &a)| outer[at + 1..].iter().map(move |&b| (a, b)))
+                .filter(|&(inner, outer)| survey.freedoms[&outer].passage(inner, true).is_none());
             ways.extend(pairs.flat_map(|(inner, outer)| {
                 [way(Some(outer), Some(inner)), way(Some(inner), Some(outer))]
             }));
@@ -145,7 +154,9 @@ impl Space {
             );
         }
         let is_chained = |outer: Node| survey.freedoms[&outer].chained.contains(&theta);
-        ways.retain(|way| !way.turns.is_some_and(is_chained));
+        let is_stuck = self.waits[leaf] > 1 && outer.iter().all(|&it| is_chained(it));
+        let is_freed = |outer: Node| is_stuck && survey.freedoms[&outer].sinks(theta, true);
+        ways.retain(|way| way.turns.is_none_or(|it| !is_chained(it) || is_freed(it)));
         ways.extend(self.line_buffers(leaf));
         ways.push(Way::default());
         ways
@@ -201,20 +212,25 @@ impl Space {
         let (survey, mut design) =
             (&self.survey, Design { lanes: plan.lanes, ..Design::default() });
         for (leaf, (&theta, way)) in survey.leaves.iter().zip(&plan.ways).enumerate() {
-            let is_clear = |design: &Design, own: Node, is_rival: fn(Shape) -> bool| {
-                let rivals = design.shapes.iter().filter(|it| is_rival(*it.1)).map(|it| *it.0);
-                let slides = design.windows.iter().map(|leaf| self.windows[leaf].slides[0].theta);
-                !rivals.chain(slides).any(|it| self.nesting(it, own).is_some())
-                    && design
-                        .shapes
-                        .keys()
-                        .filter_map(|&it| self.nesting(it, own))
-                        .all(|(inner, outer)| survey.is_known_ahead(inner, outer))
+            let slides_around = |design: &Design, own: Node| {
+                let mut slides = design.windows.iter().map(|it| self.windows[it].slides[0].theta);
+                slides.any(|it| self.nesting(it, own).is_some())
             };
-            if way.has_line_buffers
-                && is_clear(&design, self.windows[&theta].slides[0].theta, |_| true)
-            {
-                design.windows.insert(theta);
+            let is_clear = |design: &Design, own: Node, is_rival: fn(Shape) -> bool| {
+                let suits = |(&other, &shape): (&Node, &Shape)| {
+                    let nest = self.nesting(other, own);
+                    nest.is_none_or(|it| {
+                        self.can_nest(it) && !(is_rival(shape) && self.clashes(it))
+                    })
+                };
+                !slides_around(design, own) && design.shapes.iter().all(suits)
+            };
+            if way.has_line_buffers {
+                let own = self.windows[&theta].slides[0].theta;
+                let is_alone = design.shapes.keys().all(|&it| self.nesting(it, own).is_none());
+                if is_alone && !slides_around(&design, own) {
+                    design.windows.insert(theta);
+                }
             }
             if let Some(own) = way.lanes.filter(|&it| is_clear(&design, it, |it| it.lanes > 1)) {
                 let share = survey.work(theta) / survey.work(survey.leaves[0]);
@@ -230,6 +246,26 @@ impl Space {
         }
         design.tiles = &self.crowded(&design) ^ &plan.exceptions;
         design
+    }
+
+    /// Whether the strips of `outer` go into `inner`. Behind a split loop, they go into no other.
+    pub fn clashes(&self, (inner, outer): (Node, Node)) -> bool {
+        self.split(outer).is_none_or(|split| self.nesting(split, inner).is_some())
+    }
+
+    /// Whether `inner` can run in strips within those of `outer`.
+    fn can_nest(&self, (inner, outer): (Node, Node)) -> bool {
+        let survey = &self.survey;
+        let is_early = |theta: Node| {
+            survey.bound(theta).is_some_and(|it| is_made_outside(&survey.graph, outer, it))
+        };
+        survey.is_known_ahead(inner, outer)
+            && self.split(inner).is_none_or(is_early)
+            && survey.freedoms.get(&outer).is_none_or(|it| it.passage(inner, true).is_none())
+    }
+
+    fn split(&self, theta: Node) -> Option<Node> {
+        self.survey.freedoms.get(&theta)?.split()
     }
 
     /// The inner and the outer one of two loops, if one is in the other or is the other.

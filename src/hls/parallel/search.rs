@@ -93,7 +93,7 @@ fn with_sizes(trials: &mut Trials, kernel: Graph, top: &Top) -> Result<Space> {
 /// The memories that lanes would like a tile of, and that can have none.
 fn lacking_tiles(space: &Space, options: &Options) -> BTreeSet<usize> {
     let mut design = space.design(&space.promising(TRIAL_LANES));
-    let (_, tiles) = emit(&space.survey, &design, &space.windows, options);
+    let (_, tiles) = emit(space, &design, options);
     design.tiles.retain(|&it| tiles.iter().all(|tile| tile.number != it));
     design.tiles
 }
@@ -202,13 +202,15 @@ fn widen(trials: &mut Trials, space: &Space) {
     }
     let mut changes = changes(space);
     vary(trials, space, (&mut plan, &mut changes), true);
-    loop {
+    // Of three designs, each may beat the next by its speed or its size, so plans can come again.
+    let mut scaled = Vec::new();
+    while !scaled.contains(&plan) {
         scale(trials, space, &mut plan);
-        let scaled = plan.clone();
-        vary(trials, space, (&mut plan, &mut changes), false);
-        if plan == scaled {
+        if scaled.contains(&plan) {
             return;
         }
+        scaled.push(plan.clone());
+        vary(trials, space, (&mut plan, &mut changes), false);
     }
 }
 

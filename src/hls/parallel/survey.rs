@@ -38,7 +38,7 @@ pub(super) struct Survey {
     pub leaves: Vec<Node>,
     /// The loops, of those and around them, that can have lanes.
     pub freedoms: HashMap<Node, Freedom>,
-    ranges: Ranges,
+    pub ranges: Ranges,
 }
 
 pub(super) struct Access {
@@ -246,7 +246,8 @@ impl Survey {
         let (graph, mut found) = (&self.graph, HashMap::new());
         let (dependences, is_counter) =
             (Dependences::new(graph, &self.ranges), &|it| self.counters.contains_key(&it));
-        let mut judge = Judge { graph, dependences, plans, is_counter, firsts: &self.firsts };
+        let (firsts, conditions) = (&self.firsts, &self.conditions);
+        let mut judge = Judge { graph, dependences, plans, is_counter, firsts, conditions };
         for theta in self.leaves.iter().flat_map(|&leaf| self.loops_around(leaf)) {
             found.entry(theta).or_insert_with(|| {
                 self.is_known_ahead(theta, theta).then(|| judge.freedom(theta))?

@@ -129,7 +129,7 @@ impl<'a> Trials<'a> {
     }
 
     fn build(&self, space: &Space, design: &Design) -> Option<(Draft, Vec<Tile>)> {
-        let (mut kernel, tiles) = emit(&space.survey, design, &space.windows, self.options);
+        let (mut kernel, tiles) = emit(space, design, self.options);
         debug_assert_eq!(verify(&kernel).map_err(|it| it.to_string()), Ok(()));
         variants::tidy(&mut kernel);
         Banking::allow(&mut kernel, self.options.device.ram().is_true_dual);

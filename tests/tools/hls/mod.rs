@@ -238,3 +238,9 @@ fn random_kernels_do_what_the_c_does() {
 fn random_nests_do_what_the_c_does() {
     each_seed("nests", 0..6, nests::program);
 }
+
+/// For this seed, three designs each beat the next.
+#[test]
+fn the_search_ends_when_a_plan_comes_again() {
+    each_seed("circle", 36..37, nests::program);
+}

@@ -1,4 +1,4 @@
-//! Random C kernels of loop nests over matrices: products, stencils, triangles and sums.
+//! Random C kernels of loop nests over matrices: products, stencils, triangles, solvers and sums.
 //!
 //! Integers wrap around and every subscript is in range, so no behaviour is undefined.
 
@@ -102,7 +102,10 @@ impl Generator {
         let source = if self.rng.random() { self.last } else { self.pick(&MATRICES) };
         let (names, rows) = ([out, source, other], self.length());
         self.last = out;
-        let nest = match self.rng.random_range(0..8) {
+        let nest = match self.rng.random_range(0..11) {
+            8 => self.wavefront(names),
+            9 => repeat("i", rows, &self.solver(names)),
+            10 => self.elimination(names),
             0 | 1 => repeat("i", rows, &self.product(names)),
             2 | 3 => self.stencil(names),
             4 => repeat("i", rows, &self.triangle(names)),
@@ -166,6 +169,57 @@ impl Generator {
             ),
         };
         repeat("j", columns, &each)
+    }
+
+    /// Each cell is made in place of some of its neighbours, old and new.
+    fn wavefront(&mut self, [out, other, _]: [&str; 3]) -> String {
+        let near = [
+            "[i - 1][j + 1]",
+            "[i - 1][j]",
+            "[i - 1][j - 1]",
+            "[i + 1][j - 1]",
+            "[i][j - 1]",
+            "[i - 1][N - 1 - j]",
+        ];
+        let [first, second] = [(); 2].map(|()| self.pick(&near));
+        let each =
+            format!("{out}[i][j] = ((total){out}{first} + {out}{second} + {other}[i][j]) / 3;\n");
+        let each =
+            format!("{each}{}", self.pick(&["", "", "v[i] += j;\n", "if (j == 2) v[0] = i;\n"]));
+        let columns = [self.pick(&["1", "1", "i"]), self.pick(&["N - 1", "n - 1", "i + 1"])];
+        repeat("i", ["1", "N - 1"], &repeat("j", columns, &each))
+    }
+
+    /// One row of it, which needs the results of those before.
+    fn solver(&mut self, [out, left, _]: [&str; 3]) -> String {
+        let known = ["0", self.pick(&["i", "i", "i - 2", "i + 1"])];
+        match self.rng.random_range(0..3) {
+            0 => {
+                let sum = repeat("j", known, &format!("x -= (total){left}[i][j] * v[j];\n"));
+                format!("total x = v[i];\n{sum}v[i] = x / 3;\ny += x;\n")
+            }
+            choice => {
+                let at = if choice == 1 { "[k][j]" } else { "[j][k]" };
+                let term = format!("{out}[i][j] -= (total){out}[i][k] * {out}{at};\n");
+                let each =
+                    format!("{}{out}[i][j] += {out}[j][j];\n", repeat("k", ["0", "j"], &term));
+                let rest = repeat("j", ["i", "N"], &repeat("k", ["0", "i"], &term));
+                format!("{}{rest}", repeat("j", known, &each))
+            }
+        }
+    }
+
+    /// Each row takes in a multiple of another, by a factor that it overwrites on the way.
+    fn elimination(&mut self, [out, other, _]: [&str; 3]) -> String {
+        let (at, pivot) =
+            (self.pick(&["j", "j", "N - 1 - j"]), self.pick(&["k", "k", "1", "N - 1 - k"]));
+        let each = format!("{out}[i][{at}] += (total){out}[i][{pivot}] * {other}[k][j];\n");
+        let each = format!(
+            "{}{each}{}",
+            self.pick(&["", "", "if (v[j]) "]),
+            self.pick(&["", "x += j;\n"])
+        );
+        repeat("k", self.length(), &repeat("i", self.length(), &repeat("j", self.length(), &each)))
     }
 
     /// What one row adds to sums or maxima of rows, of columns or of all.

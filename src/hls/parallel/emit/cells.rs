@@ -49,11 +49,13 @@ impl Emitter<'_> {
         (accesses.len() > 1 && accesses.iter().all(is_same)).then_some(accesses)
     }
 
-    /// Reads the cell of `store` into `slot`, or writes it `back`.
-    fn move_cell(&mut self, store: Node, slot: &Slot, back: bool) {
-        let Some(&Op::Store(access)) = self.old.op(store) else { unreachable!("it is a store") };
-        self.new.location = self.old.location(store);
-        let address = self.address_of(store).expect("its address is spelled");
+    /// Reads the cell of the old load or store `node` into `slot`, or writes it `back`.
+    pub(super) fn move_cell(&mut self, node: Node, slot: &Slot, back: bool) {
+        let Some(&(Op::Load(_, access) | Op::Store(access))) = self.old.op(node) else {
+            unreachable!("it is an access")
+        };
+        self.new.location = self.old.location(node);
+        let address = self.address_of(node).expect("its address is spelled");
         self.exchange(slot, (address, access.align), back);
     }
 }

@@ -189,8 +189,11 @@ impl Emitter<'_> {
         let moved = sets.filter(|(value, slot)| self.scope.slots.get(value) != Some(slot));
         let sets: Vec<_> = moved.chain(exported.clone()).collect();
         if !(nodes.is_empty() && sets.is_empty()) {
-            let share = self.share(region);
-            self.along(&axes, &masks, &Work { region, nodes, sets, flag: None, share });
+            let work = Work { region, nodes, sets, flag: None, share: self.share(region) };
+            match &mut self.scope.deferred {
+                Some(deferred) => deferred.stretches.push((masks, work)),
+                None => self.along(&axes, &masks, &work),
+            }
         }
         self.scope.slots.extend(exported);
     }
@@ -366,11 +369,22 @@ impl Emitter<'_> {
         needs.lazy.into_iter().for_each(|node| self.node(node));
     }
 
-    fn lane(&mut self, work: &Work) {
-        self.provide(self.needs(&work.nodes, work.sets.iter().map(|set| set.0)));
+    /// Makes old `values` from outside the stretch at hand.
+    pub(super) fn provide_values(&mut self, values: impl Iterator<Item = Value>) {
+        self.provide(self.needs(&[], values.map(|it| self.origin(it))));
+    }
+
+    /// Does `work` with no axes left to run along.
+    pub(super) fn within_lane<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let pending = (std::mem::take(&mut self.scope.axes), std::mem::take(&mut self.scope.masks));
-        work.nodes.iter().for_each(|&node| self.node(node));
+        let result = work(self);
         (self.scope.axes, self.scope.masks) = pending;
+        result
+    }
+
+    pub(super) fn lane(&mut self, work: &Work) {
+        self.provide(self.needs(&work.nodes, work.sets.iter().map(|set| set.0)));
+        self.within_lane(|this| work.nodes.iter().for_each(|&node| this.node(node)));
         for (value, slot) in &work.sets {
             let value = self.get(*value);
             self.write(slot, value);

@@ -2,12 +2,13 @@
 
 use super::lanes::Stretch;
 use super::structure::Count;
-use super::{Axis, Emitter, Mask, Slot, WIDTH};
+use super::{Axis, Emitter, Mask, Slot, place};
 use crate::analysis::affine::{Affine, Atom};
 use crate::hls::parallel::design::Shape;
 use crate::hls::parallel::freedom::is_branch;
+use crate::hls::parallel::passage::Passage;
 use crate::hls::trips;
-use crate::ir::{BinaryOp, Graph, Intrinsic, LoopVar, Node, Op, Region, Use, Value, deeper};
+use crate::ir::{Graph, LoopVar, Node, Region, Use, Value, deeper};
 
 /// Whether all that becomes of `var` is that it goes through a variable of an inner loop.
 fn is_handed_on(graph: &Graph, var: &LoopVar) -> bool {
@@ -29,7 +30,12 @@ impl Emitter<'_> {
             let initial = self.get(var.initial);
             self.write(slot, initial);
         }
-        self.sunk_body(theta, &vars, &own);
+        // Only a loop that leads has no other lanes, which might each have a cell of their own.
+        let is_alone = self.scope.strips.is_empty() && self.slide(theta).is_none();
+        match self.pivots.get(&theta).filter(|_| is_alone) {
+            Some(pivot) => self.around_pivot(theta, pivot, (&vars, &own)),
+            None => self.sunk_body(theta, &vars, &own),
+        }
         for (var, slot) in vars.iter().zip(&own) {
             let output = self.read(slot);
             self.define(var.output, output);
@@ -58,12 +64,22 @@ impl Emitter<'_> {
         stretch
     }
 
+    /// The loop whose body has `node`, if that runs in strips, and whether those have turns.
+    fn owner(&self, node: Node) -> Option<(Node, bool)> {
+        let around = self.survey.loops_around(node).find(|&it| it != node)?;
+        Some((around, self.design.shapes.get(&around)?.turns > 1))
+    }
+
+    fn passage(&self, theta: Node) -> Option<Passage> {
+        let (owner, has_turns) = self.owner(theta)?;
+        self.survey.freedoms[&owner].passage(theta, has_turns)
+    }
+
     fn is_sunk(&self, node: Node) -> bool {
         let (old, survey) = (self.old, self.survey);
-        let around = old.ancestors(node).skip(1).find(|&it| old.is_theta(it));
-        let owner = around.and_then(|it| self.design.shapes.get_key_value(&it));
-        let is_free =
-            owner.is_none_or(|(it, shape)| survey.freedoms[it].sinks(node, shape.turns > 1));
+        let is_free = self
+            .owner(node)
+            .is_none_or(|(it, has_turns)| survey.freedoms[&it].sinks(node, has_turns));
         is_free
             && match old.op(node) {
                 Some(_) => false,
@@ -99,30 +115,46 @@ impl Emitter<'_> {
         let uses = vars.iter().map(|var| Use::Input(theta, var.index as u32));
         ahead.sets.extend(uses.zip(slots.clone()));
         self.stretch(ahead);
-        self.sunk_body(theta, &vars, &slots);
+        match self.passage(theta) {
+            Some(Passage::Split) => self.split_loop(theta, &vars, slots),
+            _ => self.sunk_body(theta, &vars, &slots),
+        }
     }
 
     fn sunk_body(&mut self, theta: Node, vars: &[LoopVar], slots: &[Slot]) {
-        let (old, body) = (self.old, self.old.body(theta));
         let shape = self.design.shapes.get(&theta).copied().unwrap_or(Shape::PLAIN);
         let first = self.first_iteration(theta, shape);
         let count = Count {
             trips: self.likely_strips(theta, &first, shape),
             ..self.count(theta, &first, shape.strip())
         };
-        let (axes, masks, depth) =
-            (self.scope.axes.clone(), self.scope.masks.clone(), self.scope.strips.len());
-        self.new.location = old.location(theta);
-        self.repeat(Some(theta), &count, &[], |this, counter, _| {
+        let is_outermost = self.scope.axes.is_empty();
+        self.together(theta, &count, (vars, slots), |this, counter| {
             let start = first.clone().add(1, &counter);
             this.scope.strips.extend(this.has_strips(theta).then_some(theta));
             let lane = this.add_axes(theta, shape);
-            let tiles = if axes.is_empty() {
-                this.open_strip_tiles(theta, &start, &lane, shape)
-            } else {
-                Vec::new()
-            };
+            if is_outermost {
+                this.open_strip_tiles(theta, &start, &lane, shape);
+            }
             this.add_masks(theta, &first, start.add(1, &lane), shape);
+        });
+    }
+
+    /// Adds a loop in which all lanes go through the body of `theta`. `begin` gets its counter, and
+    /// says which iteration each lane is in. The axes, masks and tiles that it adds end with the body.
+    pub(super) fn together(
+        &mut self,
+        theta: Node,
+        count: &Count,
+        (vars, slots): (&[LoopVar], &[Slot]),
+        begin: impl FnOnce(&mut Self, Affine),
+    ) {
+        let (old, body) = (self.old, self.old.body(theta));
+        let (axes, masks) = (self.scope.axes.clone(), self.scope.masks.clone());
+        let (strips, tiles) = (self.scope.strips.len(), self.scope.tiles.len());
+        self.new.location = old.location(theta);
+        self.repeat(Some(theta), count, &[], |this, counter, _| {
+            begin(this, counter);
             for (var, slot) in vars.iter().zip(slots) {
                 this.scope.slots.insert(var.argument, slot.clone());
                 if is_handed_on(old, var) && !this.has_strips(theta) {
@@ -134,9 +166,12 @@ impl Emitter<'_> {
             let uses = vars.iter().map(|var| Use::Result(body, var.index as u32 + 1));
             last.sets.extend(uses.zip(slots.to_vec()));
             this.stretch(last);
+            this.catch_up();
             (this.scope.axes, this.scope.masks) = (axes, masks);
-            this.scope.strips.truncate(depth);
-            tiles.into_iter().for_each(|tile| this.close_tile(tile));
+            this.scope.strips.truncate(strips);
+            while this.scope.tiles.len() > tiles {
+                this.close_tile(tiles);
+            }
             Vec::new()
         });
     }
@@ -146,6 +181,11 @@ impl Emitter<'_> {
     fn first_iteration(&mut self, theta: Node, shape: Shape) -> Affine {
         if let Some(slide) = self.slide(theta) {
             return Affine::constant(-i128::from(slide.lead));
+        }
+        if let Some(Passage::Skewed(skew)) = self.passage(theta) {
+            let (owner, _) = self.owner(theta).expect("it has a passage");
+            let axes = self.scope.axes.iter().filter(|it| it.theta == owner);
+            return Affine::default().add(-i128::from(skew), &place(axes));
         }
         let Some(own) = self.survey.firsts.get(&theta).filter(|it| self.can_spell(it)) else {
             return Affine::default();
@@ -157,12 +197,8 @@ impl Emitter<'_> {
         }
         let (low, high) = own.range(|atom| self.survey.range(atom)).expect("a first has a range");
         let floor = low.div_euclid(lanes) * lanes;
-        let (above, zero) = (self.spell(&soonest.shifted(-floor), true), self.new.int(WIDTH, 0));
-        let above = self.new.value(Op::Intrinsic(Intrinsic::SMax), &[above, zero]);
-        let above = self.new.fit(above, (high - floor).max(lanes).ilog2() + 1);
-        let strips = Atom::Value(self.new.with(BinaryOp::UDiv, above, lanes), false);
-        self.scope.ranges.insert(strips, (0, (high - floor) / lanes));
-        Affine::of(strips, lanes).shifted(floor).add(-1, &first)
+        let above = self.at_least_zero(&soonest.shifted(-floor), None);
+        self.rounded_down(&above, shape.lanes, Some(high - floor)).shifted(floor).add(-1, &first)
     }
 
     /// The greatest or the least that a new form is along `axes`.
@@ -177,7 +213,8 @@ impl Emitter<'_> {
     fn likely_strips(&mut self, theta: Node, first: &Affine, shape: Shape) -> f64 {
         let (own, strip) = (trips::of(self.old, theta), shape.strip() as f64);
         if !self.survey.is_triangular(theta) {
-            return ((own - first.as_constant().unwrap_or(0) as f64) / strip).ceil();
+            let soonest = self.extreme(first, &self.scope.axes, false).as_constant().unwrap_or(0);
+            return ((own - soonest as f64) / strip).ceil();
         }
         self.scope.iterations.insert(theta, Affine::default());
         let room = self.translate(self.survey.bound(theta).expect("it is triangular"));
@@ -190,21 +227,25 @@ impl Emitter<'_> {
     }
 
     /// Gives the place of an iteration in its strip.
-    fn add_axes(&mut self, theta: Node, shape: Shape) -> Affine {
-        let mut lane = Affine::default();
+    pub(super) fn add_axes(&mut self, theta: Node, shape: Shape) -> Affine {
         for (count, is_turns) in
             [(shape.turns, true), (shape.lanes, false)].into_iter().filter(|it| it.0 > 1)
         {
             let atom = self.unknown(i128::from(count) - 1);
             self.scope.axes.push(Axis { theta, atom, count, is_turns });
-            lane = Affine::of(atom, 1).add(count.into(), &lane);
         }
         self.scope.axes.sort_by_key(|axis| !axis.is_turns);
-        lane
+        place(self.scope.axes.iter().filter(|it| it.theta == theta))
     }
 
     /// Keeps out the lanes whose `iteration` is none of the old loop's.
-    fn add_masks(&mut self, theta: Node, first: &Affine, iteration: Affine, shape: Shape) {
+    pub(super) fn add_masks(
+        &mut self,
+        theta: Node,
+        first: &Affine,
+        iteration: Affine,
+        shape: Shape,
+    ) {
         let bound = self.survey.bound(theta).expect("a loop in lockstep has a bound");
         self.scope.iterations.insert(theta, first.clone());
         let (room, weight) = (self.translate(bound), -bound.coefficient(Atom::Iteration(theta)));
@@ -237,7 +278,11 @@ impl Emitter<'_> {
             this.stretch(last);
             Vec::new()
         };
-        if let Some(predicate) = self.common(predicate) {
+        // What is put off must not be left inside a branch.
+        let is_split = |it: Node| self.passage(it) == Some(Passage::Split);
+        if !old.within(gamma).any(is_split)
+            && let Some(predicate) = self.common(predicate)
+        {
             self.branch(predicate, arm);
             return;
         }

@@ -14,14 +14,19 @@ mod folds;
 mod lanes;
 mod lines;
 mod lockstep;
+mod pivots;
+mod split;
 mod structure;
 mod tiles;
 mod values;
 
 use hashbrown::HashMap;
 
+use self::split::Deferred;
 use self::tiles::Tile;
 use super::design::Design;
+use super::pivot::Pivot;
+use super::plan::Space;
 use super::survey::Survey;
 use super::windows::Windows;
 use crate::analysis::affine::{Affine, Atom};
@@ -34,11 +39,11 @@ const WIDTH: u32 = 64;
 
 /// The kernel in the shape of `design`, with the old nodes still in it, and the tiles that it has.
 pub(super) fn emit(
-    survey: &Survey,
+    space: &Space,
     design: &Design,
-    windows: &HashMap<Node, Windows>,
     options: &Options,
 ) -> (Graph, Vec<outcome::Tile>) {
+    let Space { survey, windows, pivots, .. } = space;
     let (old, mut kept) = (&survey.graph, Vec::new());
     let mut graph = old.clone();
     for &function in &survey.layout.functions {
@@ -50,6 +55,7 @@ pub(super) fn emit(
             survey,
             design,
             windows: design.windows.iter().map(|leaf| &windows[leaf]).collect(),
+            pivots,
             options,
             old,
             new: Logic::new(&mut graph, body),
@@ -68,6 +74,7 @@ struct Emitter<'a> {
     survey: &'a Survey,
     design: &'a Design,
     windows: Vec<&'a Windows>,
+    pivots: &'a HashMap<Node, Pivot>,
     options: &'a Options,
     old: &'a Graph,
     new: Logic<'a>,
@@ -98,6 +105,8 @@ struct Scope {
     masks: Vec<Mask>,
     /// Where the code at hand is on each axis that is being run along.
     places: HashMap<Atom, Affine>,
+    /// What waits for the end of the strip, behind a loop that is split.
+    deferred: Option<Deferred>,
     tiles: Vec<Tile>,
     /// All that have been opened, for the report.
     kept: Vec<outcome::Tile>,
@@ -113,6 +122,12 @@ struct Axis {
     atom: Atom,
     count: u64,
     is_turns: bool,
+}
+
+/// The number of a lane among all along `axes`, of which the last counts fastest.
+fn place<'a>(axes: impl IntoIterator<Item = &'a Axis>) -> Affine {
+    let within = |index, axis: &Axis| Affine::of(axis.atom, 1).add(axis.count.into(), &index);
+    axes.into_iter().fold(Affine::default(), within)
 }
 
 #[derive(Clone)]

@@ -106,11 +106,23 @@ impl Emitter<'_> {
     }
 
     fn theta(&mut self, theta: Node) {
-        let (old, vars) = (self.old, self.carried(theta));
+        let (vars, first) = (self.carried(theta), Affine::default());
         let initial: Vec<Value> = vars.iter().map(|var| self.get(var.initial)).collect();
-        let count = self.count(theta, &Affine::default(), 1);
-        let outputs = self.repeat(Some(theta), &count, &initial, |this, counter, arguments| {
-            this.scope.iterations.insert(theta, counter);
+        let count = self.count(theta, &first, 1);
+        let outputs = self.loop_from(theta, (&first, &count), &initial);
+        vars.iter().zip(outputs).for_each(|(var, new)| self.define(var.output, new));
+    }
+
+    /// Runs `theta` from its iteration `first` on, and gives the last values of what it carries.
+    pub(super) fn loop_from(
+        &mut self,
+        theta: Node,
+        (first, count): (&Affine, &Count),
+        initial: &[Value],
+    ) -> Vec<Value> {
+        let (old, vars) = (self.old, self.carried(theta));
+        self.repeat(Some(theta), count, initial, |this, counter, arguments| {
+            this.scope.iterations.insert(theta, counter.add(1, first));
             vars.iter().zip(arguments).for_each(|(var, &new)| this.define(var.argument, new));
             this.region(old.body(theta));
             let nexts = vars.iter().map(|var| var.next);
@@ -118,8 +130,7 @@ impl Emitter<'_> {
                 .chain(count.limit.is_none().then(|| old.repeat(theta)))
                 .map(|it| this.get(it))
                 .collect()
-        });
-        vars.iter().zip(outputs).for_each(|(var, new)| self.define(var.output, new));
+        })
     }
 
     /// How a new loop counts whose first iteration is number `first` of the old `theta`. It goes on

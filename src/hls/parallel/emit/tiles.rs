@@ -99,14 +99,14 @@ impl Emitter<'_> {
         }
     }
 
-    /// Opens those that serve one strip, whose iterations are `start` plus `lane`. Gives their memories.
+    /// Opens those that serve one strip, whose iterations are `start` plus `lane`.
     pub(super) fn open_strip_tiles(
         &mut self,
         theta: Node,
         start: &Affine,
         lane: &Affine,
         shape: Shape,
-    ) -> Vec<usize> {
+    ) {
         let (region, own) = (self.old.body(theta), Atom::Iteration(theta));
         let (nodes, number) = (self.old.top_down(region), Affine::of(own, 1).add(1, start));
         let mut lanes = Polygon::default();
@@ -119,7 +119,6 @@ impl Emitter<'_> {
         let is_apt = self.scope.strips == [theta]
             && self.slide(theta).is_none()
             && self.survey.holds_loop(theta);
-        let mut opened = Vec::new();
         for memory in self.unopened(&nodes).into_iter().filter(|_| is_apt) {
             let Some(mut tile) = self.plan_tile(memory, &span) else { continue };
             tile.indices
@@ -127,9 +126,7 @@ impl Emitter<'_> {
                 .for_each(|it| *it = it.substituted(|it| (it == own).then(|| lane.clone())));
             tile.last = None;
             self.open_tile(tile);
-            opened.push(memory);
         }
-        opened
     }
 
     /// The memories that `nodes` use, and that are to have a tile but have none now.
@@ -292,14 +289,13 @@ impl Emitter<'_> {
 
     /// Closes those that end with the old `node`.
     pub(super) fn close_tiles(&mut self, node: Node) {
-        let ending =
-            self.scope.tiles.iter().filter(|tile| tile.last == Some(node)).map(|tile| tile.memory);
-        ending.collect::<Vec<_>>().into_iter().for_each(|memory| self.close_tile(memory));
+        while let Some(at) = self.scope.tiles.iter().position(|tile| tile.last == Some(node)) {
+            self.close_tile(at);
+        }
     }
 
-    pub(super) fn close_tile(&mut self, memory: usize) {
-        let at =
-            self.scope.tiles.iter().position(|tile| tile.memory == memory).expect("it is open");
+    /// Closes the one `at` this place among those that are open.
+    pub(super) fn close_tile(&mut self, at: usize) {
         let tile = self.scope.tiles.remove(at);
         self.new.location = self.old.location(tile.model);
         self.transfer(&tile, &tile.footprint.dimensions, true);

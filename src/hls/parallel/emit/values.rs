@@ -1,10 +1,12 @@
 //! Old values, forms and addresses as new ones, and the slots that hold them for each lane.
 
-use super::{Axis, Emitter, Slot, WIDTH};
+use super::{Axis, Emitter, Slot, WIDTH, place};
 use crate::analysis::affine::{Affine, Atom, Located};
 use crate::analysis::nest::holds;
 use crate::hls::parallel::survey::is_made_outside;
-use crate::ir::{Access, Condition, Constant, Flags, Node, Op, Type, TypeKind, Value, Words};
+use crate::ir::{
+    Access, BinaryOp, Condition, Constant, Flags, Intrinsic, Node, Op, Type, TypeKind, Value, Words,
+};
 
 impl Emitter<'_> {
     /// Where the old `value` comes from, past the loops and branches that only hand it on.
@@ -93,6 +95,30 @@ impl Emitter<'_> {
         self.new.compare(Condition::Sge, &sum, &least)
     }
 
+    /// The greater of `form` and 0. It is used only as far as one past `last`, if there is that.
+    pub(super) fn at_least_zero(&mut self, form: &Affine, last: Option<i128>) -> Affine {
+        let both = [self.spell(form, true), self.new.int(WIDTH, 0)];
+        let atom = Atom::Value(self.new.value(Op::Intrinsic(Intrinsic::SMax), &both), true);
+        self.scope.ranges.extend(last.map(|last| (atom, (0, last + 1))));
+        Affine::of(atom, 1)
+    }
+
+    /// The greatest multiple of `strip` up to `form`, which is from 0 to `last`.
+    pub(super) fn rounded_down(&mut self, form: &Affine, strip: u64, last: Option<i128>) -> Affine {
+        let (wide, strip) = (self.spell(form, true), i128::from(strip));
+        let narrow = last.map_or(wide, |last| self.new.fit(wide, last.max(strip).ilog2() + 1));
+        let strips = Atom::Value(self.new.with(BinaryOp::UDiv, narrow, strip), false);
+        self.scope.ranges.extend(last.map(|last| (strips, (0, last / strip))));
+        Affine::of(strips, strip)
+    }
+
+    /// Whether the old `theta` goes as far as this `iteration`, which is at least 0.
+    pub(super) fn has_iteration(&mut self, theta: Node, iteration: &Affine) -> Value {
+        self.scope.iterations.insert(theta, iteration.clone());
+        let room = self.translate(self.survey.bound(theta).expect("the loop has a bound"));
+        self.holds(&room)
+    }
+
     /// Something that stands for an unknown from 0 up to `last`, and is never computed.
     pub(super) fn unknown(&mut self, last: i128) -> Atom {
         let atom = Atom::Value(self.new.value(Op::Const(Type::I64, Constant::Undef), &[]), true);
@@ -148,10 +174,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn slot_of(&mut self, ty: Type, name: &str, axes: &[Axis]) -> Slot {
-        let within =
-            |index: Affine, axis: &Axis| Affine::of(axis.atom, 1).add(axis.count.into(), &index);
         let array = self.array(ty, axes.iter().map(|axis| axis.count).product(), Some(name));
-        Slot { array, ty, index: axes.iter().fold(Affine::default(), within) }
+        Slot { array, ty, index: place(axes) }
     }
 
     /// The address of the element at hand.
