@@ -7,7 +7,7 @@ use super::lanes::Work;
 use super::structure::Count;
 use super::{Emitter, Mask, Slot};
 use crate::analysis::affine::Affine;
-use crate::ir::{LoopVar, Node, Value};
+use crate::ir::{BinaryOp, LoopVar, Node, Value};
 
 /// What each lane has yet to do.
 pub(super) struct Deferred {
@@ -28,9 +28,11 @@ impl Emitter<'_> {
         let last = self.extreme(&room, &self.scope.axes, false);
         let spread = self.extreme(&room, &self.scope.axes, true).add(-1, &last);
         let trips = spread.as_constant().expect("they differ only along the axes") as f64 / 2.0;
-        let limit = self.spell(&last, true);
+        let limit = self.limit(&last, count.last);
         let common = Count { limit: Some(limit), trips: (count.trips - trips).max(1.0), ..count };
-        let has_any = self.holds(&last);
+        let mut tests = self.shared_arms();
+        tests.push(self.holds(&last));
+        let has_any = self.new.tree(BinaryOp::And, &tests).expect("there is a test");
         self.only_if(has_any, |this| {
             this.together(theta, &common, (vars, &slots), |this, iteration| {
                 this.scope.iterations.insert(theta, iteration);
@@ -41,6 +43,17 @@ impl Emitter<'_> {
         self.scope.slots = outer;
         self.scope.deferred =
             Some(Deferred { theta, first, trips, slots, masks, stretches: Vec::new() });
+    }
+
+    /// Whether the lanes are in each arm around, of the branches on which all of them agree.
+    fn shared_arms(&mut self) -> Vec<Value> {
+        let masks = self.scope.masks.clone();
+        let is_taken = |mask: Mask| {
+            let Mask::Arm(predicate, is_true) = mask else { return None };
+            let own = self.common(predicate)?;
+            Some(if is_true { own } else { self.new.not(own) })
+        };
+        masks.into_iter().filter_map(is_taken).collect()
     }
 
     /// Does what was put off, for one lane after the other.

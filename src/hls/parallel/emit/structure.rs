@@ -1,12 +1,15 @@
 //! Nodes, loops and branches that run once where they stand: outside all strips, or within one lane.
 
-use super::{Emitter, WIDTH};
+use super::{Emitter, Mask, WIDTH};
 use crate::analysis::affine::{Affine, Atom};
 use crate::hls::trips;
 use crate::ir::{
-    BinaryOp, Condition, Flags, LoopVar, Node, Op, Region, Substitution, Type, Value, Values,
-    Words, deeper,
+    BinaryOp, Condition, Flags, Intrinsic, LoopVar, Node, Op, Region, Substitution, Type, Value,
+    Values, Words, deeper,
 };
+
+/// The lanes past the end of a strip never make a loop this many times as long.
+const FAR: i128 = 64;
 
 /// How a new loop counts: from 0 in steps, while `weight` times the counter is at most `limit`.
 pub(super) struct Count {
@@ -138,10 +141,7 @@ impl Emitter<'_> {
     pub(super) fn count(&mut self, theta: Node, first: &Affine, step: u64) -> Count {
         let bound = self.survey.bound(theta).filter(|bound| self.can_spell(bound));
         self.scope.iterations.insert(theta, first.clone());
-        let limit = bound.map(|bound| {
-            let room = self.translate(bound);
-            self.spell(&self.extreme(&room, &self.scope.axes, true), true)
-        });
+        let room = bound.map(|bound| self.translate(bound));
         let soonest = first.range(|atom| self.scope.ranges.get(&atom).copied());
         let last = self
             .survey
@@ -149,7 +149,22 @@ impl Emitter<'_> {
             .zip(soonest)
             .map(|(own, first)| own.1 - first.0);
         let weight = bound.map_or(1, |bound| -bound.coefficient(Atom::Iteration(theta)));
+        let furthest = room.map(|room| self.extreme(&room, &self.scope.axes, true));
+        let limit = furthest.map(|room| self.limit(&room, last.map(|last| last * weight)));
         Count { step, weight, limit, last, trips: trips::of(self.old, theta) }
+    }
+
+    /// Computes the `room` of a loop, which is at `most` this in each lane that runs it. In a lane
+    /// that a branch keeps out it may be anything, and the others must not wait for that.
+    pub(super) fn limit(&mut self, room: &Affine, most: Option<i128>) -> Value {
+        let own = self.spell(room, true);
+        let has_branch = self.scope.masks.iter().any(|it| matches!(it, Mask::Arm(..)));
+        let range = room.range(|atom| self.scope.ranges.get(&atom).copied());
+        // The cut hides the form from the dependence test, so it must spare much.
+        let is_far = |&most: &i128| range.is_none_or(|it| it.1 > FAR * (most + 1));
+        let Some(most) = most.filter(is_far).filter(|_| has_branch) else { return own };
+        let most = self.new.int(WIDTH, most.min(i64::MAX.into()));
+        self.new.value(Op::Intrinsic(Intrinsic::SMin), &[own, most])
     }
 
     /// The count of a loop over `length` places, so many at a time.
