@@ -7,7 +7,7 @@ use rivus::generate::{self, Failure, Program};
 use rivus::hls::{self, Bench, Device, Interface, Interfaces, Options, Simulator};
 use rivus::ir::Graph;
 
-use crate::{run, under};
+use crate::{replay, run, under};
 
 const HINTS: [&str; 4] =
     ["unroll.full", "unroll.count", "pipeline.initiationinterval", "pipeline.disable"];
@@ -21,6 +21,14 @@ fn sample() {
 #[ignore = "takes minutes, with `--profile campaign`"]
 fn campaign() {
     run("hls", 1_000, trial);
+}
+
+#[test]
+fn earlier_finds() {
+    let (mut options, mut bench) = (Options::default(), Bench::default());
+    (options.memory_latency, options.max_dsps, options.max_luts) = (2, Some(8), Some(10_000));
+    bench.simulator = Some(Simulator::Icarus);
+    replay("hls", |it| simulate(&it.graph, (true, Interface::Bram), &options, &bench));
 }
 
 fn trial(seed: u64, rng: &mut ChaCha8Rng) -> Result<(), Failure> {

@@ -384,7 +384,7 @@ module TOP_bench (`ifdef VERILATOR input wire clock `endif);
           phase = RUNNING;
         end
       end
-      else if (quiet > PATIENCE) begin $display("@stuck %0d", cycles - quiet); fail; end
+      else if (quiet > PATIENCE) begin $display("@stuck %0d", $signed(cycles - quiet)); fail; end
       else if (cycles > limit) begin $display("@endless %0d", cycles); fail; end
     end
     else if (!reset && !failed) begin

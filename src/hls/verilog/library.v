@@ -123,10 +123,15 @@ module TOP_collision #(
   input wire [SLOTS-1:0] held, input wire [SLOTS*WIDTH-1:0] addresses,
   input wire [WIDTH-1:0] address, output wire [SLOTS-1:0] collisions
 );
+  // A store that is turned off may have an unknown address. `if` takes that for the same, which is safe.
+  function may_be_same(input [BITS-1:0] stored, input [BITS-1:0] asked);
+    if (stored != asked) may_be_same = 1'b0;
+    else may_be_same = 1'b1;
+  endfunction
   wire [SLOTS-1:0] same;
   genvar slot;
   generate for (slot = 0; slot < SLOTS; slot = slot + 1) begin : compare
-    assign same[slot] = addresses[slot*WIDTH +: BITS] == address[BITS-1:0];
+    assign same[slot] = may_be_same(addresses[slot*WIDTH +: BITS], address[BITS-1:0]);
   end endgenerate
   assign collisions = (held & same) >> IGNORED;
 endmodule
