@@ -166,7 +166,7 @@ fn the_example_rule_adds_to_the_built_in_ones() {
 fn ci_runs_its_tests() {
     let (readme, script) = (read("README.md"), read(".ci/run"));
     let tests: Vec<_> = readme.lines().filter(|line| line.starts_with("    cargo test")).collect();
-    assert_eq!(tests.len(), 2);
+    assert_eq!(tests.len(), 3);
     for test in tests {
         assert!(script.lines().any(|line| line == test.trim()), "{test}");
     }
